@@ -1,0 +1,23 @@
+/* Program in, GPU machine code out: NVRTC behind the disk cache. Needs no GPU and no driver. */
+#ifndef TB_COMPILE_COMPILE_H
+#define TB_COMPILE_COMPILE_H
+
+#include "compile/program.h"
+
+#include <tilebed/tilebed.h>
+
+typedef struct {
+  void *cubin;
+  size_t bytes;
+  /* What the assembler reported. */
+  int registers;
+  int spill_bytes; /* spill stores plus stack frame */
+  bool serialised; /* it serialised wgmma, or ignored setmaxnreg */
+} tb_binary;
+
+/* `arch` is a compute capability such as 80; 90 means sm_90a. Returns TILEBED_UNSUPPORTED where the
+ * installed NVRTC does not know that architecture. Safe from many threads and processes. */
+tilebed_status tb_compile(const tb_program *program, int arch, tb_binary *binary);
+void tb_binary_free(tb_binary *binary);
+
+#endif

@@ -1,0 +1,29 @@
+/* A program: one kernel source file and the defines that specialise it. */
+#ifndef TB_COMPILE_PROGRAM_H
+#define TB_COMPILE_PROGRAM_H
+
+#include <stddef.h>
+
+typedef struct {
+  const char *name; /* as #include spells it, from the root of lib/kernels: "isa/gpu/memory.h" */
+  const char *text;
+} tb_source;
+
+typedef struct {
+  const tb_source *files;
+  size_t count;
+} tb_sources;
+
+/* Every file under lib/kernels, embedded by the build. */
+extern const tb_sources tb_kernel_sources;
+
+enum { TB_DEFINES_BYTES = 1024 };
+
+typedef struct {
+  const char *file;               /* "hopper.c" */
+  const char *entry;              /* the name that its KERNEL line gives */
+  char defines[TB_DEFINES_BYTES]; /* "TILE_M=128 A_TYPE=f16"; the compiler adds TARGET_ARCH */
+  tb_sources overlay;             /* files that add to tb_kernel_sources, or hide those of the same name */
+} tb_program;
+
+#endif

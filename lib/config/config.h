@@ -1,0 +1,49 @@
+/* A name is a kernel: names parse into configurations, and a configuration determines a program. */
+#ifndef TB_CONFIG_CONFIG_H
+#define TB_CONFIG_CONFIG_H
+
+#include "base/types.h"
+#include "compile/program.h"
+#include "device/device.h"
+
+enum { TB_NAME_BYTES = 192 }; /* with the terminator; a longer name is refused */
+
+/* Gemm and GemmBatched kernels each serve both single and strided problems. */
+typedef enum { TB_GEMM, TB_GEMM_BATCHED, TB_GEMM_ARRAY, TB_GEMM_GROUPED } tb_operation;
+
+typedef enum {
+  TB_SIMT,
+  TB_WMMA, /* wmma_tensor_op */
+  TB_MMA,  /* tensor_op */
+  TB_WGMMA /* tensor_op_gmma */
+} tb_class;
+
+typedef struct {
+  int m, n, k;
+} tb_shape;
+
+/* Complete: parsing fills in whatever the name leaves out. */
+typedef struct {
+  int arch;
+  tb_operation operation;
+  tb_class kind;
+  tb_types types;
+  tilebed_layout a_layout, b_layout, d_layout;
+  tb_shape tile;        /* of a block */
+  tb_shape warp;        /* of a warp; for wgmma, of a warpgroup */
+  tb_shape instruction; /* for SIMT, 1 x 1 x the products that one step sums */
+  tb_shape cluster;     /* blocks that share operands by multicast; 1x1x1 except for wgmma */
+  int stages;
+} tb_config;
+
+/* An illegal name fails with the rule that it breaks and, where there is one, the nearest legal name. */
+tilebed_status tb_config_parse(const char *name, tb_config *config);
+/* A name that parses back to `config`. */
+void tb_config_name(const tb_config *config, char name[TB_NAME_BYTES]);
+
+void tb_config_program(const tb_config *config, tb_program *program);
+tb_block_shape tb_config_block(const tb_config *config);
+/* Fails with TILEBED_UNSUPPORTED and the reason where the device lacks the instructions or the memory. */
+tilebed_status tb_config_runs_on(const tb_config *config, const tb_device_info *device);
+
+#endif

@@ -1,0 +1,43 @@
+/* The registers that one thread gives to a matrix instruction. */
+#ifndef TB_ISA_FRAGMENTS_H
+#define TB_ISA_FRAGMENTS_H
+
+#include "isa/scalars.h"
+
+/* Two f16 sums share a register, the even one in the low half. */
+#if FORMAT(ACCUMULATOR_TYPE) == FORMAT_f16
+typedef u32 accumulator_register;
+#define SUMS_PER_REGISTER 2
+#else
+typedef ACCUMULATOR_TYPE accumulator_register;
+#define SUMS_PER_REGISTER 1
+#endif
+
+#if FORMAT(A_TYPE) == FORMAT_f64
+typedef f64 operand_register;
+#define INPUTS_PER_REGISTER 1
+#else
+typedef u32 operand_register;
+#if FORMAT(A_TYPE) == FORMAT_f16 || FORMAT(A_TYPE) == FORMAT_bf16
+#define INPUTS_PER_REGISTER 2
+#elif FORMAT(A_TYPE) == FORMAT_f32 || FORMAT(A_TYPE) == FORMAT_tf32 || FORMAT(A_TYPE) == FORMAT_s32
+#define INPUTS_PER_REGISTER 1
+#else
+#define INPUTS_PER_REGISTER 4
+#endif
+#endif
+
+#if defined(MATRIX_WGMMA)
+#define D_REGISTERS (INSTRUCTION_N / 2 / SUMS_PER_REGISTER)
+#elif defined(MATRIX_MMA) || defined(MATRIX_WMMA)
+#define D_REGISTERS (INSTRUCTION_M * INSTRUCTION_N / 32 / SUMS_PER_REGISTER)
+#if defined(MATRIX_WMMA) && FORMAT(A_TYPE) == FORMAT_f16
+#define A_REGISTERS 8 /* whatever the shape: these fragments hold duplicates */
+#define B_REGISTERS 8
+#else
+#define A_REGISTERS (INSTRUCTION_M * INSTRUCTION_K / 32 / INPUTS_PER_REGISTER)
+#define B_REGISTERS (INSTRUCTION_N * INSTRUCTION_K / 32 / INPUTS_PER_REGISTER)
+#endif
+#endif
+
+#endif

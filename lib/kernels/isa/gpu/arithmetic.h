@@ -1,0 +1,73 @@
+/* Arithmetic and conversions on one thread. All round to nearest even and keep subnormals. Kernels are
+ * compiled without contraction, so a fused multiply-add happens only where it is written. */
+#ifndef TB_ISA_GPU_ARITHMETIC_H
+#define TB_ISA_GPU_ARITHMETIC_H
+
+/* Reinterprets bits between a thread's own variables. */
+DEVICE void copy_bits(void *to, const void *from, int bytes) { memcpy(to, from, bytes); }
+
+DEVICE f32 fma_f32(f32 a, f32 b, f32 c) { return __fmaf_rn(a, b, c); }
+DEVICE f64 fma_f64(f64 a, f64 b, f64 c) { return __fma_rn(a, b, c); }
+
+DEVICE f16 fma_f16(f16 a, f16 b, f16 c) {
+  asm("fma.rn.f16 %0, %1, %2, %0;" : "+h"(c) : "h"(a), "h"(b));
+  return c;
+}
+
+/* dp4a: c plus the four products of a's and b's bytes, wrapping. The flags are constants. */
+DEVICE s32 dot_bytes(u32 a, bool a_signed, u32 b, bool b_signed, s32 c) {
+  if (a_signed && b_signed) asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
+  if (a_signed && !b_signed) asm("dp4a.s32.u32 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
+  if (!a_signed && b_signed) asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
+  if (!a_signed && !b_signed) asm("dp4a.u32.u32 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
+  return c;
+}
+
+/* Byte i of the result is byte (selector >> 4i) & 7 of the eight bytes low, high. */
+DEVICE u32 permute_bytes(u32 low, u32 high, u32 selector) { return __byte_perm(low, high, selector); }
+
+DEVICE f32 f16_to_f32(f16 value) {
+  f32 result;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(result) : "h"(value));
+  return result;
+}
+
+/* Two values narrowed into one register. */
+DEVICE u32 pack_f16(f32 low, f32 high) {
+  u32 result;
+#if TARGET_ARCH >= 80
+  asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(result) : "f"(low), "f"(high));
+#else
+  asm("{ .reg .b16 l, h; cvt.rn.f16.f32 l, %1; cvt.rn.f16.f32 h, %2; mov.b32 %0, {l, h}; }"
+      : "=r"(result)
+      : "f"(low), "f"(high));
+#endif
+  return result;
+}
+
+#if TARGET_ARCH >= 80
+DEVICE u32 pack_bf16(f32 low, f32 high) {
+  u32 result;
+  asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(result) : "f"(low), "f"(high));
+  return result;
+}
+#else
+DEVICE u32 round_to_bf16(f32 value) {
+  const u32 bits = __float_as_uint(value);
+  return value != value ? 0x7fffu : (bits + 0x7fffu + (bits >> 16 & 1)) >> 16;
+}
+DEVICE u32 pack_bf16(f32 low, f32 high) { return round_to_bf16(low) | round_to_bf16(high) << 16; }
+#endif
+
+/* Saturates; NaN gives 0. */
+DEVICE s32 round_to_s32(f32 value) { return __float2int_rn(value); }
+
+/* Within a few units in the last place, and not bit for bit the same as their twins. */
+DEVICE f32 exp_f32(f32 x) { return expf(x); }
+DEVICE f64 exp_f64(f64 x) { return exp(x); }
+DEVICE f32 erf_f32(f32 x) { return erff(x); }
+DEVICE f64 erf_f64(f64 x) { return erf(x); }
+/* For |b| up to 2^126; beyond that a finite `a` gives 0. It has no slow path to call. */
+DEVICE f32 divide_f32(f32 a, f32 b) { return __fdividef(a, b); }
+
+#endif

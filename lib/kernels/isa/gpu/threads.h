@@ -1,0 +1,48 @@
+/* Who a thread is, and how threads meet. Grids, clusters and blocks are one-dimensional. */
+#ifndef TB_ISA_GPU_THREADS_H
+#define TB_ISA_GPU_THREADS_H
+
+DEVICE int thread_index(void) { return threadIdx.x; }
+DEVICE int block_index(void) { return blockIdx.x; }
+DEVICE int block_count(void) { return gridDim.x; }
+
+DEVICE void block_sync(void) { __syncthreads(); }
+DEVICE void warp_sync(void) { __syncwarp(); }
+
+/* Whole warps, `threads` threads in all, meet at barrier 1 to 15. */
+DEVICE void group_sync(int barrier, int threads) {
+  asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
+}
+
+/* The value that lane `lane` passed. With a constant lane, the compiler knows the result to be uniform.
+ * It orders no memory access. */
+DEVICE int warp_shuffle(int value, int lane) { return __shfl_sync(0xffffffffu, value, lane); }
+
+/* Every thread of the cluster that has not exited meets, and sees the others' earlier writes. Before SM90 a
+ * cluster is one block. */
+DEVICE void cluster_sync(void) {
+#if TARGET_ARCH >= 90
+  asm volatile("barrier.cluster.arrive.release;\nbarrier.cluster.wait.acquire;" ::: "memory");
+#else
+  __syncthreads();
+#endif
+}
+
+/* The two halves of an overlapped launch; before SM90 kernels do not overlap. */
+DEVICE void allow_later_kernels(void) {
+#if TARGET_ARCH >= 90
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+DEVICE void wait_for_earlier_kernels(void) {
+#if TARGET_ARCH >= 90
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/* A warpgroup lowers or raises its registers per thread. A raise blocks until the block's pool can pay. */
+#define release_registers(count) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(count))
+#define acquire_registers(count) asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(count))
+
+#endif

@@ -1,0 +1,82 @@
+/* SM90's mbarriers and tensor copies. `barrier` is the shared address of an mbarrier's 8 bytes. */
+#ifndef TB_ISA_GPU_TMA_H
+#define TB_ISA_GPU_TMA_H
+
+/* True in one lane of a converged warp: the same lane each time. */
+DEVICE bool elect_one(void) {
+  u32 elected;
+  asm volatile("{ .reg .pred p; elect.sync _|p, 0xffffffff; selp.u32 %0, 1, 0, p; }" : "=r"(elected));
+  return elected != 0;
+}
+
+DEVICE void mbarrier_init(u32 barrier, int arrivals) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");
+}
+
+/* Goes between mbarrier_init and the block or cluster barrier that publishes it. */
+DEVICE void mbarrier_init_fence(void) { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+
+DEVICE void mbarrier_arrive(u32 barrier) {
+  asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
+}
+
+/* Arrives at the barrier with this address in the cluster's block `rank`, which may be the caller's. */
+DEVICE void mbarrier_arrive_peer(u32 barrier, int rank) {
+  asm volatile("{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;\n"
+               "mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(barrier),
+               "r"(rank)
+               : "memory");
+}
+
+/* Announces `bytes` of tensor copies, then arrives. */
+DEVICE void mbarrier_arrive_expecting(u32 barrier, int bytes) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
+               : "memory");
+}
+
+/* Returns once the current phase's parity is not `parity`. */
+DEVICE void mbarrier_wait(u32 barrier, int parity) {
+  asm volatile("{ .reg .pred done;\n"
+               "retry: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+               "@!done bra retry; }" ::"r"(barrier),
+               "r"(parity)
+               : "memory");
+}
+
+/* Makes this thread's earlier writes to shared memory, finished cp.async included, visible to the wgmma and
+ * tensor copies that are ordered after it. */
+DEVICE void async_proxy_fence(void) { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+DEVICE void tma_prefetch_map(const tensor_map *map) {
+  asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
+}
+
+/* Loads the box that starts at element `x` of line `line` of matrix `matrix`, and credits its bytes. */
+DEVICE void tma_load(u32 to, const tensor_map *map, int x, int line, int matrix, u32 barrier) {
+  asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
+               "[%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
+               "l"(map), "r"(x), "r"(line), "r"(matrix), "r"(barrier)
+               : "memory");
+}
+
+/* The same, to the same addresses in each block whose rank's bit is set in `ranks`. */
+DEVICE void tma_load_multicast(u32 to, const tensor_map *map, int x, int line, int matrix, u32 barrier,
+                               u16 ranks) {
+  asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+               ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
+               "l"(map), "r"(x), "r"(line), "r"(matrix), "r"(barrier), "h"(ranks)
+               : "memory");
+}
+
+/* Drops what is out of range, but only in whole 16-byte pieces. */
+DEVICE void tma_store(u32 from, const tensor_map *map, int x, int line, int matrix) {
+  asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%1, {%2, %3, %4}], [%0];" ::"r"(from),
+               "l"(map), "r"(x), "r"(line), "r"(matrix)
+               : "memory");
+}
+
+DEVICE void tma_store_commit(void) { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+/* Waits until at most the thread's `pending` newest groups of stores are still reading shared memory. */
+#define tma_store_wait(pending) asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(pending) : "memory")
+
+#endif

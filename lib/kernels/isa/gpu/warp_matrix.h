@@ -1,0 +1,122 @@
+/* The warp-wide matrix instructions, mma.sync and wmma, in the shape and types that the defines give.
+ *
+ * One asm statement serves every shape: it always binds eight registers each of D (%0 to %7), A (%8 to %15)
+ * and B (%16 to %23), and its text names only as many as the instruction takes.
+ */
+#ifndef TB_ISA_GPU_WARP_MATRIX_H
+#define TB_ISA_GPU_WARP_MATRIX_H
+
+#include "isa/gpu/register_lists.h"
+
+#if D_REGISTERS == 2
+#define D_TEXT "{%0, %1}"
+#elif D_REGISTERS == 4
+#define D_TEXT "{%0, %1, %2, %3}"
+#else
+#define D_TEXT "{%0, %1, %2, %3, %4, %5, %6, %7}"
+#endif
+
+#if A_REGISTERS == 1
+#define A_TEXT "{%8}"
+#elif A_REGISTERS == 2
+#define A_TEXT "{%8, %9}"
+#elif A_REGISTERS == 4
+#define A_TEXT "{%8, %9, %10, %11}"
+#else
+#define A_TEXT "{%8, %9, %10, %11, %12, %13, %14, %15}"
+#endif
+
+#if B_REGISTERS == 1
+#define B_TEXT "{%16}"
+#elif B_REGISTERS == 2
+#define B_TEXT "{%16, %17}"
+#elif B_REGISTERS == 4
+#define B_TEXT "{%16, %17, %18, %19}"
+#else
+#define B_TEXT "{%16, %17, %18, %19, %20, %21, %22, %23}"
+#endif
+
+#if FORMAT(A_TYPE) == FORMAT_f64
+#define OPERAND_CONSTRAINT "d"
+#else
+#define OPERAND_CONSTRAINT "r"
+#endif
+
+#define EIGHT(constraint, r)                                                                \
+  constraint(r[0]), constraint(r[1]), constraint(r[2]), constraint(r[3]), constraint(r[4]), \
+      constraint(r[5]), constraint(r[6]), constraint(r[7])
+
+typedef struct {
+  accumulator_register d[8];
+  operand_register a[8], b[8];
+} bound_registers;
+
+/* `address` is %24 and `stride` is %25. */
+#define MATRIX_ASM(text, r, address, stride)                                                     \
+  asm volatile(text                                                                              \
+               : EIGHT("+" ACCUMULATOR_CONSTRAINT, r.d), EIGHT("+" OPERAND_CONSTRAINT, r.a),     \
+                 EIGHT("+" OPERAND_CONSTRAINT, r.b)                                              \
+               : "r"(address), "r"(stride)                                                       \
+               : "memory")
+
+#define SHAPE_TEXT ".m" STRING(INSTRUCTION_M) "n" STRING(INSTRUCTION_N) "k" STRING(INSTRUCTION_K)
+#define SUM_TEXT "." STRING(ACCUMULATOR_TYPE)
+#define INPUTS_TEXT "." STRING(A_TYPE) "." STRING(B_TYPE)
+
+#ifdef MATRIX_MMA
+#define MULTIPLY_TEXT "mma.sync.aligned" SHAPE_TEXT ".row.col" SUM_TEXT INPUTS_TEXT SUM_TEXT
+#else
+#define LAYOUT_0 ".col"
+#define LAYOUT_1 ".row"
+#define B_LAYOUT_0 ".row"
+#define B_LAYOUT_1 ".col"
+#define A_LAYOUT_TEXT PASTE(LAYOUT_, A_K_MAJOR)
+#define B_LAYOUT_TEXT PASTE(B_LAYOUT_, B_K_MAJOR)
+#if FORMAT(A_TYPE) == FORMAT_f16
+#define MULTIPLY_TEXT "wmma.mma.sync.aligned" A_LAYOUT_TEXT B_LAYOUT_TEXT SHAPE_TEXT SUM_TEXT SUM_TEXT
+#else
+#define MULTIPLY_TEXT \
+  "wmma.mma.sync.aligned" A_LAYOUT_TEXT B_LAYOUT_TEXT SHAPE_TEXT SUM_TEXT INPUTS_TEXT SUM_TEXT
+#endif
+
+/* wmma's fragments are opaque. Addresses are multiples of 16, and so are strides, which count elements, once
+ * in bytes. */
+DEVICE void wmma_load_a(operand_register *a, u32 address, int stride) {
+  bound_registers r = {};
+  MATRIX_ASM("wmma.load.a.sync.aligned" A_LAYOUT_TEXT SHAPE_TEXT
+             ".shared." STRING(A_TYPE) " " A_TEXT ", [%24], %25;",
+             r, address, stride);
+  memcpy(a, r.a, A_REGISTERS * sizeof *a);
+}
+
+DEVICE void wmma_load_b(operand_register *b, u32 address, int stride) {
+  bound_registers r = {};
+  MATRIX_ASM("wmma.load.b.sync.aligned" B_LAYOUT_TEXT SHAPE_TEXT
+             ".shared." STRING(B_TYPE) " " B_TEXT ", [%24], %25;",
+             r, address, stride);
+  memcpy(b, r.b, B_REGISTERS * sizeof *b);
+}
+
+/* Stores sums of ACCUMULATOR_TYPE, row-major where D_ROW_MAJOR is 1. */
+DEVICE void wmma_store(u32 address, int stride, const accumulator_register *d) {
+  bound_registers r = {};
+  memcpy(r.d, d, D_REGISTERS * sizeof *d);
+  MATRIX_ASM("wmma.store.d.sync.aligned" PASTE(LAYOUT_, D_ROW_MAJOR) SHAPE_TEXT ".shared" SUM_TEXT
+                                                                                " [%24], " D_TEXT ", %25;",
+             r, address, stride);
+}
+#endif
+
+/* d += a b. Integer sums wrap. */
+DEVICE void warp_multiply(accumulator_register *d, const operand_register *a, const operand_register *b) {
+  bound_registers r = {};
+  UNROLL for (int i = 0; i < D_REGISTERS; i++) r.d[i] = d[i];
+  UNROLL for (int i = 0; i < A_REGISTERS; i++) r.a[i] = a[i];
+  UNROLL for (int i = 0; i < B_REGISTERS; i++) r.b[i] = b[i];
+  asm volatile(MULTIPLY_TEXT " " D_TEXT ", " A_TEXT ", " B_TEXT ", " D_TEXT ";"
+               : EIGHT("+" ACCUMULATOR_CONSTRAINT, r.d)
+               : EIGHT(OPERAND_CONSTRAINT, r.a), EIGHT(OPERAND_CONSTRAINT, r.b));
+  UNROLL for (int i = 0; i < D_REGISTERS; i++) d[i] = r.d[i];
+}
+
+#endif

@@ -1,0 +1,55 @@
+/* SM90's asynchronous warpgroup product, 64 x INSTRUCTION_N x 32 bytes of k, from shared memory. */
+#ifndef TB_ISA_GPU_WGMMA_H
+#define TB_ISA_GPU_WGMMA_H
+
+#include "isa/gpu/register_lists.h"
+
+/* Goes before the first wgmma, and again after other code has touched the sums. */
+DEVICE void wgmma_fence(void) { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+DEVICE void wgmma_commit(void) { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+/* Waits until at most the warp's `pending` newest groups are unfinished. */
+#define wgmma_wait(pending) asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(pending) : "memory")
+
+/* Emits nothing, but keeps the compiler from moving uses of the sums across a fence or a wait. */
+DEVICE void pin_registers(accumulator_register *d, int count) {
+  UNROLL for (int i = 0; i < count; i++) asm volatile("" : "+" ACCUMULATOR_CONSTRAINT(d[i])::"memory");
+}
+
+#define SUM_OPERAND(i) , "+" ACCUMULATOR_CONSTRAINT(d[(i)-3])
+#if SUMS_PER_REGISTER == 1
+#define SUMS_TEXT(a, b, c, e, x, y) ", %" #a ", %" #b ", %" #c ", %" #e
+#define SUMS_OPERANDS(a, b, c, e, x, y) SUM_OPERAND(a) SUM_OPERAND(b) SUM_OPERAND(c) SUM_OPERAND(e)
+#define FIRST_SUMS_TEXT "%3, %4, %5, %6"
+#else
+#define SUMS_TEXT(a, b, c, e, x, y) ", %" #x ", %" #y
+#define SUMS_OPERANDS(a, b, c, e, x, y) SUM_OPERAND(x) SUM_OPERAND(y)
+#define FIRST_SUMS_TEXT "%3, %4"
+#endif
+#define ALL_SUMS_TEXT FIRST_SUMS_TEXT PASTE(COLUMNS_, INSTRUCTION_N)(SUMS_TEXT)
+#define ALL_SUMS_OPERANDS SUMS_OPERANDS(3, 4, 5, 6, 3, 4) PASTE(COLUMNS_, INSTRUCTION_N)(SUMS_OPERANDS)
+
+/* Floats take a sign for each operand, and 16-bit ones a flag for "not K-major" as well. */
+#define TRANSPOSED_0 ", 1"
+#define TRANSPOSED_1 ", 0"
+#if FORMAT(ACCUMULATOR_TYPE) == FORMAT_s32
+#define IMMEDIATES_TEXT ""
+#elif INPUTS_PER_REGISTER == 2
+#define IMMEDIATES_TEXT ", 1, 1" PASTE(TRANSPOSED_, A_K_MAJOR) PASTE(TRANSPOSED_, B_K_MAJOR)
+#else
+#define IMMEDIATES_TEXT ", 1, 1"
+#endif
+
+#define WGMMA_SHAPE_TEXT ".m64n" STRING(INSTRUCTION_N) "k" STRING(INSTRUCTION_K)
+#define WGMMA_TYPES_TEXT "." STRING(ACCUMULATOR_TYPE) "." STRING(A_TYPE) "." STRING(B_TYPE)
+
+/* d = a b, plus d if `accumulate`. `a` and `b` are shared-memory descriptors. The inputs are bound as
+ * in/out operands so that they come first, and keep the numbers %0 to %2 whatever N is. */
+DEVICE void wgmma(accumulator_register *d, u64 a, u64 b, bool accumulate) {
+  u32 keep = accumulate;
+  asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %2, 0;\n"
+               "wgmma.mma_async.sync.aligned" WGMMA_SHAPE_TEXT WGMMA_TYPES_TEXT " {" ALL_SUMS_TEXT
+               "}, %0, %1, keep" IMMEDIATES_TEXT "; }"
+               : "+l"(a), "+l"(b), "+r"(keep)ALL_SUMS_OPERANDS);
+}
+
+#endif

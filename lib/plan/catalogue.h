@@ -1,0 +1,17 @@
+/* The kernels that the dispatcher chooses among: the ones that the library ships. */
+#ifndef TB_PLAN_CATALOGUE_H
+#define TB_PLAN_CATALOGUE_H
+
+#include "config/config.h"
+
+typedef enum {
+  TB_CATALOGUE_ALL,  /* every tile in every combination of types and layouts: thousands */
+  TB_CATALOGUE_COVER /* every tile for every input type, with outputs and layouts taken in turn */
+} tb_catalogue_extent;
+
+/* Visits the kernels for a device of architecture `arch`, or with 0 for any device, each once. */
+void tb_catalogue_visit(int arch, tb_catalogue_extent extent, void (*visit)(const char *name, void *context),
+                        void *context);
+bool tb_catalogue_contains(const tb_config *config);
+
+#endif

@@ -1,0 +1,19 @@
+/* The CPU implementation of the device interface. A launch runs to its end before it returns; a kernel that
+ * breaks a rule makes it fail with TILEBED_DEVICE_ERROR and the message "simulator: RULE: details". */
+#ifndef TB_SIMULATOR_SIMULATOR_H
+#define TB_SIMULATOR_SIMULATOR_H
+
+#include "device/device.h"
+
+/* `arch` is the compute capability to imitate. */
+tilebed_status tb_simulator_open(int arch, tb_device **device);
+
+/* Seeds the thread orders of later launches. With an even seed, asynchronous operations take effect as late
+ * as the rules allow; with an odd one, as early. */
+void tb_simulator_set_schedule(tb_device *device, uint64_t seed);
+
+/* Kernels may touch what the device allocated, and host memory that has been exposed, and nothing else. */
+tilebed_status tb_simulator_expose(tb_device *device, const void *memory, size_t bytes, bool writable);
+void tb_simulator_hide(tb_device *device, const void *memory);
+
+#endif
