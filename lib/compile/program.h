@@ -2,7 +2,7 @@
 #ifndef TB_COMPILE_PROGRAM_H
 #define TB_COMPILE_PROGRAM_H
 
-#include <stddef.h>
+#include "compile/digest.h"
 
 typedef struct {
   const char *name; /* as #include spells it, from the root of lib/kernels: "isa/gpu/memory.h" */
@@ -25,5 +25,10 @@ typedef struct {
   char defines[TB_DEFINES_BYTES]; /* "TILE_M=128 A_TYPE=f16"; the compiler adds TARGET_ARCH */
   tb_sources overlay;             /* files that add to tb_kernel_sources, or hide those of the same name */
 } tb_program;
+
+/* The text of the file that `name` means in this program, the overlay's first; NULL if there is none. */
+const char *tb_program_source(const tb_program *program, const char *name);
+/* Covers the program's file, entry and defines, and every source that it could include. */
+tb_digest tb_program_digest(const tb_program *program);
 
 #endif

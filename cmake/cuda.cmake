@@ -1,0 +1,32 @@
+# Finds the parts of the CUDA Toolkit that we use. FindCUDAToolkit would insist on nvcc and the runtime
+# library, which we do not need and ./run does not fetch. Provides:
+#
+#   tilebed_cuda_headers      cuda.h, nvrtc.h and their neighbours
+#   tilebed_curand            cuRAND, for the testbed
+#   TILEBED_CUDA_LIBRARY_DIR  the folder of NVRTC, which is loaded at run time and never linked
+
+find_program(TILEBED_NVCC nvcc)
+set(roots ${CUDAToolkit_ROOT} $ENV{CUDAToolkit_ROOT} $ENV{CUDA_PATH} $ENV{CUDA_HOME})
+if(TILEBED_NVCC)
+  get_filename_component(nvcc_root ${TILEBED_NVCC}/../.. ABSOLUTE)
+  list(APPEND roots ${nvcc_root})
+endif()
+list(APPEND roots /usr/local/cuda ${PROJECT_SOURCE_DIR}/.deps/cuda)
+
+find_path(TILEBED_CUDA_INCLUDE_DIR nvrtc.h HINTS ${roots} PATH_SUFFIXES include)
+find_library(TILEBED_NVRTC_LIBRARY NAMES nvrtc libnvrtc.so.13 libnvrtc.so.12 NAMES_PER_DIR
+             HINTS ${roots} PATH_SUFFIXES lib64 lib)
+find_library(TILEBED_CURAND_LIBRARY NAMES curand libcurand.so.10 NAMES_PER_DIR
+             HINTS ${roots} PATH_SUFFIXES lib64 lib)
+if(NOT TILEBED_CUDA_INCLUDE_DIR OR NOT TILEBED_NVRTC_LIBRARY OR NOT TILEBED_CURAND_LIBRARY)
+  message(FATAL_ERROR "tilebed needs NVRTC, cuRAND and the headers of CUDA 12 or 13. "
+                      "Set CUDAToolkit_ROOT to a CUDA Toolkit, or let ${PROJECT_SOURCE_DIR}/run fetch them.")
+endif()
+cmake_path(GET TILEBED_NVRTC_LIBRARY PARENT_PATH TILEBED_CUDA_LIBRARY_DIR)
+
+add_library(tilebed_cuda_headers INTERFACE IMPORTED)
+target_include_directories(tilebed_cuda_headers INTERFACE ${TILEBED_CUDA_INCLUDE_DIR})
+
+add_library(tilebed_curand SHARED IMPORTED)
+set_target_properties(tilebed_curand PROPERTIES IMPORTED_LOCATION ${TILEBED_CURAND_LIBRARY})
+target_link_libraries(tilebed_curand INTERFACE tilebed_cuda_headers)

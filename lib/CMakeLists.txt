@@ -1,0 +1,34 @@
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+
+# What any code that includes the library's internal headers needs.
+add_library(tilebed_headers INTERFACE)
+target_include_directories(tilebed_headers INTERFACE . include)
+target_link_libraries(tilebed_headers INTERFACE tilebed_cuda_headers)
+set(system_libraries Threads::Threads ${CMAKE_DL_LIBS} m)
+
+tilebed_host_sources(sources .)
+tilebed_host_sources(simulator_sources simulator)
+list(FILTER sources EXCLUDE REGEX "^(\\./)?simulator/")
+
+add_library(tilebed_core OBJECT ${sources})
+target_link_libraries(tilebed_core PRIVATE tilebed_headers)
+target_compile_definitions(tilebed_core PRIVATE TB_CUDA_LIBRARY_DIR="${TILEBED_CUDA_LIBRARY_DIR}")
+tilebed_embed(tilebed_core tb_kernel_sources kernels *.c *.h)
+set(objects $<TARGET_OBJECTS:tilebed_core>)
+
+if(simulator_sources)
+  add_library(tilebed_simulator OBJECT ${simulator_sources})
+  target_link_libraries(tilebed_simulator PRIVATE tilebed_headers)
+  list(APPEND objects $<TARGET_OBJECTS:tilebed_simulator>)
+endif()
+
+# The library with its tb_ names visible, for the testbed and the tests. Never installed.
+add_library(tilebed_internal STATIC ${objects})
+target_link_libraries(tilebed_internal PUBLIC tilebed_headers ${system_libraries})
+
+add_library(tilebed SHARED ${objects})
+add_library(tilebed::tilebed ALIAS tilebed)
+target_include_directories(tilebed INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(tilebed PRIVATE ${system_libraries})
+set_target_properties(tilebed PROPERTIES VERSION ${PROJECT_VERSION}
+                                         SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
