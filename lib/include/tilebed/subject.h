@@ -1,0 +1,72 @@
+/* How a GEMM presents itself to tilebed's testbed. `tilebed check --subject LIB` loads a shared library that
+ * defines `tilebed_subject_under_test`, and links nothing of tilebed's.
+ *
+ * With every optional field at zero a subject promises what BLAS does: D = alpha A B + beta D in f32, for
+ * any size, layout, leading dimension and element-aligned pointer. Limits narrow that promise, and features
+ * widen it. The testbed stays inside the declared domain, and counts a refusal there as a failure.
+ */
+#ifndef TILEBED_SUBJECT_H
+#define TILEBED_SUBJECT_H
+
+#include <tilebed/tilebed.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { TILEBED_SUBJECT_VERSION = 1 };
+
+/* One combination of the layouts of A, B and D, as a member of tilebed_subject.layouts. */
+#define TILEBED_LAYOUTS(a, b, d) (1u << ((a) * 4 + (b) * 2 + (d)))
+
+typedef enum tilebed_limit {
+  TILEBED_ONLY_ALPHA_ONE = 1 << 0,
+  TILEBED_ONLY_BETA_ZERO = 1 << 1,
+  TILEBED_ONLY_PACKED = 1 << 2,        /* no padding between rows or columns */
+  TILEBED_ONLY_NONEMPTY = 1 << 3,      /* m, n and k are at least 1 */
+  TILEBED_ONLY_SMALL_OFFSETS = 1 << 4, /* each operand spans less than 2^31 bytes */
+  TILEBED_ONLY_NORMAL = 1 << 5,        /* may flush subnormal numbers to zero */
+  TILEBED_ONLY_FINITE = 1 << 6,        /* need not propagate NaN and infinity */
+  TILEBED_NOT_REPEATABLE = 1 << 7      /* the same call may round differently each time */
+} tilebed_limit;
+
+typedef enum tilebed_feature {
+  TILEBED_HAS_SEPARATE_C = 1 << 0, /* without it, C is always D */
+  TILEBED_HAS_STRIDED = 1 << 1,
+  TILEBED_HAS_ARRAY = 1 << 2,
+  TILEBED_HAS_GROUPED = 1 << 3,
+  TILEBED_HAS_DEVICE_SCALARS = 1 << 4,
+  TILEBED_HAS_BIAS = 1 << 5,
+  TILEBED_HAS_SCALES = 1 << 6,
+  TILEBED_HAS_ACTIVATION = 1 << 7,
+  TILEBED_HAS_THREAD_SAFETY = 1 << 8, /* `run` may be called from two threads at once */
+  TILEBED_HAS_TENSOR_CORES = 1 << 9   /* sums may be truncated as tensor cores do, instead of rounded */
+} tilebed_feature;
+
+typedef struct tilebed_subject {
+  int32_t version; /* TILEBED_SUBJECT_VERSION */
+  const char *name;
+  /* Computes the problem, or queues it on problem->stream. Every type and `ld` is filled in, and so are
+   * `alpha` and `beta` unless they are on the device. Any status but TILEBED_OK is a refusal. */
+  tilebed_status (*run)(const tilebed_problem *problem, void *context);
+  void *context;
+  bool cuda; /* operands are in the memory of the current CUDA device; otherwise in the host's */
+
+  tilebed_type a, b, d, accumulator; /* with tilebed_problem's defaults */
+  uint32_t layouts;                  /* a union of TILEBED_LAYOUTS; default: all eight */
+  uint32_t limits;                   /* a union of tilebed_limit */
+  uint32_t features;                 /* a union of tilebed_feature */
+  int32_t m_multiple, n_multiple, k_multiple;
+  int32_t alignment; /* bytes that divide each matrix's address and leading dimension; at most 256 */
+  int64_t max_size;  /* of m, n, k and each leading dimension; default: none */
+
+  /* Optional hints. Sizes are then chosen around the tile's edges and the pipeline's depth. */
+  int32_t tile_m, tile_n, tile_k, stages;
+} tilebed_subject;
+
+TILEBED_API extern const tilebed_subject tilebed_subject_under_test;
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,30 @@
+/* The reference GEMM, which shares no code with the library that it judges:
+ *
+ *     D = alpha * (initial_accumulator + sum over l of A(i, l) * B(l, j)) + beta * C
+ *
+ * Floating-point products are summed in f64 by fused multiply-adds in the order of l, so the host and the
+ * device agree bit for bit. Integer products are summed modulo 2^32. The result is rounded once, to D's type;
+ * an s32 D wraps. beta = 0 does not read C, and alpha = 0 reads neither A nor B. */
+#ifndef TB_REFERENCE_GEMM_H
+#define TB_REFERENCE_GEMM_H
+
+#include <tilebed/tilebed.h>
+
+/* Element (i, j) of matrix b lies i * row_stride + j * column_stride + b * batch_stride elements in. */
+typedef struct {
+  void *data;
+  tilebed_type type;
+  int64_t row_stride, column_stride, batch_stride;
+} tb_view;
+
+typedef struct {
+  int64_t m, n, k;
+  tb_view a, b, c, d;
+  double alpha, beta, initial_accumulator;
+} tb_reference_problem;
+
+/* On host memory. Both return false if there is no memory for their f64 copies of the operands. */
+bool tb_host_gemm(const tb_reference_problem *problem);
+bool tb_host_gemm_batched(const tb_reference_problem *problem, int64_t count);
+
+#endif

@@ -1,0 +1,81 @@
+/* A trial: everything that determines one problem, its data and its place in memory. Every field's zero is
+ * its plainest value (but alpha's is 1), so a trial shrinks by zeroing fields and lowering sizes. */
+#ifndef TB_TESTBED_TRIAL_H
+#define TB_TESTBED_TRIAL_H
+
+#include "testbed/subject.h"
+
+typedef enum { TB_A, TB_B, TB_C, TB_D, TB_OPERANDS } tb_operand;
+
+typedef enum {
+  TB_DATA_INTEGERS,  /* small whole numbers, whose sums are exact in any order */
+  TB_DATA_ONES,      /* every element is 1 */
+  TB_DATA_SPARSE,    /* integers with whole rows, columns and runs of zeros */
+  TB_DATA_WIDE_A,    /* A and C use every bit of their types; B picks one element for each sum */
+  TB_DATA_WIDE_B,    /* the same with A and B exchanged */
+  TB_DATA_RAMP,      /* positive integers whose sums use every bit of the accumulator */
+  TB_DATA_CANCEL,    /* a ramp that the second half of k takes back, so that a narrow D shows the low bits */
+  TB_DATA_SCALED,    /* integers times powers of two from all over the exponent range */
+  TB_DATA_SUBNORMAL, /* subnormal inputs or results */
+  TB_DATA_SPECIAL,   /* integers among which lie NaN and infinities */
+  TB_DATA_UNIFORM,   /* full precision, either sign */
+  TB_DATA_POSITIVE,  /* full precision and one sign, so that biased rounding adds up */
+  TB_DATA_KINDS
+} tb_data;
+
+typedef enum { TB_EDGE_NONE, TB_EDGE_END, TB_EDGE_START } tb_edge;
+typedef enum { TB_APART, TB_SHARED, TB_INTERLEAVED } tb_spacing;
+
+/* Where an operand's matrices lie. A huge `pad` or `gap` costs address space, but no memory. */
+typedef struct {
+  int64_t align;      /* bytes to which the leading dimension and batch stride are first rounded up */
+  int64_t pad;        /* elements then added to the leading dimension */
+  int64_t gap;        /* elements then added between the matrices of a batch */
+  int64_t offset;     /* elements by which the first matrix misses a 256-byte boundary */
+  tb_spacing spacing; /* of a batch: one after another, all the same one, or side by side in each line */
+} tb_placement;
+
+typedef struct {
+  int64_t m, n, k; /* of a grouped batch: the first group's, and the limit of the others' */
+  tb_types types;
+  tilebed_layout a_layout, b_layout, d_layout;
+  double alpha, beta;
+  tb_data data;
+  int64_t seed; /* of the data, the groups' sizes and the simulator's schedule */
+
+  tb_placement place[TB_OPERANDS];
+  tb_edge edge;    /* which end of each buffer touches an unmapped page */
+  bool separate_c; /* otherwise C is D */
+  bool b_is_a;     /* B is A's transpose, in the same memory */
+
+  tilebed_batching batching;
+  int64_t count; /* 0 for TILEBED_SINGLE */
+
+  bool device_scalars;
+  tilebed_axis scale_a, scale_b, bias; /* TILEBED_DEFAULT_AXIS: absent */
+  bool wide_bias;                      /* in the scalar type instead of D's */
+  tilebed_activation activation;
+
+  tilebed_tiling tiling;
+  int64_t split_k;
+  bool stream_k;
+  bool workspace; /* the caller's, poisoned and guarded */
+
+  int64_t repeats; /* further runs, which must give the same bits */
+  bool primed;     /* an unchecked run on other data at the same addresses comes first */
+  bool contended;  /* a second thread runs a like problem meanwhile */
+  bool graph;      /* the call is captured on a stream of its own, and the graph is launched */
+  bool projected;  /* too large for the host: filled and verified on the device, as in projection.h */
+} tb_trial;
+
+enum { TB_TRIAL_TEXT_BYTES = 768 };
+
+/* One shell word, such as "m=33,n=1,k=8,layouts=ntn,beta=1,a.pad=3,seed=7". Plain fields are left out. */
+void tb_trial_format(const tb_trial *trial, char text[TB_TRIAL_TEXT_BYTES]);
+/* Types and layouts that the text leaves out are the subject's own. Ends with tb_trial_check. */
+tilebed_status tb_trial_parse(const tb_subject *subject, const char *text, tb_trial *trial);
+/* Fails with the reason if the trial is unsound or outside the subject's domain. Ask before running a trial
+ * that no sweep gave, such as a shrunk one. */
+tilebed_status tb_trial_check(const tb_subject *subject, const tb_trial *trial);
+
+#endif
