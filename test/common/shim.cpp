@@ -10,6 +10,8 @@
 
 namespace {
 
+constexpr int exit_skipped = 77; // as cmake/register_tests.cmake.in tells CTest
+
 std::jmp_buf end_of_test;
 bool listing_for_ctest;
 
@@ -108,5 +110,7 @@ int main(int argc, char **argv) {
   const int status = RUN_ALL_TESTS();
   if (status != 0 || GTEST_FLAG_GET(list_tests)) return status;
   // Neither a skip nor a filter that selects nothing may look like a pass.
-  return testing::UnitTest::GetInstance()->successful_test_count() > 0 ? 0 : 3;
+  const testing::UnitTest &tests = *testing::UnitTest::GetInstance();
+  if (tests.successful_test_count() > 0) return 0;
+  return tests.skipped_test_count() > 0 ? exit_skipped : 1;
 }

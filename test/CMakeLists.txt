@@ -1,0 +1,41 @@
+# The testbed as a library, the `tilebed` command, and the test suite.
+
+tilebed_host_sources(sources common testbed)
+list(REMOVE_ITEM sources testbed/command/main.c)
+add_library(tilebed_testbed STATIC ${sources})
+target_include_directories(tilebed_testbed PUBLIC . ${PROJECT_SOURCE_DIR})
+target_link_libraries(tilebed_testbed PUBLIC $<TARGET_NAME_IF_EXISTS:tilebed_reference> tilebed_internal tilebed_curand)
+target_compile_definitions(tilebed_testbed PUBLIC TB_VERSION="${PROJECT_VERSION}"
+                                                  TB_CUDA_LIBRARY_DIR="${TILEBED_CUDA_LIBRARY_DIR}")
+tilebed_embed(tilebed_testbed tb_case_files unit *.cases)
+foreach(folder common testbed)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/kernels)
+    tilebed_embed(tilebed_testbed tb_${folder}_sources ${folder}/kernels)
+  endif()
+endforeach()
+
+add_executable(tilebed_command testbed/command/main.c)
+add_executable(tilebed::command ALIAS tilebed_command)
+set_target_properties(tilebed_command PROPERTIES OUTPUT_NAME tilebed EXPORT_NAME command)
+target_link_libraries(tilebed_command PRIVATE tilebed_testbed)
+
+if(NOT TILEBED_BUILD_TESTS)
+  return()
+endif()
+
+enable_language(CXX)
+find_package(GTest 1.12 REQUIRED)
+
+tilebed_host_sources(sources unit)
+add_executable(tilebed_tests common/shim.cpp ${sources})
+set_target_properties(tilebed_tests PROPERTIES OUTPUT_NAME tilebed-tests)
+target_link_libraries(tilebed_tests PRIVATE tilebed_testbed GTest::gtest)
+target_compile_definitions(tilebed_tests PRIVATE TB_COMMAND="$<TARGET_FILE:tilebed_command>"
+                                                 TB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_dependencies(tilebed_tests tilebed_command)
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/unit/kernels)
+  tilebed_embed(tilebed_tests tb_unit_sources unit/kernels)
+endif()
+
+include(${PROJECT_SOURCE_DIR}/cmake/discovery.cmake)
+tilebed_discover_tests(tilebed_tests)
