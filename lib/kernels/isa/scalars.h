@@ -8,6 +8,8 @@
 #include <stdalign.h>
 #include <stdbool.h>
 #include <stddef.h>
+#elif !defined(NULL)
+#define NULL nullptr
 #endif
 
 typedef signed char s8;

@@ -68,6 +68,13 @@ DEVICE void tma_load_multicast(u32 to, const tensor_map *map, int x, int line, i
                : "memory");
 }
 
+/* A hint to bring that box into L2. */
+DEVICE void tma_prefetch(const tensor_map *map, int x, int line, int matrix) {
+  asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(map), "r"(x), "r"(line),
+               "r"(matrix)
+               : "memory");
+}
+
 /* Drops what is out of range, but only in whole 16-byte pieces. */
 DEVICE void tma_store(u32 from, const tensor_map *map, int x, int line, int matrix) {
   asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%1, {%2, %3, %4}], [%0];" ::"r"(from),
