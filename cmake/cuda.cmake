@@ -3,7 +3,9 @@
 #
 #   tilebed_cuda_headers      cuda.h, nvrtc.h and their neighbours
 #   tilebed_curand            cuRAND, for the testbed
-#   TILEBED_CUDA_LIBRARY_DIR  the folder of NVRTC, which is loaded at run time and never linked
+#   TILEBED_NVRTC_LIBRARY     NVRTC, which is loaded at run time and never linked
+#   TILEBED_NVRTC12_LIBRARY   CUDA 12's NVRTC, if there is one, for SM70
+#   TILEBED_CUDA_LIBRARY_DIR  the Toolkit's library folder
 
 find_program(TILEBED_NVCC nvcc)
 set(roots ${CUDAToolkit_ROOT} $ENV{CUDAToolkit_ROOT} $ENV{CUDA_PATH} $ENV{CUDA_HOME})
@@ -16,6 +18,8 @@ list(APPEND roots /usr/local/cuda ${PROJECT_SOURCE_DIR}/.deps/cuda)
 find_path(TILEBED_CUDA_INCLUDE_DIR nvrtc.h HINTS ${roots} PATH_SUFFIXES include)
 find_library(TILEBED_NVRTC_LIBRARY NAMES nvrtc libnvrtc.so.13 libnvrtc.so.12 NAMES_PER_DIR
              HINTS ${roots} PATH_SUFFIXES lib64 lib)
+find_library(TILEBED_NVRTC12_LIBRARY libnvrtc.so.12
+             HINTS /usr/local/cuda-12 ${PROJECT_SOURCE_DIR}/.deps/nvrtc12 PATH_SUFFIXES lib64 lib)
 find_library(TILEBED_CURAND_LIBRARY NAMES curand libcurand.so.10 NAMES_PER_DIR
              HINTS ${roots} PATH_SUFFIXES lib64 lib)
 if(NOT TILEBED_CUDA_INCLUDE_DIR OR NOT TILEBED_NVRTC_LIBRARY OR NOT TILEBED_CURAND_LIBRARY)

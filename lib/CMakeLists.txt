@@ -12,7 +12,8 @@ list(FILTER sources EXCLUDE REGEX "^(\\./)?simulator/")
 
 add_library(tilebed_core OBJECT ${sources})
 target_link_libraries(tilebed_core PRIVATE tilebed_headers)
-target_compile_definitions(tilebed_core PRIVATE TB_CUDA_LIBRARY_DIR="${TILEBED_CUDA_LIBRARY_DIR}")
+set_source_files_properties(compile/nvrtc_find.c PROPERTIES COMPILE_DEFINITIONS
+  TB_NVRTC_LIBRARIES="${TILEBED_NVRTC_LIBRARY}$<$<BOOL:${TILEBED_NVRTC12_LIBRARY}>::${TILEBED_NVRTC12_LIBRARY}>")
 tilebed_embed(tilebed_core tb_kernel_sources kernels *.c *.h)
 set(objects $<TARGET_OBJECTS:tilebed_core>)
 

@@ -2,14 +2,13 @@
  *
  * It lives in $TILEBED_CACHE_DIR, or else tilebed/ under $XDG_CACHE_HOME or ~/.cache. It only ever saves
  * time: a damaged entry is a miss, and an entry that cannot be written is dropped. Entries hold code that
- * will be run, so a folder that another user can write to is not used. Safe from many threads and processes.
+ * will be run, so only a file that no other user could have written is read. Safe from many threads and
+ * processes.
  */
 #ifndef TB_COMPILE_CACHE_H
 #define TB_COMPILE_CACHE_H
 
 #include "compile/digest.h"
-
-#include <stdbool.h>
 
 typedef struct {
   void *data; /* from malloc */

@@ -1,0 +1,71 @@
+/* The one path from a program to machine code. A binary is stored as its cubin followed by a `summary`. */
+#include "compile/compile.h"
+
+#include "base/error.h"
+#include "compile/cache.h"
+#include "compile/nvrtc.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+  int32_t registers, spill_bytes, serialised;
+} summary;
+
+/* Changes whenever the stored form does. */
+#define FORMAT "cubin 1"
+
+static tb_digest binary_key(const tb_program *program, int arch) {
+  tb_digest key = tb_program_digest(program);
+  tb_digest_add_text(&key, FORMAT);
+  tb_digest_add(&key, &arch, sizeof arch);
+  tb_nvrtc_digest_options(&key);
+  return key;
+}
+
+/* Takes over the blob's memory. */
+static tb_binary from_stored(tb_blob stored) {
+  summary facts;
+  const size_t bytes = stored.bytes - sizeof facts;
+  memcpy(&facts, (char *)stored.data + bytes, sizeof facts);
+  return (tb_binary){stored.data, bytes, facts.registers, facts.spill_bytes, facts.serialised};
+}
+
+static tilebed_status compile_to_stored(const tb_nvrtc *nvrtc, const tb_program *program, int arch,
+                                        tb_blob *stored) {
+  tb_binary binary;
+  TB_TRY(tb_nvrtc_compile(nvrtc, program, arch, &binary));
+  const summary facts = {binary.registers, binary.spill_bytes, binary.serialised};
+  stored->bytes = binary.bytes + sizeof facts;
+  stored->data = realloc(binary.cubin, stored->bytes);
+  if (!stored->data) {
+    tb_binary_free(&binary);
+    return TB_FAIL(TILEBED_OUT_OF_MEMORY, "out of host memory");
+  }
+  memcpy((char *)stored->data + binary.bytes, &facts, sizeof facts);
+  return TILEBED_OK;
+}
+
+static tilebed_status read_or_compile(const tb_program *program, int arch, tb_digest key, tb_blob *stored) {
+  tb_nvrtc nvrtc;
+  TB_TRY(tb_nvrtc_find(arch, &nvrtc));
+  const int64_t compiler[] = {nvrtc.major, nvrtc.minor, nvrtc.file_bytes};
+  tb_digest_add(&key, compiler, sizeof compiler);
+  if (tb_cache_read(key, stored)) return TILEBED_OK;
+  TB_TRY(compile_to_stored(&nvrtc, program, arch, stored));
+  tb_cache_write(key, stored->data, stored->bytes);
+  return TILEBED_OK;
+}
+
+tilebed_status tb_compile(const tb_program *program, int arch, tb_binary *binary) {
+  *binary = (tb_binary){0};
+  tb_blob stored;
+  TB_TRY(read_or_compile(program, arch, binary_key(program, arch), &stored));
+  *binary = from_stored(stored);
+  return TILEBED_OK;
+}
+
+void tb_binary_free(tb_binary *binary) {
+  free(binary->cubin);
+  *binary = (tb_binary){0};
+}

@@ -1,0 +1,36 @@
+/* NVRTC, NVIDIA's compiler, loaded when it is first needed. */
+#ifndef TB_COMPILE_NVRTC_H
+#define TB_COMPILE_NVRTC_H
+
+#include "base/symbols.h"
+#include "compile/compile.h"
+
+#include <nvrtc.h>
+
+// clang-format off
+#define TB_NVRTC_CALLS(X)                                                                                    \
+  X(nvrtcVersion) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) X(nvrtcGetErrorString)              \
+  X(nvrtcCreateProgram) X(nvrtcCompileProgram) X(nvrtcDestroyProgram)                                        \
+  X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
+// clang-format on
+
+typedef struct {
+  struct {
+    TB_NVRTC_CALLS(TB_SYMBOL_FIELD)
+  } calls;
+  int major, minor;
+  const char *path;
+  int64_t file_bytes; /* tells apart the patch releases of one version */
+} tb_nvrtc;
+
+/* The first NVRTC that compiles for `arch`, among the colon-separated files of $TILEBED_NVRTC, or else among
+ * those that the build found and those on the loader's path. */
+tilebed_status tb_nvrtc_find(int arch, tb_nvrtc *nvrtc);
+
+/* Adds to `digest` the options that every program is compiled with. */
+void tb_nvrtc_digest_options(tb_digest *digest);
+
+tilebed_status tb_nvrtc_compile(const tb_nvrtc *nvrtc, const tb_program *program, int arch,
+                                tb_binary *binary);
+
+#endif

@@ -1,0 +1,55 @@
+#include "device/driver.h"
+
+#include "base/error.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <string.h>
+
+void tb_driver_explain(const tb_driver *driver, const char *call, CUresult result) {
+  const char *name = NULL, *meaning = NULL;
+  driver->cuGetErrorName(result, &name);
+  driver->cuGetErrorString(result, &meaning);
+  if (name && meaning)
+    tb_set_error("%s failed: %s (%s)", call, meaning, name);
+  else
+    tb_set_error("%s failed with CUDA error %d", call, (int)result);
+}
+
+/* The loader starts its message with the file at fault, which may be one that the driver depends on. */
+static tilebed_status explain_dlopen(const char *library, const char *message) {
+  if (strstr(message, library) == message && strstr(message, strerror(ENOENT)))
+    return TB_FAIL(
+        TILEBED_NO_DEVICE,
+        "no NVIDIA driver is installed (%s was not found); TILEBED_DEVICE=sim runs on the simulator",
+        library);
+  return TB_FAIL(TILEBED_DEVICE_ERROR, "the NVIDIA driver is installed but does not load: %s", message);
+}
+
+/* A driver runs the code of any toolkit up to its own major version. */
+static tilebed_status check_version(void *handle, const char *library) {
+  __typeof__(cuDriverGetVersion) *get_version = dlsym(handle, "cuDriverGetVersion");
+  int version = 0;
+  if (!get_version) return TB_FAIL(TILEBED_DEVICE_ERROR, "%s is not an NVIDIA driver", library);
+  if (get_version(&version) == CUDA_ERROR_STUB_LIBRARY)
+    return TB_FAIL(TILEBED_NO_DEVICE, "no NVIDIA driver is installed (%s is the Toolkit's stub)", library);
+  if (version / 1000 < CUDA_VERSION / 1000)
+    return TB_FAIL(TILEBED_DEVICE_ERROR,
+                   "the NVIDIA driver supports CUDA %d.%d, but tilebed was built with CUDA %d: update the "
+                   "driver, or build with an older Toolkit (12.0 or later)",
+                   version / 1000, version % 1000 / 10, CUDA_VERSION / 1000);
+  return TILEBED_OK;
+}
+
+tilebed_status tb_driver_load(const char *library, tb_driver *driver) {
+  /* Never closed: the driver starts threads of its own. */
+  void *handle = dlopen(library, RTLD_NOW);
+  if (!handle) return explain_dlopen(library, dlerror());
+  TB_TRY(check_version(handle, library));
+  const char *missing =
+      tb_bind_symbols(handle, (const char *[]){TB_DRIVER_CALLS(TB_SYMBOL_NAME) NULL}, driver);
+  if (missing) return TB_FAIL(TILEBED_DEVICE_ERROR, "the NVIDIA driver is too old: it lacks %s", missing);
+  if (TB_CUDA(driver, cuInit, 0) != TILEBED_OK)
+    return TB_FAIL(TILEBED_DEVICE_ERROR, "the NVIDIA driver is installed, but %s", tilebed_last_error());
+  return TILEBED_OK;
+}
