@@ -15,13 +15,23 @@ if(TILEBED_NVCC)
 endif()
 list(APPEND roots /usr/local/cuda ${PROJECT_SOURCE_DIR}/.deps/cuda)
 
-find_path(TILEBED_CUDA_INCLUDE_DIR nvrtc.h HINTS ${roots} PATH_SUFFIXES include)
+function(tilebed_has_recent_cuda result folder)
+  if(EXISTS ${folder}/cuda.h)
+    file(STRINGS ${folder}/cuda.h recent REGEX "^#define CUDA_VERSION 1[2-9][0-9][0-9][0-9]")
+  endif()
+  if(NOT recent)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+
+find_path(TILEBED_CUDA_INCLUDE_DIR nvrtc.h HINTS ${roots} PATH_SUFFIXES include VALIDATOR tilebed_has_recent_cuda)
+cmake_path(GET TILEBED_CUDA_INCLUDE_DIR PARENT_PATH toolkit)
 find_library(TILEBED_NVRTC_LIBRARY NAMES nvrtc libnvrtc.so.13 libnvrtc.so.12 NAMES_PER_DIR
-             HINTS ${roots} PATH_SUFFIXES lib64 lib)
+             HINTS ${toolkit} PATH_SUFFIXES lib64 lib)
 find_library(TILEBED_NVRTC12_LIBRARY libnvrtc.so.12
-             HINTS /usr/local/cuda-12 ${PROJECT_SOURCE_DIR}/.deps/nvrtc12 PATH_SUFFIXES lib64 lib)
+             HINTS ${toolkit} /usr/local/cuda-12 ${PROJECT_SOURCE_DIR}/.deps/nvrtc12 PATH_SUFFIXES lib64 lib)
 find_library(TILEBED_CURAND_LIBRARY NAMES curand libcurand.so.10 NAMES_PER_DIR
-             HINTS ${roots} PATH_SUFFIXES lib64 lib)
+             HINTS ${toolkit} PATH_SUFFIXES lib64 lib)
 if(NOT TILEBED_CUDA_INCLUDE_DIR OR NOT TILEBED_NVRTC_LIBRARY OR NOT TILEBED_CURAND_LIBRARY)
   message(FATAL_ERROR "tilebed needs NVRTC, cuRAND and the headers of CUDA 12 or 13. "
                       "Set CUDAToolkit_ROOT to a CUDA Toolkit, or let ${PROJECT_SOURCE_DIR}/run fetch them.")
