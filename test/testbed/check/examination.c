@@ -1,0 +1,148 @@
+#include "testbed/check/examination.h"
+
+#include "base/arithmetic.h"
+#include "testbed/clock.h"
+#include "testbed/explain/explain.h"
+#include "testbed/explain/traits.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  LOST_SECONDS = 25, /* a sweep stops when its failures have cost this much in waiting and restarting */
+  CRASHES_KEPT = 4,  /* and as many hangs */
+  FAILURES_EXPLAINED = 3
+};
+
+/* The first reason stands, but a failure outranks a skip. */
+static void settle(tb_examination *examination, tb_result result, const char *reason) {
+  tb_outcome *outcome = examination->outcome;
+  pthread_mutex_lock(examination->lock);
+  if (outcome->result != TB_RESULT_FAILED) {
+    free(outcome->reason);
+    outcome->result = result;
+    outcome->reason = strdup(reason);
+  }
+  pthread_mutex_unlock(examination->lock);
+}
+
+static void keep(tb_outcome *outcome, int64_t index, const tb_trial *trial, const tb_verdict *verdict) {
+  const int64_t earlier = outcome->by_check[verdict->check].problems++;
+  uint64_t *common = &outcome->by_check[verdict->check].common_traits;
+  *common = (earlier ? *common : UINT64_MAX) & tb_traits_of(trial, &outcome->profile);
+  ++outcome->failed;
+
+  const bool lost = verdict->check == TB_CHECK_CRASH || verdict->check == TB_CHECK_HANG;
+  if (earlier >= (lost ? CRASHES_KEPT : 1) || outcome->failure_count == TB_FAILURES_KEPT) return;
+  tb_failure *failure = malloc(sizeof *failure);
+  if (!failure) return;
+  *failure = (tb_failure){.index = index, .trial = *trial, .verdict = *verdict, .picture = verdict->wrong};
+  outcome->failures[outcome->failure_count++] = failure;
+}
+
+/* Runs one trial, and says whether the sweep goes on. */
+static tilebed_status run_trial(tb_examination *examination, tb_worker *worker, int64_t index, bool *go_on) {
+  const double started = tb_seconds();
+  const bool restarts = worker->process == 0;
+  tb_trial trial;
+  tb_verdict verdict;
+  TB_TRY(tb_worker_trial(worker, index, &trial));
+  if (tb_worker_run(worker, &trial, 1, &verdict) != TILEBED_OK) {
+    char text[TB_TRIAL_TEXT_BYTES];
+    tb_trial_format(&trial, text);
+    return TB_FAIL(TILEBED_DEVICE_ERROR, "the testbed could not run %s: %s", text, tilebed_last_error());
+  }
+
+  pthread_mutex_lock(examination->lock);
+  ++examination->outcome->ran;
+  if (verdict.check != TB_PASSED) keep(examination->outcome, index, &trial, &verdict);
+  if (restarts || worker->process == 0) examination->lost_seconds += tb_seconds() - started;
+  /* Cases come by the hundred and share their faults, so one failure each is enough. */
+  examination->stopped |= examination->lost_seconds > LOST_SECONDS ||
+                          (verdict.check != TB_PASSED && worker->settings->origin == TB_FROM_CASES);
+  *go_on = !examination->stopped;
+  pthread_mutex_unlock(examination->lock);
+  return TILEBED_OK;
+}
+
+static tilebed_status sweep(tb_examination *examination, tb_worker *worker) {
+  const int64_t problems = worker->profile.problems;
+  for (bool go_on = true; go_on;) {
+    pthread_mutex_lock(examination->lock);
+    const int64_t first = examination->next_index;
+    examination->next_index += TB_SWEEP_RUN;
+    go_on = first < problems && !examination->stopped;
+    pthread_mutex_unlock(examination->lock);
+    for (int64_t index = first; go_on && index < TB_MIN(first + TB_SWEEP_RUN, problems); ++index)
+      TB_TRY(run_trial(examination, worker, index, &go_on));
+  }
+  return TILEBED_OK;
+}
+
+/* Code that compiles badly fails, but is still run. */
+static tilebed_status compile(tb_examination *examination, tb_worker *worker) {
+  tb_compilation *compilation = &examination->outcome->compilation;
+  TB_TRY(tb_worker_compile(worker, examination->outcome->name, compilation));
+  if (compilation->fault[0]) settle(examination, TB_RESULT_FAILED, compilation->fault);
+  return TILEBED_OK;
+}
+
+/* TILEBED_UNSUPPORTED stands for a skip. */
+static tilebed_status take_part(tb_examination *examination, tb_worker *worker) {
+  if (worker->settings->compile_for) return compile(examination, worker);
+  const tilebed_status status = tb_worker_open(worker, examination->outcome->name);
+  pthread_mutex_lock(examination->lock);
+  examination->outcome->profile = worker->profile;
+  pthread_mutex_unlock(examination->lock);
+  TB_TRY(status);
+  if (worker->settings->origin == TB_FROM_CASES && compile(examination, worker) != TILEBED_OK)
+    return TILEBED_COMPILE_ERROR;
+  return sweep(examination, worker);
+}
+
+static void explain_failures(tb_outcome *outcome, tb_worker *worker) {
+  uint32_t explained = 0; /* a bit for each check */
+  for (int i = 0; i < outcome->failure_count && __builtin_popcount(explained) < FAILURES_EXPLAINED; ++i) {
+    const tb_check check = outcome->failures[i]->verdict.check;
+    if (!(explained >> check & 1))
+      tb_explain(worker, outcome->by_check[check].common_traits, outcome->failures[i]);
+    explained |= 1u << check;
+  }
+}
+
+static void conclude(tb_examination *examination, tb_worker *worker) {
+  tb_outcome *outcome = examination->outcome;
+  if (!worker->settings->replay[0]) explain_failures(outcome, worker);
+  /* A subject that failed may have damaged its process, and the next one must not be blamed. */
+  if (outcome->failed || outcome->result == TB_RESULT_FAILED) tb_worker_kill(worker);
+
+  pthread_mutex_lock(examination->lock);
+  if (outcome->failed) outcome->result = TB_RESULT_FAILED;
+  if (outcome->result == TB_RESULT_UNFINISHED && !tb_worker_interrupted(worker))
+    outcome->result = TB_RESULT_PASSED;
+  outcome->seconds = tb_seconds() - examination->started;
+  pthread_mutex_unlock(examination->lock);
+}
+
+tilebed_status tb_examine(tb_examination *examination, tb_worker *worker, bool *concluded) {
+  pthread_mutex_lock(examination->lock);
+  if (examination->started == 0) examination->started = tb_seconds();
+  pthread_mutex_unlock(examination->lock);
+
+  const tilebed_status status = take_part(examination, worker);
+  if (status == TILEBED_INVALID_ARGUMENT || status == TILEBED_NO_DEVICE) return status;
+  if (status != TILEBED_OK && !tb_worker_interrupted(worker))
+    settle(examination, status == TILEBED_UNSUPPORTED ? TB_RESULT_SKIPPED : TB_RESULT_FAILED,
+           tilebed_last_error());
+
+  pthread_mutex_lock(examination->lock);
+  *concluded = --examination->examiners == 0;
+  pthread_mutex_unlock(examination->lock);
+  if (*concluded) conclude(examination, worker);
+  return TILEBED_OK;
+}
+
+void tb_outcome_free(tb_outcome *outcome) {
+  for (int i = 0; i < outcome->failure_count; ++i) free(outcome->failures[i]);
+  free(outcome->reason);
+}

@@ -1,0 +1,142 @@
+#include "testbed/explain/explain.h"
+
+#include "testbed/explain/probe.h"
+#include "testbed/explain/traits.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { STEP_SECONDS = 4, RERUNS = 3, ASSUMED_TILE = 48 };
+
+static TB_PRINTF(2, 3) void observe(tb_failure *failure, const char *format, ...) {
+  char phrase[128];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(phrase, sizeof phrase, format, arguments);
+  va_end(arguments);
+  const size_t used = strlen(failure->pattern);
+  snprintf(failure->pattern + used, sizeof failure->pattern - used, "%s%s", used ? "; " : "", phrase);
+}
+
+static void begin_step(tb_prober *prober) { prober->deadline = tb_seconds() + STEP_SECONDS; }
+
+/* ---- Will it replay? ---- */
+
+/* Runs the trial as its replay line will: first in a new process. Counts the runs that were seen to pass. */
+static int passes_alone(tb_prober *prober) {
+  int passes = 0;
+  for (int run = 0; run < RERUNS; ++run) {
+    tb_worker_kill(prober->worker);
+    begin_step(prober);
+    if (tb_probe(prober, &prober->failure->trial) != TB_PROBE_PASSES) break;
+    ++passes;
+  }
+  return passes;
+}
+
+static bool same_elements(const tb_wrong_elements *a, const tb_wrong_elements *b) {
+  const bool same_value = a->got == b->got || (a->got != a->got && b->got != b->got);
+  return a->count == b->count &&
+         (a->count == 0 || (a->row == b->row && a->column == b->column && same_value));
+}
+
+static bool varies(tb_prober *prober) {
+  const tb_failure *failure = prober->failure;
+  if (failure->verdict.check == TB_CHECK_REPEAT) return true;
+  begin_step(prober);
+  for (int run = 0; run < RERUNS; ++run) {
+    const tb_probe_result result = tb_probe(prober, &failure->trial);
+    if (result == TB_PROBE_PASSES) return true;
+    if (result == TB_PROBE_FAILS_ALIKE && !same_elements(&prober->verdict.wrong, &failure->verdict.wrong))
+      return true;
+  }
+  return false;
+}
+
+/* ---- What does it need? ---- */
+
+/* A condition is named if every rejected trial met it, and the shrunk one passes without it. */
+static void name_conditions(tb_prober *prober, uint64_t common_traits) {
+  begin_step(prober);
+  for (int trait = 0; trait < tb_trait_count; ++trait) {
+    tb_trial other = prober->failure->trial;
+    if ((common_traits >> trait & 1) && tb_trait_remove(trait, &prober->worker->profile, &other) &&
+        tb_probe(prober, &other) == TB_PROBE_PASSES)
+      observe(prober->failure, "only %s", tb_trait_condition(trait));
+  }
+}
+
+/* ---- Where does it lie? ---- */
+
+/* Two more tiles leave the remainder as it was. */
+static int64_t widened(int64_t size, int tile) {
+  const int64_t unit = tile ? tile : ASSUMED_TILE;
+  return size > 2 * unit ? size : size + 2 * unit;
+}
+
+/* A shrunk problem is too small to show which tiles go wrong, so the picture is of a wider one if that fails.
+ */
+static void take_picture(tb_prober *prober) {
+  tb_failure *failure = prober->failure;
+  tb_trial wider = failure->trial;
+  wider.m = widened(wider.m, prober->worker->profile.tile_m);
+  wider.n = widened(wider.n, prober->worker->profile.tile_n);
+  begin_step(prober);
+  if (failure->verdict.wrong.count && tb_probe(prober, &wider) == TB_PROBE_FAILS_ALIKE &&
+      prober->verdict.wrong.count)
+    failure->picture = prober->verdict.wrong;
+}
+
+/* `line` is "row" or "column"; the wrong ones lie from `first` to `last` of `size`. */
+static void name_lines(tb_failure *failure, const char *line, int64_t first, int64_t last, int64_t size,
+                       int tile) {
+  const bool several_tiles = tile && size > tile;
+  if (size == 1) return;
+  if (first == size - 1)
+    observe(failure, "only the last %s%s", line, several_tiles && first % tile == 0 ? " of tiles" : "");
+  else if (last == 0)
+    observe(failure, "only the first %s", line);
+  else if (several_tiles && first / tile == (size - 1) / tile)
+    observe(failure, "only the last %s of tiles", line);
+  else if (several_tiles && last < tile)
+    observe(failure, "only the first %s of tiles", line);
+  else if (several_tiles && first >= tile)
+    observe(failure, "never the first %s of tiles", line);
+  else if (last == size - 1 && first > size / 2)
+    observe(failure, "only the last %" PRId64 " %ss", size - first, line);
+}
+
+static void name_places(tb_failure *failure, const tb_profile *profile) {
+  const tb_wrong_elements *wrong = &failure->picture;
+  if (wrong->count == 0) return;
+  if (wrong->batch > 0) observe(failure, "not before matrix %" PRId64 " of the batch", wrong->batch);
+  if (wrong->count > 1 && wrong->count == wrong->m * wrong->n) observe(failure, "every element");
+  name_lines(failure, "row", wrong->first_row, wrong->last_row, wrong->m, profile->tile_m);
+  name_lines(failure, "column", wrong->first_column, wrong->last_column, wrong->n, profile->tile_n);
+}
+
+void tb_explain(tb_worker *worker, uint64_t common_traits, tb_failure *failure) {
+  const tb_failure found = *failure;
+  tb_prober prober = {.worker = worker, .failure = failure};
+  begin_step(&prober);
+  tb_shrink(&prober);
+
+  /* Shrinking ran in one process, and may have leant on what earlier trials left there, or on luck. */
+  int passes = passes_alone(&prober);
+  if (passes > 0 && failure->shrunk) {
+    *failure = found;
+    passes = passes_alone(&prober);
+  }
+  failure->needs_history = passes == RERUNS;
+  if (failure->needs_history) {
+    observe(failure, "passes alone, so it needs the calls before it, or varies between runs");
+  } else if (passes > 0 || varies(&prober)) {
+    observe(failure, "varies between runs");
+  } else {
+    name_conditions(&prober, common_traits);
+    take_picture(&prober);
+    name_places(failure, &worker->profile);
+  }
+}

@@ -1,0 +1,68 @@
+/* Greedy shrinking: drop traits and lower numbers, keeping each step that still fails, until none does. */
+#include "base/arithmetic.h"
+#include "testbed/explain/probe.h"
+#include "testbed/explain/traits.h"
+
+static bool adopt(tb_prober *prober, const tb_trial *candidate) {
+  if (tb_probe(prober, candidate) != TB_PROBE_FAILS_ALIKE) return false;
+  prober->failure->trial = *candidate;
+  prober->failure->verdict = prober->verdict;
+  return prober->failure->shrunk = true;
+}
+
+static bool drop_traits(tb_prober *prober) {
+  bool progress = false;
+  for (int trait = 0; trait < tb_simplifying_traits; ++trait) {
+    tb_trial candidate = prober->failure->trial;
+    if (tb_trait_remove(trait, &prober->worker->profile, &candidate)) progress |= adopt(prober, &candidate);
+  }
+  return progress;
+}
+
+static int64_t *number_at(tb_trial *trial, size_t offset) { return (int64_t *)((char *)trial + offset); }
+
+static bool adopt_number(tb_prober *prober, size_t offset, int64_t value) {
+  tb_trial candidate = prober->failure->trial;
+  *number_at(&candidate, offset) = value;
+  return adopt(prober, &candidate);
+}
+
+/* Faults tend to need a remainder or a threshold. So this tries what is left over after each power of two,
+ * and the power itself, from the smallest up; and then bisects. Zero is a trait of its own, and is never
+ * tried. */
+static bool lower(tb_prober *prober, size_t offset) {
+  const int64_t *number = number_at(&prober->failure->trial, offset);
+  const int64_t before = *number;
+  int64_t too_low = 0;
+  for (int64_t power = 1; power < *number; power *= 2) {
+    const int64_t remainder = before % power;
+    if (remainder > too_low && adopt_number(prober, offset, remainder)) break;
+    if (adopt_number(prober, offset, power)) break;
+    too_low = power;
+  }
+  while (*number - too_low > 1) {
+    const int64_t middle = too_low + (*number - too_low) / 2;
+    if (!adopt_number(prober, offset, middle)) too_low = middle;
+  }
+  return *number < before;
+}
+
+static bool lower_numbers(tb_prober *prober) {
+  static const size_t sizes[] = {offsetof(tb_trial, count), offsetof(tb_trial, m), offsetof(tb_trial, n),
+                                 offsetof(tb_trial, k), offsetof(tb_trial, split_k)};
+  bool progress = false;
+  for (size_t i = 0; i < TB_COUNT(sizes); ++i) progress |= lower(prober, sizes[i]);
+  for (size_t operand = 0; operand < TB_OPERANDS; ++operand) {
+    const size_t place = offsetof(tb_trial, place) + operand * sizeof(tb_placement);
+    progress |= lower(prober, place + offsetof(tb_placement, pad));
+    progress |= lower(prober, place + offsetof(tb_placement, offset));
+  }
+  return progress;
+}
+
+void tb_shrink(tb_prober *prober) {
+  for (bool progress = true; progress;) {
+    progress = lower_numbers(prober); /* first, for it makes every later probe cheaper */
+    progress |= drop_traits(prober);
+  }
+}

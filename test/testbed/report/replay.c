@@ -1,0 +1,78 @@
+#include "testbed/report/replay.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+  FILE *out;
+  tb_text_writer *put;
+} line;
+
+static void put_quoted(const line *to, const char *word) {
+  static const char plain[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-+=.,:/";
+  if (*word && !word[strspn(word, plain)]) {
+    to->put(word, to->out);
+    return;
+  }
+  to->put("'", to->out);
+  for (; *word; ++word) to->put(*word == '\'' ? "'\\''" : (char[]){*word, '\0'}, to->out);
+  to->put("'", to->out);
+}
+
+static void put_word(const line *to, const char *word) {
+  to->put(" ", to->out);
+  put_quoted(to, word);
+}
+
+static void put_option(const line *to, const char *option, const char *value) {
+  put_word(to, option);
+  put_word(to, value);
+}
+
+static void put_number(const line *to, const char *option, uint64_t value) {
+  char text[24];
+  snprintf(text, sizeof text, "%" PRIu64, value);
+  put_option(to, option, text);
+}
+
+static void put_subject(const line *to, const tb_settings *settings, const char *subject) {
+  if (settings->origin == TB_FROM_DISPATCHER) put_word(to, "--dispatcher");
+  if (settings->origin == TB_FROM_CUBLAS) put_word(to, "--cublas");
+  if (settings->origin == TB_FROM_CBLAS) put_option(to, "--cblas", settings->library);
+  if (settings->origin == TB_FROM_PLUGIN) put_option(to, "--subject", settings->library);
+  if (settings->origin != TB_FROM_DISPATCHER && settings->origin != TB_FROM_PLUGIN) put_word(to, subject);
+}
+
+/* With one job, the dispatcher's trials too come in order in one process. */
+static void put_sweep(const line *to, const tb_settings *settings, const tb_failure *failure) {
+  put_option(to, "--level", tb_level_name(settings->level));
+  put_number(to, "--seed", settings->seed);
+  if (failure || settings->count)
+    put_number(to, "--count", failure ? (uint64_t)failure->index + 1 : settings->count);
+  if (failure && settings->origin == TB_FROM_DISPATCHER) put_number(to, "--jobs", 1);
+}
+
+void tb_write_replay(FILE *out, tb_text_writer *put, const tb_settings *settings, const char *subject,
+                     const tb_failure *failure) {
+  const line to = {out, put};
+  char program[PATH_MAX] = "";
+  put_quoted(&to, readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? program : "tilebed");
+  put_word(&to, "check");
+  put_subject(&to, settings, subject);
+  if (settings->compile_for) {
+    put_number(&to, "--compile-for", settings->compile_for);
+    return;
+  }
+  if (settings->origin != TB_FROM_CBLAS) put_option(&to, "--device", settings->device);
+  if (settings->timeout) put_number(&to, "--timeout", settings->timeout);
+  if (failure && !failure->needs_history) {
+    char trial[TB_TRIAL_TEXT_BYTES];
+    tb_trial_format(&failure->trial, trial);
+    put_option(&to, "--replay", trial);
+  } else if (settings->replay[0]) {
+    put_option(&to, "--replay", settings->replay);
+  } else {
+    put_sweep(&to, settings, failure);
+  }
+}

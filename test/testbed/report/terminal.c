@@ -1,0 +1,88 @@
+#include "testbed/report/terminal.h"
+
+#include "testbed/clock.h"
+#include "testbed/report/drawing.h"
+#include "testbed/report/replay.h"
+#include "testbed/report/wording.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#define INDENT "    "
+
+void tb_print_heading(const tb_settings *settings, const tb_device_info *device) {
+  char text[TB_PHRASE_BYTES];
+  tb_phrase_heading(settings, device, text);
+  puts(text);
+  fflush(stdout);
+}
+
+static void print_indented(const char *text) {
+  for (size_t length; *text; text += length + (text[length] == '\n')) {
+    length = strcspn(text, "\n");
+    printf(INDENT "%.*s\n", (int)length, text);
+  }
+}
+
+static void print_replay(const tb_settings *settings, const tb_outcome *outcome, const tb_failure *failure) {
+  fputs(INDENT "replay: ", stdout);
+  tb_write_replay(stdout, fputs, settings, outcome->name, failure);
+  putchar('\n');
+}
+
+static void print_failure(const tb_settings *settings, const tb_outcome *outcome, const tb_failure *failure) {
+  char text[TB_PHRASE_BYTES];
+  tb_phrase_failure(outcome, failure, text);
+  printf("  %s\n", text);
+  print_indented(failure->verdict.message);
+  if (failure->pattern[0]) printf(INDENT "pattern: %s\n", failure->pattern);
+  print_replay(settings, outcome, failure);
+  /* CTest keeps only the start of a long log, so the replay line comes first, and one drawing is enough. */
+  if (failure->picture.count && failure == outcome->failures[0]) {
+    tb_phrase_picture(&failure->picture, &outcome->profile, text);
+    printf(INDENT "%s:\n", text);
+    tb_draw_as_text(stdout, INDENT "  ", &failure->picture, &outcome->profile);
+  }
+}
+
+void tb_print_outcome(const tb_settings *settings, const tb_outcome *outcome) {
+  char text[TB_PHRASE_BYTES];
+  tb_phrase_outcome(outcome, text);
+  printf("%s  %s  (%s)\n", tb_result_word(outcome->result), outcome->name, text);
+  if (outcome->result == TB_RESULT_FAILED && outcome->reason) {
+    print_indented(outcome->reason);
+    print_replay(settings, outcome, NULL);
+  }
+  for (int i = 0; i < outcome->failure_count; ++i) print_failure(settings, outcome, outcome->failures[i]);
+  fflush(stdout);
+}
+
+void tb_print_tally(const size_t tally[TB_RESULTS]) {
+  char text[TB_PHRASE_BYTES];
+  tb_phrase_tally(tally, text);
+  puts(text);
+  fflush(stdout);
+}
+
+tb_progress tb_progress_start(void) {
+  const double now = tb_seconds();
+  return (tb_progress){.started = now, .last_output = now, .on_terminal = isatty(STDERR_FILENO)};
+}
+
+void tb_progress_clear(tb_progress *progress) {
+  if (progress->visible) fputs("\r\033[K", stderr);
+  progress->visible = false;
+  progress->last_output = tb_seconds();
+}
+
+void tb_progress_show(tb_progress *progress, size_t finished, size_t subjects, int64_t ran, int64_t planned,
+                      int64_t failed) {
+  enum { LONG_SILENCE_SECONDS = 10 };
+  if (!progress->on_terminal && tb_seconds() - progress->last_output < LONG_SILENCE_SECONDS) return;
+  tb_progress_clear(progress);
+  fprintf(stderr, "[%.0f s] %zu of %zu done; %" PRId64 " of %" PRId64 " problems run, %" PRId64 " failed%s",
+          tb_seconds() - progress->started, finished, subjects, ran, planned, failed,
+          progress->on_terminal ? "" : "\n");
+  progress->visible = progress->on_terminal;
+}

@@ -1,0 +1,11 @@
+/* Other people's GEMMs. A library holds one subject or several, and is never unloaded. */
+#ifndef TB_TESTBED_WORKER_FOREIGN_H
+#define TB_TESTBED_WORKER_FOREIGN_H
+
+#include "testbed/check/settings.h"
+
+/* The name of subject number `index`; TILEBED_UNSUPPORTED after the last. */
+tilebed_status tb_foreign_name(const tb_settings *settings, int index, char name[TB_NAME_BYTES]);
+tilebed_status tb_foreign_find(const tb_settings *settings, const char *name, tilebed_subject *declared);
+
+#endif

@@ -1,0 +1,46 @@
+/* The messages between `tilebed check` and its workers: one request, then one reply, each a single packet.
+ * Only workers load a subject, a driver or a compiler, so nothing that those do can end the run. */
+#ifndef TB_TESTBED_WORKER_PROTOCOL_H
+#define TB_TESTBED_WORKER_PROTOCOL_H
+
+#include "testbed/check/settings.h"
+#include "testbed/verdict.h"
+
+enum { TB_WORKER_SOCKET = 3 }; /* the worker's descriptor; its first packet is the tb_settings */
+
+typedef struct {
+  enum { TB_ASK_NAME, TB_ASK_OPEN, TB_ASK_COMPILE, TB_ASK_TRIAL, TB_ASK_RUN } kind;
+  char subject[TB_NAME_BYTES]; /* OPEN, COMPILE */
+  int64_t index;               /* NAME, TRIAL */
+  tb_trial trial;              /* RUN */
+} tb_request;
+
+/* An open subject, as seen from outside its worker. */
+typedef struct {
+  tb_device_info device; /* its name is "" for a subject on the host */
+  int64_t problems;
+  int tile_m, tile_n, tile_k; /* 0 where unknown */
+  int alignment;
+} tb_profile;
+
+typedef struct {
+  char summary[192]; /* "128 registers", and anything unusual */
+  char fault[192];   /* what is wrong with code that did compile, or "" */
+} tb_compilation;
+
+typedef struct {
+  tilebed_status status;
+  char error[TB_MESSAGE_BYTES];
+  union {
+    char name[TB_NAME_BYTES];
+    tb_profile profile; /* `device` is set even if the subject cannot run there */
+    tb_compilation compilation;
+    tb_trial trial;
+    tb_verdict verdict;
+  };
+} tb_reply;
+
+/* `tilebed worker`, which answers requests until the socket closes. */
+int tb_worker_main(void);
+
+#endif

@@ -1,0 +1,120 @@
+/* The inside of a worker process. It holds one subject at a time, and its CUDA context from one to the next.
+ */
+#include "plan/handle.h"
+#include "testbed/rig.h"
+#include "testbed/worker/compilation.h"
+#include "testbed/worker/foreign.h"
+#include "testbed/worker/protocol.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+typedef struct {
+  tb_settings settings;
+  tilebed_handle *handle;
+  tb_subject subject;
+  tb_rig *rig;
+} server;
+
+/* Each subject gets a new handle, so that it meets the same state as its replay will. The old one goes
+ * afterwards, which keeps the context alive. */
+static tilebed_status renew_handle(server *self, const char *device, tb_profile *profile) {
+  tilebed_handle *handle = NULL;
+  const tilebed_status status = tilebed_create(&handle, &(tilebed_options){.device = device});
+  if (status != TILEBED_OK) return status == TILEBED_INVALID_ARGUMENT ? status : TILEBED_NO_DEVICE;
+  if (self->handle) tilebed_destroy(self->handle);
+  self->handle = handle;
+  profile->device = tb_handle_device(handle)->info;
+  return TILEBED_OK;
+}
+
+static tilebed_status open_kernel(server *self, const char *name, tb_profile *profile) {
+  tb_config config;
+  TB_TRY(tb_config_parse(name, &config));
+  char own_simulator[16];
+  snprintf(own_simulator, sizeof own_simulator, "sim:%d", config.arch);
+  const char *device = self->settings.device;
+  TB_TRY(renew_handle(self, strcmp(device, "sim") == 0 ? own_simulator : device, profile));
+  TB_TRY(tb_config_runs_on(&config, &profile->device));
+  tb_subject_kernel(self->handle, &config, &self->subject);
+  return TILEBED_OK;
+}
+
+static tilebed_status open_foreign(server *self, const char *name, tb_profile *profile) {
+  tilebed_subject declared;
+  TB_TRY(tb_foreign_find(&self->settings, name, &declared));
+  if (!declared.cuda) return tb_subject_foreign(&declared, NULL, &self->subject);
+  if (strncmp(self->settings.device, "sim", 3) == 0)
+    return TB_FAIL(TILEBED_NO_DEVICE, "%s needs a GPU: the simulator runs only tilebed's own kernels", name);
+  TB_TRY(renew_handle(self, self->settings.device, profile));
+  return tb_subject_foreign(&declared, tb_handle_device(self->handle), &self->subject);
+}
+
+static tilebed_status open_subject(server *self, const char *name, tb_profile *profile) {
+  const tb_settings *settings = &self->settings;
+  if (self->rig) tb_rig_close(self->rig);
+  self->rig = NULL;
+  if (settings->origin == TB_FROM_DISPATCHER) {
+    TB_TRY(renew_handle(self, settings->device, profile));
+    tb_subject_dispatcher(self->handle, &self->subject);
+  } else {
+    TB_TRY(tb_is_foreign(settings) ? open_foreign(self, name, profile) : open_kernel(self, name, profile));
+  }
+
+  const tilebed_subject *declared = &self->subject.declared;
+  profile->tile_m = declared->tile_m;
+  profile->tile_n = declared->tile_n;
+  profile->tile_k = declared->tile_k;
+  profile->alignment = declared->alignment;
+  profile->problems = settings->replay[0] ? 1
+                      : settings->count   ? (int64_t)settings->count
+                                          : tb_sweep_length(&self->subject, settings->level);
+  /* Whatever stops the testbed itself is an error, and must not be taken for a reason to skip. */
+  return tb_rig_open(&self->subject, &self->rig) == TILEBED_OK ? TILEBED_OK : TILEBED_DEVICE_ERROR;
+}
+
+static tilebed_status find_trial(const server *self, int64_t index, tb_trial *trial) {
+  if (self->settings.replay[0]) return tb_trial_parse(&self->subject, self->settings.replay, trial);
+  *trial = tb_sweep_trial(&self->subject, self->settings.level, self->settings.seed, index);
+  return TILEBED_OK;
+}
+
+static tilebed_status answer(server *self, const tb_request *request, tb_reply *reply) {
+  switch (request->kind) {
+  case TB_ASK_NAME: return tb_foreign_name(&self->settings, (int)request->index, reply->name);
+  case TB_ASK_OPEN: return open_subject(self, request->subject, &reply->profile);
+  case TB_ASK_COMPILE:
+    if (self->settings.compile_for)
+      return tb_compile_case_for(request->subject, (int)self->settings.compile_for, &reply->compilation);
+    return tb_compile_case_on(request->subject, &self->subject.device->info, &reply->compilation);
+  case TB_ASK_TRIAL: return find_trial(self, request->index, &reply->trial);
+  default:
+    TB_TRY(tb_trial_check(&self->subject, &request->trial));
+    return tb_rig_run(self->rig, &request->trial, &reply->verdict);
+  }
+}
+
+int tb_worker_main(void) {
+  static server self;
+  if (recv(TB_WORKER_SOCKET, &self.settings, sizeof self.settings, 0) != sizeof self.settings) return 1;
+  fcntl(TB_WORKER_SOCKET, F_SETFD, FD_CLOEXEC);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);               /* a hung subject must not outlive the command */
+  setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* shrinking crashes a subject hundreds of times */
+
+  tb_request request;
+  while (recv(TB_WORKER_SOCKET, &request, sizeof request, 0) == sizeof request) {
+    tb_reply reply = {0};
+    reply.status = answer(&self, &request, &reply);
+    if (reply.status != TILEBED_OK) snprintf(reply.error, sizeof reply.error, "%s", tilebed_last_error());
+    fflush(stdout); /* a subject's own output would be lost in a later crash */
+    send(TB_WORKER_SOCKET, &reply, sizeof reply, MSG_NOSIGNAL);
+  }
+  if (self.rig) tb_rig_close(self.rig);
+  if (self.handle) tilebed_destroy(self.handle);
+  return 0;
+}
