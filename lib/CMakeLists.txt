@@ -4,7 +4,7 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 add_library(tilebed_headers INTERFACE)
 target_include_directories(tilebed_headers INTERFACE . include)
 target_link_libraries(tilebed_headers INTERFACE tilebed_cuda_headers)
-set(system_libraries Threads::Threads ${CMAKE_DL_LIBS} m)
+set(system_libraries pthread dl m)
 
 tilebed_host_sources(sources .)
 tilebed_host_sources(simulator_sources simulator)
@@ -28,8 +28,20 @@ add_library(tilebed_internal STATIC ${objects})
 target_link_libraries(tilebed_internal PUBLIC tilebed_headers ${system_libraries})
 
 add_library(tilebed SHARED ${objects})
-add_library(tilebed::tilebed ALIAS tilebed)
-target_include_directories(tilebed INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_libraries(tilebed PRIVATE ${system_libraries})
 set_target_properties(tilebed PROPERTIES VERSION ${PROJECT_VERSION}
                                          SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+# An archive ignores visibility. Linked into one object first, its hidden names can be made local.
+add_custom_command(OUTPUT tilebed.o DEPENDS ${objects} tilebed_core
+  COMMAND ${CMAKE_C_COMPILER} -r -nostdlib ${objects} -o tilebed.o
+  COMMAND ${CMAKE_OBJCOPY} --localize-hidden tilebed.o
+  COMMAND_EXPAND_LISTS VERBATIM)
+add_library(tilebed_static STATIC tilebed.o)
+set_target_properties(tilebed_static PROPERTIES OUTPUT_NAME tilebed EXPORT_NAME static LINKER_LANGUAGE C)
+
+foreach(library tilebed tilebed_static)
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+  target_link_libraries(${library} PRIVATE ${system_libraries})
+endforeach()
+add_library(tilebed::tilebed ALIAS tilebed)
+add_library(tilebed::static ALIAS tilebed_static)

@@ -33,6 +33,8 @@ target_link_libraries(tilebed_tests PRIVATE tilebed_testbed GTest::gtest)
 target_compile_definitions(tilebed_tests PRIVATE TB_COMMAND="$<TARGET_FILE:tilebed_command>"
                                                  TB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(tilebed_tests tilebed_command)
+target_link_options(tilebed_tests PRIVATE # for unit/faults.c
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=strdup,--wrap=free)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/unit/kernels)
   tilebed_embed(tilebed_tests tb_unit_sources unit/kernels)
 endif()

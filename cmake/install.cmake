@@ -1,0 +1,33 @@
+# The installed package. Every path in it is relative, so the prefix can be moved.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilebed)
+
+install(TARGETS tilebed tilebed_static tilebed_command EXPORT tilebed INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY lib/include/ TYPE INCLUDE)
+install(DIRECTORY docs examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
+
+# The Toolkit stays where it is, but libraries that ./run fetched would go with the checkout, so they come along.
+cmake_path(IS_PREFIX PROJECT_SOURCE_DIR ${TILEBED_CUDA_LIBRARY_DIR} cuda_was_fetched)
+if(cuda_was_fetched)
+  install(DIRECTORY ${TILEBED_CUDA_LIBRARY_DIR}/ DESTINATION ${CMAKE_INSTALL_LIBDIR}/tilebed FILES_MATCHING
+          REGEX "/lib(nvrtc|nvrtc-builtins|curand)\\.so")
+  file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_property(TARGET tilebed PROPERTY INSTALL_RPATH $ORIGIN/tilebed)
+  set_property(TARGET tilebed_command PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib}/tilebed)
+else()
+  set_property(TARGET tilebed_command PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
+
+install(EXPORT tilebed NAMESPACE tilebed:: FILE tilebed-targets.cmake DESTINATION ${config_dir})
+write_basic_package_version_file(tilebed-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES cmake/tilebed-config.cmake ${PROJECT_BINARY_DIR}/tilebed-config-version.cmake DESTINATION ${config_dir})
+
+file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(cmake/tilebed.pc.in tilebed.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/tilebed.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_PACKAGE_FILE_NAME tilebed-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+include(CPack)
