@@ -14,11 +14,17 @@ void tb_set_error(const char *format, ...) TB_PRINTF(1, 2);
 /* `return TB_FAIL(status, format, ...)`. A macro, so that analysers see which status comes back. */
 #define TB_FAIL(status, ...) (tb_set_error(__VA_ARGS__), (tilebed_status)(status))
 
+/* Refuses an argument, with this message, unless the condition holds. */
+#define TB_REQUIRE(condition, ...)                                           \
+  do {                                                                       \
+    if (!(condition)) return TB_FAIL(TILEBED_INVALID_ARGUMENT, __VA_ARGS__); \
+  } while (0)
+
 /* Passes a failure on to the caller. */
-#define TB_TRY(call)                             \
-  do {                                           \
-    const tilebed_status tried_ = (call);        \
-    if (tried_ != TILEBED_OK) return tried_;     \
+#define TB_TRY(call)                         \
+  do {                                       \
+    const tilebed_status tried_ = (call);    \
+    if (tried_ != TILEBED_OK) return tried_; \
   } while (0)
 
 #endif

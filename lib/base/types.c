@@ -24,9 +24,15 @@ static const struct {
 
 const char *tb_type_name(tilebed_type type) { return table[type].name; }
 int tb_type_bytes(tilebed_type type) { return table[type].bytes; }
-bool tb_type_is_fp8(tilebed_type type) { return type == TILEBED_E4M3 || type == TILEBED_E5M2; }
-static bool is_int8(tilebed_type type) { return type == TILEBED_S8 || type == TILEBED_U8; }
-bool tb_type_is_integer(tilebed_type type) { return is_int8(type) || type == TILEBED_S32; }
+bool tb_type_is_fp8(tilebed_type type) { return tb_type_family(type) == TILEBED_E4M3; }
+bool tb_type_is_integer(tilebed_type type) {
+  return tb_type_family(type) == TILEBED_S8 || type == TILEBED_S32;
+}
+
+tilebed_type tb_type_family(tilebed_type type) {
+  if (type == TILEBED_U8) return TILEBED_S8;
+  return type == TILEBED_E5M2 ? TILEBED_E4M3 : type;
+}
 
 tilebed_type tb_type_from_name(const char *text, size_t length) {
   for (int type = TB_FIRST_TYPE; type <= TB_LAST_TYPE; type++)
@@ -53,10 +59,7 @@ tilebed_type tb_scalar_type(tb_types types) {
   return types.accumulator == TILEBED_F64 ? TILEBED_F64 : TILEBED_F32;
 }
 
-/* The two 8-bit integers mix freely, and so do the two 8-bit floats. */
-static bool same_family(tilebed_type x, tilebed_type y) {
-  return x == y || (is_int8(x) && is_int8(y)) || (tb_type_is_fp8(x) && tb_type_is_fp8(y));
-}
+static bool same_family(tilebed_type x, tilebed_type y) { return tb_type_family(x) == tb_type_family(y); }
 
 tilebed_status tb_types_check(tb_types types) {
   const char *input = tb_type_name(types.a);

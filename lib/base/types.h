@@ -16,6 +16,9 @@ tilebed_type tb_type_from_name(const char *text, size_t length);
 int tb_type_bytes(tilebed_type type);
 bool tb_type_is_integer(tilebed_type type);
 bool tb_type_is_fp8(tilebed_type type);
+/* The two 8-bit integers mix freely, and so do the two 8-bit floats: s8 for u8, e4m3 for e5m2, else `type`.
+ */
+tilebed_type tb_type_family(tilebed_type type);
 
 /* Replaces each TILEBED_DEFAULT_TYPE as tilebed.h describes. */
 tb_types tb_types_with_defaults(tb_types types);

@@ -22,6 +22,8 @@ typedef struct {
   int m, n, k;
 } tb_shape;
 
+static inline bool tb_same_shape(tb_shape x, tb_shape y) { return x.m == y.m && x.n == y.n && x.k == y.k; }
+
 /* Complete: parsing fills in whatever the name leaves out. */
 typedef struct {
   int arch;
@@ -43,6 +45,10 @@ void tb_config_name(const tb_config *config, char name[TB_NAME_BYTES]);
 
 void tb_config_program(const tb_config *config, tb_program *program);
 tb_block_shape tb_config_block(const tb_config *config);
+/* The small programs that may run after and before it, which many configurations share. */
+void tb_config_reduce_program(const tb_config *config, tb_program *program);
+void tb_config_repack_program(const tb_config *config, tb_program *program);
+
 /* Fails with TILEBED_UNSUPPORTED and the reason where the device lacks the instructions or the memory. */
 tilebed_status tb_config_runs_on(const tb_config *config, const tb_device_info *device);
 

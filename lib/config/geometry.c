@@ -1,0 +1,150 @@
+#include "config/geometry.h"
+
+#include "base/arithmetic.h"
+#include "config/instructions.h"
+
+enum {
+  SM_REGISTERS = 65536,
+  BLOCK_RESERVE_BYTES = 1024, /* shared memory that the hardware keeps for each block */
+  /* Registers besides sums and fragments that keep each part of a kernel from spilling. */
+  MAINLOOP_REGISTERS = 32,
+  EPILOGUE_REGISTERS = 64,
+  SMALL_STASH_BYTES = 40 * 1024 /* worth having, so that a cluster can divide k, even if no stage needs it */
+};
+
+static int lowest_bit(int value) { return value & -value; }
+static int round_up(int value, int unit) { return (int)tb_round_up(value, unit); }
+
+/* The least odd multiple of `unit` that holds `bytes`: lines this far apart start in different banks. */
+static int spread(int bytes, int unit) { return round_up(bytes, unit) | unit; }
+
+tilebed_type tb_sum_type(tb_types types) {
+  return types.accumulator == TILEBED_F16 ? TILEBED_F32 : types.accumulator;
+}
+
+bool tb_is_k_major(tb_side side, tilebed_layout layout) {
+  return (layout == TILEBED_ROW_MAJOR) == (side == TB_A);
+}
+
+bool tb_loads_by_tma(const tb_config *config) {
+  return config->kind == TB_WGMMA && config->operation <= TB_GEMM_BATCHED;
+}
+
+static tb_tile_geometry tile_geometry(const tb_config *c, tb_side side) {
+  const int extent = side == TB_A ? c->tile.m : c->tile.n, bytes = tb_type_bytes(c->types.a);
+  tb_tile_geometry t = {.k_major = tb_is_k_major(side, side == TB_A ? c->a_layout : c->b_layout),
+                        .sharers = side == TB_A ? c->cluster.n : c->cluster.m};
+  /* wgmma transposes only 16-bit types, and only whole swizzle widths of them. */
+  if (c->kind == TB_WGMMA && (bytes != 2 || extent % 16)) t.k_major = true;
+  t.lines = t.k_major ? extent : c->tile.k;
+  t.line_bytes = (t.k_major ? c->tile.k : extent) * bytes;
+  if (c->kind == TB_WGMMA) {
+    t.pitch = TB_MIN(lowest_bit(t.line_bytes), 128);
+    t.bytes = round_up(t.lines * t.line_bytes, 1024);
+  } else if (c->kind ==
+             TB_SIMT) { /* always MN-major in shared memory; only a transposing copy needs padding */
+    const int row_bytes = extent * bytes * c->instruction.k;
+    t.pitch = t.k_major ? spread(row_bytes, 16) : round_up(row_bytes, 16);
+    t.bytes = c->tile.k / c->instruction.k * t.pitch;
+  } else { /* ldmatrix reads 16 bytes of each line at once, and plain fragment loads 32 */
+    t.pitch = spread(t.line_bytes, bytes == 8 || (bytes == 4 && !t.k_major) ? 32 : 16);
+    t.bytes = t.lines * t.pitch;
+  }
+  return t;
+}
+
+/* The grid of lanes that leaves each thread the fewest operands to load for its sums. */
+static int simt_lanes_m(tb_shape warp) {
+  int best = 0, fewest = 0;
+  for (int lanes_m = 1; lanes_m <= 32; lanes_m *= 2) {
+    if (warp.m % lanes_m || warp.n % (32 / lanes_m)) continue;
+    const int operands = warp.m / lanes_m + warp.n / (32 / lanes_m);
+    if (!best || operands < fewest) best = lanes_m, fewest = operands;
+  }
+  return best;
+}
+
+static void shape_patches(const tb_config *c, tb_geometry *g) {
+  if (c->kind == TB_SIMT) {
+    const int longest_run = 16 / TB_MAX(4, tb_type_bytes(c->types.a)), lanes_n = 32 / g->lanes_m;
+    g->patch_m = TB_MIN(lowest_bit(c->warp.m), g->lanes_m * longest_run);
+    g->patch_n = TB_MIN(lowest_bit(c->warp.n), lanes_n * longest_run);
+  } else if (c->kind == TB_WMMA) {
+    g->patch_m = c->instruction.m;
+    g->patch_n = c->instruction.n;
+  } else {
+    g->patch_m = TB_MIN(lowest_bit(c->warp.m), 16);
+    g->patch_n = TB_MIN(lowest_bit(c->warp.n), 32);
+  }
+  const bool row_major = c->d_layout == TILEBED_ROW_MAJOR;
+  g->patch_pitch = spread((row_major ? g->patch_n : g->patch_m) * tb_type_bytes(c->types.accumulator), 16);
+  g->patch_bytes = (row_major ? g->patch_m : g->patch_n) * g->patch_pitch;
+  g->patches = c->warp.m / (c->kind == TB_WGMMA ? 4 : 1) / g->patch_m * (c->warp.n / g->patch_n);
+  const int widest = 16 / TB_MAX(2, tb_type_bytes(c->types.d));
+  g->vector = TB_MIN(widest, TB_MIN(g->patch_m, g->patch_n));
+}
+
+static int fitting_blocks(const tb_config *c, const tb_geometry *g, int registers) {
+  const int by_registers = SM_REGISTERS / 4 / 32 / round_up(registers, 8) * 4 / (g->threads / 32);
+  const int by_memory =
+      (tb_arch_shared_bytes(c->arch) + BLOCK_RESERVE_BYTES) / (g->shared_bytes + BLOCK_RESERVE_BYTES);
+  const int by_threads = TB_MIN(1024 / g->threads, 16); /* what every architecture allows */
+  return TB_MAX(1, TB_MIN(by_registers, TB_MIN(by_memory, by_threads)));
+}
+
+static void lay_out_multistage(const tb_config *c, tb_geometry *g) {
+  const int all_patches = g->warps * g->patches * g->patch_bytes;
+  const bool whole = g->warps_k > 1 || (c->arch >= 80 && all_patches <= SMALL_STASH_BYTES);
+  g->threads = g->warps * 32;
+  g->shared_bytes = TB_MAX(c->stages * g->stage_bytes, whole ? all_patches : g->warps * g->patch_bytes);
+  g->can_slice = all_patches <= g->shared_bytes;
+
+  const int step_bytes = c->instruction.k * tb_type_bytes(c->types.a);
+  int fragments = (c->warp.m + c->warp.n) * step_bytes / 128;
+  if (c->kind == TB_WMMA) fragments *= 2;
+  if (c->kind == TB_SIMT)
+    fragments = (c->warp.m / g->lanes_m + c->warp.n * g->lanes_m / 32) * round_up(step_bytes, 4) / 4;
+  const int held = c->arch < 80 ? g->stage_bytes / 4 / g->threads : 0;
+  const int epilogue = EPILOGUE_REGISTERS * (tb_type_bytes(c->types.accumulator) == 8 ? 3 : 2) / 2;
+  g->blocks_per_sm =
+      fitting_blocks(c, g, g->sum_registers + TB_MAX(2 * fragments + held + MAINLOOP_REGISTERS, epilogue));
+}
+
+static void lay_out_hopper(const tb_config *c, tb_geometry *g) {
+  const int groups = g->warps / 4, row_bytes = c->tile.n * tb_type_bytes(c->types.d);
+  if (tb_loads_by_tma(c) && c->d_layout == TILEBED_ROW_MAJOR && tb_type_bytes(c->types.d) > 1 &&
+      c->tile.n % 16 == 0)
+    g->store_bytes = TB_MIN(lowest_bit(row_bytes), 128);
+  g->threads = (groups + 1) * 128;
+  g->stash_at = c->stages * g->stage_bytes;
+  g->warp_stash_bytes = round_up(TB_MAX(g->patch_bytes, 2 * 16 * g->store_bytes), 1024);
+  g->barriers_at = g->stash_at + g->warps * g->warp_stash_bytes;
+  g->shared_bytes = g->barriers_at + 16 * c->stages;
+  g->can_slice = c->cluster.m * c->cluster.n == 1 && g->warps * g->patches * g->patch_bytes <= g->barriers_at;
+
+  const int needed = g->sum_registers + EPILOGUE_REGISTERS;
+  g->blocks_per_sm = fitting_blocks(c, g, needed);
+  const int even_share = SM_REGISTERS / g->threads / 8 * 8;
+  if (needed <= even_share) return;
+  g->producer_registers = tb_loads_by_tma(c) ? 40 : 72;
+  g->consumer_registers = (even_share * (groups + 1) - g->producer_registers) / groups / 8 * 8;
+}
+
+tb_geometry tb_geometry_of(const tb_config *c) {
+  tb_geometry g = {.operands = {tile_geometry(c, TB_A), tile_geometry(c, TB_B)},
+                   .warps_k = c->tile.k / c->warp.k,
+                   .lanes_m = c->kind == TB_SIMT ? simt_lanes_m(c->warp) : 0,
+                   .promote = c->kind != TB_SIMT && tb_type_is_fp8(c->types.a)};
+  const int team = c->kind == TB_WGMMA ? 128 : 32;
+  const int sum_bytes = TB_MAX(tb_type_bytes(c->types.accumulator), c->kind == TB_SIMT ? 4 : 2);
+  g.stage_bytes = g.operands[TB_A].bytes + g.operands[TB_B].bytes;
+  g.warps = c->tile.m / c->warp.m * (c->tile.n / c->warp.n) * g.warps_k * (team / 32);
+  g.sum_registers = c->warp.m * c->warp.n * sum_bytes / 4 / team;
+  if (g.promote) g.sum_registers += c->instruction.m * c->instruction.n / team;
+  shape_patches(c, &g);
+  if (c->kind == TB_WGMMA)
+    lay_out_hopper(c, &g);
+  else
+    lay_out_multistage(c, &g);
+  return g;
+}

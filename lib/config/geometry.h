@@ -1,0 +1,45 @@
+/* What follows from a configuration: threads, registers and the map of shared memory. The kernels get these
+ * as defines, so that the host and the kernel cannot disagree. */
+#ifndef TB_CONFIG_GEOMETRY_H
+#define TB_CONFIG_GEOMETRY_H
+
+#include "config/config.h"
+
+typedef enum { TB_A, TB_B } tb_side;
+
+/* One operand's tile in a stage. */
+typedef struct {
+  bool k_major; /* as the kernel reads it, which for wgmma may not be the layout in the name */
+  int lines, line_bytes;
+  int pitch; /* bytes between lines in shared memory; for wgmma, the swizzle width */
+  int bytes;
+  int sharers; /* blocks that multicast it to each other */
+} tb_tile_geometry;
+
+typedef struct {
+  tb_tile_geometry operands[2];
+  int stage_bytes;
+  int warps, warps_k; /* that multiply */
+  int threads, blocks_per_sm;
+  int lanes_m;                                /* SIMT: lanes along m */
+  int sum_registers;                          /* a thread's, fp8's second set included */
+  int producer_registers, consumer_registers; /* wgmma; 0 where an even share is enough */
+  bool promote;                               /* fp8 sums leave the tensor cores as they go */
+  int patch_m, patch_n, patch_pitch, patch_bytes, patches;
+  int vector;      /* elements of D that a thread finishes together */
+  int store_bytes; /* wgmma: the width of a TMA store's box; 0 where there is none */
+  int stash_at, warp_stash_bytes, barriers_at;
+  int shared_bytes;
+  bool can_slice; /* a cluster can divide k, because all of a block's sums fit in shared memory at once */
+} tb_geometry;
+
+/* The configuration's shapes must divide each other; it need not fit the hardware. */
+tb_geometry tb_geometry_of(const tb_config *config);
+
+/* The type of a sum once it has left the mainloop. */
+tilebed_type tb_sum_type(tb_types types);
+/* Whether an operand in this layout has k as its contiguous index. */
+bool tb_is_k_major(tb_side side, tilebed_layout layout);
+bool tb_loads_by_tma(const tb_config *config);
+
+#endif

@@ -1,0 +1,42 @@
+#include "config/instructions.h"
+
+#include "base/arithmetic.h"
+
+const int tb_archs[TB_ARCHS] = {70, 75, 80, 86, 89, 90};
+
+int tb_arch_shared_bytes(int arch) {
+  static const int kibibytes[TB_ARCHS] = {96, 64, 163, 99, 99, 227};
+  for (int i = 0; i < TB_ARCHS; i++)
+    if (tb_archs[i] == arch) return kibibytes[i] * 1024;
+  return 0;
+}
+
+/* s8 stands for both 8-bit integers, and e4m3 for both 8-bit floats. */
+static const struct {
+  tb_class kind;
+  tilebed_type input;
+  int since;
+  tb_shape shape;
+} instructions[] = {
+    {TB_WMMA, TILEBED_F16, 70, {16, 16, 16}}, {TB_WMMA, TILEBED_F16, 70, {32, 8, 16}},
+    {TB_WMMA, TILEBED_F16, 70, {8, 32, 16}},  {TB_WMMA, TILEBED_S8, 75, {16, 16, 16}},
+    {TB_WMMA, TILEBED_S8, 75, {32, 8, 16}},   {TB_WMMA, TILEBED_S8, 75, {8, 32, 16}},
+    {TB_MMA, TILEBED_F16, 80, {16, 8, 16}},   {TB_MMA, TILEBED_F16, 75, {16, 8, 8}},
+    {TB_MMA, TILEBED_BF16, 80, {16, 8, 16}},  {TB_MMA, TILEBED_BF16, 80, {16, 8, 8}},
+    {TB_MMA, TILEBED_TF32, 80, {16, 8, 8}},   {TB_MMA, TILEBED_TF32, 80, {16, 8, 4}},
+    {TB_MMA, TILEBED_S8, 80, {16, 8, 32}},    {TB_MMA, TILEBED_S8, 80, {16, 8, 16}},
+    {TB_MMA, TILEBED_S8, 75, {8, 8, 16}},     {TB_MMA, TILEBED_E4M3, 89, {16, 8, 32}},
+    {TB_MMA, TILEBED_F64, 90, {16, 8, 4}},    {TB_MMA, TILEBED_F64, 90, {16, 8, 8}},
+    {TB_MMA, TILEBED_F64, 90, {16, 8, 16}},   {TB_MMA, TILEBED_F64, 80, {8, 8, 4}},
+};
+
+bool tb_instruction_shape(const tb_config *config, int index, tb_shape *shape) {
+  for (size_t i = 0; i < TB_COUNT(instructions); i++) {
+    if (instructions[i].kind != config->kind || instructions[i].since > config->arch ||
+        instructions[i].input != tb_type_family(config->types.a) || index-- > 0)
+      continue;
+    *shape = instructions[i].shape;
+    return true;
+  }
+  return false;
+}

@@ -1,0 +1,166 @@
+/* Names to configurations and back.
+ *
+ *     SM<arch>_Device_<Operation>_<A><l>_<B><l>_<D><l>_<class>_<accumulator>_<tile>[_<second>[_<instruction>]]
+ *
+ * Options may follow, and letter case does not matter.
+ */
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "config/rules.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+static const char *const operations[] = {[TB_GEMM] = "Gemm",
+                                         [TB_GEMM_BATCHED] = "GemmBatched",
+                                         [TB_GEMM_ARRAY] = "GemmArray",
+                                         [TB_GEMM_GROUPED] = "GemmGrouped"};
+
+/* CUTLASS's names carry these to pick among its mainloops, schedules and alignments. Each tilebed kernel
+ * takes every alignment and schedule at run time, so they select nothing. */
+static const char *const remarks[] = {
+    "align1",  "align2",       "align4",   "align8",     "align16",    "cluster",       "cooperative",
+    "cpasync", "direct_store", "epilogue", "multistage", "persistent", "pingpong",      "rs_ws",
+    "rs",      "singlestage",  "sliced_k", "slicedk",    "stream_k",   "unspecialized", "warpspecialized",
+    "ws"};
+
+static bool ends_word(char c) { return c == '\0' || c == '_' || c == '.'; }
+
+/* Each take_ function moves `*at` past what it reads and the separator after it, or else leaves it alone. */
+static bool take_up_to(const char **at, const char *end) {
+  if (!ends_word(*end) || (*end && !end[1])) return false;
+  *at = *end ? end + 1 : end;
+  return true;
+}
+
+static bool take_word(const char **at, const char *word) {
+  return strncasecmp(*at, word, strlen(word)) == 0 && take_up_to(at, *at + strlen(word));
+}
+
+static void take_remarks(const char **at) {
+  for (size_t i = 0; i < TB_COUNT(remarks);) i = take_word(at, remarks[i]) ? 0 : i + 1;
+}
+
+/* Reads `prefix` and a number from 1 to 9999; returns where it ends, or NULL. */
+static const char *read_number(const char *text, const char *prefix, int *number) {
+  if (!text || strncasecmp(text, prefix, strlen(prefix)) != 0) return NULL;
+  text += strlen(prefix);
+  int value = 0;
+  for (int digits = 0; digits < 4 && isdigit((unsigned char)*text); digits++)
+    value = value * 10 + *text++ - '0';
+  *number = value;
+  return value ? text : NULL;
+}
+
+static bool take_number(const char **at, const char *prefix, int *number) {
+  int value;
+  const char *end = read_number(*at, prefix, &value);
+  if (!end || !take_up_to(at, end)) return false;
+  *number = value;
+  return true;
+}
+
+static bool take_shape(const char **at, tb_shape *shape) {
+  tb_shape s;
+  const char *end = read_number(read_number(read_number(*at, "", &s.m), "x", &s.n), "x", &s.k);
+  if (!end || !take_up_to(at, end)) return false;
+  *shape = s;
+  return true;
+}
+
+/* With `layout`, the word's last letter is one. CUTLASS spells the 8-bit floats both e4m3 and fe4m3. */
+static bool take_type(const char **at, tilebed_type *type, tilebed_layout *layout) {
+  const char *word = *at + (strncasecmp(*at, "fe", 2) == 0);
+  const size_t length = strcspn(word, "_.");
+  if (layout) {
+    const int letter = length ? tolower((unsigned char)word[length - 1]) : 0;
+    if (letter != 'n' && letter != 't') return false;
+    *layout = letter == 't' ? TILEBED_ROW_MAJOR : TILEBED_COLUMN_MAJOR;
+  }
+  *type = tb_type_from_name(word, length - (layout != NULL));
+  return *type && take_up_to(at, word + length);
+}
+
+static bool take_operation(const char **at, tb_operation *operation) {
+  for (*operation = TB_GEMM; *operation < TB_COUNT(operations); ++*operation)
+    if (take_word(at, operations[*operation])) return true;
+  *operation = TB_GEMM;
+  return take_word(at, "GemmUniversal");
+}
+
+/* Longest first, because one class's name begins with another's. On SM70, wmma compiles to the instruction
+ * that CUTLASS calls volta_tensor_op. */
+static bool take_class(const char **at, tb_class *kind) {
+  for (int i = TB_WGMMA; i >= 0; i--) {
+    *kind = (tb_class)i;
+    if (take_word(at, tb_class_name(*kind))) return true;
+  }
+  *kind = TB_WMMA;
+  return take_word(at, "volta_tensor_op");
+}
+
+/* Returns what should have come at `*at`, or NULL if the whole name was read. */
+static const char *read_name(const char **at, tb_config *c) {
+  if (!take_number(at, "SM", &c->arch)) return "an architecture such as SM80";
+  if (!take_word(at, "Device")) return "\"Device\"";
+  if (!take_operation(at, &c->operation)) return "an operation: Gemm, GemmBatched, GemmArray or GemmGrouped";
+  if (!take_type(at, &c->types.a, &c->a_layout) || !take_type(at, &c->types.b, &c->b_layout) ||
+      !take_type(at, &c->types.d, &c->d_layout))
+    return "a type (f64, f32, tf32, f16, bf16, e4m3, e5m2, s32, s8, u8) and a layout (n, t), as in f16t";
+  take_remarks(at);
+  if (!take_class(at, &c->kind)) return "a class: simt, wmma_tensor_op, tensor_op or tensor_op_gmma";
+  if (!take_type(at, &c->types.accumulator, NULL)) return "the accumulator's type, such as f32";
+  take_remarks(at);
+  if (!take_shape(at, &c->tile)) return "a tile such as 128x128x32";
+  if (take_shape(at, c->kind == TB_WGMMA ? &c->cluster : &c->warp)) take_shape(at, &c->instruction);
+  take_remarks(at);
+  take_number(at, "stages", &c->stages);
+  take_remarks(at);
+  return **at ? "the end of the name, or an option such as stages4" : NULL;
+}
+
+tilebed_status tb_config_parse(const char *name, tb_config *config) {
+  if (strnlen(name, TB_NAME_BYTES) == TB_NAME_BYTES)
+    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%.40s...: a kernel's name may have at most %d characters", name,
+                   TB_NAME_BYTES - 1);
+  tb_config written = {0};
+  const char *at = name, *expected = read_name(&at, &written);
+  if (expected)
+    return TB_FAIL(TILEBED_INVALID_ARGUMENT,
+                   "%s: expected %s at \"%s\"; a legal name is "
+                   "SM80_Device_Gemm_f32n_f32t_f32t_simt_f32_128x128x8_32x64x1",
+                   name, expected, at);
+  *config = written;
+  if (tb_config_complete(config) == TILEBED_OK) return TILEBED_OK;
+
+  char rule[256], nearest_name[TB_NAME_BYTES];
+  tb_config nearest;
+  snprintf(rule, sizeof rule, "%s", tilebed_last_error());
+  if (!tb_config_nearest(&written, &nearest)) return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s: %s", name, rule);
+  tb_config_name(&nearest, nearest_name);
+  return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s: %s; the nearest legal name is %s", name, rule, nearest_name);
+}
+
+static char layout_letter(tilebed_layout layout) { return layout == TILEBED_ROW_MAJOR ? 't' : 'n'; }
+
+/* Leaves out the instruction and the stages where they are the defaults. */
+void tb_config_name(const tb_config *c, char name[TB_NAME_BYTES]) {
+  tb_config usual = *c;
+  usual.instruction = (tb_shape){0};
+  usual.stages = 0;
+  const bool has_defaults = tb_config_complete(&usual) == TILEBED_OK;
+  char instruction[40] = "", stages[24] = "";
+  if (!has_defaults || !tb_same_shape(usual.instruction, c->instruction))
+    snprintf(instruction, sizeof instruction, "_%dx%dx%d", c->instruction.m, c->instruction.n,
+             c->instruction.k);
+  if (!has_defaults || usual.stages != c->stages) snprintf(stages, sizeof stages, "_stages%d", c->stages);
+  tb_shape second = c->kind == TB_WGMMA ? c->cluster : c->warp;
+  if (c->kind == TB_SIMT && second.k == c->tile.k) second.k = 1;
+  snprintf(name, TB_NAME_BYTES, "SM%d_Device_%s_%s%c_%s%c_%s%c_%s_%s_%dx%dx%d_%dx%dx%d%s%s", c->arch,
+           operations[c->operation], tb_type_name(c->types.a), layout_letter(c->a_layout),
+           tb_type_name(c->types.b), layout_letter(c->b_layout), tb_type_name(c->types.d),
+           layout_letter(c->d_layout), tb_class_name(c->kind), tb_type_name(c->types.accumulator), c->tile.m,
+           c->tile.n, c->tile.k, second.m, second.n, second.k, instruction, stages);
+}
