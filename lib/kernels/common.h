@@ -1,0 +1,32 @@
+/* What every kernel starts from: the instructions, the parameters and a few helpers. */
+#ifndef TB_KERNELS_COMMON_H
+#define TB_KERNELS_COMMON_H
+
+#include "isa/isa.h"
+#include "parameters.h"
+
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+/* The largest power of two that divides x. */
+#define LOWEST_BIT(x) ((x) & -(x))
+
+DEVICE int clamp(s64 value, int most) { return (int)MAX(0, MIN(value, most)); }
+
+/* Division of values that cannot be negative, which spares the sign fix-up. */
+DEVICE int quotient(int value, int divisor) { return (int)((u32)value / (u32)divisor); }
+DEVICE int modulo(int value, int divisor) { return (int)((u32)value % (u32)divisor); }
+
+DEVICE int lane_index(void) { return modulo(thread_index(), 32); }
+/* By way of a shuffle, so that the compiler knows that the whole warp has the same value. */
+DEVICE int warp_index(void) { return warp_shuffle(quotient(thread_index(), 32), 0); }
+
+/* The largest power of two up to 16 that divides the address of each line. */
+DEVICE int alignment_of(const void *first, s64 stride_bytes) {
+  const int bits = (int)(((u64)first | (u64)stride_bytes) & 15) | 16;
+  return LOWEST_BIT(bits);
+}
+
+/* Where TMA and wgmma keep the byte at `offset` in a tile that is swizzled `width` bytes wide. */
+DEVICE int swizzle(int offset, int width) { return offset ^ (offset >> 3 & (width - 16)); }
+
+#endif

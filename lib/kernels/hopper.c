@@ -1,0 +1,97 @@
+/* The mainloop of the tensor_op_gmma class: persistent and warp-specialised.
+ *
+ * A block stays on its multiprocessor and takes one piece of work after another. Its last warpgroup, the
+ * producer, does nothing but fill a ring of stages with tiles of A and B; it runs ahead into the next piece
+ * while the others are still in their epilogue. The other warpgroups, the consumers, each multiply
+ * WARP_M rows of the tile with wgmma, straight from shared memory.
+ *
+ * A consumer keeps one stage's products in flight while it starts the next stage's, so the tensor cores never
+ * wait for it, and gives a stage back one step late.
+ *
+ * Shared memory: the stages, then each consumer warp's stash or boxes from STASH_AT, then the barriers.
+ */
+#include "hopper_producer.h"
+#include "hopper_sums.h"
+
+#include "epilogue.h"
+#if STORE_BYTES
+#include "hopper_store.h"
+#endif
+
+enum { CONSUMERS_BARRIER = 1 };
+
+DEVICE void multiply_piece(accumulators *sums, const piece *work, ring *r, int rank, int row) {
+  int held = 0;
+  if (PROMOTE_SUMS || work->k_begin == work->k_end) clear_sums(sums);
+  pin_sums(sums);
+  ROLLED for (int k_tile = work->k_begin; k_tile < work->k_end; k_tile++, ring_advance(r)) {
+    const u64 a = descriptor(operand_a(), stage_address(r->stage), row);
+    const u64 b = descriptor(operand_b(), stage_address(r->stage), 0);
+    await_full(r);
+    if (PROMOTE_SUMS) {
+      add_promoted_products(sums, a, b);
+      release_stage(r->stage, rank);
+    } else {
+      start_products(sums, a, b, k_tile > work->k_begin);
+      wgmma_wait(1);
+      if (k_tile > work->k_begin) release_stage(held, rank);
+      held = r->stage;
+    }
+  }
+  if (PROMOTE_SUMS) return;
+  wgmma_wait(0);
+  pin_sums(sums);
+  if (work->k_begin < work->k_end) release_stage(held, rank);
+}
+
+DEVICE void consume(const hopper_parameters *p, int warp) {
+  const int row = quotient(warp, 4) * WARP_M;
+  /* A block that takes a slice of k has only that one piece, so its stash can take over the stages. */
+  const bool sliced = CLUSTER_BLOCKS == 1 && sums_are_shared(&p->gemm);
+  const u32 stash = sliced ? (u32)warp * PATCHES * PATCH_BYTES : STASH_AT + (u32)warp * WARP_STASH_BYTES;
+  scheduler s = scheduler_start(&p->gemm);
+  const warp_role role = {row + modulo(warp, 4) * 16, 0, 64, 0, sliced ? s.rank : 0,
+                          shared_base() + stash,      0};
+  ring r = {0, 0};
+  accumulators sums = {0};
+  piece work;
+#if STORE_BYTES
+  u32 turn = 0;
+#endif
+  while (next_piece(&s, &p->gemm, &work)) {
+    prefetch_addend(&p->gemm, &work, thread_index(), CONSUMER_WARPS * 32);
+    multiply_piece(&sums, &work, &r, s.rank, row);
+#if STORE_BYTES
+    if (p->store_by_tma && work.slot == NO_SLOT) {
+      store_by_tma(p, work.place, &role, &sums, &turn);
+      continue;
+    }
+    await_boxes();
+#endif
+    if (sliced) group_sync(CONSUMERS_BARRIER, CONSUMER_WARPS * 32);
+    epilogue(&p->gemm, &work, &role, &sums);
+  }
+#if STORE_BYTES
+  await_boxes();
+#endif
+}
+
+DEVICE void gemm(const hopper_parameters *p) {
+  allow_later_kernels();
+  const int warp = warp_index();
+  ring_start();
+  /* Where the sums need more registers than an even share, the producer gives up some of its own. */
+  if (warp >= CONSUMER_WARPS) {
+#if PRODUCER_REGISTERS
+    release_registers(PRODUCER_REGISTERS);
+#endif
+    produce(p, warp - CONSUMER_WARPS);
+  } else {
+#if PRODUCER_REGISTERS
+    acquire_registers(CONSUMER_REGISTERS);
+#endif
+    consume(p, warp);
+  }
+}
+
+KERNEL(tilebed_hopper, gemm, hopper_parameters, THREADS, BLOCKS_PER_SM)

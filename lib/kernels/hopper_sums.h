@@ -1,0 +1,95 @@
+/* A warpgroup's accumulators in hopper.c, and how a stage is multiplied into them.
+ *
+ * Its WARP_M x WARP_N part of the tile is a grid of 64 x INSTRUCTION_N instructions. Of each, warp w holds
+ * rows 16 w to 16 w + 15. For every 8 columns a lane has two pairs of sums, eight rows apart.
+ */
+#ifndef TB_KERNELS_HOPPER_SUMS_H
+#define TB_KERNELS_HOPPER_SUMS_H
+
+#include "operand.h"
+#include "stash.h"
+
+enum {
+  INSTRUCTIONS_M = WARP_M / 64,
+  INSTRUCTIONS_N = WARP_N / INSTRUCTION_N,
+  STEPS = TILE_K / INSTRUCTION_K,
+  PROMOTED_STEPS = MIN(STEPS, 128 / INSTRUCTION_K)
+};
+
+typedef struct {
+  accumulator_register at[INSTRUCTIONS_M][INSTRUCTIONS_N * D_REGISTERS];
+} accumulators;
+
+/* From a tile's first element to that of `row` and `k`, in a descriptor's unit of 16 bytes. */
+DEVICE u32 descriptor_step(operand x, int row, int k) {
+  return (u32)(x.k_major ? panel_offset(x, row, k * INPUT_BYTES) : panel_offset(x, k, row * INPUT_BYTES)) /
+         16;
+}
+
+/* The descriptor of the operand's rows from `row` on, in the stage at `stage`. The stride field steps over
+ * eight lines, and the leading field, which only an MN-major operand uses, from one panel to the next. */
+DEVICE u64 descriptor(operand x, u32 stage, int row) {
+  const u64 mode = x.pitch == 128 ? 1 : x.pitch == 64 ? 2 : 3;
+  const u64 stride = (u64)x.pitch * 8 / 16, leading = x.k_major ? 1 : (u64)(x.lines * x.pitch) / 16;
+  return mode << 62 | stride << 32 | leading << 16 |
+         ((stage + x.offset) / 16 % 0x4000 + descriptor_step(x, row, 0));
+}
+
+DEVICE void multiply_step(accumulator_register *d, u64 a, u64 b, int i, int j, int step, bool accumulate) {
+  wgmma(d, a + descriptor_step(operand_a(), i * 64, step * INSTRUCTION_K),
+        b + descriptor_step(operand_b(), j * INSTRUCTION_N, step * INSTRUCTION_K), accumulate);
+}
+
+DEVICE void pin_sums(accumulators *sums) {
+  UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) pin_registers(sums->at[i], INSTRUCTIONS_N * D_REGISTERS);
+}
+
+DEVICE void clear_sums(accumulators *sums) {
+  UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
+    UNROLL for (int r = 0; r < INSTRUCTIONS_N * D_REGISTERS; r++) sums->at[i][r] = 0;
+  }
+}
+
+/* Starts the stage's products as one group, and does not wait for them. */
+DEVICE void start_products(accumulators *sums, u64 a, u64 b, bool accumulate) {
+  wgmma_fence();
+  UNROLL for (int step = 0; step < STEPS; step++) {
+    UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
+      UNROLL for (int j = 0; j < INSTRUCTIONS_N; j++) {
+        multiply_step(sums->at[i] + j * D_REGISTERS, a, b, i, j, step, accumulate || step > 0);
+      }
+    }
+  }
+  wgmma_commit();
+}
+
+/* fp8 tensor cores keep about 14 bits of a sum. So each chain of them starts afresh and covers at most 128
+ * values of k, and ordinary additions form the long sum while another warpgroup has the tensor cores. */
+DEVICE void add_promoted_products(accumulators *sums, u64 a, u64 b) {
+  UNROLL for (int first = 0; first < STEPS; first += PROMOTED_STEPS) {
+    UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
+      UNROLL for (int j = 0; j < INSTRUCTIONS_N; j++) {
+        accumulator_register chain[D_REGISTERS];
+        wgmma_fence();
+        UNROLL for (int step = first; step < MIN(first + PROMOTED_STEPS, STEPS); step++) {
+          multiply_step(chain, a, b, i, j, step, step > first);
+        }
+        wgmma_commit();
+        wgmma_wait(0);
+        pin_registers(chain, D_REGISTERS);
+        UNROLL for (int r = 0; r < D_REGISTERS; r++) sums->at[i][j * D_REGISTERS + r] += chain[r];
+      }
+    }
+  }
+}
+
+DEVICE void stash_patch(u32 address, const accumulators *sums, int patch) {
+  const int lane = lane_index();
+  UNROLL for (int i = 0; i < PATCH_N / 4; i++) {
+    stashed pair[2];
+    pair_of_sums(pair, sums->at[patch / PATCHES_N], patch % PATCHES_N * (PATCH_N / 4) + i);
+    stash_row(address, i % 2 * 8 + lane / 4, i / 2 * 8 + lane % 4 * 2, pair, 2);
+  }
+}
+
+#endif

@@ -1,0 +1,35 @@
+/* A and B as one kind of thing: `extent` rows (of m or of n) by TILE_K, in one stage of shared memory. */
+#ifndef TB_KERNELS_OPERAND_H
+#define TB_KERNELS_OPERAND_H
+
+#include "common.h"
+
+enum { INPUT_BYTES = sizeof(A_TYPE) };
+
+/* Every field is a constant once the functions that take one are inlined. */
+typedef struct {
+  bool is_a;
+  bool k_major; /* k is the contiguous index in global memory */
+  int extent;
+  int lines, line_bytes; /* of the tile in global memory */
+  int pitch;             /* between lines in shared memory; for wgmma, the swizzle width */
+  u32 offset;            /* in the stage */
+} operand;
+
+DEVICE operand operand_of(bool is_a, bool k_major, int extent, int pitch, u32 offset) {
+  const operand x = {
+      is_a,  k_major, extent, k_major ? extent : TILE_K, (k_major ? TILE_K : extent) * INPUT_BYTES,
+      pitch, offset};
+  return x;
+}
+
+DEVICE operand operand_a(void) { return operand_of(true, A_K_MAJOR, TILE_M, A_PITCH, 0); }
+DEVICE operand operand_b(void) { return operand_of(false, B_K_MAJOR, TILE_N, B_PITCH, A_BYTES); }
+
+/* wgmma's tiles are cut into panels one swizzle wide, each holding all the lines. This is where byte `at` of
+ * a line lies before swizzling. */
+DEVICE int panel_offset(operand x, int line, int at) {
+  return (quotient(at, x.pitch) * x.lines + line) * x.pitch + modulo(at, x.pitch);
+}
+
+#endif

@@ -1,0 +1,132 @@
+/* Copies A, B or both to aligned lines in the workspace, transposing if asked, for the mainloops that cannot
+ * read them as they are, or not at full speed.
+ *
+ * A thread moves a square of elements that is 16 bytes on a side. It has all its loads in flight at once and
+ * transposes in registers, so there is no shared memory and no barrier. The padding of the new lines gets
+ * junk, which no mainloop reads.
+ */
+#include "common.h"
+
+enum { SIDE = 16 / ELEMENT_BYTES };
+
+typedef struct {
+  u32 words[SIDE][4];
+} square;
+
+/* The part of a square that lies inside its matrix. */
+typedef struct {
+  const u8 *first;
+  s64 stride;
+  int lines, bytes;
+} source;
+
+DEVICE void load_aligned(square *s, source from) {
+  UNROLL for (int line = 0; line < SIDE; line++) {
+    if (line < from.lines) load_global(s->words[line], from.first + line * from.stride, 16);
+  }
+}
+
+/* Loads the aligned words that cover each line and shifts them into place. This reads up to three bytes on
+ * either side of the square. */
+DEVICE void load_shifted(square *s, source from) {
+  u32 raw[SIDE][5] = {{0}};
+  UNROLL for (int line = 0; line < SIDE; line++) {
+    const u8 *first = from.first + line * from.stride;
+    const int shift = (int)((u64)first & 3);
+    UNROLL for (int w = 0; w < 5; w++) {
+      if (line < from.lines && 4 * w < shift + from.bytes)
+        load_global(&raw[line][w], first - shift + 4 * w, 4);
+    }
+  }
+  UNROLL for (int line = 0; line < SIDE; line++) {
+    const u32 selector = 0x3210 + 0x1111 * (u32)((u64)(from.first + line * from.stride) & 3);
+    UNROLL for (int w = 0; w < 4; w++) s->words[line][w] =
+        permute_bytes(raw[line][w], raw[line][w + 1], selector);
+  }
+}
+
+DEVICE void load_exactly(square *s, source from) {
+  enum { PIECE = MIN(ELEMENT_BYTES, 4) };
+  UNROLL for (int line = 0; line < SIDE; line++) {
+    UNROLL for (int at = 0; at < 16; at += PIECE) {
+      if (line < from.lines && at < from.bytes)
+        load_global((u8 *)s->words[line] + at, from.first + line * from.stride + at, PIECE);
+    }
+  }
+}
+
+/* Word `w` of the transposed square's line `line`. */
+DEVICE u32 transposed_word(const square *s, int line, int w) {
+  if (ELEMENT_BYTES == 8) return s->words[w / 2][line * 2 + w % 2];
+  if (ELEMENT_BYTES == 4) return s->words[w][line];
+  if (ELEMENT_BYTES == 2)
+    return permute_bytes(s->words[2 * w][line / 2], s->words[2 * w + 1][line / 2],
+                         line % 2 ? 0x7632 : 0x5410);
+  const u32 pairs = line % 4 < 2 ? 0x5140 : 0x7362; /* two lines share each of these first permutes */
+  const u32 low = permute_bytes(s->words[4 * w][line / 4], s->words[4 * w + 1][line / 4], pairs);
+  const u32 high = permute_bytes(s->words[4 * w + 2][line / 4], s->words[4 * w + 3][line / 4], pairs);
+  return permute_bytes(low, high, line % 2 ? 0x7632 : 0x5410);
+}
+
+DEVICE void move_square(const repack_job *job, s64 matrix, s64 line, s64 at) {
+  const u8 *begin = job->from + matrix * job->from_matrix_stride;
+  const u8 *end = begin + (job->lines - 1) * job->from_stride + job->line_bytes;
+  const source from = {begin + line * job->from_stride + at, job->from_stride, clamp(job->lines - line, SIDE),
+                       clamp(job->line_bytes - at, 16)};
+  const u8 *past = from.first + (from.lines - 1) * from.stride + from.bytes;
+  const bool words_stay_inside =
+      ((u64)from.first & ~3ull) >= (u64)begin && (((u64)past + 3) & ~3ull) <= (u64)end;
+  square s = {{{0}}};
+  if (from.bytes == 16 && alignment_of(from.first, from.stride) == 16)
+    load_aligned(&s, from);
+  else if (ELEMENT_BYTES < 4 && words_stay_inside)
+    load_shifted(&s, from);
+  else
+    load_exactly(&s, from);
+
+  u8 *to = job->to + matrix * job->to_matrix_stride;
+  if (job->transpose) {
+    to += at / ELEMENT_BYTES * job->to_stride + line * ELEMENT_BYTES;
+    UNROLL for (int i = 0; i < SIDE; i++) {
+      u32 words[4];
+      UNROLL for (int w = 0; w < 4; w++) words[w] = transposed_word(&s, i, w);
+      if (i * ELEMENT_BYTES < from.bytes) store_global(to + i * job->to_stride, words, 16);
+    }
+  } else {
+    to += line * job->to_stride + at;
+    UNROLL for (int i = 0; i < SIDE; i++) {
+      if (i < from.lines) store_global(to + i * job->to_stride, s.words[i], 16);
+    }
+  }
+}
+
+DEVICE bool alpha_is_zero(const repack_parameters *p) {
+  u32 words[2] = {0, 0};
+  if (!p->device_alpha) return false;
+  if (p->scalar_format == FORMAT_f64) load_global(words, p->device_alpha, 8);
+  if (p->scalar_format != FORMAT_f64) load_global(&words[1], p->device_alpha, 4);
+  return words[0] == 0 && (p->scalar_format == FORMAT_s32 ? words[1] : words[1] << 1) == 0;
+}
+
+DEVICE void repack(const repack_parameters *p) {
+  enum { WARPS = REPACK_THREADS / 32 };
+  allow_later_kernels();
+  wait_for_earlier_kernels();
+  if (alpha_is_zero(p)) return;
+  const int lane = lane_index();
+  ROLLED for (s64 warp = (s64)block_index() * WARPS + thread_index() / 32;
+              warp < p->jobs[0].warps + p->jobs[1].warps; warp += (s64)block_count() * WARPS) {
+    const bool second = warp >= p->jobs[0].warps;
+    const repack_job *job = &p->jobs[second];
+    const s64 index = second ? warp - p->jobs[0].warps : warp, strip = index / job->warps_across;
+    const s64 across =
+        (index - strip * job->warps_across) * job->lanes_across + modulo(lane, job->lanes_across);
+    const s64 matrix = strip / job->warps_down;
+    const s64 down = (strip - matrix * job->warps_down) * quotient(32, job->lanes_across) +
+                     quotient(lane, job->lanes_across);
+    if (down * SIDE < job->lines && across * 16 < job->line_bytes)
+      move_square(job, matrix, down * SIDE, across * 16);
+  }
+}
+
+KERNEL(tilebed_repack, repack, repack_parameters, REPACK_THREADS, 1)

@@ -1,0 +1,126 @@
+/* Hands each block its pieces of work, one after another. A piece is a range of k tiles of one tile of D.
+ *
+ * A worker is a block, or a cluster of them. Workers first take the whole tiles in turn. The other tiles'
+ * k tiles are then laid end to end and dealt out in equal shares, whose sums go to the workspace for the
+ * reduce kernel to add in a fixed order. Split-K is the case where every tile is shared and no share crosses
+ * from one tile to the next; stream-K is the case where only the last wave's tiles are shared. No block ever
+ * waits for another cluster, so kernels cannot deadlock however they share the device.
+ *
+ * Alternatively a cluster's blocks each take one slice of the same tile's k, and the epilogue adds them.
+ *
+ * Every thread of a warp must ask for the next piece together.
+ */
+#ifndef TB_KERNELS_SCHEDULER_H
+#define TB_KERNELS_SCHEDULER_H
+
+#include "batch.h"
+#include "numbers.h"
+#include "tile_order.h"
+
+enum { CLUSTER_BLOCKS = CLUSTER_M * CLUSTER_N, NO_SLOT = -1 };
+
+typedef struct {
+  tile_place place;
+  int k_begin, k_end; /* in k tiles; equal where there is nothing to multiply */
+  int slot;           /* for partial sums, or NO_SLOT where the sums are final */
+} piece;
+
+typedef struct {
+  int worker, workers;
+  int rank; /* in the cluster */
+  int tile; /* the next whole tile; in a grouped batch, counted from the start of `group` */
+  int step; /* the next step of the shared tiles */
+  int group;
+} scheduler;
+
+DEVICE scheduler scheduler_start(const gemm_parameters *p) {
+  const int blocks = CLUSTER_BLOCKS > 1 ? CLUSTER_BLOCKS : p->schedule.slices;
+  const int worker = quotient(block_index(), blocks);
+  const scheduler s = {worker, quotient(block_count(), blocks), block_index() - worker * blocks,
+                       worker, worker * p->schedule.share,      0};
+  return s;
+}
+
+#if BATCHING == BATCH_GROUPED
+
+DEVICE int tiles_across(s64 extent, int tile) { return (int)((MAX(extent, 0) + tile - 1) / tile); }
+
+/* Moves on to the group that holds s->tile. The lanes size up 32 groups at a time. */
+DEVICE bool find_group(scheduler *s, const gemm_parameters *p) {
+  const int lane = lane_index();
+  for (; s->group < p->schedule.tiles; s->group += 32) {
+    int through_mine = 0;
+    if (lane < p->schedule.tiles - s->group) {
+      const product group = group_of(p, s->group + lane);
+      through_mine = tiles_across(group.m, TILE_M) * tiles_across(group.n, TILE_N);
+    }
+    UNROLL for (int gap = 1; gap < 32; gap *= 2) {
+      const int earlier = warp_shuffle(through_mine, MAX(lane - gap, 0));
+      if (lane >= gap) through_mine += earlier;
+    }
+    int passed = 0; /* groups that end at or before the tile, by binary search */
+    int tiles_passed = warp_shuffle(through_mine, 31);
+    if (tiles_passed > s->tile) {
+      tiles_passed = 0;
+      UNROLL for (int gap = 16; gap > 0; gap /= 2) {
+        const int through = warp_shuffle(through_mine, passed + gap - 1);
+        if (through <= s->tile) passed += gap, tiles_passed = through;
+      }
+      s->group += passed;
+      s->tile -= tiles_passed;
+      return true;
+    }
+    s->tile -= tiles_passed;
+  }
+  return false;
+}
+
+DEVICE bool find_piece(scheduler *s, const gemm_parameters *p, piece *work) {
+  if (!find_group(s, p)) return false;
+  const product group = group_of(p, s->group);
+  const int tiles_m = tiles_across(group.m, TILE_M), tiles_n = tiles_across(group.n, TILE_N);
+  work->place = place_in_matrix(s->group, s->tile, tiles_m, tiles_n, MIN(p->schedule.band, tiles_m));
+  work->k_begin = 0;
+  work->k_end = tiles_across(group.k, TILE_K);
+  work->slot = NO_SLOT;
+  s->tile += s->workers;
+  return true;
+}
+
+#else
+
+DEVICE bool find_piece(scheduler *s, const gemm_parameters *p, piece *work) {
+  const schedule_parameters *plan = &p->schedule;
+  int tile = s->tile;
+  if (tile < plan->whole_tiles) {
+    const int slice = CLUSTER_BLOCKS > 1 ? 0 : s->rank;
+    work->k_begin = slice * plan->span;
+    work->k_end = MIN(work->k_begin + plan->span, plan->k_tiles);
+    work->slot = NO_SLOT;
+    s->tile += s->workers;
+  } else {
+    const int end = MIN((s->worker + 1) * plan->share, (plan->tiles - plan->whole_tiles) * plan->span);
+    if (s->step >= end) return false;
+    const int shared = quotient(s->step, plan->span);
+    tile = plan->whole_tiles + shared;
+    work->k_begin = s->step - shared * plan->span;
+    work->k_end = MIN(end - shared * plan->span, plan->k_tiles);
+    work->slot = partial_slot(s->worker, shared, s->rank, CLUSTER_BLOCKS);
+    s->step = (shared + 1) * plan->span;
+  }
+  work->place = place_of_tile(plan, tile, CLUSTER_BLOCKS > 1 ? s->rank : 0, CLUSTER_M, CLUSTER_N);
+  return true;
+}
+
+#endif
+
+/* Waits for earlier kernels as late as it can, so that the arithmetic for the first piece overlaps them. */
+DEVICE bool next_piece(scheduler *s, const gemm_parameters *p, piece *work) {
+  if (BATCHING == BATCH_GROUPED) wait_for_earlier_kernels();
+  const bool found = find_piece(s, p, work);
+  wait_for_earlier_kernels();
+  if (found && scalar_value(&p->alpha) == 0) work->k_end = work->k_begin;
+  return found;
+}
+
+#endif

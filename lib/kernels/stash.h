@@ -1,0 +1,34 @@
+/* A patch of accumulators in shared memory, in D's layout: see epilogue.h. */
+#ifndef TB_KERNELS_STASH_H
+#define TB_KERNELS_STASH_H
+
+#include "common.h"
+
+typedef ACCUMULATOR_TYPE stashed;
+
+enum { PATCH_LENGTH = D_ROW_MAJOR ? PATCH_N : PATCH_M, PATCHES_N = WARP_N / PATCH_N };
+
+DEVICE u32 stash_offset(int line, int position) {
+  return (u32)(line * PATCH_PITCH + position * (int)sizeof(stashed));
+}
+
+/* Stashes `count` neighbours in a row, the first of them at a multiple of `count`. */
+DEVICE void stash_row(u32 patch, int row, int column, const stashed *values, int count) {
+  if (D_ROW_MAJOR) {
+    const int together = MIN(count, 16 / (int)sizeof(stashed));
+    UNROLL for (int i = 0; i < count; i += together) {
+      store_shared(patch + stash_offset(row, column + i), values + i, together * (int)sizeof(stashed));
+    }
+  } else {
+    UNROLL for (int i = 0; i < count; i++) {
+      store_shared(patch + stash_offset(column + i, row), values + i, sizeof(stashed));
+    }
+  }
+}
+
+/* Tensor cores give each lane its sums as pairs of neighbours in a row. Reads pair number `pair`. */
+DEVICE void pair_of_sums(stashed *values, const accumulator_register *registers, int pair) {
+  copy_bits(values, registers + pair * 2 / SUMS_PER_REGISTER, 2 * sizeof(stashed));
+}
+
+#endif

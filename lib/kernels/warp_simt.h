@@ -1,0 +1,98 @@
+/* A warp's product on the ordinary arithmetic units: one outer product per step.
+ *
+ * Shared memory holds both operands with m or n contiguous, whatever their layout in global memory. Its unit
+ * is the INSTRUCTION_K values of k that one step takes: one element, or four bytes for dp4a.
+ *
+ * The lanes form a LANES_M x LANES_N grid. Each takes RUN_M x RUN_N neighbouring sums of every patch, so a
+ * run of an operand is one vector load, and lanes in the same row or column share it as a broadcast.
+ */
+#ifndef TB_KERNELS_WARP_SIMT_H
+#define TB_KERNELS_WARP_SIMT_H
+
+#include "numbers.h"
+#include "operand.h"
+#include "stash.h"
+
+#if INSTRUCTION_K == 4
+typedef u32 unit;
+#else
+typedef A_TYPE unit;
+#endif
+
+enum {
+  LANES_N = 32 / LANES_M,
+  RUN_M = PATCH_M / LANES_M,
+  RUN_N = PATCH_N / LANES_N,
+  THREAD_M = WARP_M / LANES_M,
+  THREAD_N = WARP_N / LANES_N
+};
+
+typedef struct {
+  ACCUMULATOR_TYPE at[THREAD_M][THREAD_N];
+} accumulators;
+
+typedef struct {
+  unit a[THREAD_M], b[THREAD_N];
+} fragments;
+
+DEVICE int chunk_bytes(operand x) {
+  if (x.k_major) return sizeof(unit);
+  return INSTRUCTION_K > 1 ? INPUT_BYTES : MIN(16, LOWEST_BIT(x.line_bytes));
+}
+
+DEVICE int chunk_offset(operand x, int line, int at) {
+  const int row = x.k_major ? line : quotient(at, INPUT_BYTES),
+            k = x.k_major ? quotient(at, INPUT_BYTES) : line;
+  return quotient(k, INSTRUCTION_K) * x.pitch + row * (int)sizeof(unit) + modulo(k, INSTRUCTION_K);
+}
+
+/* Rows go in pairs of neighbouring lanes. Shared memory serves a vector load in half the passes when lanes
+ * share addresses in this pattern. */
+DEVICE int lane_row(void) {
+  const int lane = lane_index();
+  return LANES_M == 1 ? 0 : quotient(lane, 2 * LANES_N) * 2 + lane % 2;
+}
+
+DEVICE int lane_column(void) { return modulo(LANES_M == 1 ? lane_index() : lane_index() / 2, LANES_N); }
+
+DEVICE void load_runs(unit *to, int count, int run, int patch, u32 first) {
+  UNROLL for (int i = 0; i < count; i += run) {
+    load_shared(to + i, first + (u32)(i / run * patch) * (u32)sizeof(unit), run * (int)sizeof(unit));
+  }
+}
+
+DEVICE void load_fragments(fragments *f, u32 stage, int row, int column, int k) {
+  const int step = quotient(k, INSTRUCTION_K), bytes = sizeof(unit);
+  load_runs(f->a, THREAD_M, RUN_M, PATCH_M,
+            stage + (u32)(step * A_PITCH + (row + lane_row() * RUN_M) * bytes));
+  load_runs(f->b, THREAD_N, RUN_N, PATCH_N,
+            stage + A_BYTES + (u32)(step * B_PITCH + (column + lane_column() * RUN_N) * bytes));
+}
+
+DEVICE ACCUMULATOR_TYPE multiply_units(unit a, unit b, ACCUMULATOR_TYPE c) {
+#if INSTRUCTION_K == 4
+  return dot_bytes(a, FORMAT(A_TYPE) == FORMAT_s8, b, FORMAT(B_TYPE) == FORMAT_s8, c);
+#elif FORMAT(A_TYPE) == FORMAT_s32
+  return (s32)((u32)a * (u32)b + (u32)c);
+#elif FORMAT(ACCUMULATOR_TYPE) == FORMAT_f16
+  return fma_f16(a, b, c);
+#else
+  return PASTE(fma_, ACCUMULATOR_TYPE)(WIDEN(A_TYPE)(a), WIDEN(B_TYPE)(b), c);
+#endif
+}
+
+DEVICE void multiply_fragments(accumulators *sums, const fragments *f) {
+  UNROLL for (int i = 0; i < THREAD_M; i++) {
+    UNROLL for (int j = 0; j < THREAD_N; j++) sums->at[i][j] =
+        multiply_units(f->a[i], f->b[j], sums->at[i][j]);
+  }
+}
+
+DEVICE void stash_patch(u32 address, const accumulators *sums, int patch) {
+  UNROLL for (int i = 0; i < RUN_M; i++) {
+    stash_row(address, lane_row() * RUN_M + i, lane_column() * RUN_N,
+              &sums->at[patch / PATCHES_N * RUN_M + i][patch % PATCHES_N * RUN_N], RUN_N);
+  }
+}
+
+#endif

@@ -1,0 +1,49 @@
+/* What mma.sync and wmma have in common: a warp's tile is a grid of instructions, and shared memory holds
+ * each operand in the layout that it has in global memory, with its lines padded to spread them over banks.
+ */
+#ifndef TB_KERNELS_WARP_TENSOR_H
+#define TB_KERNELS_WARP_TENSOR_H
+
+#include "operand.h"
+#include "stash.h"
+
+enum { INSTRUCTIONS_M = WARP_M / INSTRUCTION_M, INSTRUCTIONS_N = WARP_N / INSTRUCTION_N };
+
+typedef struct {
+  accumulator_register at[INSTRUCTIONS_M][INSTRUCTIONS_N][D_REGISTERS];
+} accumulators;
+
+typedef struct {
+  operand_register a[INSTRUCTIONS_M * A_REGISTERS], b[INSTRUCTIONS_N * B_REGISTERS];
+} fragments;
+
+DEVICE int chunk_bytes(operand x) { return MIN(16, x.line_bytes); }
+DEVICE int chunk_offset(operand x, int line, int at) { return line * x.pitch + at; }
+
+/* Bytes from one element of a tile to that `row` rows and `k` values of k further on. */
+DEVICE u32 element_offset(operand x, int row, int k) {
+  return (u32)(x.k_major ? chunk_offset(x, row, k * INPUT_BYTES) : chunk_offset(x, k, row * INPUT_BYTES));
+}
+
+DEVICE void multiply_instruction(accumulator_register *d, const operand_register *a,
+                                 const operand_register *b) {
+#if PROMOTE_SUMS /* fp8 tensor cores keep about 14 bits of a sum, so the long sum is formed outside them */
+  accumulator_register products[D_REGISTERS] = {0};
+  warp_multiply(products, a, b);
+  UNROLL for (int i = 0; i < D_REGISTERS; i++) d[i] += products[i];
+#else
+  warp_multiply(d, a, b);
+#endif
+}
+
+/* Alternate rows run backwards, so that each instruction shares an operand with the one before. */
+DEVICE void multiply_fragments(accumulators *sums, const fragments *f) {
+  UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
+    UNROLL for (int step = 0; step < INSTRUCTIONS_N; step++) {
+      const int j = i % 2 ? INSTRUCTIONS_N - 1 - step : step;
+      multiply_instruction(sums->at[i][j], f->a + i * A_REGISTERS, f->b + j * B_REGISTERS);
+    }
+  }
+}
+
+#endif

@@ -1,0 +1,24 @@
+/* A warp's product by wmma, whose own loads and stores know how its fragments are laid out. */
+#ifndef TB_KERNELS_WARP_WMMA_H
+#define TB_KERNELS_WARP_WMMA_H
+
+#include "warp_tensor.h"
+
+DEVICE void load_fragments(fragments *f, u32 stage, int row, int column, int k) {
+  const operand a = operand_a(), b = operand_b();
+  UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
+    wmma_load_a(f->a + i * A_REGISTERS, stage + a.offset + element_offset(a, row + i * INSTRUCTION_M, k),
+                a.pitch / INPUT_BYTES);
+  }
+  UNROLL for (int j = 0; j < INSTRUCTIONS_N; j++) {
+    wmma_load_b(f->b + j * B_REGISTERS, stage + b.offset + element_offset(b, column + j * INSTRUCTION_N, k),
+                b.pitch / INPUT_BYTES);
+  }
+}
+
+/* A patch is one instruction's sums. */
+DEVICE void stash_patch(u32 address, const accumulators *sums, int patch) {
+  wmma_store(address, PATCH_PITCH / sizeof(stashed), sums->at[patch / PATCHES_N][patch % PATCHES_N]);
+}
+
+#endif
