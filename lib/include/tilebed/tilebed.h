@@ -40,6 +40,8 @@ typedef struct tilebed_options {
   /* "gpu", "gpu:N", "sim" or "sim:ARCH". Default: $TILEBED_DEVICE, or else "gpu", which is the calling
    * thread's current CUDA device. */
   const char *device;
+  /* A file that `tilebed tune` wrote. Its choices replace the dispatcher's for the problems in it. */
+  const char *tuning_file;
 } tilebed_options;
 
 /* `options` may be NULL. */
@@ -134,7 +136,7 @@ typedef struct tilebed_group {
 
 typedef struct tilebed_batch {
   tilebed_batching kind;
-  int64_t count; /* must stay 0 for TILEBED_SINGLE; otherwise 0 is an empty batch */
+  int64_t count; /* not needed for TILEBED_SINGLE; otherwise 0 is an empty batch */
   const tilebed_group *groups;
 } tilebed_batch;
 

@@ -1,0 +1,103 @@
+/* The catalogue is the table of tiles, crossed with every operation, type and layout that each one suits. */
+#include "plan/catalogue.h"
+
+#include "base/arithmetic.h"
+#include "config/geometry.h"
+#include "config/rules.h"
+#include "plan/tiles.h"
+
+#include <string.h>
+
+static bool serves(const tb_tile *tile, int arch) {
+  return !arch || (arch >= tile->first_arch && arch <= tile->last_arch);
+}
+
+/* The tile's kernel with the operation, types and layouts of `pattern`, if it has one. */
+static bool kernel_of(const tb_tile *tile, const tb_config *pattern, tb_config *c) {
+  const bool indirect = pattern->operation >= TB_GEMM_ARRAY;
+  if (!(tile->inputs >> pattern->types.a & 1) || pattern->operation == TB_GEMM_BATCHED ||
+      (indirect ? !(tile->uses & (TB_ALSO_INDIRECT | TB_ONLY_INDIRECT))
+                : (tile->uses & TB_ONLY_INDIRECT) != 0) ||
+      (pattern->d_layout == TILEBED_COLUMN_MAJOR && !(tile->uses & TB_ALSO_COLUMN_MAJOR)))
+    return false;
+  *c = (tb_config){.arch = tile->first_arch,
+                   .operation = pattern->operation,
+                   .kind = tile->kind,
+                   .types = pattern->types,
+                   .a_layout = pattern->a_layout,
+                   .b_layout = pattern->b_layout,
+                   .d_layout = pattern->d_layout,
+                   .tile = {tile->m, tile->n, tile->k_bytes / tb_type_bytes(pattern->types.a)},
+                   .stages = tile->stages};
+  if (tile->kind == TB_WGMMA) c->cluster = tile->second;
+  if (tile->kind != TB_WGMMA)
+    c->warp = (tb_shape){tile->second.m, tile->second.n, c->tile.k / tile->second.k};
+  if (tb_config_complete(c) != TILEBED_OK) return false;
+  /* A name whose operands would have to be transposed first is only another name for the K-major kernel. */
+  const tb_geometry g = tb_geometry_of(c);
+  return g.operands[TB_A].k_major == tb_is_k_major(TB_A, c->a_layout) &&
+         g.operands[TB_B].k_major == tb_is_k_major(TB_B, c->b_layout);
+}
+
+void tb_catalogue_match(int arch, const tb_config *pattern,
+                        void (*visit)(const tb_config *config, unsigned tilings, void *context),
+                        void *context) {
+  tb_config config;
+  for (const tb_tile *tile = tb_tiles; tile < tb_tiles + tb_tile_count; tile++)
+    if (serves(tile, arch) && kernel_of(tile, pattern, &config)) visit(&config, tile->tilings, context);
+}
+
+bool tb_catalogue_contains(const tb_config *config) {
+  tb_config shipped;
+  for (const tb_tile *tile = tb_tiles; tile < tb_tiles + tb_tile_count; tile++)
+    if (kernel_of(tile, config, &shipped) && memcmp(&shipped, config, sizeof shipped) == 0) return true;
+  return false;
+}
+
+/* For one input and accumulator: every B of the same family, D, layout and operation, by number. */
+enum { LAYOUTS = 8, OPERATIONS = TB_GEMM_GROUPED + 1, VARIANTS = LAYOUTS * OPERATIONS * TB_LAST_TYPE * 2 };
+
+static bool variant_of(const tb_tile *tile, tb_types types, unsigned variant, tb_config *config) {
+  const unsigned layouts = variant % LAYOUTS, rest = variant / LAYOUTS / OPERATIONS;
+  const bool mixed = rest / TB_LAST_TYPE;
+  types.d = (tilebed_type)(TB_FIRST_TYPE + rest % TB_LAST_TYPE);
+  types.b = types.a;
+  if (mixed && tb_type_bytes(types.a) > 1) return false;
+  if (mixed) types.b = tb_type_family(types.a) == types.a ? types.a + 1 : types.a - 1;
+  const tb_config pattern = {.operation = (tb_operation)(variant / LAYOUTS % OPERATIONS),
+                             .types = types,
+                             .a_layout = (tilebed_layout)(layouts & 1),
+                             .b_layout = (tilebed_layout)(layouts >> 1 & 1),
+                             .d_layout = (tilebed_layout)(layouts >> 2)};
+  return kernel_of(tile, &pattern, config);
+}
+
+static void visit_variants(const tb_tile *tile, tb_types types, tb_catalogue_extent extent,
+                           void (*visit)(const char *name, void *context), void *context) {
+  /* The cover takes the first variant that exists, on a walk whose start depends on the tile and types alone,
+   * so that editing one line of the table renames no other line's cases. The stride is prime to VARIANTS. */
+  const unsigned start =
+      (unsigned)(tile->m * 7 + tile->n * 13 + tile->first_arch) * 31 + types.a * 173 + types.accumulator * 59;
+  for (unsigned i = 0; i < VARIANTS; i++) {
+    tb_config config;
+    if (!variant_of(tile, types, extent == TB_CATALOGUE_ALL ? i : (start + i * 251) % VARIANTS, &config))
+      continue;
+    char name[TB_NAME_BYTES];
+    tb_config_name(&config, name);
+    visit(name, context);
+    if (extent == TB_CATALOGUE_COVER) return;
+  }
+}
+
+void tb_catalogue_visit(int arch, tb_catalogue_extent extent, void (*visit)(const char *name, void *context),
+                        void *context) {
+  for (const tb_tile *tile = tb_tiles; tile < tb_tiles + tb_tile_count; tile++) {
+    for (int input = TB_FIRST_TYPE; input <= TB_LAST_TYPE && serves(tile, arch); input++) {
+      if (!(tile->inputs >> input & 1)) continue;
+      tb_types types = tb_types_with_defaults((tb_types){.a = (tilebed_type)input});
+      visit_variants(tile, types, extent, visit, context);
+      types.accumulator = TILEBED_F16;
+      if (input == TILEBED_F16) visit_variants(tile, types, extent, visit, context);
+    }
+  }
+}

@@ -1,0 +1,76 @@
+/* The public calls on a handle, other than products. */
+#include "plan/handle.h"
+
+#include "base/error.h"
+#include "plan/catalogue.h"
+#include "plan/routes.h"
+
+#include <stdlib.h>
+
+tilebed_status tilebed_create(tilebed_handle **handle, const tilebed_options *options) {
+  TB_REQUIRE(handle, "handle is NULL");
+  const tilebed_options asked = options ? *options : (tilebed_options){0};
+  tilebed_handle *h = *handle = calloc(1, sizeof *h);
+  if (!h) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no host memory for a handle");
+  pthread_mutex_init(&h->lock, NULL);
+  tilebed_status status = asked.tuning_file ? tb_tuning_load(asked.tuning_file, &h->tuning) : TILEBED_OK;
+  if (status == TILEBED_OK) status = tb_device_open(asked.device, &h->device);
+  if (status == TILEBED_OK) return status;
+  tilebed_destroy(h);
+  *handle = NULL;
+  return status;
+}
+
+void tilebed_destroy(tilebed_handle *handle) {
+  if (!handle) return;
+  if (handle->device) handle->device->calls->close(handle->device);
+  tb_forget_routes(handle);
+  tb_tuning_free(handle->tuning);
+  pthread_mutex_destroy(&handle->lock);
+  free(handle);
+}
+
+tb_device *tb_handle_device(const tilebed_handle *handle) { return handle->device; }
+void tb_handle_set_overlay(tilebed_handle *handle, tb_sources overlay) { handle->overlay = overlay; }
+
+tilebed_status tilebed_allocate(tilebed_handle *handle, void **memory, size_t bytes) {
+  TB_REQUIRE(handle && memory, "%s is NULL", handle ? "memory" : "handle");
+  *memory = NULL;
+  return bytes ? handle->device->calls->allocate(handle->device, bytes, memory) : TILEBED_OK;
+}
+
+void tilebed_free(tilebed_handle *handle, void *memory) {
+  if (handle && memory) handle->device->calls->release(handle->device, memory);
+}
+
+tilebed_status tilebed_copy(tilebed_handle *handle, void *to, const void *from, size_t bytes) {
+  TB_REQUIRE(handle, "handle is NULL");
+  if (!bytes) return TILEBED_OK;
+  TB_REQUIRE(to && from, "%s is NULL", to ? "from" : "to");
+  return handle->device->calls->copy(handle->device, to, from, bytes);
+}
+
+tilebed_status tilebed_synchronize(tilebed_handle *handle, void *stream) {
+  TB_REQUIRE(handle, "handle is NULL");
+  return handle->device->calls->synchronize(handle->device, stream);
+}
+
+typedef struct {
+  const tb_device_info *device;
+  void (*visit)(const char *name, void *context);
+  void *context;
+} listing;
+
+static void list_if_it_fits(const char *name, void *context) {
+  const listing *l = context;
+  tb_config config;
+  if (tb_config_parse(name, &config) == TILEBED_OK && tb_config_runs_on(&config, l->device) == TILEBED_OK)
+    l->visit(name, l->context);
+}
+
+void tilebed_list_kernels(const tilebed_handle *handle, void (*visit)(const char *name, void *context),
+                          void *context) {
+  if (!handle || !visit) return;
+  listing l = {&handle->device->info, visit, context};
+  tb_catalogue_visit(l.device->arch, TB_CATALOGUE_ALL, list_if_it_fits, &l);
+}

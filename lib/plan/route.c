@@ -1,0 +1,134 @@
+#include "plan/route.h"
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+
+#include <math.h>
+
+/* Kernels count tiles, k tiles and steps in 32 bits, and may step a grid past the end. */
+static const int64_t MOST_COUNT = INT32_MAX - (1 << 24);
+static const int64_t MOST_WORKSPACE = (int64_t)1 << 40;
+
+/* Slices that each have some k, and the k tiles in each. */
+static int useful_slices(const tb_decision *d, const tb_task *task, int64_t *span) {
+  const int64_t k_tiles = tb_divide_up(task->k, d->config.tile.k);
+  *span = tb_divide_up(k_tiles, TB_MAX(d->slices, 1));
+  return *span ? (int)tb_divide_up(k_tiles, *span) : 1;
+}
+
+int tb_decision_cluster(const tb_decision *d, const tb_task *task) {
+  int64_t span;
+  return d->split == TB_SPLIT_IN_CLUSTER ? useful_slices(d, task, &span)
+                                         : d->config.cluster.m * d->config.cluster.n;
+}
+
+static tilebed_status reserve(tb_route *r, int64_t count, int64_t bytes, size_t *at) {
+  if (count > MOST_WORKSPACE / bytes)
+    return TB_FAIL(TILEBED_OUT_OF_MEMORY,
+                   "this kernel would need more than 1 TiB of workspace for the problem");
+  *at = r->workspace_bytes;
+  r->workspace_bytes += (size_t)tb_round_up(count * bytes, 256);
+  return TILEBED_OK;
+}
+
+static tilebed_status plan_repack(tb_route *r, tb_side side) {
+  const tb_task *task = &r->task;
+  const tb_decision *d = &r->decision;
+  tb_repack *repack = &r->repacks[side];
+  repack->transposed = d->geometry.operands[side].k_major != tb_is_k_major(side, task->inputs[side].layout);
+  repack->needed = task->k > 0 && (repack->transposed || d->realign[side] ||
+                                   (tb_loads_by_tma(&d->config) && task->inputs[side].alignment < 16));
+  if (!repack->needed) return TILEBED_OK;
+  if (task->batching != TILEBED_STRIDED)
+    return TB_FAIL(TILEBED_UNSUPPORTED,
+                   "an array or grouped kernel must have the layouts of the problem's A and B");
+  const int64_t lines = tb_task_lines(task, side), length = tb_task_line_length(task, side);
+  const int64_t line_bytes = (repack->transposed ? lines : length) * tb_type_bytes(task->types.a);
+  /* Long lines start on cache lines. Short ones would grow too much. */
+  repack->stride_bytes = tb_round_up(line_bytes, line_bytes >= 768 ? 128 : 16);
+  if (__builtin_mul_overflow(repack->stride_bytes, repack->transposed ? length : lines,
+                             &repack->matrix_bytes))
+    repack->matrix_bytes = INT64_MAX;
+  return reserve(r, tb_task_matrices(task, side), repack->matrix_bytes, &repack->at);
+}
+
+/* Shares out the tiles after the whole ones. Each needs room for its workers' sums, and the reduce kernel. */
+static tilebed_status share_tiles(tb_route *r, int64_t shared, int64_t span, int64_t share) {
+  const tb_config *c = &r->decision.config;
+  const int64_t area = c->tile.m * c->tile.n, workers = tb_divide_up(shared * span, share);
+  r->schedule.whole_tiles -= (int)shared;
+  r->schedule.span = (int)span;
+  r->schedule.share = (int)share;
+  r->reduce_blocks = shared * r->cluster * tb_divide_up(area / r->decision.geometry.vector, REDUCE_THREADS);
+  if (!r->schedule.whole_tiles) r->blocks = workers * r->cluster;
+  if ((shared * span + share) * r->cluster > MOST_COUNT || r->reduce_blocks > MOST_COUNT)
+    return TB_FAIL(TILEBED_UNSUPPORTED, "the problem has too many tiles to split; leave choice.split_k at 0");
+  return reserve(r, (workers + shared) * r->cluster, area * tb_type_bytes(tb_sum_type(c->types)),
+                 &r->partial_sums_at);
+}
+
+static tilebed_status plan_split(tb_route *r, int64_t workers) {
+  schedule_parameters *s = &r->schedule;
+  int64_t span;
+  const int slices = useful_slices(&r->decision, &r->task, &span);
+  const int64_t last_wave = s->tiles % workers;
+  switch (r->decision.split) {
+  case TB_SPLIT_NONE: break;
+  case TB_SPLIT_IN_CLUSTER:
+    s->slices = slices;
+    s->span = (int)span;
+    r->blocks = (int64_t)s->tiles * slices;
+    break;
+  case TB_SPLIT_IN_WORKSPACE: return slices > 1 ? share_tiles(r, s->tiles, span * slices, span) : TILEBED_OK;
+  case TB_SPLIT_STREAM:
+    if (!last_wave || s->k_tiles < 2) break;
+    r->blocks = workers * r->cluster;
+    return share_tiles(r, last_wave, s->k_tiles, tb_divide_up(last_wave * s->k_tiles, workers));
+  }
+  return TILEBED_OK;
+}
+
+static tilebed_status plan_schedule(tb_route *r, int resident) {
+  const tb_task *task = &r->task;
+  const tb_config *c = &r->decision.config;
+  const int height = c->tile.m * c->cluster.m, width = c->tile.n * c->cluster.n;
+  const int64_t tiles_m = tb_divide_up(task->m, height), tiles_n = tb_divide_up(task->n, width);
+  const int64_t k_tiles = tb_divide_up(task->k, c->tile.k), workers = TB_MAX(resident / r->cluster, 1);
+  const bool grouped = task->batching == TILEBED_GROUPED;
+  const double tiles = (double)task->count * (grouped ? 1 : (double)tiles_m * (double)tiles_n);
+  if (tiles * r->cluster > (double)MOST_COUNT || k_tiles > MOST_COUNT)
+    return TB_FAIL(TILEBED_UNSUPPORTED,
+                   "the problem has %.0f tiles of %lld steps, but neither may reach 2^31 - 2^24",
+                   tiles * r->cluster, (long long)k_tiles);
+  /* The band that makes the patch of tiles in flight a square. */
+  const int64_t band = TB_MAX(1, lround(sqrt((double)workers * width / height)));
+  r->schedule = (schedule_parameters){.tiles_m = (int)tiles_m,
+                                      .tiles_n = (int)tiles_n,
+                                      .band = (int)(grouped ? band : TB_MIN(band, tiles_m)),
+                                      .tiles = (int)tiles,
+                                      .whole_tiles = (int)tiles,
+                                      .k_tiles = (int)k_tiles,
+                                      .span = (int)k_tiles,
+                                      .slices = 1};
+  /* Only hopper.c gains from staying resident. Other kernels leave the balancing to the hardware. */
+  r->blocks = grouped ? workers
+                      : (c->kind == TB_WGMMA ? TB_MIN((int64_t)tiles, workers) : (int64_t)tiles) * r->cluster;
+  return plan_split(r, workers);
+}
+
+tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, int resident, tb_route *r) {
+  *r = (tb_route){.decision = *decision,
+                  .task = decision->swapped ? tb_task_swapped(*task) : *task,
+                  .cluster = tb_decision_cluster(decision, task)};
+  task = &r->task;
+  if (tb_loads_by_tma(&decision->config) && TB_MAX(task->m, TB_MAX(task->n, task->k)) > INT32_MAX - 8192)
+    return TB_FAIL(TILEBED_UNSUPPORTED,
+                   "TMA's coordinates have 32 bits, so this kernel needs m, n and k below 2^31 - 8192");
+  /* A TMA store writes whole 16-byte pieces, so it would spill over the end of any other row. */
+  r->store_by_tma = decision->geometry.store_bytes && task->plain_epilogue && task->k > 0 &&
+                    task->d.alignment == 16 && task->n * tb_type_bytes(task->types.d) % 16 == 0 &&
+                    (decision->split != TB_SPLIT_IN_CLUSTER || r->cluster == 1);
+  TB_TRY(plan_repack(r, TB_A));
+  TB_TRY(plan_repack(r, TB_B));
+  return plan_schedule(r, resident);
+}

@@ -1,0 +1,51 @@
+/* A route: one way to run a task. It names the kernel, what is repacked first, and how the work is split. */
+#ifndef TB_PLAN_ROUTE_H
+#define TB_PLAN_ROUTE_H
+
+#include "kernels/parameters.h"
+#include "plan/task.h"
+
+typedef enum { TB_SPLIT_NONE, TB_SPLIT_IN_CLUSTER, TB_SPLIT_IN_WORKSPACE, TB_SPLIT_STREAM } tb_split;
+
+enum { TB_MOST_CLUSTER_SLICES = 8 };
+
+/* What is decided. Everything else in a route follows from this and the task. */
+typedef struct {
+  tb_config config;
+  tb_geometry geometry;
+  bool swapped;    /* the kernel computes D' = B' A' */
+  bool realign[2]; /* repack that operand of the kernel even if it could be read where it is */
+  tb_split split;
+  int slices; /* at most, in a cluster or the workspace */
+} tb_decision;
+
+/* An operand's copy in the workspace. */
+typedef struct {
+  bool needed, transposed;
+  int64_t stride_bytes, matrix_bytes;
+  size_t at;
+} tb_repack;
+
+typedef struct {
+  tb_decision decision;
+  tb_task task; /* as the kernel sees it: swapped, if the decision says so */
+  tb_repack repacks[2];
+  schedule_parameters schedule;
+  int64_t blocks, reduce_blocks;
+  int cluster;
+  bool store_by_tma;
+  size_t partial_sums_at, workspace_bytes;
+} tb_route;
+
+/* Blocks in each cluster of the decision's launch. */
+int tb_decision_cluster(const tb_decision *decision, const tb_task *task);
+
+/* `resident` is how many blocks of the kernel the device runs at once, in clusters of that size. Fails with
+ * TILEBED_UNSUPPORTED and the reason where the kernel cannot run the task. */
+tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, int resident, tb_route *route);
+
+static inline bool tb_route_repacks(const tb_route *route) {
+  return route->repacks[TB_A].needed || route->repacks[TB_B].needed;
+}
+
+#endif

@@ -1,0 +1,112 @@
+#include "plan/routes.h"
+
+#include "base/error.h"
+#include "plan/choose.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct tb_remembered_route {
+  tb_task task;
+  char kernel[TB_NAME_BYTES]; /* as the caller forced it, or "" */
+  tb_loaded_route loaded;
+};
+
+static tilebed_status load(tilebed_handle *handle, void (*program_of)(const tb_config *, tb_program *),
+                           const tb_config *config, tb_block_shape shape, const tb_kernel **kernel) {
+  tb_program program;
+  program_of(config, &program);
+  program.overlay = handle->overlay;
+  return handle->device->calls->load(handle->device, &program, shape, kernel);
+}
+
+static tilebed_status make_route(tilebed_handle *handle, const tb_task *task, const char *kernel,
+                                 tb_loaded_route *loaded) {
+  tb_device *device = handle->device;
+  tb_config forced;
+  tb_winner winner;
+  if (kernel) TB_TRY(tb_config_parse(kernel, &forced));
+  TB_TRY(tb_choose(task, kernel ? &forced : NULL, &device->info, &winner));
+
+  const tb_config *config = &winner.decision.config;
+  int resident;
+  *loaded = (tb_loaded_route){.estimated_us = winner.estimated_us, .weighed = winner.weighed};
+  TB_TRY(load(handle, tb_config_program, config, tb_config_block(config), &loaded->multiply));
+  TB_TRY(device->calls->resident_blocks(device, loaded->multiply, tb_decision_cluster(&winner.decision, task),
+                                        &resident));
+  TB_TRY(tb_route_make(task, &winner.decision, resident, &loaded->route));
+  if (tb_route_repacks(&loaded->route))
+    TB_TRY(
+        load(handle, tb_config_repack_program, config, (tb_block_shape){REPACK_THREADS, 0}, &loaded->repack));
+  if (loaded->route.reduce_blocks)
+    TB_TRY(
+        load(handle, tb_config_reduce_program, config, (tb_block_shape){REDUCE_THREADS, 0}, &loaded->reduce));
+  return TILEBED_OK;
+}
+
+/* A tuning file speaks only where the caller made no choice. One of its entries that does not suit this
+ * problem's strides, or this release, gives way to the dispatcher. */
+static bool make_tuned_route(tilebed_handle *handle, const tb_request *request, tb_task task,
+                             tb_loaded_route *loaded) {
+  const tilebed_choice *asked = &request->problem.choice;
+  tilebed_choice tuned;
+  if (asked->kernel || asked->tiling || asked->split_k || asked->stream_k ||
+      !tb_tuning_find(handle->tuning, handle->device->info.arch, &request->problem, &tuned))
+    return false;
+  task.tiling = tuned.tiling, task.split_k = tuned.split_k, task.stream_k = tuned.stream_k;
+  loaded->tuned = make_route(handle, &task, tuned.kernel, loaded) == TILEBED_OK;
+  return loaded->tuned;
+}
+
+static tb_remembered_route **set_of(tilebed_handle *handle, const tb_task *task, const char *kernel) {
+  const uint64_t multiplier = 0x9e3779b97f4a7c15u;
+  uint64_t words[sizeof *task / sizeof(uint64_t)], hash = 0;
+  memcpy(words, task, sizeof words);
+  for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+    hash = (hash ^ hash >> 32 ^ words[i]) * multiplier;
+  for (; *kernel; kernel++) hash = (hash ^ (unsigned char)*kernel) * multiplier;
+  return handle->routes[(hash >> 40) % TB_ROUTE_SETS];
+}
+
+static bool recall(tilebed_handle *handle, tb_remembered_route **set, const tb_task *task, const char *kernel,
+                   tb_loaded_route *loaded) {
+  bool found = false;
+  pthread_mutex_lock(&handle->lock);
+  for (int way = 0; way < TB_ROUTE_WAYS && set[way] && !found; way++) {
+    found = memcmp(&set[way]->task, task, sizeof *task) == 0 && strcmp(set[way]->kernel, kernel) == 0;
+    if (found) *loaded = set[way]->loaded;
+  }
+  pthread_mutex_unlock(&handle->lock);
+  return found;
+}
+
+/* Without memory for it, the route is simply chosen again next time. */
+static void remember(tilebed_handle *handle, tb_remembered_route **set, const tb_task *task,
+                     const char *kernel, const tb_loaded_route *loaded) {
+  tb_remembered_route *entry = malloc(sizeof *entry);
+  if (!entry) return;
+  *entry = (tb_remembered_route){.task = *task, .loaded = *loaded};
+  memcpy(entry->kernel, kernel, strlen(kernel)); /* it parsed, so it fits */
+  pthread_mutex_lock(&handle->lock);
+  free(set[TB_ROUTE_WAYS - 1]);
+  for (int way = TB_ROUTE_WAYS - 1; way > 0; way--) set[way] = set[way - 1];
+  set[0] = entry;
+  pthread_mutex_unlock(&handle->lock);
+}
+
+/* The lock is not held while kernels compile, so that one thread's first call does not stall the others. */
+tilebed_status tb_route_for(tilebed_handle *handle, const tb_request *request, tb_loaded_route *loaded) {
+  const tb_task task = tb_task_of(request);
+  const char *forced = request->problem.choice.kernel, *kernel = forced ? forced : "";
+  TB_REQUIRE(!forced || *forced, "choice.kernel is empty, but must be a kernel's name or NULL");
+  tb_remembered_route **set = set_of(handle, &task, kernel);
+  if (recall(handle, set, &task, kernel, loaded)) return TILEBED_OK;
+  if (!make_tuned_route(handle, request, task, loaded)) TB_TRY(make_route(handle, &task, forced, loaded));
+  remember(handle, set, &task, kernel, loaded);
+  return TILEBED_OK;
+}
+
+void tb_forget_routes(tilebed_handle *handle) {
+  for (int set = 0; set < TB_ROUTE_SETS; set++)
+    for (int way = 0; way < TB_ROUTE_WAYS; way++) free(handle->routes[set][way]);
+}
