@@ -20,6 +20,7 @@ set(objects $<TARGET_OBJECTS:tilebed_core>)
 if(simulator_sources)
   add_library(tilebed_simulator OBJECT ${simulator_sources})
   target_link_libraries(tilebed_simulator PRIVATE tilebed_headers)
+  target_compile_definitions(tilebed_simulator PRIVATE TB_HOST_COMPILER="${CMAKE_C_COMPILER}")
   list(APPEND objects $<TARGET_OBJECTS:tilebed_simulator>)
 endif()
 

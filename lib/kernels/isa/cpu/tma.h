@@ -1,0 +1,32 @@
+/* Twins of gpu/tma.h. */
+#ifndef TB_ISA_CPU_TMA_H
+#define TB_ISA_CPU_TMA_H
+
+DEVICE bool tb_elect_one(const char *site) {
+  bool elected;
+  tb_twin.thread.elect_one(&elected, site);
+  return elected;
+}
+#define elect_one() tb_elect_one(TWIN_SITE)
+
+#define mbarrier_init(barrier, arrivals) tb_twin.mbarrier.init(barrier, arrivals, TWIN_SITE)
+#define mbarrier_init_fence() tb_twin.mbarrier.init_fence()
+#define mbarrier_arrive(barrier) tb_twin.mbarrier.arrive(barrier, 0, TWIN_SITE)
+#define mbarrier_arrive_peer(barrier, rank) tb_twin.mbarrier.arrive_peer(barrier, rank, TWIN_SITE)
+#define mbarrier_arrive_expecting(barrier, bytes) tb_twin.mbarrier.arrive(barrier, bytes, TWIN_SITE)
+#define mbarrier_wait(barrier, parity) tb_twin.mbarrier.wait(barrier, parity, TWIN_SITE)
+
+#define async_proxy_fence() tb_twin.memory.async_proxy_fence(TWIN_SITE)
+
+#define tma_prefetch_map(map) tb_twin.tma.prefetch_map(map, TWIN_SITE)
+#define tma_prefetch(map, x, line, matrix) tb_twin.tma.prefetch((tb_box){map, x, line, matrix}, TWIN_SITE)
+#define tma_load(to, map, x, line, matrix, barrier) \
+  tb_twin.tma.load(to, (tb_box){map, x, line, matrix}, barrier, TWIN_SITE)
+#define tma_load_multicast(to, map, x, line, matrix, barrier, ranks) \
+  tb_twin.tma.load_multicast(to, (tb_box){map, x, line, matrix}, barrier, (u16)(ranks), TWIN_SITE)
+#define tma_store(from, map, x, line, matrix) \
+  tb_twin.tma.store(from, (tb_box){map, x, line, matrix}, TWIN_SITE)
+#define tma_store_commit() tb_twin.tma.store_commit()
+#define tma_store_wait(pending) tb_twin.tma.store_wait(pending)
+
+#endif
