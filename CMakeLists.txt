@@ -3,6 +3,8 @@ project(tilebed VERSION 0.1.0 LANGUAGES C DESCRIPTION "GPU matrix multiplication
 
 option(TILEBED_BUILD_TESTS "Build the examples and the GoogleTest suite" ${PROJECT_IS_TOP_LEVEL})
 option(TILEBED_INSTALL "Give the install and package targets" ${PROJECT_IS_TOP_LEVEL})
+set(TILEBED_KERNELS "" CACHE STRING "Names and patterns of the kernels to precompile into the libraries")
+set(TILEBED_ARCHS "80;90" CACHE STRING "The compute capabilities to precompile them for")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)

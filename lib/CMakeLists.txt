@@ -8,32 +8,36 @@ set(system_libraries pthread dl m)
 
 tilebed_host_sources(sources .)
 tilebed_host_sources(simulator_sources simulator)
-list(FILTER sources EXCLUDE REGEX "^(\\./)?simulator/")
+list(FILTER sources EXCLUDE REGEX ^simulator/)
 
 add_library(tilebed_core OBJECT ${sources})
 target_link_libraries(tilebed_core PRIVATE tilebed_headers)
 set_source_files_properties(compile/nvrtc_find.c PROPERTIES COMPILE_DEFINITIONS
   TB_NVRTC_LIBRARIES="${TILEBED_NVRTC_LIBRARY}$<$<BOOL:${TILEBED_NVRTC12_LIBRARY}>::${TILEBED_NVRTC12_LIBRARY}>")
 tilebed_embed(tilebed_core tb_kernel_sources kernels *.c *.h)
-set(objects $<TARGET_OBJECTS:tilebed_core>)
 
-if(simulator_sources)
-  add_library(tilebed_simulator OBJECT ${simulator_sources})
-  target_link_libraries(tilebed_simulator PRIVATE tilebed_headers)
-  target_compile_definitions(tilebed_simulator PRIVATE TB_HOST_COMPILER="${CMAKE_C_COMPILER}")
-  list(APPEND objects $<TARGET_OBJECTS:tilebed_simulator>)
-endif()
+add_library(tilebed_simulator OBJECT ${simulator_sources})
+target_link_libraries(tilebed_simulator PRIVATE tilebed_headers)
+target_compile_definitions(tilebed_simulator PRIVATE TB_HOST_COMPILER="${CMAKE_C_COMPILER}")
+
+set(objects $<TARGET_OBJECTS:tilebed_core> $<TARGET_OBJECTS:tilebed_simulator>)
 
 # The library with its tb_ names visible, for the testbed and the tests. Never installed.
 add_library(tilebed_internal STATIC ${objects})
 target_link_libraries(tilebed_internal PUBLIC tilebed_headers ${system_libraries})
+
+if(TILEBED_KERNELS)
+  include(../cmake/precompile.cmake)
+  tilebed_precompile(tilebed_pack "${TILEBED_ARCHS}" "${TILEBED_KERNELS}")
+  list(APPEND objects $<TARGET_OBJECTS:tilebed_pack>)
+endif()
 
 add_library(tilebed SHARED ${objects})
 set_target_properties(tilebed PROPERTIES VERSION ${PROJECT_VERSION}
                                          SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 # An archive ignores visibility. Linked into one object first, its hidden names can be made local.
-add_custom_command(OUTPUT tilebed.o DEPENDS ${objects} tilebed_core
+add_custom_command(OUTPUT tilebed.o DEPENDS ${objects}
   COMMAND ${CMAKE_C_COMPILER} -r -nostdlib ${objects} -o tilebed.o
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden tilebed.o
   COMMAND_EXPAND_LISTS VERBATIM)

@@ -1,9 +1,11 @@
-/* The one path from a program to machine code. A binary is stored as its cubin followed by a `summary`. */
+/* The one path from a program to machine code: the precompiled pack, then the disk cache, then NVRTC. The
+ * first two store a binary as its cubin followed by a `summary`. */
 #include "compile/compile.h"
 
 #include "base/error.h"
 #include "compile/cache.h"
 #include "compile/nvrtc.h"
+#include "compile/pack.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +17,7 @@ typedef struct {
 /* Changes whenever the stored form does. */
 #define FORMAT "cubin 1"
 
+/* Leaves out the compiler, which a precompiled kernel does without. */
 static tb_digest binary_key(const tb_program *program, int arch) {
   tb_digest key = tb_program_digest(program);
   tb_digest_add_text(&key, FORMAT);
@@ -57,12 +60,27 @@ static tilebed_status read_or_compile(const tb_program *program, int arch, tb_di
   return TILEBED_OK;
 }
 
+static tilebed_status obtain(const tb_program *program, int arch, tb_blob *stored) {
+  const tb_digest key = binary_key(program, arch);
+  const void *precompiled;
+  if (!tb_pack_find(key, &precompiled, &stored->bytes)) return read_or_compile(program, arch, key, stored);
+  stored->data = malloc(stored->bytes);
+  if (!stored->data) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "out of host memory");
+  memcpy(stored->data, precompiled, stored->bytes);
+  return TILEBED_OK;
+}
+
 tilebed_status tb_compile(const tb_program *program, int arch, tb_binary *binary) {
   *binary = (tb_binary){0};
   tb_blob stored;
-  TB_TRY(read_or_compile(program, arch, binary_key(program, arch), &stored));
+  TB_TRY(obtain(program, arch, &stored));
   *binary = from_stored(stored);
   return TILEBED_OK;
+}
+
+/* The summary still follows the cubin in a binary's memory. */
+void tb_binary_add_to_pack(const tb_binary *binary, const tb_program *program, int arch, FILE *pack) {
+  tb_pack_append(pack, binary_key(program, arch), binary->cubin, binary->bytes + sizeof(summary));
 }
 
 void tb_binary_free(tb_binary *binary) {

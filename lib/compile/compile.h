@@ -4,6 +4,7 @@
 
 #include "compile/program.h"
 
+#include <stdio.h>
 #include <tilebed/tilebed.h>
 
 typedef struct {
@@ -18,6 +19,9 @@ typedef struct {
 /* `arch` is a compute capability such as 80; 90 means sm_90a. Returns TILEBED_UNSUPPORTED where the
  * installed NVRTC does not know that architecture. Safe from many threads and processes. */
 tilebed_status tb_compile(const tb_program *program, int arch, tb_binary *binary);
+/* Writes what tb_compile gave for `program` and `arch` to a pack (pack.h). A failure shows in ferror(pack).
+ */
+void tb_binary_add_to_pack(const tb_binary *binary, const tb_program *program, int arch, FILE *pack);
 void tb_binary_free(tb_binary *binary);
 
 #endif

@@ -67,6 +67,13 @@ TEST(Driver, an_old_or_failing_one_is_an_error) {
   EXPECT_ERROR(tb_driver_load(TB_FAKE_DRIVER, &driver), TILEBED_DEVICE_ERROR, "supports CUDA 11.4");
 }
 
+TEST(Device, refuses_a_malformed_name) {
+  static const char *const names[] = {"cpu", "gpu:", "gpu:-1", "gpu0", "gpu:1x", "sim:99999999999", " sim"};
+  tb_device *device;
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+    EXPECT_ERROR(tb_device_open(names[i], &device), TILEBED_INVALID_ARGUMENT, names[i]);
+}
+
 TEST(Device, is_the_threads_current_one_by_default) {
   load_fake_driver();
   tb_device *first = open_gpu(TB_CURRENT_GPU), *second = open_gpu(1), *none;

@@ -1,0 +1,82 @@
+#!/usr/bin/env bash
+# Runs the check that its argument names, in a temporary folder. CMakeLists.txt sets the environment.
+set -euxo pipefail
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+consumer=$SOURCE/test/package/consumer
+kernel=SM80_Device_Gemm_f32t_f32t_f32t_simt_f32_32x64x8_32x64x1
+if [[ -z ${TILEBED_DEVICE:-} ]]; then
+  if [[ -e /dev/nvidiactl ]]; then export TILEBED_DEVICE=gpu; else export TILEBED_DEVICE=sim; fi
+fi
+
+needs() { command -v "$1" || { echo "skipped: $1 is not installed" && exit 77; }; }
+squares() { [[ $("$@") == "7 10 15 22" ]]; }
+
+# refuses WORDS COMMAND...
+refuses() {
+  if "${@:2}" >output 2>&1; then return 1; fi
+  grep -F -- "$1" output
+}
+
+install_and_move() {
+  "$CMAKE" --install "$BUILD" --prefix "$scratch/staged"
+  mv staged prefix
+  lib=$(dirname "$(find "$scratch/prefix" -name libtilebed.a)")
+}
+
+is_installed_and_found() {
+  install_and_move
+  # The libraries define exactly what the header declares.
+  grep -oP '^TILEBED_API [^(]*\Ktilebed_\w+(?=\()' prefix/include/tilebed/tilebed.h | sort >declared
+  nm --dynamic --defined-only --format=just-symbols "$lib/libtilebed.so" | sort | diff declared -
+  nm --extern-only --defined-only --format=just-symbols "$lib/libtilebed.a" | sort | diff declared -
+  # Nothing leads back to the source or the build.
+  { readelf --dynamic prefix/bin/tilebed "$lib/libtilebed.so" && cat "$lib"/{cmake/tilebed,pkgconfig}/*; } >paths
+  if grep -F -e "$SOURCE/" -e "$BUILD/" paths; then return 1; fi
+
+  prefix/bin/tilebed check --level quick "$kernel"
+  "$CMAKE" -S "$consumer" -B build -DCMAKE_PREFIX_PATH="$scratch/prefix"
+  "$CMAKE" --build build
+  squares build/with_shared
+  squares build/with_static
+}
+
+works_through_pkg_config() {
+  needs pkg-config
+  install_and_move
+  export PKG_CONFIG_PATH=$lib/pkgconfig LD_LIBRARY_PATH=$lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+  local flags
+  read -ra flags < <(pkg-config --cflags --libs tilebed)
+  "$CXX" -std=c++11 -Wall -Wextra -pedantic -Werror -x c++ "$consumer/consumer.c" "${flags[@]}" -o as_cxx
+  squares ./as_cxx
+  "$CC" -std=c11 prefix/share/doc/tilebed/examples/first.c "${flags[@]}" -o first
+  ./first
+}
+
+is_fetched_and_precompiled() {
+  needs git
+  mkdir origin
+  cp -r "$SOURCE"/{CMakeLists.txt,cmake,lib,reference,test} origin
+  git -C origin init --quiet --initial-branch=main
+  git -C origin add .
+  git -C origin -c user.name=test -c user.email= -c commit.gpgsign=false commit --quiet --message=snapshot
+
+  "$CMAKE" -S "$consumer" -B build -DTILEBED_URL="file://$scratch/origin" -DTILEBED_ARCHS=90 -DTILEBED_KERNELS="$kernel"
+  "$CMAKE" --build build --parallel "$(nproc)"
+  squares build/with_shared
+  squares build/with_static "$kernel"
+
+  # With no NVRTC and no cache, a driver is given the precompiled kernel, and only that one. The fake runs nothing.
+  local bare=(env LD_LIBRARY_PATH="$FAKE_DRIVER" TILEBED_DEVICE=gpu TILEBED_NVRTC=/absent TILEBED_CACHE_DIR=/dev/null)
+  "${bare[@]}" build/with_shared "$kernel"
+  "${bare[@]}" build/with_static "$kernel"
+  refuses "NVRTC is missing" "${bare[@]}" build/with_shared "${kernel/32x64x8/64x64x8}"
+
+  "$CMAKE" -B build -S "$consumer" -DTILEBED_KERNELS="$kernel;*NoSuchKernel*"
+  refuses "'*NoSuchKernel*' matches no kernel" "$CMAKE" --build build
+}
+
+"$1"
