@@ -17,8 +17,9 @@ DEVICE int quotient(int value, int divisor) { return (int)((u32)value / (u32)div
 DEVICE int modulo(int value, int divisor) { return (int)((u32)value % (u32)divisor); }
 
 DEVICE int lane_index(void) { return modulo(thread_index(), 32); }
-/* By way of a shuffle, so that the compiler knows that the whole warp has the same value. */
-DEVICE int warp_index(void) { return warp_shuffle(quotient(thread_index(), 32), 0); }
+/* A value that the whole warp has. The shuffle tells the compiler so, and lets it use uniform registers. */
+DEVICE int uniform(int value) { return warp_shuffle(value, 0); }
+DEVICE int warp_index(void) { return uniform(quotient(thread_index(), 32)); }
 
 /* The largest power of two up to 16 that divides the address of each line. */
 DEVICE int alignment_of(const void *first, s64 stride_bytes) {

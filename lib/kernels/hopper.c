@@ -20,28 +20,29 @@
 
 enum { CONSUMERS_BARRIER = 1 };
 
-DEVICE void multiply_piece(accumulators *sums, const piece *work, ring *r, int rank, int row) {
+DEVICE void multiply_piece(accumulators *sums, int k_tiles, ring *r, int rank, int row) {
   int held = 0;
-  if (PROMOTE_SUMS || work->k_begin == work->k_end) clear_sums(sums);
-  pin_sums(sums);
-  ROLLED for (int k_tile = work->k_begin; k_tile < work->k_end; k_tile++, ring_advance(r)) {
-    const u64 a = descriptor(operand_a(), stage_address(r->stage), row);
-    const u64 b = descriptor(operand_b(), stage_address(r->stage), 0);
+  r->stage = uniform(r->stage); /* so that the descriptors are worked out where wgmma reads them */
+  if (PROMOTE_SUMS) clear_sums(sums);
+  if (!PROMOTE_SUMS) pin_sums(sums);
+  ROLLED for (int k_tile = 0; k_tile < k_tiles; k_tile++, ring_advance(r)) {
+    const u32 a = descriptor_start(operand_a(), stage_address(r->stage), row);
+    const u32 b = descriptor_start(operand_b(), stage_address(r->stage), 0);
     await_full(r);
     if (PROMOTE_SUMS) {
       add_promoted_products(sums, a, b);
       release_stage(r->stage, rank);
     } else {
-      start_products(sums, a, b, k_tile > work->k_begin);
+      start_products(sums, a, b, k_tile > 0);
       wgmma_wait(1);
-      if (k_tile > work->k_begin) release_stage(held, rank);
+      if (k_tile > 0) release_stage(held, rank);
       held = r->stage;
     }
   }
   if (PROMOTE_SUMS) return;
   wgmma_wait(0);
   pin_sums(sums);
-  if (work->k_begin < work->k_end) release_stage(held, rank);
+  release_stage(held, rank);
 }
 
 DEVICE void consume(const hopper_parameters *p, int warp) {
@@ -58,9 +59,13 @@ DEVICE void consume(const hopper_parameters *p, int warp) {
 #if STORE_BYTES
   u32 turn = 0;
 #endif
-  while (next_piece(&s, &p->gemm, &work)) {
+  while (uniform(next_piece(&s, &p->gemm, &work))) {
     prefetch_addend(&p->gemm, &work, thread_index(), CONSUMER_WARPS * 32);
-    multiply_piece(&sums, &work, &r, s.rank, row);
+    const int k_tiles = uniform(work.k_end - work.k_begin);
+    if (k_tiles > 0)
+      multiply_piece(&sums, k_tiles, &r, s.rank, row);
+    else
+      clear_sums(&sums);
 #if STORE_BYTES
     if (p->store_by_tma && work.slot == NO_SLOT) {
       store_by_tma(p, work.place, &role, &sums, &turn);

@@ -114,7 +114,7 @@ DEVICE void produce(const hopper_parameters *p, int warp) {
       await_empty(&r);
       loaders_fetch(&l, stage_address(r.stage), warp * 32 + lane_index());
       copy_async_commit();
-      copy_async_wait(LAG);
+      copy_async_wait((int)LAG);
       if (in_flight == LAG) announce(&landed);
       in_flight = MIN(in_flight + 1, LAG);
     }

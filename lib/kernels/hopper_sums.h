@@ -26,18 +26,22 @@ DEVICE u32 descriptor_step(operand x, int row, int k) {
          16;
 }
 
-/* The descriptor of the operand's rows from `row` on, in the stage at `stage`. The stride field steps over
- * eight lines, and the leading field, which only an MN-major operand uses, from one panel to the next. */
-DEVICE u64 descriptor(operand x, u32 stage, int row) {
-  const u64 mode = x.pitch == 128 ? 1 : x.pitch == 64 ? 2 : 3;
-  const u64 stride = (u64)x.pitch * 8 / 16, leading = x.k_major ? 1 : (u64)(x.lines * x.pitch) / 16;
-  return mode << 62 | stride << 32 | leading << 16 |
-         ((stage + x.offset) / 16 % 0x4000 + descriptor_step(x, row, 0));
+/* The start field of the descriptor for the operand's rows from `row` on, in the stage at `stage`. */
+DEVICE u32 descriptor_start(operand x, u32 stage, int row) {
+  return (stage + x.offset) / 16 % 0x4000 + descriptor_step(x, row, 0);
 }
 
-DEVICE void multiply_step(accumulator_register *d, u64 a, u64 b, int i, int j, int step, bool accumulate) {
-  wgmma(d, a + descriptor_step(operand_a(), i * 64, step * INSTRUCTION_K),
-        b + descriptor_step(operand_b(), j * INSTRUCTION_N, step * INSTRUCTION_K), accumulate);
+/* The stride field steps over eight lines. The leading field, which only an MN-major operand uses, steps from
+ * one panel to the next. */
+DEVICE u64 descriptor(operand x, u32 start, int row, int k) {
+  const u32 mode = x.pitch == 128 ? 1 : x.pitch == 64 ? 2 : 3, stride = (u32)x.pitch * 8 / 16;
+  const u32 leading = x.k_major ? 1 : (u32)(x.lines * x.pitch) / 16;
+  return (u64)(mode << 30 | stride) << 32 | (start + (leading << 16) + descriptor_step(x, row, k));
+}
+
+DEVICE void multiply_step(accumulator_register *d, u32 a, u32 b, int i, int j, int step, bool accumulate) {
+  wgmma(d, descriptor(operand_a(), a, i * 64, step * INSTRUCTION_K),
+        descriptor(operand_b(), b, j * INSTRUCTION_N, step * INSTRUCTION_K), accumulate);
 }
 
 DEVICE void pin_sums(accumulators *sums) {
@@ -48,10 +52,11 @@ DEVICE void clear_sums(accumulators *sums) {
   UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
     UNROLL for (int r = 0; r < INSTRUCTIONS_N * D_REGISTERS; r++) sums->at[i][r] = 0;
   }
+  pin_sums(sums); /* keeps this a branch, rather than a select on every register */
 }
 
 /* Starts the stage's products as one group, and does not wait for them. */
-DEVICE void start_products(accumulators *sums, u64 a, u64 b, bool accumulate) {
+DEVICE void start_products(accumulators *sums, u32 a, u32 b, bool accumulate) {
   wgmma_fence();
   UNROLL for (int step = 0; step < STEPS; step++) {
     UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
@@ -65,7 +70,7 @@ DEVICE void start_products(accumulators *sums, u64 a, u64 b, bool accumulate) {
 
 /* fp8 tensor cores keep about 14 bits of a sum. So each chain of them starts afresh and covers at most 128
  * values of k, and ordinary additions form the long sum while another warpgroup has the tensor cores. */
-DEVICE void add_promoted_products(accumulators *sums, u64 a, u64 b) {
+DEVICE void add_promoted_products(accumulators *sums, u32 a, u32 b) {
   UNROLL for (int first = 0; first < STEPS; first += PROMOTED_STEPS) {
     UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
       UNROLL for (int j = 0; j < INSTRUCTIONS_N; j++) {
