@@ -11,9 +11,19 @@ typedef struct {
   const tb_kernel *gemm, *fill;
 } tb_device_reference;
 
-/* Both queue their work on the default stream. */
+/* These queue their work on the default stream. */
 tilebed_status tb_device_gemm(tb_device_reference *reference, const tb_reference_problem *problem);
 tilebed_status tb_device_gemm_batched(tb_device_reference *reference, const tb_reference_problem *problem,
                                       int64_t count);
+
+typedef struct {
+  uint64_t seed;
+  double lowest;   /* values are `lowest` plus a whole number below `choices` */
+  int64_t choices; /* at most 2^32; 0 gives about standard normal values instead */
+  int64_t period;  /* above 1: in each row, all but every period'th element is zero */
+} tb_device_pattern;
+
+tilebed_status tb_device_fill(tb_device_reference *reference, tb_view view, int64_t rows, int64_t columns,
+                              int64_t count, tb_device_pattern pattern);
 
 #endif

@@ -23,7 +23,8 @@ typedef struct {
   double alpha, beta, initial_accumulator;
 } tb_reference_problem;
 
-/* On host memory. Both return false if there is no memory for their f64 copies of the operands. */
+/* On host memory; C may be D. Both return false if there is no memory for their f64 copies of the operands.
+ */
 bool tb_host_gemm(const tb_reference_problem *problem);
 bool tb_host_gemm_batched(const tb_reference_problem *problem, int64_t count);
 

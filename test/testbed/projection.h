@@ -4,7 +4,7 @@
  * For a random integer vector x, D x must then equal alpha A (B x) + beta C x with no tolerance at all, so
  * that a single wrong element is found however large the problem is.
  *
- * The problem may have any types, layouts and batching, and may leave fields at their defaults. */
+ * The problem is single or strided, of any types and layouts, and may leave fields at their defaults. */
 #ifndef TB_TESTBED_PROJECTION_H
 #define TB_TESTBED_PROJECTION_H
 

@@ -13,6 +13,7 @@ typedef struct {
   /* Set for the library's own subjects, which are held to tilebed.h and not merely to BLAS. */
   tilebed_handle *handle;
   bool is_dispatcher; /* then it takes any types; otherwise `name` is the kernel to force */
+  bool is_simt;       /* then it rounds each sum, whatever its types */
   tb_operation operation;
 } tb_subject;
 
@@ -22,5 +23,8 @@ tilebed_status tb_subject_foreign(const tilebed_subject *declared, tb_device *de
 /* One kernel of ours, through tilebed_gemm. The caller has checked tb_config_runs_on. */
 void tb_subject_kernel(tilebed_handle *handle, const tb_config *config, tb_subject *subject);
 void tb_subject_dispatcher(tilebed_handle *handle, tb_subject *subject);
+
+/* Of the dispatcher: f32, as for a problem that names none. */
+tb_types tb_subject_types(const tb_subject *subject);
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef TB_TESTBED_TRIAL_H
 #define TB_TESTBED_TRIAL_H
 
+#include "common/tensor.h"
 #include "testbed/subject.h"
 
 typedef enum { TB_A, TB_B, TB_C, TB_D, TB_OPERANDS } tb_operand;
@@ -23,7 +24,6 @@ typedef enum {
   TB_DATA_KINDS
 } tb_data;
 
-typedef enum { TB_EDGE_NONE, TB_EDGE_END, TB_EDGE_START } tb_edge;
 typedef enum { TB_APART, TB_SHARED, TB_INTERLEAVED } tb_spacing;
 
 /* Where an operand's matrices lie. A huge `pad` or `gap` costs address space, but no memory. */
@@ -46,7 +46,7 @@ typedef struct {
   tb_placement place[TB_OPERANDS];
   tb_edge edge;    /* which end of each buffer touches an unmapped page */
   bool separate_c; /* otherwise C is D */
-  bool b_is_a;     /* B is A's transpose, in the same memory */
+  bool b_is_a;     /* B is A, or in the other layout A's transpose, in the same memory */
 
   tilebed_batching batching;
   int64_t count; /* 0 for TILEBED_SINGLE */
@@ -54,6 +54,7 @@ typedef struct {
   bool device_scalars;
   tilebed_axis scale_a, scale_b, bias; /* TILEBED_DEFAULT_AXIS: absent */
   bool wide_bias;                      /* in the scalar type instead of D's */
+  int64_t vector_offset;               /* elements by which each of the three is misaligned */
   tilebed_activation activation;
 
   tilebed_tiling tiling;
@@ -68,7 +69,14 @@ typedef struct {
   bool projected;  /* too large for the host: filled and verified on the device, as in projection.h */
 } tb_trial;
 
-enum { TB_TRIAL_TEXT_BYTES = 768 };
+/* `combination` is the number of a bit in tilebed_subject.layouts. */
+static inline void tb_set_layouts(tb_trial *trial, int64_t combination) {
+  trial->a_layout = combination >> 2 & 1;
+  trial->b_layout = combination >> 1 & 1;
+  trial->d_layout = combination & 1;
+}
+
+enum { TB_TRIAL_TEXT_BYTES = 1024 };
 
 /* One shell word, such as "m=33,n=1,k=8,layouts=ntn,beta=1,a.pad=3,seed=7". Plain fields are left out. */
 void tb_trial_format(const tb_trial *trial, char text[TB_TRIAL_TEXT_BYTES]);

@@ -50,5 +50,11 @@ const char *tb_check_name(tb_check check);
 
 /* Records a failure that is not about particular elements. */
 void tb_verdict_fail(tb_verdict *verdict, tb_check check, const char *format, ...) TB_PRINTF(3, 4);
+/* Records that the subject, or the wait for it, returned a failing status. */
+void tb_verdict_fail_call(tb_verdict *verdict, tilebed_status status);
+
+/* Elements are added row by row. */
+void tb_wrong_begin(tb_wrong_elements *wrong, int64_t batch, int64_t m, int64_t n);
+void tb_wrong_add(tb_wrong_elements *wrong, int64_t row, int64_t column);
 
 #endif

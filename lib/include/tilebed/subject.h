@@ -17,7 +17,7 @@ extern "C" {
 enum { TILEBED_SUBJECT_VERSION = 1 };
 
 /* One combination of the layouts of A, B and D, as a member of tilebed_subject.layouts. */
-#define TILEBED_LAYOUTS(a, b, d) (1u << ((a) * 4 + (b) * 2 + (d)))
+#define TILEBED_LAYOUTS(a, b, d) (1u << ((a)*4 + (b)*2 + (d)))
 
 typedef enum tilebed_limit {
   TILEBED_ONLY_ALPHA_ONE = 1 << 0,
@@ -39,8 +39,7 @@ typedef enum tilebed_feature {
   TILEBED_HAS_BIAS = 1 << 5,
   TILEBED_HAS_SCALES = 1 << 6,
   TILEBED_HAS_ACTIVATION = 1 << 7,
-  TILEBED_HAS_THREAD_SAFETY = 1 << 8, /* `run` may be called from two threads at once */
-  TILEBED_HAS_TENSOR_CORES = 1 << 9   /* sums may be truncated as tensor cores do, instead of rounded */
+  TILEBED_HAS_THREAD_SAFETY = 1 << 8 /* `run` may be called from two threads at once */
 } tilebed_feature;
 
 typedef struct tilebed_subject {

@@ -1,0 +1,31 @@
+/* Fills matrices on the device. Each value is a hash of the seed and the element's position. */
+#include "reference_elements.h"
+
+DEVICE u64 hash(u64 seed, s64 counter) {
+  u64 x = seed + (u64)counter * 0x9e3779b97f4a7c15ull;
+  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9ull;
+  x = (x ^ x >> 27) * 0x94d049bb133111ebull;
+  return x ^ x >> 31;
+}
+
+/* The sum of three uniform values in (-1, 1) has mean 0 and variance 1. The factor fills f64's low bits. */
+DEVICE f64 about_normal(u64 bits) {
+  const u32 mask = (1u << 21) - 1, sum = ((u32)bits & mask) + ((u32)(bits >> 21) & mask) + (u32)(bits >> 43);
+  return (sum - 1.5 * mask) * (2.0 / mask);
+}
+
+DEVICE f64 value_at(const reference_fill_parameters *p, position at) {
+  const u64 row_seed = hash(p->seed, at.batch * p->to.rows + at.row), bits = hash(row_seed, at.column);
+  if (p->choices == 0) return about_normal(bits);
+  if (p->period > 1 && ((row_seed >> 32) + (u64)at.column) % p->period != 0) return 0;
+  return p->lowest + (u32)((bits >> 32) * p->choices >> 32);
+}
+
+DEVICE void fill(const reference_fill_parameters *p) {
+  ROLLED for (s64 element = first_element(); element < element_count(p->to); element += element_step()) {
+    const position at = position_of(p->to, element);
+    store_element(p->to.view.type, address_of(p->to.view, at.batch, at.row, at.column), value_at(p, at));
+  }
+}
+
+KERNEL(reference_fill, fill, reference_fill_parameters, REFERENCE_THREADS, 1)

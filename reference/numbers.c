@@ -1,0 +1,197 @@
+#include "reference/numbers.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+static const tb_format formats[] = {
+    [TILEBED_F32] = {4, false, 24, -126, 127, -FLT_MAX, FLT_MAX},
+    [TILEBED_F64] = {8, false, 53, -1022, 1023, -DBL_MAX, DBL_MAX},
+    [TILEBED_F16] = {2, false, 11, -14, 15, -65504, 65504},
+    [TILEBED_BF16] = {2, false, 8, -126, 127, -0x1.fep127, 0x1.fep127},
+    [TILEBED_TF32] = {4, false, 11, -126, 127, -0x1.ffcp127, 0x1.ffcp127},
+    [TILEBED_E4M3] = {1, false, 4, -6, 8, -448, 448},
+    [TILEBED_E5M2] = {1, false, 3, -14, 15, -57344, 57344},
+    [TILEBED_S8] = {1, true, 7, 0, 0, INT8_MIN, INT8_MAX},
+    [TILEBED_U8] = {1, true, 8, 0, 0, 0, UINT8_MAX},
+    [TILEBED_S32] = {4, true, 31, 0, 0, INT32_MIN, INT32_MAX},
+};
+
+const tb_format *tb_format_of(tilebed_type type) { return &formats[type]; }
+
+static inline uint64_t bits_of(double value) {
+  uint64_t bits;
+  memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+static inline double from_bits(uint64_t bits) {
+  double value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+static inline double power_of_two(int exponent) { return from_bits((uint64_t)(exponent + 1023) << 52); }
+
+/* ---- Rounding ---- */
+
+/* Adding and subtracting a number whose last place is the format's makes f64's own rounding do the work. */
+TB_VECTORISED static void round_floats(tilebed_type type, double *values, int64_t count) {
+  const tb_format format = formats[type];
+  const double smallest = power_of_two(format.min_exponent), largest = power_of_two(format.max_exponent);
+  const double lever = 1.5 * power_of_two(DBL_MANT_DIG - format.precision);
+  const double overflow = format.bytes == 1 ? format.highest : INFINITY;
+  const double infinity = type == TILEBED_E4M3 ? NAN : INFINITY;
+  for (int64_t i = 0; i < count; i++) {
+    const double magnitude = fabs(values[i]);
+    double binade = from_bits(bits_of(magnitude) & 0x7ff0000000000000u);
+    binade = binade > smallest ? binade : smallest;
+    binade = binade < largest ? binade : largest;
+    const double rounded = (magnitude + binade * lever) - binade * lever;
+    const double beyond = magnitude == INFINITY ? infinity : overflow;
+    values[i] = copysign(rounded > format.highest ? beyond : rounded, values[i]);
+  }
+}
+
+TB_VECTORISED static void saturate(tb_format format, double *values, int64_t count) {
+  for (int64_t i = 0; i < count; i++) {
+    double value = isnan(values[i]) ? 0 : rint(values[i]);
+    value = value > format.lowest ? value : format.lowest;
+    values[i] = value < format.highest ? value : format.highest;
+  }
+}
+
+TB_VECTORISED static void wrap(double *values, int64_t count) {
+  for (int64_t i = 0; i < count; i++) {
+    const double whole = isfinite(values[i]) ? rint(values[i]) : 0;
+    const double wrapped = whole - 0x1p32 * rint(whole * 0x1p-32);
+    values[i] = wrapped == 0x1p31 ? -0x1p31 : wrapped;
+  }
+}
+
+void tb_round_to(tilebed_type type, double *values, int64_t count) {
+  if (type == TILEBED_S32)
+    wrap(values, count);
+  else if (formats[type].integer)
+    saturate(formats[type], values, count);
+  else if (type != TILEBED_F64)
+    round_floats(type, values, count);
+}
+
+/* ---- Bits ---- */
+
+/* A narrow float's exponent and fraction, moved into an f64's fields, differ from its value by the difference
+ * of the two biases alone, subnormals included. */
+static inline double decode(tilebed_type type, unsigned bits) {
+  const tb_format format = formats[type];
+  const unsigned sign = 1u << (8 * format.bytes - 1), field = bits & (sign - 1);
+  double value = from_bits((uint64_t)field << (DBL_MANT_DIG - format.precision)) *
+                 power_of_two(1022 + format.min_exponent);
+  if (value > format.highest) value = value == power_of_two(format.max_exponent + 1) ? INFINITY : NAN;
+  return from_bits(bits_of(value) | (uint64_t)(bits & sign) << (64 - 8 * format.bytes));
+}
+
+static inline unsigned encode(tilebed_type type, double rounded) {
+  const tb_format format = formats[type];
+  const unsigned sign = 1u << (8 * format.bytes - 1);
+  if (isnan(rounded)) return sign - 1;
+  const double magnitude = isinf(rounded) ? power_of_two(format.max_exponent + 1) : fabs(rounded);
+  const uint64_t moved = bits_of(magnitude * power_of_two(-1022 - format.min_exponent));
+  return (unsigned)(moved >> (DBL_MANT_DIG - format.precision)) |
+         ((unsigned)(bits_of(rounded) >> (64 - 8 * format.bytes)) & sign);
+}
+
+static inline float without_low_13_bits(uint32_t bits) {
+  float value;
+  bits &= ~0x1fffu;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+/* ---- Matrices ---- */
+
+/* `count` elements, `step` apart in their own type's memory and `value_step` apart among the doubles. */
+typedef struct {
+  void *elements;
+  double *values;
+  int64_t count, step, value_step;
+} run;
+
+/* One loop for each type, so that no element pays for the choice. */
+#define READ_EACH(element_type, value)                               \
+  for (int64_t i = 0; i < r.count; i++) {                            \
+    const element_type x = ((element_type *)r.elements)[i * r.step]; \
+    r.values[i * r.value_step] = (value);                            \
+  }
+#define WRITE_EACH(element_type, element)                               \
+  for (int64_t i = 0; i < r.count; i++) {                               \
+    const double x = r.values[i * r.value_step];                        \
+    ((element_type *)r.elements)[i * r.step] = (element_type)(element); \
+  }
+
+static void read_run(tilebed_type type, run r) {
+  switch (type) {
+  case TILEBED_F64: READ_EACH(double, x) break;
+  case TILEBED_TF32: READ_EACH(uint32_t, without_low_13_bits(x)) break;
+  case TILEBED_F16: READ_EACH(uint16_t, decode(TILEBED_F16, x)) break;
+  case TILEBED_BF16: READ_EACH(uint16_t, decode(TILEBED_BF16, x)) break;
+  case TILEBED_E4M3: READ_EACH(uint8_t, decode(TILEBED_E4M3, x)) break;
+  case TILEBED_E5M2: READ_EACH(uint8_t, decode(TILEBED_E5M2, x)) break;
+  case TILEBED_S8: READ_EACH(int8_t, x) break;
+  case TILEBED_U8: READ_EACH(uint8_t, x) break;
+  case TILEBED_S32: READ_EACH(int32_t, x) break;
+  default: READ_EACH(float, x)
+  }
+}
+
+static void write_run(tilebed_type type, run r) {
+  switch (type) {
+  case TILEBED_F64: WRITE_EACH(double, x) break;
+  case TILEBED_F16: WRITE_EACH(uint16_t, encode(TILEBED_F16, x)) break;
+  case TILEBED_BF16: WRITE_EACH(uint16_t, encode(TILEBED_BF16, x)) break;
+  case TILEBED_E4M3: WRITE_EACH(uint8_t, encode(TILEBED_E4M3, x)) break;
+  case TILEBED_E5M2: WRITE_EACH(uint8_t, encode(TILEBED_E5M2, x)) break;
+  case TILEBED_S8: WRITE_EACH(int8_t, x) break;
+  case TILEBED_U8: WRITE_EACH(uint8_t, x) break;
+  case TILEBED_S32: WRITE_EACH(int32_t, x) break;
+  default: WRITE_EACH(float, x)
+  }
+}
+
+/* Runs follow the rows, unless those are short. They are cut into strips, so that a strided side is still in
+ * the cache when the next row wants it. */
+static void convert_matrix(tb_view view, int64_t rows, int64_t columns, double *values,
+                           void (*convert)(tilebed_type, run)) {
+  enum { STRIP = 128, SHORT_ROW = 8 };
+  const bool along_rows = columns >= SHORT_ROW || columns >= rows;
+  const int64_t length = along_rows ? columns : rows, lines = along_rows ? rows : columns;
+  const int64_t strip = along_rows && view.column_stride == 1 ? length : STRIP;
+  for (int64_t start = 0; start < length; start += strip)
+    for (int64_t line = 0; line < lines; line++) {
+      const int64_t row = along_rows ? line : start, column = along_rows ? start : line;
+      convert(view.type, (run){.elements = tb_view_at(view, 0, row, column).data,
+                               .values = values + row * columns + column,
+                               .count = length - start < strip ? length - start : strip,
+                               .step = along_rows ? view.column_stride : view.row_stride,
+                               .value_step = along_rows ? 1 : columns});
+    }
+}
+
+void tb_read_matrix(tb_view view, int64_t rows, int64_t columns, double *values) {
+  convert_matrix(view, rows, columns, values, read_run);
+}
+
+void tb_write_matrix(tb_view view, int64_t rows, int64_t columns, double *values) {
+  tb_round_to(view.type, values, rows * columns);
+  convert_matrix(view, rows, columns, values, write_run);
+}
+
+tb_view tb_view_at(tb_view view, int64_t batch, int64_t row, int64_t column) {
+  const int64_t offset = batch * view.batch_stride + row * view.row_stride + column * view.column_stride;
+  if (view.data) view.data = (char *)view.data + offset * formats[view.type].bytes;
+  return view;
+}
+
+tb_view tb_view_of_doubles(double *values, int64_t columns) {
+  return (tb_view){.data = values, .type = TILEBED_F64, .row_stride = columns, .column_stride = 1};
+}

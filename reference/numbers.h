@@ -1,0 +1,39 @@
+/* The host reference's own conversions between each element type and f64, which holds them all exactly. */
+#ifndef TB_REFERENCE_NUMBERS_H
+#define TB_REFERENCE_NUMBERS_H
+
+#include "reference/gemm.h"
+
+/* Marks a hot loop: on x86 it is also compiled for 256-bit vectors, and chosen when the program loads. */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+#define TB_VECTORISED __attribute__((target_clones("fma", "default")))
+#else
+#define TB_VECTORISED
+#endif
+
+typedef struct {
+  int bytes;
+  bool integer;
+  int precision;                  /* significant bits, the hidden one included and the sign not */
+  int min_exponent, max_exponent; /* of normal numbers; 0 for integers */
+  double lowest, highest;         /* finite values */
+} tb_format;
+
+const tb_format *tb_format_of(tilebed_type type);
+
+/* Replaces each value by the one that `type` would store: the nearest, ties to even. 8-bit types saturate,
+ * with NaN giving an integer 0 and infinity giving NaN in e4m3; s32 wraps; the others overflow to infinity.
+ */
+void tb_round_to(tilebed_type type, double *values, int64_t count);
+
+/* Between the first matrix of a view and a packed row-major array. Reading tf32 drops the low 13 bits.
+ * Writing first rounds `values` in place. */
+void tb_read_matrix(tb_view view, int64_t rows, int64_t columns, double *values);
+void tb_write_matrix(tb_view view, int64_t rows, int64_t columns, double *values);
+
+/* The view whose first element is element (row, column) of matrix `batch`. */
+tb_view tb_view_at(tb_view view, int64_t batch, int64_t row, int64_t column);
+/* Packed row-major f64. */
+tb_view tb_view_of_doubles(double *values, int64_t columns);
+
+#endif

@@ -1,0 +1,263 @@
+#include "common/tensor.h"
+
+#include "base/arithmetic.h"
+#include "reference/numbers.h"
+#include "simulator/simulator.h"
+
+#include <string.h>
+
+enum {
+  ALIGNMENT = 256,
+  LEAST_GUARD = 512,
+  MOST_GUARD = 32 << 10,
+  MOST_PADDING = 32 << 20 /* bytes; a tensor with more is mapped sparsely */
+};
+
+static tb_device *gpu_of(const tb_tensor *tensor) {
+  return tensor->device && !tensor->device->info.simulated ? tensor->device : NULL;
+}
+
+static const tb_tensor_memory *memory_of(const tb_tensor *tensor) {
+  return tensor->is_sparse ? &tensor->sparse : &tensor->dense;
+}
+
+static int64_t element_bytes(const tb_tensor *tensor) { return tb_format_of(tensor->form.type)->bytes; }
+
+/* A matrix as runs of contiguous bytes, the first of which is `begin` bytes into the tensor. */
+typedef struct {
+  int64_t count, begin, bytes, step;
+} lines;
+
+static lines lines_of(const tb_tensor *tensor, int64_t index) {
+  const tb_matrix matrix = tb_tensor_matrix(tensor, index);
+  const bool row_major = tensor->form.layout == TILEBED_ROW_MAJOR;
+  const int64_t bytes = element_bytes(tensor), length = row_major ? matrix.columns : matrix.rows;
+  const int64_t count = row_major ? matrix.rows : matrix.columns;
+  return (lines){length ? count : 0, matrix.start * bytes, length * bytes, matrix.ld * bytes};
+}
+
+/* ---- Views ---- */
+
+tb_matrix tb_tensor_matrix(const tb_tensor *tensor, int64_t index) {
+  return ((const tb_matrix *)tensor->matrices.data)[tensor->count == 1 ? 0 : index];
+}
+
+tb_view tb_matrix_view(void *data, tilebed_type type, tilebed_layout layout, int64_t ld) {
+  const bool row_major = layout == TILEBED_ROW_MAJOR;
+  return (tb_view){data, type, .row_stride = row_major ? ld : 1, .column_stride = row_major ? 1 : ld};
+}
+
+static tb_view view_in(const tb_tensor *tensor, const tb_space *space, int64_t index) {
+  return tb_matrix_view(space->base + tensor->span.begin + lines_of(tensor, index).begin, tensor->form.type,
+                        tensor->form.layout, tb_tensor_matrix(tensor, index).ld);
+}
+
+tb_view tb_tensor_image(const tb_tensor *tensor, int64_t index) {
+  return view_in(tensor, &memory_of(tensor)->image, index);
+}
+
+tb_view tb_tensor_live(const tb_tensor *tensor, int64_t index) {
+  return view_in(tensor, &memory_of(tensor)->live, index);
+}
+
+/* ---- Access ---- */
+
+/* The simulator enforces a role to the byte. On the host an input that touches an unmapped page is also made
+ * read-only, which catches a subject that changes it and changes it back. */
+static tilebed_status set_access(tb_tensor *tensor, bool sent) {
+  const tb_space *live = &memory_of(tensor)->live;
+  const tb_byte_range span = tensor->span;
+  const tb_role role = tensor->form.role;
+  if (tensor->is_sent == sent) return TILEBED_OK;
+  tensor->is_sent = sent;
+  if (gpu_of(tensor) || role == TB_FORBIDDEN || span.begin == span.end) return TILEBED_OK;
+  if (!tensor->device)
+    return role == TB_INPUT && tensor->form.edge && !tensor->is_sparse
+               ? tb_space_set_writable(live, span, !sent)
+               : TILEBED_OK;
+  if (sent)
+    return tb_simulator_expose(tensor->device, live->base + span.begin, (size_t)(span.end - span.begin),
+                               role != TB_INPUT);
+  tb_simulator_hide(tensor->device, live->base + span.begin);
+  return TILEBED_OK;
+}
+
+/* ---- Laying out ---- */
+
+static void close_memory(tb_tensor_memory *memory) {
+  tb_space_close(&memory->image);
+  tb_space_close(&memory->live);
+  tb_space_close(&memory->seen);
+}
+
+static tilebed_status open_memory(tb_tensor_memory *memory, tb_device *gpu, int64_t bytes,
+                                  const tb_byte_range *ranges, int64_t count) {
+  close_memory(memory);
+  tilebed_status status = tb_space_open(&memory->image, NULL, bytes, ranges, count);
+  if (status == TILEBED_OK) status = tb_space_open(&memory->live, gpu, bytes, ranges, count);
+  if (status == TILEBED_OK && gpu) status = tb_space_open(&memory->seen, NULL, bytes, ranges, count);
+  if (status != TILEBED_OK) close_memory(memory);
+  return status;
+}
+
+void tb_tensor_close(tb_tensor *tensor) {
+  set_access(tensor, false);
+  close_memory(&tensor->dense);
+  close_memory(&tensor->sparse);
+  free(tensor->matrices.data);
+  free(tensor->pieces.data);
+}
+
+tilebed_status tb_tensor_begin(tb_tensor *tensor, int64_t count, tb_matrix **matrices) {
+  TB_TRY(set_access(tensor, false));
+  close_memory(&tensor->sparse);
+  TB_TRY(tb_reserve(&tensor->matrices, count, sizeof(tb_matrix)));
+  tensor->count = count;
+  *matrices = tensor->matrices.data;
+  return TILEBED_OK;
+}
+
+typedef struct {
+  int64_t span_bytes, element_bytes, lines, widest_step;
+} extent;
+
+static extent measure(const tb_tensor *tensor) {
+  extent total = {0};
+  for (int64_t i = 0; i < tensor->count; i++) {
+    const lines l = lines_of(tensor, i);
+    if (l.count == 0) continue;
+    total.span_bytes = TB_MAX(total.span_bytes, l.begin + (l.count - 1) * l.step + l.bytes);
+    total.element_bytes += l.count * l.bytes;
+    total.lines += l.count;
+    total.widest_step = TB_MAX(total.widest_step, l.step);
+  }
+  return total;
+}
+
+static int64_t first_byte(const tb_tensor *tensor, int64_t span_bytes, int64_t space_bytes) {
+  const int64_t offset = tensor->form.offset * element_bytes(tensor);
+  const int64_t alignment = TB_MAX(tensor->form.alignment, element_bytes(tensor));
+  if (tensor->form.edge == TB_EDGE_END)
+    return (space_bytes - span_bytes - offset) / alignment * alignment + offset;
+  return (tensor->form.edge == TB_EDGE_START ? 0 : MOST_GUARD) + offset;
+}
+
+static tilebed_status choose_pieces(tb_tensor *tensor, extent total, int64_t space_bytes) {
+  TB_TRY(tb_reserve(&tensor->pieces, tensor->is_sparse ? total.lines : 1, sizeof(tb_byte_range)));
+  tb_byte_range *pieces = tensor->pieces.data;
+  int64_t count = 0;
+  if (!tensor->is_sparse) pieces[count++] = tensor->span;
+  for (int64_t i = 0; tensor->is_sparse && i < tensor->count; i++) {
+    const lines l = lines_of(tensor, i);
+    for (int64_t line = 0, at = tensor->span.begin + l.begin; line < l.count; line++, at += l.step)
+      pieces[count++] = (tb_byte_range){at, at + l.bytes};
+  }
+  /* A guard is wide enough to catch a line too many. */
+  const int64_t guard = LEAST_GUARD + (tensor->is_sparse ? 0 : TB_MIN(2 * total.widest_step, MOST_GUARD));
+  for (int64_t i = 0; i < count; i++)
+    pieces[i] =
+        (tb_byte_range){TB_MAX(pieces[i].begin - guard, 0), TB_MIN(pieces[i].end + guard, space_bytes)};
+  tensor->piece_count = tb_join_ranges(pieces, count);
+  return TILEBED_OK;
+}
+
+/* One bit tells outputs from inputs, so that copying one's padding to the other shows too. */
+static uint64_t guard_pattern(tb_tensor_form form) {
+  const uint64_t output = form.role == TB_OUTPUT || form.role == TB_SCRATCH;
+  switch (form.type) {
+  case TILEBED_F64: return 0x7ff5a5a5a5a5a5a4u + output;
+  case TILEBED_F32:
+  case TILEBED_TF32: return 0x7fa5a5a4u + output;
+  case TILEBED_F16: return 0x7d54u + output;
+  case TILEBED_BF16: return 0x7fa4u + output;
+  case TILEBED_E4M3:
+  case TILEBED_E5M2: return output ? 0xff : 0x7f;
+  default: return 0xa5a5a5a4u + output;
+  }
+}
+
+static void fill_guards(const tb_tensor *tensor) {
+  const uint64_t pattern = guard_pattern(tensor->form);
+  const tb_byte_range *pieces = tensor->pieces.data;
+  for (int64_t i = 0; i < tensor->piece_count; i++) {
+    char *piece = memory_of(tensor)->image.base + pieces[i].begin;
+    const int64_t bytes = pieces[i].end - pieces[i].begin;
+    memcpy(piece, &pattern, (size_t)element_bytes(tensor));
+    for (int64_t done = element_bytes(tensor); done < bytes; done *= 2)
+      memcpy(piece + done, piece, (size_t)TB_MIN(done, bytes - done));
+  }
+}
+
+tilebed_status tb_tensor_lay_out(tb_tensor *tensor, tb_tensor_form form) {
+  tensor->form = form;
+  const extent total = measure(tensor);
+  tensor->is_sparse = total.span_bytes - total.element_bytes > MOST_PADDING;
+
+  const int64_t slack = 2 * MOST_GUARD + LEAST_GUARD + ALIGNMENT + form.offset * element_bytes(tensor);
+  int64_t bytes = tb_round_up(total.span_bytes + slack, TB_SPACE_UNIT);
+  if (!tensor->is_sparse) bytes = TB_MAX(bytes, tensor->dense.live.bytes);
+  tensor->span.begin = first_byte(tensor, total.span_bytes, bytes);
+  tensor->span.end = tensor->span.begin + total.span_bytes;
+  TB_TRY(choose_pieces(tensor, total, bytes));
+
+  if (tensor->is_sparse)
+    TB_TRY(open_memory(&tensor->sparse, gpu_of(tensor), bytes, tensor->pieces.data, tensor->piece_count));
+  else if (bytes > tensor->dense.live.bytes)
+    TB_TRY(open_memory(&tensor->dense, gpu_of(tensor), bytes, &(tb_byte_range){0, bytes}, 1));
+  fill_guards(tensor);
+  return TILEBED_OK;
+}
+
+/* ---- There and back ---- */
+
+static tilebed_status copy_range(const tb_tensor *tensor, const tb_space *to, const tb_space *from,
+                                 tb_byte_range range) {
+  tb_device *gpu = gpu_of(tensor);
+  const size_t bytes = (size_t)(range.end - range.begin);
+  if (gpu) return gpu->calls->copy(gpu, to->base + range.begin, from->base + range.begin, bytes);
+  memcpy(to->base + range.begin, from->base + range.begin, bytes);
+  return TILEBED_OK;
+}
+
+tilebed_status tb_tensor_send(tb_tensor *tensor) {
+  const tb_tensor_memory *memory = memory_of(tensor);
+  const tb_byte_range *pieces = tensor->pieces.data;
+  TB_TRY(set_access(tensor, false));
+  for (int64_t i = 0; i < tensor->piece_count; i++)
+    TB_TRY(copy_range(tensor, &memory->live, &memory->image, pieces[i]));
+  return set_access(tensor, true);
+}
+
+/* Takes the elements out of `seen` and puts the image's back, so that only stray writes still differ. */
+static void extract_elements(const tb_tensor *tensor, char *seen, const char *image, char *packed) {
+  for (int64_t i = 0; i < tensor->count; i++) {
+    const lines l = lines_of(tensor, i);
+    for (int64_t line = 0, at = tensor->span.begin + l.begin; line < l.count; line++, at += l.step) {
+      packed = mempcpy(packed, seen + at, (size_t)l.bytes);
+      memcpy(seen + at, image + at, (size_t)l.bytes);
+    }
+  }
+}
+
+tilebed_status tb_tensor_collect(tb_tensor *tensor, void *packed, tb_stray_write *stray) {
+  const tb_tensor_memory *memory = memory_of(tensor);
+  const tb_space *seen = gpu_of(tensor) ? &memory->seen : &memory->live;
+  const char *image = memory->image.base;
+  const tb_byte_range *pieces = tensor->pieces.data;
+  const tb_byte_range guards[] = {{pieces->begin, tensor->span.begin}, {tensor->span.end, pieces->end}};
+  const bool only_guards = tensor->form.role == TB_SCRATCH;
+  const tb_byte_range *ranges = only_guards ? guards : pieces;
+  const int64_t count = only_guards ? 2 : tensor->piece_count;
+
+  for (int64_t i = 0; gpu_of(tensor) && i < count; i++)
+    TB_TRY(copy_range(tensor, seen, &memory->live, ranges[i]));
+  if (tensor->form.role == TB_OUTPUT) extract_elements(tensor, seen->base, image, packed);
+  *stray = (tb_stray_write){0};
+  for (int64_t i = 0; i < count && !stray->found; i++) {
+    int64_t at = ranges[i].begin;
+    if (memcmp(seen->base + at, image + at, (size_t)(ranges[i].end - at)) == 0) continue;
+    while (at < ranges[i].end && seen->base[at] == image[at]) at++;
+    *stray = (tb_stray_write){true, at / element_bytes(tensor) - tensor->span.begin / element_bytes(tensor)};
+  }
+  return TILEBED_OK;
+}

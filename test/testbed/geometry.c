@@ -1,0 +1,61 @@
+#include "testbed/geometry.h"
+
+#include "common/random.h"
+
+int64_t tb_product_count(const tb_trial *trial) { return trial->batching ? trial->count : 1; }
+
+static int64_t group_side(tb_random *random, int64_t limit) {
+  if (tb_random_chance(random, 12)) return 0;
+  return tb_random_chance(random, 30) ? limit : tb_random_between(random, 0, limit);
+}
+
+tb_size tb_product_size(const tb_trial *trial, int64_t index) {
+  tb_size size = {trial->m, trial->n, trial->k};
+  if (trial->batching != TILEBED_GROUPED || index == 0) return size;
+  tb_random random = tb_random_from((uint64_t)trial->seed, -index);
+  size.m = group_side(&random, size.m);
+  size.n = group_side(&random, size.n);
+  size.k = group_side(&random, size.k);
+  return size;
+}
+
+tb_operand tb_owner_of(const tb_trial *trial, tb_operand operand) {
+  if (operand == TB_C && !trial->separate_c) return TB_D;
+  return operand == TB_B && trial->b_is_a ? TB_A : operand;
+}
+
+static tb_storage storage_for(const tb_trial *trial, tb_operand operand, tb_size size) {
+  const tb_placement place = trial->place[tb_owner_of(trial, operand)];
+  tb_storage s = {.type = trial->types.d, .layout = trial->d_layout, .rows = size.m, .columns = size.n};
+  if (operand == TB_A) s = (tb_storage){trial->types.a, trial->a_layout, .rows = size.m, .columns = size.k};
+  if (operand == TB_B) s = (tb_storage){trial->types.b, trial->b_layout, .rows = size.k, .columns = size.n};
+  s.lines = s.layout == TILEBED_ROW_MAJOR ? s.rows : s.columns;
+  s.length = s.layout == TILEBED_ROW_MAJOR ? s.columns : s.rows;
+  s.count = place.spacing == TB_SHARED ? 1 : TB_MAX(trial->count, 1);
+
+  const int64_t unit = TB_MAX(place.align / tb_type_bytes(s.type), 1);
+  const int64_t line = tb_round_up(TB_MAX(s.length, 1), unit);
+  const bool interleaved = place.spacing == TB_INTERLEAVED;
+  s.ld = (interleaved ? s.count * (line + place.gap) : line) + place.pad;
+  if (trial->batching && place.spacing != TB_SHARED)
+    s.batch_stride = (interleaved ? line : TB_MAX(s.lines, 1) * s.ld) + place.gap;
+  s.span = (s.count - 1) * s.batch_stride + TB_MAX(s.lines - 1, 0) * s.ld + line;
+  return s;
+}
+
+tb_storage tb_storage_of(const tb_trial *trial, tb_operand operand) {
+  return storage_for(trial, operand, tb_product_size(trial, 0));
+}
+
+/* Behind pointers the odd-numbered matrices come first in memory, so that no stride describes them. */
+void tb_place_matrices(const tb_trial *trial, tb_operand operand, tb_matrix *matrices) {
+  const int64_t count = tb_storage_of(trial, operand).count, odd = count / 2;
+  int64_t start = 0;
+  for (int64_t slot = 0; slot < count; slot++) {
+    const int64_t shuffled = slot < odd ? 2 * slot + 1 : 2 * (slot - odd);
+    const int64_t index = trial->batching == TILEBED_STRIDED ? slot : shuffled;
+    const tb_storage s = storage_for(trial, operand, tb_product_size(trial, index));
+    matrices[index] = (tb_matrix){s.rows, s.columns, s.ld, start};
+    start += s.batch_stride;
+  }
+}

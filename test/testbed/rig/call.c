@@ -1,0 +1,97 @@
+#include "testbed/rig/call.h"
+
+#include "device/gpu.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+
+static tb_device *gpu_of(const tb_subject *subject) {
+  return subject->device && !subject->device->info.simulated ? subject->device : NULL;
+}
+
+/* Somebody else's kernel runs in the current context, and may use a stream of its own. */
+static tilebed_status call_foreign_on_gpu(const tb_subject *subject, const tilebed_problem *problem) {
+  const tb_driver *driver = tb_gpu_driver(subject->device);
+  CUcontext previous = tb_gpu_enter(subject->device);
+  tilebed_status status = subject->declared.run(problem, subject->declared.context);
+  if (status == TILEBED_OK) status = tb_driver_status(driver, "cuCtxSynchronize", driver->cuCtxSynchronize());
+  tb_gpu_leave(subject->device, previous);
+  return status;
+}
+
+tilebed_status tb_call(const tb_subject *subject, const tilebed_problem *problem) {
+  tb_set_error("%s", "");
+  if (gpu_of(subject) && !subject->handle) return call_foreign_on_gpu(subject, problem);
+  TB_TRY(subject->declared.run(problem, subject->declared.context));
+  return subject->device ? subject->device->calls->synchronize(subject->device, problem->stream) : TILEBED_OK;
+}
+
+static tilebed_status on_new_stream(const tb_subject *subject, tilebed_problem problem,
+                                    tilebed_status (*call)(const tb_subject *, const tilebed_problem *)) {
+  if (!gpu_of(subject)) return call(subject, &problem);
+  const tb_driver *driver = tb_gpu_driver(subject->device);
+  CUcontext previous = tb_gpu_enter(subject->device);
+  CUstream stream;
+  tilebed_status status = TB_CUDA(driver, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+  if (status == TILEBED_OK) {
+    problem.stream = stream;
+    status = call(subject, &problem);
+    driver->cuStreamDestroy(stream);
+  }
+  tb_gpu_leave(subject->device, previous);
+  return status;
+}
+
+/* ---- Graphs ---- */
+
+static tilebed_status launch_graph(const tb_driver *driver, CUgraph graph, CUstream stream) {
+  CUgraphExec executable;
+  TB_TRY(TB_CUDA(driver, cuGraphInstantiateWithFlags, &executable, graph, 0));
+  tilebed_status status = TB_CUDA(driver, cuGraphLaunch, executable, stream);
+  if (status == TILEBED_OK) status = TB_CUDA(driver, cuStreamSynchronize, stream);
+  driver->cuGraphExecDestroy(executable);
+  return status;
+}
+
+static tilebed_status capture_and_launch(const tb_subject *subject, const tilebed_problem *problem) {
+  const tb_driver *driver = tb_gpu_driver(subject->device);
+  TB_TRY(TB_CUDA(driver, cuStreamBeginCapture, problem->stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+  tilebed_status status = subject->declared.run(problem, subject->declared.context);
+  CUgraph graph = NULL;
+  const CUresult ended = driver->cuStreamEndCapture(problem->stream, &graph);
+  if (status == TILEBED_OK) status = tb_driver_status(driver, "cuStreamEndCapture", ended);
+  if (status == TILEBED_OK) status = launch_graph(driver, graph, problem->stream);
+  if (graph) driver->cuGraphDestroy(graph);
+  return status;
+}
+
+tilebed_status tb_call_in_graph(const tb_subject *subject, const tilebed_problem *problem) {
+  return on_new_stream(subject, *problem, capture_and_launch);
+}
+
+/* ---- Rivals ---- */
+
+static void *keep_calling(void *argument) {
+  tb_rival *rival = argument;
+  do {
+    rival->running = true;
+    rival->status = on_new_stream(rival->subject, rival->problem, tb_call);
+  } while (rival->status == TILEBED_OK && !rival->stopping);
+  snprintf(rival->message, sizeof rival->message, "%s", tilebed_last_error());
+  return NULL;
+}
+
+tilebed_status tb_rival_start(tb_rival *rival, const tb_subject *subject, const tilebed_problem *problem) {
+  *rival = (tb_rival){.subject = subject, .problem = *problem};
+  const int error = pthread_create(&rival->thread, NULL, keep_calling, rival);
+  if (error) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "cannot start a thread: %s", strerror(error));
+  while (!rival->running) sched_yield();
+  return TILEBED_OK;
+}
+
+tilebed_status tb_rival_stop(tb_rival *rival) {
+  rival->stopping = true;
+  pthread_join(rival->thread, NULL);
+  return rival->status == TILEBED_OK ? TILEBED_OK : TB_FAIL(rival->status, "%s", rival->message);
+}

@@ -1,0 +1,28 @@
+/* The values that a trial's operands hold. Each kind of data in trial.h is scaled to the trial's types, k and
+ * scalars, so that it is as demanding as it can be while its result stays exact. */
+#ifndef TB_TESTBED_RIG_DATA_H
+#define TB_TESTBED_RIG_DATA_H
+
+#include "common/random.h"
+#include "testbed/trial.h"
+
+typedef struct {
+  tb_range a, b, c, bias, scale;
+  int64_t period; /* only one in this many of A's elements along k is not zero */
+  /* Scaled data: row i of A and column j of B each gain a power of two from `outer`, and C both. Each value
+   * of k moves a power of two from `inner` from B to A. */
+  struct {
+    int low, high;
+  } outer, inner;
+  double alpha, beta; /* rounded to the scalar type */
+  bool exact_sums;    /* every sum of products is exact, in any order */
+  bool exact;         /* and so is the epilogue, up to the activation and the final rounding */
+} tb_data_plan;
+
+tb_data_plan tb_plan_data(const tb_subject *subject, const tb_trial *trial);
+
+/* Fills one matrix of A, B or C, row by row; but B as its transpose, so that A and B both have k columns. */
+tilebed_status tb_make_data(const tb_trial *trial, const tb_data_plan *plan, tb_operand operand,
+                            tb_random *random, int64_t rows, int64_t columns, double *values);
+
+#endif

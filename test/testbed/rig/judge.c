@@ -1,0 +1,178 @@
+/* Rounding is monotonic, so a value within `bound` of `want` rounds to somewhere from round(want - bound) to
+ * round(want + bound). That one test is exact where the bound is 0, allows nothing for D's own rounding that
+ * it does not need, and gets overflow, saturation and subnormals right with no case of their own. */
+#include "testbed/rig/judge.h"
+
+#include "reference/numbers.h"
+#include "testbed/geometry.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+  CHUNK = 512,       /* elements whose limits are rounded at once */
+  LEAST_SAMPLES = 32 /* for an RMS test */
+};
+
+/* One product's matrix in a result. */
+typedef struct {
+  int64_t index, m, n, offset; /* in bytes */
+} part;
+
+typedef struct {
+  double sum_of_squares;
+  int64_t samples;
+} statistic;
+
+void tb_judge_close(tb_judge *judge) {
+  tb_oracle_close(&judge->oracle);
+  free(judge->got.data);
+}
+
+static int64_t bytes_of(const tb_scene *scene, part p) {
+  return p.m * p.n * tb_type_bytes(scene->trial.types.d);
+}
+
+static part next_part(const tb_scene *scene, part previous) {
+  const tb_size size = tb_product_size(&scene->trial, previous.index + 1);
+  return (part){previous.index + 1, size.m, size.n, previous.offset + bytes_of(scene, previous)};
+}
+
+static part first_part(const tb_scene *scene) { return next_part(scene, (part){.index = -1}); }
+
+int64_t tb_result_bytes(const tb_scene *scene) {
+  part p = first_part(scene);
+  while (p.index < scene->tensors[TB_D].count) p = next_part(scene, p);
+  return p.offset;
+}
+
+static tb_view view_of(const tb_scene *scene, char *result, part p) {
+  const tilebed_layout layout = scene->trial.d_layout;
+  return tb_matrix_view(result + p.offset, scene->trial.types.d, layout,
+                        layout == TILEBED_ROW_MAJOR ? p.n : p.m);
+}
+
+static bool same_bits(tb_view x, tb_view y, int64_t row, int64_t column) {
+  return memcmp(tb_view_at(x, 0, row, column).data, tb_view_at(y, 0, row, column).data,
+                (size_t)tb_type_bytes(x.type)) == 0;
+}
+
+static void report(const tb_scene *scene, tb_check check, const char *remark, tb_verdict *verdict) {
+  const tb_wrong_elements *wrong = &verdict->wrong;
+  const int digits = scene->trial.types.d == TILEBED_F64 ? 17 : scene->trial.types.d == TILEBED_S32 ? 10 : 9;
+  char batch[32] = "", bound[32] = "";
+  if (scene->trial.batching) snprintf(batch, sizeof batch, " of product %" PRId64, wrong->batch);
+  if (wrong->bound > 0) snprintf(bound, sizeof bound, " within %.3g", wrong->bound);
+  tb_verdict_fail(verdict, check,
+                  "D(%" PRId64 ", %" PRId64 ")%s is %.*g, but should be %.*g%s%s; %" PRId64 " of %" PRId64
+                  " elements are wrong",
+                  wrong->row, wrong->column, batch, digits, wrong->got, digits, wrong->want, bound, remark,
+                  wrong->count, wrong->m * wrong->n);
+}
+
+/* ---- Values ---- */
+
+static double bound_at(tb_expectation expected, int64_t i) {
+  return expected.bound && isfinite(expected.want[i]) ? expected.bound[i] : 0;
+}
+
+/* Written so that a NaN fails unless it is wanted. */
+static bool is_within(double got, double low, double high) {
+  return (got >= low && got <= high) || (isnan(got) && isnan(low));
+}
+
+static void find_wrong(tilebed_type type, const double *got, tb_expectation expected, part p,
+                       tb_wrong_elements *wrong) {
+  for (int64_t start = 0; start < p.m * p.n; start += CHUNK) {
+    const int64_t count = TB_MIN(CHUNK, p.m * p.n - start);
+    double low[CHUNK], upper[CHUNK], *high = expected.bound ? upper : low;
+    for (int64_t i = 0; i < count; i++) {
+      const double bound = bound_at(expected, start + i);
+      low[i] = expected.want[start + i] - bound;
+      high[i] = expected.want[start + i] + bound;
+    }
+    tb_round_to(type, low, count);
+    if (high != low) tb_round_to(type, high, count);
+    for (int64_t i = 0; i < count; i++) {
+      if (is_within(got[start + i], low[i], high[i])) continue;
+      if (wrong->count == 0) tb_wrong_begin(wrong, p.index, p.m, p.n);
+      tb_wrong_add(wrong, (start + i) / p.n, (start + i) % p.n);
+    }
+  }
+}
+
+static void report_value(const tb_scene *scene, tb_view result, const double *got, tb_expectation expected,
+                         tb_verdict *verdict) {
+  tb_wrong_elements *wrong = &verdict->wrong;
+  const int64_t i = wrong->row * wrong->n + wrong->column;
+  wrong->got = got[i];
+  wrong->want = expected.want[i];
+  wrong->bound = bound_at(expected, i);
+  if (wrong->bound == 0) tb_round_to(result.type, &wrong->want, 1);
+  if (same_bits(result, tb_scene_image(scene, TB_D, wrong->batch), wrong->row, wrong->column))
+    report(scene, TB_CHECK_UNWRITTEN, " (it is as it was before the call)", verdict);
+  else if (!isfinite(wrong->want))
+    report(scene, TB_CHECK_SPECIAL, "", verdict);
+  else if (!isfinite(wrong->got))
+    report(scene, TB_CHECK_POISON, " (padding, and operands that must not be read, hold such values)",
+           verdict);
+  else
+    report(scene, wrong->bound == 0 ? TB_CHECK_EXACT : TB_CHECK_BOUND, "", verdict);
+}
+
+/* Counts only the error that the rounding to D's type cannot explain. */
+static void add_errors(const tb_format *format, const double *got, tb_expectation expected, int64_t count,
+                       statistic *errors) {
+  const double unit = ldexp(1, -format->precision), least_normal = ldexp(1, format->min_exponent);
+  for (int64_t i = 0; i < count; i++) {
+    const double magnitude = fabs(got[i]);
+    const double excess = fabs(got[i] - expected.want[i]) - unit * (magnitude + least_normal);
+    const double ratio = excess > 0 && magnitude < format->highest ? excess / expected.typical[i] : 0;
+    errors->sum_of_squares += ratio * ratio;
+  }
+  errors->samples += count;
+}
+
+tilebed_status tb_judge_values(tb_judge *judge, const tb_scene *scene, char *result, tb_verdict *verdict) {
+  const tb_types types = scene->trial.types;
+  statistic errors = {0};
+  for (part p = first_part(scene); p.index < tb_product_count(&scene->trial); p = next_part(scene, p)) {
+    tb_expectation expected;
+    TB_TRY(tb_expect(&judge->oracle, scene, p.index, &expected, verdict));
+    if (verdict->check != TB_PASSED) return TILEBED_OK;
+    TB_TRY(tb_reserve(&judge->got, p.m * p.n, sizeof(double)));
+    tb_read_matrix(view_of(scene, result, p), p.m, p.n, judge->got.data);
+    find_wrong(types.d, judge->got.data, expected, p, &verdict->wrong);
+    if (verdict->wrong.count) {
+      report_value(scene, view_of(scene, result, p), judge->got.data, expected, verdict);
+      return TILEBED_OK;
+    }
+    if (expected.typical) add_errors(tb_format_of(types.d), judge->got.data, expected, p.m * p.n, &errors);
+  }
+  if (errors.samples >= LEAST_SAMPLES && errors.sum_of_squares > (double)errors.samples)
+    tb_verdict_fail(verdict, TB_CHECK_RMS,
+                    "every element is within its worst-case bound, but the RMS error is %.3g times the most "
+                    "that sums in %s allow",
+                    sqrt(errors.sum_of_squares / (double)errors.samples), tb_type_name(types.accumulator));
+  return TILEBED_OK;
+}
+
+/* ---- Repeats ---- */
+
+void tb_judge_repeat(const tb_scene *scene, char *first, char *again, tb_verdict *verdict) {
+  for (part p = first_part(scene); p.index < tb_product_count(&scene->trial); p = next_part(scene, p)) {
+    if (memcmp(first + p.offset, again + p.offset, (size_t)bytes_of(scene, p)) == 0) continue;
+    tb_wrong_elements *wrong = &verdict->wrong;
+    tb_wrong_begin(wrong, p.index, p.m, p.n);
+    for (int64_t row = 0; row < p.m; row++)
+      for (int64_t column = 0; column < p.n; column++)
+        if (!same_bits(view_of(scene, first, p), view_of(scene, again, p), row, column))
+          tb_wrong_add(wrong, row, column);
+    tb_read_matrix(tb_view_at(view_of(scene, again, p), 0, wrong->row, wrong->column), 1, 1, &wrong->got);
+    tb_read_matrix(tb_view_at(view_of(scene, first, p), 0, wrong->row, wrong->column), 1, 1, &wrong->want);
+    report(scene, TB_CHECK_REPEAT, " (as the same call first gave)", verdict);
+    return;
+  }
+}

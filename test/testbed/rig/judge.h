@@ -1,0 +1,22 @@
+/* Compares a subject's D with what the oracle expects, in every product of the batch. */
+#ifndef TB_TESTBED_RIG_JUDGE_H
+#define TB_TESTBED_RIG_JUDGE_H
+
+#include "testbed/rig/oracle.h"
+
+/* Start from a zeroed one whose oracle is set up. */
+typedef struct {
+  tb_oracle oracle;
+  tb_growable got;
+} tb_judge;
+
+void tb_judge_close(tb_judge *judge);
+
+/* The size of a `result`: D as tb_scene_collect gives it. */
+int64_t tb_result_bytes(const tb_scene *scene);
+
+tilebed_status tb_judge_values(tb_judge *judge, const tb_scene *scene, char *result, tb_verdict *verdict);
+/* Fails the verdict unless two runs gave the same bits. */
+void tb_judge_repeat(const tb_scene *scene, char *first, char *again, tb_verdict *verdict);
+
+#endif

@@ -1,0 +1,114 @@
+#include "testbed/sweep/draft.h"
+
+enum { FULL_OVER_GATE = 4 };
+
+static tb_venue venue_of(const tb_subject *subject) {
+  if (!subject->device) return TB_ON_HOST;
+  return subject->device->info.simulated ? TB_ON_SIMULATOR : TB_ON_GPU;
+}
+
+static int64_t uses_of(const tb_recipe *recipe, tb_venue venue, tb_level level) {
+  if (level == TB_FULL) return FULL_OVER_GATE * recipe->gate[venue] + recipe->more[venue];
+  return level == TB_GATE ? recipe->gate[venue] : recipe->quick[venue];
+}
+
+static int64_t total_uses(tb_venue venue, tb_level level) {
+  int64_t total = 0;
+  for (const tb_recipe *recipe = tb_recipes; recipe->apply; recipe++) total += uses_of(recipe, venue, level);
+  return total;
+}
+
+int64_t tb_sweep_length(const tb_subject *subject, tb_level level) {
+  /* The dispatcher's cost is the compiling that each run of trials brings. */
+  static const int64_t runs[TB_VENUES][TB_FULL + 1] = {
+      [TB_ON_SIMULATOR] = {2, 8, 64}, [TB_ON_GPU] = {4, 32, 320}};
+  const tb_venue venue = venue_of(subject);
+  return subject->is_dispatcher ? runs[venue][level] * TB_SWEEP_RUN : total_uses(venue, level);
+}
+
+/* ---- What selects the code that runs ---- */
+
+static tb_types any_types(tb_random *random, int64_t run) {
+  static const tilebed_type inputs[] = {TILEBED_BF16, TILEBED_F32,  TILEBED_S8,  TILEBED_F16,
+                                        TILEBED_E4M3, TILEBED_TF32, TILEBED_F64, TILEBED_U8,
+                                        TILEBED_F16,  TILEBED_E5M2, TILEBED_S32};
+  const tilebed_type a = inputs[run % (int64_t)TB_COUNT(inputs)];
+  tb_types types;
+  do {
+    types = (tb_types){.a = a, .b = (tilebed_type)tb_random_between(random, 0, TB_LAST_TYPE)};
+    types.d = (tilebed_type)tb_random_between(random, 0, TB_LAST_TYPE);
+    if (a == TILEBED_F16 && tb_random_chance(random, 40)) types.accumulator = TILEBED_F16;
+    types = tb_types_with_defaults(types);
+  } while (tb_types_check(types) != TILEBED_OK);
+  return types;
+}
+
+static void choose_for_dispatcher(tb_trial *trial, uint64_t seed, int64_t run) {
+  static const tilebed_batching kinds[] = {TILEBED_SINGLE, TILEBED_GROUPED, TILEBED_STRIDED,
+                                           TILEBED_SINGLE, TILEBED_ARRAY,   TILEBED_SINGLE};
+  tb_random random = tb_random_from(seed, -1 - run);
+  trial->types = any_types(&random, run);
+  tb_set_layouts(trial, tb_random_between(&random, 0, 7));
+  trial->batching = kinds[run % (int64_t)TB_COUNT(kinds)];
+  if (tb_random_chance(&random, 30))
+    trial->tiling = (tilebed_tiling)tb_random_between(&random, TILEBED_TILING_SMALL, TILEBED_TILING_WIDE);
+}
+
+static tilebed_batching choose_batching(tb_draft *draft) {
+  static const tilebed_batching of_operation[] = {[TB_GEMM_BATCHED] = TILEBED_STRIDED,
+                                                  [TB_GEMM_ARRAY] = TILEBED_ARRAY,
+                                                  [TB_GEMM_GROUPED] = TILEBED_GROUPED};
+  static const uint32_t features[] = {[TILEBED_STRIDED] = TILEBED_HAS_STRIDED,
+                                      [TILEBED_ARRAY] = TILEBED_HAS_ARRAY,
+                                      [TILEBED_GROUPED] = TILEBED_HAS_GROUPED};
+  if (draft->subject->operation != TB_GEMM) return of_operation[draft->subject->operation];
+  const tilebed_batching kind = (tilebed_batching)tb_between(draft, TILEBED_STRIDED, TILEBED_GROUPED);
+  return draft->subject->declared.features & features[kind] && tb_chance(draft, 40) ? kind : TILEBED_SINGLE;
+}
+
+/* Each round of the subject's layouts takes them all, from a random start. */
+static void choose_for_subject(tb_draft *draft, uint64_t seed, int64_t index) {
+  int64_t layouts[8], count = 0;
+  for (int64_t i = 0; i < 8; i++)
+    if (draft->subject->declared.layouts >> i & 1) layouts[count++] = i;
+  if (count > 0) {
+    tb_random round = tb_random_from(seed, -1 - index / count);
+    tb_set_layouts(&draft->trial, layouts[(index + tb_random_between(&round, 0, count - 1)) % count]);
+  }
+  draft->trial.types = tb_subject_types(draft->subject);
+  draft->trial.batching = choose_batching(draft);
+}
+
+/* Without a hint, each trial guesses: a host's register block, or a GPU's tile. */
+static void choose_tile(tb_draft *draft) {
+  static const int64_t host_sides[] = {4, 6, 8, 12, 16, 24, 32, 48, 64, 96}, device_sides[] = {32, 64, 128};
+  const tilebed_subject *declared = &draft->subject->declared;
+  int64_t sides[] = {declared->tile_m, declared->tile_n, declared->tile_k};
+  for (int i = 0; i < 3; i++)
+    if (!sides[i])
+      sides[i] =
+          draft->venue == TB_ON_HOST ? TB_PICK(draft, host_sides) : TB_PICK(draft, device_sides) >> i / 2;
+  draft->tile = (tb_size){sides[0], sides[1], sides[2]};
+  draft->stages = declared->stages ? declared->stages : tb_between(draft, 2, 4);
+}
+
+tb_trial tb_sweep_trial(const tb_subject *subject, tb_level level, uint64_t seed, int64_t index) {
+  tb_draft draft = {subject, venue_of(subject), level, .random = tb_random_from(seed, index)};
+  if (subject->is_dispatcher)
+    choose_for_dispatcher(&draft.trial, seed, index / TB_SWEEP_RUN);
+  else
+    choose_for_subject(&draft, seed, index);
+  choose_tile(&draft);
+
+  /* The dispatcher takes the recipes in random order, so that each meets every type. */
+  const int64_t total = total_uses(draft.venue, level);
+  const tb_recipe *recipe = tb_recipes;
+  draft.turn = subject->is_dispatcher ? tb_between(&draft, 0, total - 1) : index % total;
+  for (; draft.turn >= uses_of(recipe, draft.venue, level); recipe++)
+    draft.turn -= uses_of(recipe, draft.venue, level);
+
+  tb_draft_vary(&draft);
+  recipe->apply(&draft);
+  tb_draft_settle(&draft);
+  return draft.trial;
+}

@@ -1,0 +1,191 @@
+/* A trial as text. One table of fields serves both directions. */
+#include "testbed/trial.h"
+
+#include "base/arithmetic.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+typedef enum { WHOLE, REAL, FLAG, CHOICE, TYPES, LAYOUTS } field_kind;
+
+typedef struct {
+  const char *name;
+  field_kind kind;
+  size_t offset;
+  const char *const *words; /* of a choice, by value, ending in NULL */
+} field;
+
+static const char *const data_words[] = {"integers", "ones",     "sparse", "wide_a",    "wide_b",
+                                         "ramp",     "cancel",   "scaled", "subnormal", "special",
+                                         "uniform",  "positive", NULL};
+_Static_assert(TB_COUNT(data_words) == TB_DATA_KINDS + 1, "each kind of data has a word");
+static const char *const edge_words[] = {"none", "end", "start", NULL};
+static const char *const spacing_words[] = {"apart", "shared", "interleaved", NULL};
+static const char *const batching_words[] = {"single", "strided", "array", "grouped", NULL};
+static const char *const axis_words[] = {"none", "tensor", "row", "column", NULL};
+static const char *const activation_words[] = {"identity", "relu", "gelu", "silu", NULL};
+static const char *const tiling_words[] = {"automatic", "small", "medium", "large",
+                                           "huge",      "tall",  "wide",   NULL};
+static const char *const flag_words[] = {"0", "1", NULL};
+
+// clang-format off
+#define FIELD(member, kind, words) {#member, kind, offsetof(tb_trial, member), words}
+#define PLACEMENT(letter, operand)                                                        \
+  {letter ".align", WHOLE, offsetof(tb_trial, place[operand].align), NULL},               \
+  {letter ".pad", WHOLE, offsetof(tb_trial, place[operand].pad), NULL},                   \
+  {letter ".gap", WHOLE, offsetof(tb_trial, place[operand].gap), NULL},                   \
+  {letter ".offset", WHOLE, offsetof(tb_trial, place[operand].offset), NULL},             \
+  {letter ".spacing", CHOICE, offsetof(tb_trial, place[operand].spacing), spacing_words}
+
+static const field fields[] = {
+  FIELD(m, WHOLE, NULL), FIELD(n, WHOLE, NULL), FIELD(k, WHOLE, NULL),
+  FIELD(types, TYPES, NULL), {"layouts", LAYOUTS, 0, NULL},
+  FIELD(batching, CHOICE, batching_words), FIELD(count, WHOLE, NULL),
+  FIELD(alpha, REAL, NULL), FIELD(beta, REAL, NULL), FIELD(data, CHOICE, data_words),
+  PLACEMENT("a", TB_A), PLACEMENT("b", TB_B), PLACEMENT("c", TB_C), PLACEMENT("d", TB_D),
+  FIELD(edge, CHOICE, edge_words), FIELD(separate_c, FLAG, flag_words), FIELD(b_is_a, FLAG, flag_words),
+  FIELD(device_scalars, FLAG, flag_words),
+  FIELD(scale_a, CHOICE, axis_words), FIELD(scale_b, CHOICE, axis_words), FIELD(bias, CHOICE, axis_words),
+  FIELD(wide_bias, FLAG, flag_words), FIELD(vector_offset, WHOLE, NULL),
+  FIELD(activation, CHOICE, activation_words),
+  FIELD(tiling, CHOICE, tiling_words), FIELD(split_k, WHOLE, NULL), FIELD(stream_k, FLAG, flag_words),
+  FIELD(workspace, FLAG, flag_words),
+  FIELD(repeats, WHOLE, NULL), FIELD(primed, FLAG, flag_words), FIELD(contended, FLAG, flag_words),
+  FIELD(graph, FLAG, flag_words), FIELD(projected, FLAG, flag_words), FIELD(seed, WHOLE, NULL),
+};
+// clang-format on
+
+enum { VALUE_BYTES = 48 };
+
+/* ---- Writing ---- */
+
+static void format_real(double real, char value[VALUE_BYTES]) {
+  for (int digits = 6; digits <= 17; digits++) {
+    snprintf(value, VALUE_BYTES, "%.*g", digits, real);
+    if (strtod(value, NULL) == real) return;
+  }
+}
+
+/* A, B, D and the accumulator, or A alone where the others follow from it. */
+static void format_types(tb_types types, char value[VALUE_BYTES]) {
+  const tb_types implied = tb_types_with_defaults((tb_types){.a = types.a});
+  snprintf(value, VALUE_BYTES, "%s:%s:%s:%s", tb_type_name(types.a), tb_type_name(types.b),
+           tb_type_name(types.d), tb_type_name(types.accumulator));
+  if (memcmp(&types, &implied, sizeof types) == 0) value[strcspn(value, ":")] = '\0';
+}
+
+static void format_value(const tb_trial *trial, const field *f, char value[VALUE_BYTES]) {
+  const void *member = (const char *)trial + f->offset;
+  switch (f->kind) {
+  case WHOLE: snprintf(value, VALUE_BYTES, "%" PRId64, *(const int64_t *)member); break;
+  case REAL: format_real(*(const double *)member, value); break;
+  case FLAG: snprintf(value, VALUE_BYTES, "%s", f->words[*(const bool *)member]); break;
+  case CHOICE: snprintf(value, VALUE_BYTES, "%s", f->words[*(const unsigned *)member]); break;
+  case TYPES: format_types(trial->types, value); break;
+  case LAYOUTS:
+    snprintf(value, VALUE_BYTES, "%c%c%c", "tn"[trial->a_layout], "tn"[trial->b_layout],
+             "tn"[trial->d_layout]);
+  }
+}
+
+void tb_trial_format(const tb_trial *trial, char text[TB_TRIAL_TEXT_BYTES]) {
+  const tb_trial plain = {
+      .m = -1, .n = -1, .k = -1, .types = tb_types_with_defaults((tb_types){0}), .alpha = 1};
+  text[0] = '\0';
+  for (const field *f = fields; f < fields + TB_COUNT(fields); f++) {
+    char value[VALUE_BYTES], plain_value[VALUE_BYTES];
+    format_value(trial, f, value);
+    format_value(&plain, f, plain_value);
+    const size_t used = strlen(text);
+    if (f->kind == LAYOUTS || strcmp(value, plain_value) != 0)
+      snprintf(text + used, TB_TRIAL_TEXT_BYTES - used, "%s%s=%s", used ? "," : "", f->name, value);
+  }
+}
+
+/* ---- Reading ---- */
+
+static tilebed_status refuse(const field *f, const char *value, const char *wanted) {
+  return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s is \"%s\", but must be %s", f->name, value, wanted);
+}
+
+static tilebed_status parse_word(const field *f, const char *value, void *member) {
+  char wanted[TB_TRIAL_TEXT_BYTES] = "one of";
+  for (unsigned i = 0; f->words[i]; i++) {
+    if (strcasecmp(value, f->words[i]) == 0) {
+      if (f->kind == FLAG) *(bool *)member = i;
+      if (f->kind == CHOICE) *(unsigned *)member = i;
+      return TILEBED_OK;
+    }
+    snprintf(wanted + strlen(wanted), sizeof wanted - strlen(wanted), "%s %s", i ? "," : "", f->words[i]);
+  }
+  return refuse(f, value, wanted);
+}
+
+static bool parse_types(const char *value, tb_types *types) {
+  *types = (tb_types){0};
+  tilebed_type *slots[] = {&types->a, &types->b, &types->d, &types->accumulator};
+  for (size_t i = 0; i < TB_COUNT(slots) && *value; i++) {
+    const size_t length = strcspn(value, ":");
+    *slots[i] = tb_type_from_name(value, length);
+    if (!*slots[i]) return false;
+    value += length + (value[length] == ':');
+  }
+  *types = tb_types_with_defaults(*types);
+  return !*value;
+}
+
+static bool parse_layouts(const char *value, tb_trial *trial) {
+  static const char *const combinations[] = {"ttt", "ttn", "tnt", "tnn", "ntt", "ntn", "nnt", "nnn"};
+  unsigned i = 0;
+  while (i < TB_COUNT(combinations) && strcasecmp(value, combinations[i]) != 0) i++;
+  tb_set_layouts(trial, i);
+  return i < TB_COUNT(combinations);
+}
+
+static tilebed_status parse_value(tb_trial *trial, const field *f, const char *value) {
+  void *member = (char *)trial + f->offset;
+  char *end;
+  errno = 0;
+  switch (f->kind) {
+  case WHOLE:
+    *(int64_t *)member = strtoll(value, &end, 10);
+    if (end != value && !*end && !errno && *(int64_t *)member >= 0) return TILEBED_OK;
+    return refuse(f, value, "a whole number from 0 to 2^63 - 1");
+  case REAL:
+    *(double *)member = strtod(value, &end);
+    return end != value && !*end && isfinite(*(double *)member) ? TILEBED_OK
+                                                                : refuse(f, value, "a finite number");
+  case TYPES:
+    return parse_types(value, &trial->types) ? TILEBED_OK
+                                             : refuse(f, value, "A:B:D:accumulator, as in f16:f16:f32:f32");
+  case LAYOUTS:
+    return parse_layouts(value, trial) ? TILEBED_OK : refuse(f, value, "n or t for each of A, B and D");
+  default: return parse_word(f, value, member);
+  }
+}
+
+static tilebed_status parse_setting(tb_trial *trial, char *setting) {
+  const char *name = strsep(&setting, "=");
+  if (!setting) return TB_FAIL(TILEBED_INVALID_ARGUMENT, "\"%s\" is not of the form field=value", name);
+  for (const field *f = fields; f < fields + TB_COUNT(fields); f++)
+    if (strcasecmp(name, f->name) == 0) return parse_value(trial, f, setting);
+  return TB_FAIL(TILEBED_INVALID_ARGUMENT, "a problem has no field \"%s\"; docs/testbed.md lists them", name);
+}
+
+tilebed_status tb_trial_parse(const tb_subject *subject, const char *text, tb_trial *trial) {
+  char copy[TB_TRIAL_TEXT_BYTES], *rest;
+  if (snprintf(copy, sizeof copy, "%s", text) >= (int)sizeof copy)
+    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "the problem is longer than %zu characters", sizeof copy - 1);
+  *trial = (tb_trial){.m = -1, .n = -1, .k = -1, .types = tb_subject_types(subject), .alpha = 1};
+  tb_set_layouts(trial, ffs((int)subject->declared.layouts) - 1);
+  const char *separators = ", \t\r\n";
+  for (char *word = strtok_r(copy, separators, &rest); word; word = strtok_r(NULL, separators, &rest))
+    TB_TRY(parse_setting(trial, word));
+  if (trial->m < 0 || trial->n < 0 || trial->k < 0)
+    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "a problem needs m, n and k, as in m=33,n=1,k=8");
+  return tb_trial_check(subject, trial);
+}
