@@ -19,9 +19,13 @@ add_executable(tilebed::command ALIAS tilebed_command)
 set_target_properties(tilebed_command PROPERTIES OUTPUT_NAME tilebed EXPORT_NAME command)
 target_link_libraries(tilebed_command PRIVATE tilebed_testbed)
 
+include(${PROJECT_SOURCE_DIR}/cmake/subjects.cmake)
+
 if(NOT TILEBED_BUILD_TESTS)
   return()
 endif()
+
+option(TILEBED_TEST_ALL_KERNELS "Make a test of every kernel that the dispatcher can choose: thousands" OFF)
 
 enable_language(CXX)
 find_package(GTest 1.12 REQUIRED)
@@ -38,6 +42,24 @@ target_link_options(tilebed_tests PRIVATE # for unit/faults.c
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/unit/kernels)
   tilebed_embed(tilebed_tests tb_unit_sources unit/kernels)
 endif()
+
+set_source_files_properties(unit/cases.c PROPERTIES
+                            COMPILE_DEFINITIONS TB_TEST_ALL_KERNELS=$<BOOL:${TILEBED_TEST_ALL_KERNELS}>)
+
+# Libraries for the command's own tests to check.
+foreach(name faulty naive_cblas)
+  add_library(subject_${name} MODULE subjects/${name}.c)
+  target_link_libraries(subject_${name} PRIVATE tilebed_headers)
+  add_dependencies(tilebed_tests subject_${name})
+endforeach()
+target_compile_definitions(tilebed_tests PRIVATE TB_FAULTY_SUBJECT="$<TARGET_FILE:subject_faulty>"
+                                                 TB_NAIVE_CBLAS="$<TARGET_FILE:subject_naive_cblas>")
+tilebed_add_subject(example_subject SOURCES ${PROJECT_SOURCE_DIR}/examples/subject/my_gemm.c)
+
+# Tools that tests run.
+target_compile_definitions(tilebed_tests PRIVATE TB_CC="${CMAKE_C_COMPILER}" TB_CTEST="${CMAKE_CTEST_COMMAND}"
+  TB_NVCC="${TILEBED_CUDA_INCLUDE_DIR}/../bin/nvcc" TB_TEST_SCRIPT="${CMAKE_CURRENT_BINARY_DIR}/tilebed_tests_register.cmake"
+  TB_SYSTEM_LIBRARIES="/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}")
 
 include(${PROJECT_SOURCE_DIR}/cmake/discovery.cmake)
 tilebed_discover_tests(tilebed_tests)

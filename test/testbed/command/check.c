@@ -51,9 +51,12 @@ static int check_foreign(const tb_check_options *options, int interrupt) {
   size_t count = 0;
   tb_worker worker = {.settings = &options->settings, .interrupt = interrupt};
   tilebed_status status = TILEBED_OK;
-  for (int i = 0; i < MOST_SUBJECTS && (status = tb_worker_name(&worker, i, names[i])) == TILEBED_OK; ++i)
-    if (is_chosen(options->selection.words, names[i])) chosen[count++] = names[i];
-  const int failure = status == TILEBED_UNSUPPORTED ? 0 : tb_complain_of(status);
+  int found = 0;
+  for (; found < MOST_SUBJECTS && (status = tb_worker_name(&worker, found, names[found])) == TILEBED_OK;
+       ++found)
+    if (is_chosen(options->selection.words, names[found])) chosen[count++] = names[found];
+  if (status == TILEBED_DEVICE_ERROR) tb_set_error("while loading the library, %s", tilebed_last_error());
+  const int failure = status == TILEBED_UNSUPPORTED && found > 0 ? 0 : tb_complain_of(status);
   tb_worker_kill(&worker);
   if (failure) return failure;
   if (count == 0)

@@ -46,7 +46,7 @@ const char *tb_choose_device(const char *requested) {
 
   static char assigned[32];
   const char *resource = getenv("CTEST_RESOURCE_GROUP_0_GPUS"); /* "id:1,slots:1" */
-  if (strcmp(name, "gpu") != 0 || !resource || strncmp(resource, "id:", 3) != 0) return name;
+  if (strcasecmp(name, "gpu") != 0 || !resource || strncmp(resource, "id:", 3) != 0) return name;
   snprintf(assigned, sizeof assigned, "gpu:%.*s", (int)strcspn(resource + 3, ","), resource + 3);
   return assigned;
 }

@@ -24,11 +24,12 @@ tilebed_status tb_parse_count(const char *option, const char *text, uint64_t lea
 
 /* The name to open the device by: `requested` (from --device; may be NULL), or else $TILEBED_DEVICE, or else
  * "gpu" where a driver is installed and "sim" where none is. Under CTest's resource groups, "gpu" is the GPU
- * that CTest assigned. Initialises no driver, so the caller may still fork. */
+ * that CTest assigned. */
 const char *tb_choose_device(const char *requested);
 
 /* The subcommands. Each takes its own name, such as "tilebed list", as argv[0], and handles --help. */
 int tb_list_main(int argc, char **argv);
 int tb_check_main(int argc, char **argv);
+int tb_resources_main(int argc, char **argv);
 
 #endif

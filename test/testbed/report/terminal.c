@@ -38,8 +38,7 @@ static void print_failure(const tb_settings *settings, const tb_outcome *outcome
   print_indented(failure->verdict.message);
   if (failure->pattern[0]) printf(INDENT "pattern: %s\n", failure->pattern);
   print_replay(settings, outcome, failure);
-  /* CTest keeps only the start of a long log, so the replay line comes first, and one drawing is enough. */
-  if (failure->picture.count && failure == outcome->failures[0]) {
+  if (failure->picture.count && failure == outcome->failures[0]) { /* the page has them all */
     tb_phrase_picture(&failure->picture, &outcome->profile, text);
     printf(INDENT "%s:\n", text);
     tb_draw_as_text(stdout, INDENT "  ", &failure->picture, &outcome->profile);

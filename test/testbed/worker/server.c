@@ -39,7 +39,7 @@ static tilebed_status open_kernel(server *self, const char *name, tb_profile *pr
   char own_simulator[16];
   snprintf(own_simulator, sizeof own_simulator, "sim:%d", config.arch);
   const char *device = self->settings.device;
-  TB_TRY(renew_handle(self, strcmp(device, "sim") == 0 ? own_simulator : device, profile));
+  TB_TRY(renew_handle(self, strcasecmp(device, "sim") == 0 ? own_simulator : device, profile));
   TB_TRY(tb_config_runs_on(&config, &profile->device));
   tb_subject_kernel(self->handle, &config, &self->subject);
   return TILEBED_OK;
@@ -49,7 +49,7 @@ static tilebed_status open_foreign(server *self, const char *name, tb_profile *p
   tilebed_subject declared;
   TB_TRY(tb_foreign_find(&self->settings, name, &declared));
   if (!declared.cuda) return tb_subject_foreign(&declared, NULL, &self->subject);
-  if (strncmp(self->settings.device, "sim", 3) == 0)
+  if (strncasecmp(self->settings.device, "sim", 3) == 0)
     return TB_FAIL(TILEBED_NO_DEVICE, "%s needs a GPU: the simulator runs only tilebed's own kernels", name);
   TB_TRY(renew_handle(self, self->settings.device, profile));
   return tb_subject_foreign(&declared, tb_handle_device(self->handle), &self->subject);

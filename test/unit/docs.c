@@ -1,0 +1,78 @@
+/* Compiles the code in README.md and docs/: every ```c block, and every ```cuda block that declares a
+ * subject. A C block without an #include is taken for statements, and may use the names that `prelude`
+ * declares. */
+#include "common/shell.h"
+#include "common/shim.h"
+
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define INCLUDE "-I'" TB_SOURCE_DIR "/lib/include' "
+
+static const char prelude[] = "#include <stdio.h>\n#include <stdlib.h>\n#include <tilebed/subject.h>\n"
+                              "extern tilebed_handle *handle;\nextern tilebed_problem problem;\n"
+                              "extern void *a, *b, *c, *d, *bias, *stream;\nextern int64_t m, n, k;\n"
+                              "int main(void) {\n";
+
+typedef void block_visitor(const char *page, int line, const char *code);
+
+static int visit_page(const char *page, const char *fence, block_visitor *visit) {
+  static char text[1 << 20];
+  FILE *file = fopen(page, "r");
+  ASSERT_THAT(file, "cannot read %s", page);
+  text[fread(text, 1, sizeof text - 1, file)] = '\0';
+  fclose(file);
+
+  int blocks = 0, line = 1;
+  for (char *at = text; *at; ++at) {
+    line += *at == '\n';
+    if (strncmp(at, fence, strlen(fence)) != 0) continue;
+    char *code = at + strlen(fence), *end = strstr(code, "```");
+    ASSERT_THAT(end, "%s:%d: the block is never closed", page, line);
+    *end = '\0';
+    visit(page, line + 1, code);
+    *end = '`';
+    ++blocks;
+  }
+  return blocks;
+}
+
+static int visit_blocks(const char *fence, block_visitor *visit) {
+  glob_t pages;
+  ASSERT(glob(TB_SOURCE_DIR "/{README.md,docs/*.md}", GLOB_BRACE, NULL, &pages) == 0);
+  int blocks = 0;
+  for (size_t i = 0; i < pages.gl_pathc; ++i) blocks += visit_page(pages.gl_pathv[i], fence, visit);
+  globfree(&pages);
+  return blocks;
+}
+
+static void compile_c(const char *page, int line, const char *code) {
+  const bool whole = strstr(code, "#include");
+  char *source = NULL;
+  ASSERT(asprintf(&source, "%s#line %d \"%s\"\n%s%s", whole ? "" : prelude, line, page, code,
+                  whole ? "" : "}\n") > 0);
+  tb_shell_write("block.c", source);
+  free(source);
+  EXPECT_EXIT(tb_shell("'" TB_CC "' -std=c11 -Wall -Wextra -Wno-unused -Werror " INCLUDE "-c block.c"), 0,
+              "");
+}
+
+TEST(Docs, c_blocks_compile) { EXPECT(visit_blocks("```c\n", compile_c) > 0); }
+
+static void build_cuda_subject(const char *page, int line, const char *code) {
+  (void)page, (void)line;
+  if (!strstr(code, "tilebed_subject_under_test")) return;
+  tb_shell_write("mine.cu", code);
+  EXPECT_EXIT(tb_shell("'" TB_NVCC "' -shared -Xcompiler -fPIC " INCLUDE "mine.cu -o mine.so"), 0, "");
+}
+
+TEST(Docs, the_cuda_subject_builds_and_passes_where_there_is_a_gpu) {
+  if (access(TB_NVCC, X_OK) != 0) SKIP("nvcc is not installed");
+  visit_blocks("```cuda\n", build_cuda_subject);
+  EXPECT_EXIT(tb_shell(TILEBED "check --subject mine.so --device sim"), 3, "needs a GPU");
+  if (tb_shell(TILEBED "resources").status == 0)
+    EXPECT_EXIT(tb_shell(TILEBED "check --subject mine.so --device gpu"), 0, "1 passed");
+}
