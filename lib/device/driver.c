@@ -41,11 +41,20 @@ static tilebed_status check_version(void *handle, const char *library) {
   return TILEBED_OK;
 }
 
+/* Never closed: the driver starts threads of its own. */
+static tilebed_status open_library(const char *library, void **handle) {
+  *handle = dlopen(library, RTLD_NOW);
+  return *handle ? check_version(*handle, library) : explain_dlopen(library, dlerror());
+}
+
+bool tb_driver_is_installed(void) {
+  void *handle = NULL;
+  return open_library(TB_DRIVER_LIBRARY, &handle) != TILEBED_NO_DEVICE;
+}
+
 tilebed_status tb_driver_load(const char *library, tb_driver *driver) {
-  /* Never closed: the driver starts threads of its own. */
-  void *handle = dlopen(library, RTLD_NOW);
-  if (!handle) return explain_dlopen(library, dlerror());
-  TB_TRY(check_version(handle, library));
+  void *handle = NULL;
+  TB_TRY(open_library(library, &handle));
   const char *missing =
       tb_bind_symbols(handle, (const char *[]){TB_DRIVER_CALLS(TB_SYMBOL_NAME) NULL}, driver);
   if (missing) return TB_FAIL(TILEBED_DEVICE_ERROR, "the NVIDIA driver is too old: it lacks %s", missing);

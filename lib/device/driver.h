@@ -44,6 +44,8 @@ typedef struct {
 /* Loads and initialises the driver in the file `library`. Fails with TILEBED_NO_DEVICE only where no driver
  * is installed; one that is too old, is broken or sees no GPU gives TILEBED_DEVICE_ERROR. */
 tilebed_status tb_driver_load(const char *library, tb_driver *driver);
+/* True of a broken driver too. Initialises nothing. */
+bool tb_driver_is_installed(void);
 
 /* Makes a driver call and turns its result into a status: TB_TRY(TB_CUDA(driver, cuStreamCreate, &stream,
  * 0)). */

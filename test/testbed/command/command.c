@@ -1,7 +1,8 @@
 #include "testbed/command/command.h"
 
+#include "device/driver.h"
+
 #include <ctype.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
@@ -38,11 +39,9 @@ tilebed_status tb_parse_count(const char *option, const char *text, uint64_t lea
                  text);
 }
 
-static bool driver_is_installed(void) { return dlopen("libcuda.so.1", RTLD_LAZY) != NULL; }
-
 const char *tb_choose_device(const char *requested) {
   const char *name = requested ? requested : getenv("TILEBED_DEVICE");
-  if (!requested && (!name || !*name)) name = driver_is_installed() ? "gpu" : "sim";
+  if (!requested && (!name || !*name)) name = tb_driver_is_installed() ? "gpu" : "sim";
 
   static char assigned[32];
   const char *resource = getenv("CTEST_RESOURCE_GROUP_0_GPUS"); /* "id:1,slots:1" */
