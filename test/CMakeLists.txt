@@ -28,7 +28,7 @@ endif()
 option(TILEBED_TEST_ALL_KERNELS "Make a test of every kernel that the dispatcher can choose: thousands" OFF)
 
 enable_language(CXX)
-find_package(GTest 1.12 REQUIRED)
+find_package(GTest 1.11 REQUIRED)
 
 tilebed_host_sources(sources unit)
 add_executable(tilebed_tests common/shim.cpp ${sources})

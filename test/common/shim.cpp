@@ -108,7 +108,7 @@ int main(int argc, char **argv) {
   for (auto generate : generators()) generate();
   if (listing_for_ctest) return 0;
   const int status = RUN_ALL_TESTS();
-  if (status != 0 || GTEST_FLAG_GET(list_tests)) return status;
+  if (status != 0 || testing::GTEST_FLAG(list_tests)) return status;
   // Neither a skip nor a filter that selects nothing may look like a pass.
   const testing::UnitTest &tests = *testing::UnitTest::GetInstance();
   if (tests.successful_test_count() > 0) return 0;

@@ -44,7 +44,7 @@ TEST(Gating, fails_without_a_gpu) {
 
 /* The simulator cannot build a kernel without its C compiler. */
 TEST(Gating, junit_carries_the_replay_line) {
-  const tb_shell_result result = ctest("TILEBED_GATE=sim TILEBED_CACHE_DIR=$PWD/empty TILEBED_CC=false",
+  const tb_shell_result result = ctest("TILEBED_GATE=sim TILEBED_CACHE_DIR=$PWD/empty CC=false",
                                        "ctest -R '^" SMALL "$' --output-junit junit.xml >log; cat junit.xml");
   EXPECT_EXIT(result, 0, " check " SMALL " --device sim --replay ");
 }

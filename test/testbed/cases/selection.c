@@ -32,7 +32,7 @@ static void add_kernel(const char *name, void *context) {
 
 static tilebed_status add_catalogue(tb_case_list *list, tb_catalogue_extent extent) {
   collector into = {.list = list};
-  (void)add_kernel, (void)extent; // CATALOGUE tb_catalogue_visit(0, extent, add_kernel, &into);
+  tb_catalogue_visit(0, extent, add_kernel, &into);
   return into.status;
 }
 

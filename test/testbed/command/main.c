@@ -1,6 +1,7 @@
 /* The `tilebed` command: finds the subcommand and hands over to it. */
 #include "base/arithmetic.h"
 #include "testbed/command/command.h"
+#include "testbed/worker/protocol.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -10,7 +11,9 @@ static const struct {
   int (*main)(int argc, char **argv);
   const char *purpose;
 } subcommands[] = {
-    {"list", NULL, "print the listed cases, one name a line"},
+    {"list", tb_list_main, "print the listed cases, one name a line"},
+    {"check", tb_check_main, "check kernels, the dispatcher, or somebody else's GEMM"},
+    {"resources", tb_resources_main, "print this machine's GPUs as a CTest resource file"},
 };
 
 static void print_help(FILE *out) {
@@ -36,8 +39,9 @@ static int run(int argc, char **argv) {
     puts("tilebed " TB_VERSION);
     return TB_EXIT_PASSED;
   }
+  if (strcmp(argv[1], "worker") == 0) return tb_worker_main();
   for (size_t i = 0; i < TB_COUNT(subcommands); ++i) {
-    if (strcmp(argv[1], subcommands[i].name) != 0 || !subcommands[i].main) continue;
+    if (strcmp(argv[1], subcommands[i].name) != 0) continue;
     static char title[32]; /* getopt starts its messages with argv[0] */
     snprintf(title, sizeof title, "tilebed %s", subcommands[i].name);
     argv[1] = title;

@@ -1,6 +1,7 @@
 /* The inside of a worker process. It holds one subject at a time, and its CUDA context from one to the next.
  */
 #include "plan/handle.h"
+#include "testbed/command/command.h"
 #include "testbed/rig.h"
 #include "testbed/worker/compilation.h"
 #include "testbed/worker/foreign.h"
@@ -101,7 +102,8 @@ static tilebed_status answer(server *self, const tb_request *request, tb_reply *
 
 int tb_worker_main(void) {
   static server self;
-  if (recv(TB_WORKER_SOCKET, &self.settings, sizeof self.settings, 0) != sizeof self.settings) return 1;
+  if (recv(TB_WORKER_SOCKET, &self.settings, sizeof self.settings, 0) != sizeof self.settings)
+    return tb_complain(TB_EXIT_USAGE, "only `tilebed check` starts workers");
   fcntl(TB_WORKER_SOCKET, F_SETFD, FD_CLOEXEC);
   prctl(PR_SET_PDEATHSIG, SIGKILL);               /* a hung subject must not outlive the command */
   setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* shrinking crashes a subject hundreds of times */
