@@ -2,12 +2,18 @@
 
 tilebed_host_sources(sources common testbed)
 list(REMOVE_ITEM sources testbed/command/main.c)
+if(EXISTS ${TILEBED_CUDA_INCLUDE_DIR}/cublasLt.h)
+  list(REMOVE_ITEM sources testbed/cublas/absent.c)
+else()
+  list(FILTER sources EXCLUDE REGEX "^testbed/cublas/present/")
+endif()
 add_library(tilebed_testbed STATIC ${sources})
 target_include_directories(tilebed_testbed PUBLIC . ${PROJECT_SOURCE_DIR})
 target_link_libraries(tilebed_testbed PUBLIC $<TARGET_NAME_IF_EXISTS:tilebed_reference> tilebed_internal tilebed_curand)
 target_compile_definitions(tilebed_testbed PUBLIC TB_VERSION="${PROJECT_VERSION}"
                                                   TB_CUDA_LIBRARY_DIR="${TILEBED_CUDA_LIBRARY_DIR}")
 tilebed_embed(tilebed_testbed tb_case_files unit *.cases)
+tilebed_embed(tilebed_testbed tb_suite_files testbed/bench/suites *.csv)
 foreach(folder common testbed)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/kernels)
     tilebed_embed(tilebed_testbed tb_${folder}_sources ${folder}/kernels)

@@ -31,5 +31,7 @@ const char *tb_choose_device(const char *requested);
 int tb_list_main(int argc, char **argv);
 int tb_check_main(int argc, char **argv);
 int tb_resources_main(int argc, char **argv);
+int tb_bench_main(int argc, char **argv);
+int tb_tune_main(int argc, char **argv);
 
 #endif

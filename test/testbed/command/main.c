@@ -13,6 +13,8 @@ static const struct {
 } subcommands[] = {
     {"list", tb_list_main, "print the listed cases, one name a line"},
     {"check", tb_check_main, "check kernels, the dispatcher, or somebody else's GEMM"},
+    {"bench", tb_bench_main, "time problems or kernels on a GPU, beside cuBLAS if asked"},
+    {"tune", tb_tune_main, "find the fastest kernel for each problem, and write a tuning file"},
     {"resources", tb_resources_main, "print this machine's GPUs as a CTest resource file"},
 };
 

@@ -1,6 +1,7 @@
 #include "testbed/worker/foreign.h"
 
 #include "base/error.h"
+#include "testbed/cublas/subject.h"
 #include "testbed/worker/cblas.h"
 
 #include <ctype.h>
@@ -22,8 +23,7 @@ static tilebed_status plugin_subject(void *library, const char *path, int index,
 }
 
 static tilebed_status declare(const tb_settings *settings, int index, tilebed_subject *declared) {
-  if (settings->origin == TB_FROM_CUBLAS)
-    return TILEBED_UNSUPPORTED; // CUBLAS tb_cublas_subject(index, declared);
+  if (settings->origin == TB_FROM_CUBLAS) return tb_cublas_subject(index, declared);
   void *library = dlopen(settings->library, RTLD_NOW | RTLD_LOCAL);
   if (!library) return TB_FAIL(TILEBED_INVALID_ARGUMENT, "cannot load %s", dlerror());
   if (settings->origin == TB_FROM_PLUGIN) return plugin_subject(library, settings->library, index, declared);

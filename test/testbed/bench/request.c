@@ -1,0 +1,83 @@
+/* From a command line to workloads. */
+#include "testbed/bench/request.h"
+
+#include "testbed/bench/problem_file.h"
+#include "testbed/bench/suites.h"
+#include "testbed/cases/selection.h"
+#include "testbed/command/command.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+enum { MOST_BUDGET_MS = 10000 };
+
+static tilebed_status add_size(tb_workloads *list, const char *text) {
+  char copy[64], *rest = copy;
+  uint64_t sizes[3];
+  bool valid = snprintf(copy, sizeof copy, "%s", text) < (int)sizeof copy;
+  for (int at = 0; at < 3 && valid; at++)
+    valid = rest && tb_parse_count("--size", strsep(&rest, "xX"), 1, TB_MAX_EXTENT, &sizes[at]) == TILEBED_OK;
+  if (!valid || rest)
+    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "--size takes MxNxK, each from 1 to %d, not '%s'", TB_MAX_EXTENT,
+                   text);
+  const tb_workload workload = tb_workload_of_size((int64_t)sizes[0], (int64_t)sizes[1], (int64_t)sizes[2]);
+  return tb_workloads_add(list, &workload);
+}
+
+tilebed_status tb_request_take(tb_request *request, int option, const char *argument) {
+  switch (option) {
+  case 's': return tb_suite_read(argument, &request->stated);
+  case 'p': request->problem_file = argument; return tb_problem_file_read(argument, &request->stated);
+  case 'z': return add_size(&request->stated, argument);
+  case 't': return tb_parse_count("--time", argument, 1, MOST_BUDGET_MS, &request->budget_ms);
+  case 'd': request->device = argument; return TILEBED_OK;
+  case 'C': request->csv = argument; return TILEBED_OK;
+  case 'c':
+    if (request->classes)
+      return TB_FAIL(TILEBED_INVALID_ARGUMENT, "--class is given twice; join the two with a comma");
+    request->classes = argument;
+    return TILEBED_OK;
+  default: return TB_FAIL(TILEBED_INVALID_ARGUMENT, "--help lists the options");
+  }
+}
+
+static bool in_classes(const char *classes, const char *name) {
+  if (!classes) return true;
+  for (const char *start = classes, *end;; start = end + 1) {
+    end = strchrnul(start, ',');
+    char pattern[2 * TB_CLASS_BYTES];
+    snprintf(pattern, sizeof pattern, "%.*s", (int)(end - start), start);
+    if (fnmatch(pattern, name, FNM_CASEFOLD) == 0) return true;
+    if (!*end) return false;
+  }
+}
+
+/* `kernel` may be NULL. */
+static tilebed_status add_problems(const tb_request *request, const char *kernel, tb_workloads *list) {
+  for (size_t at = 0; at < request->stated.count; at++) {
+    tb_workload workload = request->stated.items[at];
+    if (kernel && tb_workload_force(&workload, kernel) != TILEBED_OK) continue;
+    TB_TRY(tb_workload_complete(&workload));
+    if (in_classes(request->classes, workload.class_name)) TB_TRY(tb_workloads_add(list, &workload));
+  }
+  return TILEBED_OK;
+}
+
+static tilebed_status add_forced(const tb_request *request, char *const *kernels, tb_workloads *list) {
+  tb_case_list cases = {0};
+  tilebed_status status = tb_select_cases(&(tb_selection){.words = kernels}, &cases);
+  for (size_t at = 0; status == TILEBED_OK && at < cases.count; at++)
+    status = add_problems(request, cases.cases[at]->name, list);
+  tb_case_list_free(&cases);
+  return status;
+}
+
+tilebed_status tb_request_workloads(tb_request *request, char *const *kernels, tb_workloads *list) {
+  if (request->stated.count == 0)
+    TB_TRY(*kernels ? add_size(&request->stated, "4096x4096x4096") : tb_suite_read("main", &request->stated));
+  TB_TRY(*kernels ? add_forced(request, kernels, list) : add_problems(request, NULL, list));
+  if (list->count) return TILEBED_OK;
+  return TB_FAIL(TILEBED_UNSUPPORTED, "no problem %s%s%s%s", request->classes ? "is of the class " : "",
+                 request->classes ? request->classes : "", request->classes && *kernels ? " and " : "",
+                 *kernels ? "has the types, layouts and batching of a chosen kernel" : "");
+}

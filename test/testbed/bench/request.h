@@ -1,0 +1,40 @@
+/* The options that `bench` and `tune` share, and the workloads that they ask for. */
+#ifndef TB_TESTBED_BENCH_REQUEST_H
+#define TB_TESTBED_BENCH_REQUEST_H
+
+#include "testbed/bench/workload.h"
+
+#include <getopt.h>
+
+typedef struct {
+  tb_workloads stated;      /* from every --suite, --problems and --size, in order */
+  const char *problem_file; /* the latest */
+  const char *classes;
+  const char *device;
+  const char *csv;
+  uint64_t budget_ms;
+} tb_request;
+
+// clang-format off
+#define TB_REQUEST_OPTIONS                                                                 \
+  {"suite", required_argument, NULL, 's'}, {"problems", required_argument, NULL, 'p'},     \
+  {"size", required_argument, NULL, 'z'}, {"class", required_argument, NULL, 'c'},         \
+  {"device", required_argument, NULL, 'd'}, {"time", required_argument, NULL, 't'},        \
+  {"csv", required_argument, NULL, 'C'}, {"help", no_argument, NULL, 'h'}
+// clang-format on
+
+#define TB_REQUEST_HELP                                                                          \
+  "  --suite NAME      main, workloads or sweep\n"                                               \
+  "  --problems FILE   a CSV file with the columns m, n and k, and others as in docs/bench.md\n" \
+  "  --size MxNxK      one problem; this and the two above may be repeated\n"                    \
+  "  --class PATTERNS  keep only these classes: large,'*-batch'\n"                               \
+  "  --device DEVICE   gpu or gpu:N\n"
+
+/* Takes any of TB_REQUEST_OPTIONS but --help. */
+tilebed_status tb_request_take(tb_request *request, int option, const char *argument);
+
+/* The complete workloads that are asked for. `kernels`, which ends in NULL, holds names and patterns: each
+ * such kernel is forced on every problem that it agrees with. Free `list` whatever happens. */
+tilebed_status tb_request_workloads(tb_request *request, char *const *kernels, tb_workloads *list);
+
+#endif

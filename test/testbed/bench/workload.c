@@ -1,0 +1,179 @@
+/* Workloads: their defaults, their problems and their costs. */
+#include "testbed/bench/workload.h"
+
+#include "base/error.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *const tb_batching_names[] = {"single", "strided", "array", "grouped", NULL};
+const char *const tb_tiling_names[] = {"automatic", "small", "medium", "large", "huge", "tall", "wide", NULL};
+
+static const double most_bytes = 0x1p50; /* far past any device, and far from overflowing a size */
+
+static char letter_of(tilebed_layout layout) { return layout == TILEBED_COLUMN_MAJOR ? 'n' : 't'; }
+static tilebed_layout layout_of(char letter) {
+  return letter == 'n' ? TILEBED_COLUMN_MAJOR : TILEBED_ROW_MAJOR;
+}
+
+tb_workload tb_workload_of_size(int64_t m, int64_t n, int64_t k) {
+  return (tb_workload){.m = m, .n = n, .k = k, .batch = 1, .alpha = 1};
+}
+
+static tilebed_status disagree(const char *field, const char *stated, const char *kernels) {
+  return TB_FAIL(TILEBED_UNSUPPORTED, "%s is %s, but the kernel's is %s", field, stated, kernels);
+}
+
+static tilebed_status adopt_type(const char *field, tilebed_type *stated, tilebed_type kernels) {
+  if (*stated && *stated != kernels) return disagree(field, tb_type_name(*stated), tb_type_name(kernels));
+  *stated = kernels;
+  return TILEBED_OK;
+}
+
+static tilebed_status adopt_letters(const char *field, char *stated, const char *kernels) {
+  if (*stated && strcmp(stated, kernels) != 0) return disagree(field, stated, kernels);
+  memcpy(stated, kernels, strlen(kernels) + 1);
+  return TILEBED_OK;
+}
+
+static tilebed_status adopt_batching(tilebed_batching *stated, tb_operation operation) {
+  const tilebed_batching kernels = operation == TB_GEMM_ARRAY     ? TILEBED_ARRAY
+                                   : operation == TB_GEMM_GROUPED ? TILEBED_GROUPED
+                                                                  : TILEBED_STRIDED;
+  if (*stated && *stated != kernels)
+    return disagree("batching", tb_batching_names[*stated], tb_batching_names[kernels]);
+  if (kernels != TILEBED_STRIDED) *stated = kernels;
+  return TILEBED_OK;
+}
+
+tilebed_status tb_workload_force(tb_workload *workload, const char *kernel) {
+  tb_config config;
+  TB_TRY(tb_config_parse(kernel, &config));
+  TB_TRY(adopt_type("input", &workload->types.a, config.types.a));
+  TB_TRY(adopt_type("input_b", &workload->types.b, config.types.b));
+  TB_TRY(adopt_type("output", &workload->types.d, config.types.d));
+  TB_TRY(adopt_type("accumulator", &workload->types.accumulator, config.types.accumulator));
+  TB_TRY(adopt_letters("layout", workload->layout,
+                       (char[]){letter_of(config.a_layout), letter_of(config.b_layout), '\0'}));
+  TB_TRY(adopt_letters("output_layout", workload->output_layout, (char[]){letter_of(config.d_layout), '\0'}));
+  TB_TRY(adopt_batching(&workload->batching, config.operation));
+  memmove(workload->kernel, kernel, strlen(kernel) + 1); /* parsing has bounded its length */
+  return TILEBED_OK;
+}
+
+static bool is_s32(double value) { return value == floor(value) && fabs(value) <= INT32_MAX; }
+
+tilebed_status tb_workload_complete(tb_workload *workload) {
+  if (*workload->kernel) TB_TRY(tb_workload_force(workload, workload->kernel));
+  workload->types = tb_types_with_defaults(workload->types);
+  if (!*workload->class_name) memcpy(workload->class_name, "all", sizeof "all");
+  if (!*workload->layout) memcpy(workload->layout, "nn", sizeof "nn");
+  if (!*workload->output_layout) memcpy(workload->output_layout, "n", sizeof "n");
+  if (workload->batching == TILEBED_SINGLE && workload->batch > 1) workload->batching = TILEBED_STRIDED;
+
+  TB_TRY(tb_types_check(workload->types));
+  if (workload->types.d == TILEBED_S32 && !(is_s32(workload->alpha) && is_s32(workload->beta)))
+    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "alpha is %g and beta is %g, but an s32 output takes integers",
+                   workload->alpha, workload->beta);
+  if (workload->batching == TILEBED_GROUPED && workload->batch > TB_MAX_GROUPS)
+    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "batch is %" PRId64 ", but the limit is %d groups",
+                   workload->batch, TB_MAX_GROUPS);
+  if (tb_workload_bytes(workload) > most_bytes)
+    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "the matrices take %.3g bytes, but the limit is 2^50",
+                   tb_workload_bytes(workload));
+  return TILEBED_OK;
+}
+
+tilebed_problem tb_workload_problem(const tb_workload *workload) {
+  const int64_t m = workload->m, n = workload->n, k = workload->k;
+  tilebed_problem problem = {
+      .m = m,
+      .n = n,
+      .k = k,
+      .a = {.type = workload->types.a, .layout = layout_of(workload->layout[0])},
+      .b = {.type = workload->types.b, .layout = layout_of(workload->layout[1])},
+      .d = {.type = workload->types.d, .layout = layout_of(workload->output_layout[0])},
+      .accumulator = workload->types.accumulator,
+      .alpha = &workload->alpha,
+      .beta = &workload->beta,
+      .batch = {.kind = workload->batching, .count = workload->batching ? workload->batch : 0},
+      .choice = {.kernel = *workload->kernel ? workload->kernel : NULL,
+                 .tiling = workload->tiling,
+                 .split_k = workload->split_k,
+                 .stream_k = workload->stream_k},
+  };
+  if (workload->batching == TILEBED_STRIDED) {
+    problem.a.batch_stride = m * k;
+    problem.b.batch_stride = k * n;
+    problem.c.batch_stride = problem.d.batch_stride = m * n;
+  }
+  return problem;
+}
+
+/* Each group draws a weight, and ends at its share of the running total, so the rows add up exactly. */
+void tb_workload_group_rows(const tb_workload *workload, int64_t *rows) {
+  unsigned short seed[3] = {1, 2, 3}; /* POSIX fixes nrand48's sequence */
+  int64_t total = 0;
+  for (int64_t group = 0; group < workload->batch; group++) {
+    total += 1 + (nrand48(seed) >> 23);
+    rows[group] = total;
+  }
+  int64_t start = 0;
+  for (int64_t group = 0; group < workload->batch; group++) {
+    const int64_t end =
+        llround((double)rows[group] / (double)total * (double)(workload->m * workload->batch));
+    rows[group] = end - start;
+    start = end;
+  }
+}
+
+double tb_workload_flops(const tb_workload *workload) {
+  return 2 * (double)workload->m * (double)workload->n * (double)workload->k * (double)workload->batch;
+}
+
+double tb_workload_bytes(const tb_workload *workload) {
+  const double m = (double)workload->m, n = (double)workload->n, k = (double)workload->k;
+  const double output = m * n * tb_type_bytes(workload->types.d) * (workload->beta == 0 ? 1 : 2);
+  return ((m + n) * k * tb_type_bytes(workload->types.a) + output) * (double)workload->batch;
+}
+
+void tb_workload_label(const tb_workload *workload, char label[TB_LABEL_BYTES]) {
+  const tb_types types = workload->types;
+  FILE *text = fmemopen(label, TB_LABEL_BYTES, "w");
+  *label = '\0';
+  if (!text) return;
+  fputs(tb_type_name(types.a), text);
+  if (types.b != types.a) fprintf(text, ",%s", tb_type_name(types.b));
+  fprintf(text, ">%s", tb_type_name(types.d));
+  if (types.accumulator != types.d) fprintf(text, "/%s", tb_type_name(types.accumulator));
+  fprintf(text, " %s%s %" PRId64 "x%" PRId64 "x%" PRId64, workload->layout,
+          *workload->output_layout == 'n' ? "" : ">t", workload->m, workload->n, workload->k);
+  if (workload->batching)
+    fprintf(text, " %s=%" PRId64, tb_batching_names[workload->batching], workload->batch);
+  if (workload->alpha != 1) fprintf(text, " alpha=%g", workload->alpha);
+  if (workload->beta != 0) fprintf(text, " beta=%g", workload->beta);
+  if (workload->tiling) fprintf(text, " tiling=%s", tb_tiling_names[workload->tiling]);
+  if (workload->split_k) fprintf(text, " split_k=%" PRId32, workload->split_k);
+  if (workload->stream_k) fputs(" stream_k", text);
+  if (workload->eager) fputs(" eager", text);
+  fclose(text);
+}
+
+tilebed_status tb_workloads_add(tb_workloads *list, const tb_workload *workload) {
+  if (list->count == TB_MAX_WORKLOADS)
+    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "there are more than %d problems, which is the limit of one run",
+                   TB_MAX_WORKLOADS);
+  /* Whole at once: pages that are never touched cost nothing. */
+  if (!list->items) list->items = calloc(TB_MAX_WORKLOADS, sizeof *list->items);
+  if (!list->items) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory for the list of problems");
+  list->items[list->count++] = *workload;
+  return TILEBED_OK;
+}
+
+void tb_workloads_free(tb_workloads *list) {
+  free(list->items);
+  *list = (tb_workloads){0};
+}
