@@ -108,7 +108,7 @@ static void multiply(const tb_instruction *instruction, void *d, const void *a, 
 }
 
 const tb_mma_calls tb_mma_twins = {
-    .load_matrices = load_matrices,
-    .store_matrices = store_matrices,
+    .load = load_matrices,
+    .store = store_matrices,
     .multiply = multiply,
 };

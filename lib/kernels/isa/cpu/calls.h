@@ -74,8 +74,8 @@ typedef struct {
 } tb_tma_calls;
 
 typedef struct {
-  void (*load_matrices)(uint32_t *r, uint32_t row, int count, bool transposed, const char *site);
-  void (*store_matrices)(uint32_t row, const uint32_t *r, const char *site);
+  void (*load)(uint32_t *r, uint32_t row, int count, bool transposed, const char *site);
+  void (*store)(uint32_t row, const uint32_t *r, const char *site);
   void (*multiply)(const tb_instruction *instruction, void *d, const void *a, const void *b,
                    const char *site);
 } tb_mma_calls;

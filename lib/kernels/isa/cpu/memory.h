@@ -22,8 +22,8 @@ DEVICE u32 shared_base(void) { return TB_SHARED_BASE; }
 #define copy_async_commit() tb_twin.memory.copy_async_commit()
 #define copy_async_wait(pending) tb_twin.memory.copy_async_wait(pending)
 
-#define load_matrices(r, row, count) tb_twin.mma.load_matrices(r, row, count, false, TWIN_SITE)
-#define load_matrices_transposed(r, row, count) tb_twin.mma.load_matrices(r, row, count, true, TWIN_SITE)
-#define store_matrices(row, r) tb_twin.mma.store_matrices(row, r, TWIN_SITE)
+#define load_matrices(r, row, count) tb_twin.mma.load(r, row, count, false, TWIN_SITE)
+#define load_matrices_transposed(r, row, count) tb_twin.mma.load(r, row, count, true, TWIN_SITE)
+#define store_matrices(row, r) tb_twin.mma.store(row, r, TWIN_SITE)
 
 #endif
