@@ -1,0 +1,31 @@
+/* What every probe kernel is given. This file is compiled on both sides, after isa/scalars.h. */
+#ifndef TB_UNIT_KERNELS_PROBE_H
+#define TB_UNIT_KERNELS_PROBE_H
+
+typedef struct {
+  tensor_map map;
+  const u8 *in;
+  u8 *out;
+  int arguments[4];
+} probe_parameters;
+
+/* Each thread of twin_arithmetic.c reads one of these, and writes one of each of the next two. */
+typedef struct {
+  u32 words[4];
+  f64 wide[3];
+} arithmetic_inputs;
+
+typedef struct {
+  f64 fma_f64;
+  f32 fma_f32, f16_to_f32;
+  u32 fma_f16, pack_f16, pack_bf16, permute_bytes;
+  s32 round_to_s32, unused, dot_bytes[4];
+} exact_results;
+
+typedef struct {
+  f64 exp_f32, erf_f32, divide_f32, exp_f64, erf_f64;
+} approximate_results;
+
+enum { PRODUCT_STEPS = 4 /* instructions that twin_matrix.c chains */ };
+
+#endif

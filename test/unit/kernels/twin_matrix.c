@@ -1,0 +1,120 @@
+/* Probes of the matrix instructions. Each block multiplies its own A (M x K) by its own B (N x K), both with
+ * k contiguous and one after the other in the input, by a chain of instructions. D comes out row-major. */
+#include "probe_kernel.h"
+
+enum { M = INSTRUCTION_M, N = INSTRUCTION_N, K = PRODUCT_STEPS * INSTRUCTION_K, BYTES = sizeof(A_TYPE) };
+
+/* Rows M and up are B's. */
+DEVICE const u8 *input(const probe_parameters *p, int row, int k) {
+  return p->in + ((block_index() * (M + N) + row) * K + k) * BYTES;
+}
+
+DEVICE u8 *output(const probe_parameters *p, int row, int column) {
+  return p->out + ((block_index() * M + row) * N + column) * sizeof(ACCUMULATOR_TYPE);
+}
+
+#ifndef MATRIX_WMMA
+DEVICE void write_sums(const probe_parameters *p, const accumulator_register *d) {
+  const int lane = thread_index() % 32, row = thread_index() / 32 * 16 + lane / 4, halves = M == 8 ? 1 : 2;
+  UNROLL for (int pair = 0; pair < D_REGISTERS * SUMS_PER_REGISTER / 2; pair++) {
+    store_global(output(p, row + pair % halves * 8, pair / halves * 8 + lane % 4 * 2),
+                 d + pair * 2 / SUMS_PER_REGISTER, 2 * sizeof(ACCUMULATOR_TYPE));
+  }
+}
+#endif
+
+#ifndef MATRIX_MMA
+/* An operand's lines in shared memory are cut into panels of WIDTH bytes, or left whole where that is 0. */
+DEVICE u32 place(int first_row, int rows, bool k_major, int row, int k) {
+  const int lines = k_major ? rows : K, line = k_major ? row : k, at = (k_major ? k : row) * BYTES;
+  const int width = WIDTH ? WIDTH : ((k_major ? K : rows) * BYTES + 15) / 16 * 16;
+  return shared_base() + (first_row ? 8192 : 0) + (at / width * lines + line) * width + at % width;
+}
+
+DEVICE void stage(const probe_parameters *p, int first_row, int rows, bool k_major) {
+  for (int i = thread_index(); i < rows * K; i += THREADS) {
+    A_TYPE element;
+    load_global(&element, input(p, first_row + i / K, i % K), BYTES);
+    const u32 address = place(first_row, rows, k_major, i / K, i % K);
+    store_shared(WIDTH ? address ^ (address >> 3 & (WIDTH - 16)) : address, &element, BYTES);
+  }
+}
+#endif
+
+#if defined(MATRIX_MMA)
+DEVICE void product(const probe_parameters *p) {
+  const int row = thread_index() / 4, halves = M / 8;
+  accumulator_register d[D_REGISTERS] = {0};
+  for (int step = 0; step < PRODUCT_STEPS; step++) {
+    const int k = step * INSTRUCTION_K + thread_index() % 4 * INPUTS_PER_REGISTER,
+              gap = 4 * INPUTS_PER_REGISTER;
+    operand_register a[A_REGISTERS], b[B_REGISTERS];
+    UNROLL for (int i = 0; i < A_REGISTERS; i++) {
+      load_global(a + i, input(p, row + i % halves * 8, k + i / halves * gap), sizeof *a);
+    }
+    UNROLL for (int i = 0; i < B_REGISTERS; i++)
+        load_global(b + i, input(p, M + row, k + i * gap), sizeof *b);
+    warp_multiply(d, a, b);
+  }
+  write_sums(p, d);
+}
+
+#elif defined(MATRIX_WMMA)
+DEVICE int stride(int first_row, int rows, bool k_major) {
+  return (int)(place(first_row, rows, k_major, k_major, !k_major) - place(first_row, rows, k_major, 0, 0)) /
+         BYTES;
+}
+
+DEVICE void product(const probe_parameters *p) {
+  stage(p, 0, M, A_K_MAJOR);
+  stage(p, M, N, B_K_MAJOR);
+  warp_sync();
+  accumulator_register d[D_REGISTERS] = {0};
+  for (int k = 0; k < K; k += INSTRUCTION_K) {
+    operand_register a[A_REGISTERS], b[B_REGISTERS];
+    wmma_load_a(a, place(0, M, A_K_MAJOR, 0, k), stride(0, M, A_K_MAJOR));
+    wmma_load_b(b, place(M, N, B_K_MAJOR, 0, k), stride(M, N, B_K_MAJOR));
+    warp_multiply(d, a, b);
+  }
+  warp_sync();
+  wmma_store(shared_base(), D_ROW_MAJOR ? N : M, d);
+  warp_sync();
+  for (int i = thread_index(); i < M * N; i += THREADS) {
+    ACCUMULATOR_TYPE sum;
+    load_shared(&sum, shared_base() + i * sizeof sum, sizeof sum);
+    store_global(D_ROW_MAJOR ? output(p, i / N, i % N) : output(p, i % M, i / M), &sum, sizeof sum);
+  }
+}
+
+#else
+/* A WIDTH of 16 means no swizzle, and then the two offsets of an MN-major operand change roles. */
+DEVICE u64 descriptor(int first_row, int rows, bool k_major, int k) {
+  const u64 mode = WIDTH == 16 ? 0 : WIDTH == 32 ? 3 : WIDTH == 64 ? 2 : 1;
+  const u64 eight_lines = 8 * WIDTH / 16, panel = (k_major ? rows : K) * WIDTH / 16;
+  const bool swapped = WIDTH == 16 && !k_major;
+  return mode << 62 | (swapped ? panel : eight_lines) << 32 | (swapped ? eight_lines : panel) << 16 |
+         place(first_row, rows, k_major, 0, k) / 16;
+}
+
+DEVICE void product(const probe_parameters *p) {
+  stage(p, 0, M, A_K_MAJOR);
+  stage(p, M, N, B_K_MAJOR);
+  async_proxy_fence();
+  block_sync();
+  accumulator_register d[D_REGISTERS];
+  UNROLL for (int i = 0; i < D_REGISTERS; i++) d[i] = 7;
+  /* The sums come back to the threads half way. */
+  UNROLL for (int step = 0; step < PRODUCT_STEPS; step++) {
+    if (step % 2 == 0) pin_registers(d, D_REGISTERS), wgmma_fence();
+    wgmma(d, descriptor(0, M, A_K_MAJOR, step * INSTRUCTION_K),
+          descriptor(M, N, B_K_MAJOR, step * INSTRUCTION_K), step > 0);
+    wgmma_commit();
+    if (step % 2 == 1) {
+      wgmma_wait(0);
+      pin_registers(d, D_REGISTERS);
+    }
+  }
+  write_sums(p, d);
+}
+#endif
+PROBE(product)
