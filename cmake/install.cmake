@@ -5,7 +5,7 @@ set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilebed)
 
 install(TARGETS tilebed tilebed_static tilebed_command EXPORT tilebed INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY lib/include/ TYPE INCLUDE)
-install(DIRECTORY docs examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
+install(DIRECTORY docs examples TYPE DOC REGEX examples/CMakeLists.txt EXCLUDE)
 
 # The Toolkit stays where it is, but libraries that ./run fetched would go with the checkout, so they come along.
 cmake_path(IS_PREFIX PROJECT_SOURCE_DIR ${TILEBED_CUDA_LIBRARY_DIR} cuda_was_fetched)
@@ -21,7 +21,8 @@ endif()
 
 install(EXPORT tilebed NAMESPACE tilebed:: FILE tilebed-targets.cmake DESTINATION ${config_dir})
 write_basic_package_version_file(tilebed-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES cmake/tilebed-config.cmake ${PROJECT_BINARY_DIR}/tilebed-config-version.cmake DESTINATION ${config_dir})
+install(FILES cmake/tilebed-config.cmake cmake/subjects.cmake ${PROJECT_BINARY_DIR}/tilebed-config-version.cmake
+        DESTINATION ${config_dir})
 
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/tilebed.pc.in tilebed.pc @ONLY)

@@ -13,6 +13,7 @@ function(tilebed_add_subject name)
 
   add_library(${name} MODULE ${given_SOURCES})
   target_include_directories(${name} PRIVATE $<TARGET_PROPERTY:tilebed::tilebed,INTERFACE_INCLUDE_DIRECTORIES>)
+  add_dependencies(${name} tilebed::command)
   add_test(NAME ${name} COMMAND tilebed::command check --subject $<TARGET_FILE:${name}> --level ${given_LEVEL})
   set_tests_properties(${name} PROPERTIES LABELS "${given_LABELS}" RESOURCE_GROUPS gpus:1)
 endfunction()

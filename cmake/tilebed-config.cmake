@@ -1,2 +1,4 @@
-# find_package(tilebed) gives the targets tilebed::tilebed (shared), tilebed::static and tilebed::command.
+# find_package(tilebed) gives the targets tilebed::tilebed (shared), tilebed::static and tilebed::command,
+# and the function tilebed_add_subject.
 include(${CMAKE_CURRENT_LIST_DIR}/tilebed-targets.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/subjects.cmake)

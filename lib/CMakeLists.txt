@@ -37,7 +37,7 @@ set_target_properties(tilebed PROPERTIES VERSION ${PROJECT_VERSION}
                                          SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 # An archive ignores visibility. Linked into one object first, its hidden names can be made local.
-add_custom_command(OUTPUT tilebed.o DEPENDS ${objects}
+add_custom_command(OUTPUT tilebed.o DEPENDS ${objects} tilebed_core tilebed_simulator $<TARGET_NAME_IF_EXISTS:tilebed_pack>
   COMMAND ${CMAKE_C_COMPILER} -r -nostdlib ${objects} -o tilebed.o
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden tilebed.o
   COMMAND_EXPAND_LISTS VERBATIM)

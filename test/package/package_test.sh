@@ -7,6 +7,7 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
 consumer=$SOURCE/test/package/consumer
+subject=$SOURCE/examples/subject/my_gemm.c
 kernel=SM80_Device_Gemm_f32t_f32t_f32t_simt_f32_32x64x8_32x64x1
 if [[ -z ${TILEBED_DEVICE:-} ]]; then
   if [[ -e /dev/nvidiactl ]]; then export TILEBED_DEVICE=gpu; else export TILEBED_DEVICE=sim; fi
@@ -38,10 +39,11 @@ is_installed_and_found() {
   if grep -F -e "$SOURCE/" -e "$BUILD/" paths; then return 1; fi
 
   prefix/bin/tilebed check --level quick "$kernel"
-  "$CMAKE" -S "$consumer" -B build -DCMAKE_PREFIX_PATH="$scratch/prefix"
+  "$CMAKE" -S "$consumer" -B build -DCMAKE_PREFIX_PATH="$scratch/prefix" -DSUBJECT="$subject"
   "$CMAKE" --build build
   squares build/with_shared
   squares build/with_static
+  "$CMAKE" --build build --target test
 }
 
 works_through_pkg_config() {
@@ -64,10 +66,12 @@ is_fetched_and_precompiled() {
   git -C origin add .
   git -C origin -c user.name=test -c user.email= -c commit.gpgsign=false commit --quiet --message=snapshot
 
-  "$CMAKE" -S "$consumer" -B build -DTILEBED_URL="file://$scratch/origin" -DTILEBED_ARCHS=90 -DTILEBED_KERNELS="$kernel"
+  "$CMAKE" -S "$consumer" -B build -DTILEBED_URL="file://$scratch/origin" -DSUBJECT="$subject" \
+    -DTILEBED_ARCHS=90 -DTILEBED_KERNELS="$kernel"
   "$CMAKE" --build build --parallel "$(nproc)"
   squares build/with_shared
   squares build/with_static "$kernel"
+  "$CMAKE" --build build --target test
 
   # With no NVRTC and no cache, a driver is given the precompiled kernel, and only that one. The fake runs nothing.
   local bare=(env LD_LIBRARY_PATH="$FAKE_DRIVER" TILEBED_DEVICE=gpu TILEBED_NVRTC=/absent TILEBED_CACHE_DIR=/dev/null)

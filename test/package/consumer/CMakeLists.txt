@@ -15,3 +15,6 @@ target_link_libraries(with_shared PRIVATE tilebed::tilebed)
 
 add_executable(with_static consumer.c)
 target_link_libraries(with_static PRIVATE tilebed::static)
+
+enable_testing()
+tilebed_add_subject(own_kernel SOURCES ${SUBJECT} LEVEL quick)

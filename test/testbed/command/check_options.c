@@ -5,7 +5,6 @@
 #include "testbed/command/command.h"
 
 #include <getopt.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -89,11 +88,6 @@ static tilebed_status set_level(tb_settings *settings, const char *name) {
   return TB_FAIL(TILEBED_INVALID_ARGUMENT, "--level takes quick, gate or full, not '%s'", name);
 }
 
-static tilebed_status set_architecture(tb_settings *settings, const char *name) {
-  if (strncasecmp(name, "sm", 2) == 0) name += name[2] == '_' ? 3 : 2;
-  return tb_parse_count("--compile-for", name, 70, 999, &settings->compile_for);
-}
-
 static tilebed_status apply(tb_check_options *options, int option, const char *value) {
   tb_settings *settings = &options->settings;
   switch (option) {
@@ -110,7 +104,7 @@ static tilebed_status apply(tb_check_options *options, int option, const char *v
   case SEED: return tb_parse_count("--seed", value, 0, UINT64_MAX, &settings->seed);
   case COUNT: return tb_parse_count("--count", value, 1, INT32_MAX, &settings->count);
   case REPLAY: return copy_value("--replay", value, settings->replay, sizeof settings->replay);
-  case COMPILE_FOR: return set_architecture(settings, value);
+  case COMPILE_FOR: return tb_parse_arch("--compile-for", value, &settings->compile_for);
   case DEVICE: return copy_value("--device", value, settings->device, sizeof settings->device);
   case JOBS: return tb_parse_count("--jobs", value, 1, TB_MOST_JOBS, &options->jobs);
   case TIMEOUT: return tb_parse_count("--timeout", value, 1, 1000000, &settings->timeout);
@@ -136,11 +130,7 @@ static tilebed_status check_combination(const tb_check_options *options) {
 
 static tilebed_status complete(tb_check_options *options) {
   TB_TRY(check_combination(options));
-  cpu_set_t cores;
-  if (!options->jobs)
-    options->jobs = sched_getaffinity(0, sizeof cores, &cores) == 0
-                        ? (uint64_t)TB_MIN(CPU_COUNT(&cores), TB_MOST_JOBS)
-                        : 1;
+  if (!options->jobs) options->jobs = TB_MIN(tb_core_count(), TB_MOST_JOBS);
   const tb_settings given = options->settings;
   return copy_value("a device's name", tb_choose_device(given.device[0] ? given.device : NULL),
                     options->settings.device, sizeof given.device);

@@ -21,6 +21,11 @@ int tb_complain_of(tilebed_status status);
 /* Reads an option's value as a whole decimal number from `least` to `most`. */
 tilebed_status tb_parse_count(const char *option, const char *text, uint64_t least, uint64_t most,
                               uint64_t *value);
+/* Reads a compute capability: 90, sm90 or sm_90. */
+tilebed_status tb_parse_arch(const char *option, const char *text, uint64_t *arch);
+
+/* How many cores this process may use. */
+uint64_t tb_core_count(void);
 
 /* The name to open the device by: `requested` (from --device; may be NULL), or else $TILEBED_DEVICE, or else
  * "gpu" where a driver is installed and "sim" where none is. Under CTest's resource groups, "gpu" is the GPU
@@ -30,6 +35,7 @@ const char *tb_choose_device(const char *requested);
 /* The subcommands. Each takes its own name, such as "tilebed list", as argv[0], and handles --help. */
 int tb_list_main(int argc, char **argv);
 int tb_check_main(int argc, char **argv);
+int tb_precompile_main(int argc, char **argv);
 int tb_resources_main(int argc, char **argv);
 int tb_bench_main(int argc, char **argv);
 int tb_tune_main(int argc, char **argv);

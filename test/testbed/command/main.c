@@ -15,6 +15,7 @@ static const struct {
     {"check", tb_check_main, "check kernels, the dispatcher, or somebody else's GEMM"},
     {"bench", tb_bench_main, "time problems or kernels on a GPU, beside cuBLAS if asked"},
     {"tune", tb_tune_main, "find the fastest kernel for each problem, and write a tuning file"},
+    {"precompile", tb_precompile_main, "compile kernels ahead of their first call"},
     {"resources", tb_resources_main, "print this machine's GPUs as a CTest resource file"},
 };
 

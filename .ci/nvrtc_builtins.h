@@ -1,0 +1,27 @@
+/* What NVRTC declares by itself, so that clang-tidy can read the GPU side of the kernels as plain C++. */
+#define __CUDACC_RTC__ 1
+#define __device__
+#define __global__
+#define __grid_constant__
+#define __launch_bounds__(threads, blocks)
+#define __shared__
+
+typedef __SIZE_TYPE__ size_t;
+struct uint2 {
+  unsigned x, y;
+};
+struct uint4 {
+  unsigned x, y, z, w;
+};
+extern const uint4 threadIdx, blockIdx, gridDim;
+
+extern "C" {
+void *memcpy(void *, const void *, size_t);
+float expf(float), erff(float), __fdividef(float, float), __fmaf_rn(float, float, float);
+double exp(double), erf(double), __fma_rn(double, double, double);
+int __float2int_rn(float), __shfl_sync(unsigned, int, int);
+unsigned __byte_perm(unsigned, unsigned, unsigned), __float_as_uint(float), __isGlobal(const void *);
+size_t __cvta_generic_to_shared(const void *);
+void *__cvta_shared_to_generic(size_t), *__cluster_map_shared_rank(const void *, unsigned);
+void __syncthreads(), __syncwarp();
+}

@@ -1,0 +1,2 @@
+self-hosted-runner:
+  labels: [gpu, sm75, sm80, sm89, sm90]
