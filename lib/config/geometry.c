@@ -125,7 +125,7 @@ static void lay_out_hopper(const tb_config *c, tb_geometry *g) {
   const int needed = g->sum_registers + EPILOGUE_REGISTERS;
   g->blocks_per_sm = fitting_blocks(c, g, needed);
   const int even_share = SM_REGISTERS / g->threads / 8 * 8;
-  if (needed <= even_share) return;
+  if (needed + MAINLOOP_REGISTERS <= even_share || groups == 1) return;
   g->producer_registers = tb_loads_by_tma(c) ? 40 : 72;
   g->consumer_registers = (even_share * (groups + 1) - g->producer_registers) / groups / 8 * 8;
 }
