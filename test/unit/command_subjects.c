@@ -1,11 +1,10 @@
 /* Other people's GEMMs through the command: loading them, surviving them and explaining their failures. */
-#include "base/arithmetic.h"
 #include "common/shell.h"
 #include "common/shim.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #define CHECK_FAULTY TILEBED "check --subject '" TB_FAULTY_SUBJECT "' --level quick "
 
@@ -40,9 +39,10 @@ TEST(Subjects, exiting_with_success_is_a_crash) {
   EXPECT_CONTAINS(report_of("exit", ""), "only when k is 0");
 }
 
-TEST(Subjects, a_hang_is_cut_short) {
-  const tb_shell_result result = tb_shell("FAULT=hang " CHECK_FAULTY "--timeout 1 --replay m=2,n=2,k=0");
-  EXPECT_EXIT(result, 1, "The hang check rejected 1 problem");
+TEST(Subjects, a_hang_is_cut_short_and_the_sweep_goes_on) {
+  const tb_shell_result result = tb_shell("FAULT=hang " CHECK_FAULTY "--timeout 1 --count 100");
+  EXPECT_EXIT(result, 1, "The hang check rejected");
+  EXPECT_CONTAINS(result.output, " of 100 problems");
   EXPECT_CONTAINS(result.output, "--timeout 1 --replay");
 }
 
@@ -122,17 +122,24 @@ TEST(Cblas, both_spellings_of_a_transpose_are_tried) {
               "FAIL  cblas_sgemm");
 }
 
-static void check_installed_blas(const void *path) {
-  if (access(path, R_OK) != 0) SKIP("%s is not installed", (const char *)path);
-  EXPECT_EXIT(tb_shell(TILEBED "check --jobs 1 --cblas %s", (const char *)path), 0,
-              "\n2 passed, 0 failed, 0 skipped\n");
+/* Checks one of the system's libraries at `gate`, or skips the test. */
+static tb_shell_result check_installed(const char *library) {
+  if (tb_shell("test -r '" TB_SYSTEM_LIBRARIES "/%s'", library).status != 0)
+    SKIP("%s is not installed", library);
+  return tb_shell(TILEBED "check --cblas '" TB_SYSTEM_LIBRARIES "/%s'", library);
 }
 
-TEST_GENERATOR(installed_blas) {
-  static const char *const libraries[][2] = {{"netlib_passes", TB_SYSTEM_LIBRARIES "/blas/libblas.so.3"},
-                                             {"openblas_passes", TB_SYSTEM_LIBRARIES "/libopenblas.so.0"},
-                                             {"blis_passes", TB_SYSTEM_LIBRARIES "/libblis.so.4"}};
-  for (size_t i = 0; i < TB_COUNT(libraries); ++i)
-    tb_test_register(&(tb_test){
-        .suite = "Cblas", .name = libraries[i][0], .run = check_installed_blas, .context = libraries[i][1]});
+TEST(Cblas, netlib_passes) { EXPECT_EXIT(check_installed("blas/libblas.so.3"), 0, "\n2 passed, 0 failed"); }
+
+TEST(Cblas, openblas_passes) { EXPECT_EXIT(check_installed("libopenblas.so.0"), 0, "\n2 passed, 0 failed"); }
+
+/* It may fail only by the overrun that a program without the testbed shows too, and must fail where that
+ * does. */
+TEST(Cblas, blis_passes_unless_it_reads_past_c) {
+  const bool overruns = tb_shell("ulimit -c 0; '" TB_READ_PAST_C "' libblis.so.4").status == 128 + SIGSEGV;
+  const tb_shell_result result = check_installed("libblis.so.4");
+  EXPECT_EXIT(result, overruns, "PASS  cblas_dgemm");
+  if (overruns) EXPECT_CONTAINS(result.output, "only when buffers touch unmapped pages");
+  for (const char *at = result.output; (at = strstr(at, "\n  The ")); ++at)
+    EXPECT_THAT(strstr(at, "\n  The crash check") == at, "%s", result.output);
 }

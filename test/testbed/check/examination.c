@@ -47,7 +47,7 @@ static tilebed_status run_trial(tb_examination *examination, tb_worker *worker, 
   tb_trial trial;
   tb_verdict verdict;
   TB_TRY(tb_worker_trial(worker, index, &trial));
-  if (tb_worker_run(worker, &trial, 1, &verdict) != TILEBED_OK) {
+  if (tb_worker_run(worker, &trial, &verdict) != TILEBED_OK) {
     char text[TB_TRIAL_TEXT_BYTES];
     tb_trial_format(&trial, text);
     return TB_FAIL(TILEBED_DEVICE_ERROR, "the testbed could not run %s: %s", text, tilebed_last_error());

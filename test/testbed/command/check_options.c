@@ -112,7 +112,6 @@ static tilebed_status apply(tb_check_options *options, int option, const char *v
   }
 }
 
-/* No option may be silently without effect. */
 static tilebed_status check_combination(const tb_check_options *options) {
   const tb_settings *settings = &options->settings;
   const tb_selection *selection = &options->selection;

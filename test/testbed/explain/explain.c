@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { STEP_SECONDS = 4, RERUNS = 3, ASSUMED_TILE = 48 };
+enum { STEP_SECONDS = 4, RERUNS = 3, ASSUMED_TILE = 64 };
 
 static TB_PRINTF(2, 3) void observe(tb_failure *failure, const char *format, ...) {
   char phrase[128];

@@ -20,10 +20,8 @@ typedef enum {
 } tb_probe_result;
 
 static inline tb_probe_result tb_probe(tb_prober *prober, const tb_trial *trial) {
-  /* Each probe that hangs costs the whole time limit, so it gets a tenth. */
-  const double patience = prober->failure->verdict.check == TB_CHECK_HANG ? 0.1 : 1;
-  if (tb_seconds() > prober->deadline ||
-      tb_worker_run(prober->worker, trial, patience, &prober->verdict) != TILEBED_OK)
+
+  if (tb_seconds() > prober->deadline || tb_worker_run(prober->worker, trial, &prober->verdict) != TILEBED_OK)
     return TB_PROBE_UNCLEAR;
   if (prober->verdict.check == TB_PASSED) return TB_PROBE_PASSES;
   return prober->verdict.check == prober->failure->verdict.check ? TB_PROBE_FAILS_ALIKE : TB_PROBE_UNCLEAR;

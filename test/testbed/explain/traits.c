@@ -75,14 +75,28 @@ static bool fill(const trait *self, const tb_profile *profile, tb_trial *trial) 
   return true;
 }
 
-/* `value` is the dimension. A subject that declares no tile is unlikely to work in blocks that 192 splits. */
-static bool round_to_tile(const trait *self, const tb_profile *profile, tb_trial *trial) {
-  const int tiles[] = {profile->tile_m, profile->tile_n, profile->tile_k};
-  const int64_t tile = tiles[self->value] ? tiles[self->value] : 192;
-  int64_t *size = field(self, trial);
-  if (*size % tile == 0) return false;
-  *size = tb_round_up(*size, tile);
+static bool round_size_up(int64_t *size, int64_t unit) {
+  if (*size % unit == 0) return false;
+  *size = tb_round_up(*size, unit);
   return true;
+}
+
+/* `value` is the dimension. */
+static int tile_along(const trait *self, const tb_profile *profile) {
+  return (int[]){profile->tile_m, profile->tile_n, profile->tile_k}[self->value];
+}
+
+static bool round_to_tile(const trait *self, const tb_profile *profile, tb_trial *trial) {
+  return tile_along(self, profile) && round_size_up(field(self, trial), tile_along(self, profile));
+}
+
+/* Stands in where a subject declares no tile. */
+static bool round_to_64(const trait *self, const tb_profile *profile, tb_trial *trial) {
+  return !tile_along(self, profile) && round_size_up(field(self, trial), 64);
+}
+
+static bool plain_data(const trait *self, const tb_profile *profile, tb_trial *trial) {
+  return trial->data != TB_DATA_SPECIAL && trial->data != TB_DATA_SUBNORMAL && zero(self, profile, trial);
 }
 
 static const trait simplifying[] = {
@@ -95,6 +109,7 @@ static const trait simplifying[] = {
     {"with a forced split of k", zero, FIELD(split_k), 0},
     {"with a tiling preset", zero, FIELD(tiling), 0},
     {"with an activation", zero, FIELD(activation), 0},
+    {"when a bias or scale is misaligned", zero, FIELD(vector_offset), 0},
     {"with a bias in the scalar type", zero, FIELD(wide_bias), 0},
     {"with a bias", zero, FIELD(bias), 0},
     {"with a scale on A", zero, FIELD(scale_a), 0},
@@ -124,7 +139,9 @@ static const trait simplifying[] = {
     {"when alpha is not 1", to_one, FIELD(alpha), 1},
     {"when beta is not 0", zero, FIELD(beta), 0},
     {"when beta is not 1", to_one, FIELD(beta), 1},
-    {"with data other than small integers", zero, FIELD(data), 0},
+    {"with NaN or infinity in the data", flip, FIELD(data), TB_DATA_SPECIAL},
+    {"with subnormal numbers", flip, FIELD(data), TB_DATA_SUBNORMAL},
+    {"with data other than random small integers", plain_data, FIELD(data), 0},
 };
 
 static const trait contrasting[] = {
@@ -142,6 +159,9 @@ static const trait contrasting[] = {
     {"when m leaves a partial tile", round_to_tile, FIELD(m), 0},
     {"when n leaves a partial tile", round_to_tile, FIELD(n), 1},
     {"when k leaves a partial tile", round_to_tile, FIELD(k), 2},
+    {"when m is not a multiple of 64", round_to_64, FIELD(m), 0},
+    {"when n is not a multiple of 64", round_to_64, FIELD(n), 1},
+    {"when k is not a multiple of 64", round_to_64, FIELD(k), 2},
 };
 
 const int tb_simplifying_traits = TB_COUNT(simplifying);

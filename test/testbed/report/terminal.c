@@ -38,11 +38,13 @@ static void print_failure(const tb_settings *settings, const tb_outcome *outcome
   print_indented(failure->verdict.message);
   if (failure->pattern[0]) printf(INDENT "pattern: %s\n", failure->pattern);
   print_replay(settings, outcome, failure);
-  if (failure->picture.count && failure == outcome->failures[0]) { /* the page has them all */
-    tb_phrase_picture(&failure->picture, &outcome->profile, text);
-    printf(INDENT "%s:\n", text);
-    tb_draw_as_text(stdout, INDENT "  ", &failure->picture, &outcome->profile);
-  }
+}
+
+static void print_picture(const tb_wrong_elements *picture, const tb_profile *profile) {
+  char text[TB_PHRASE_BYTES];
+  tb_phrase_picture(picture, profile, text);
+  printf(INDENT "%s:\n", text);
+  tb_draw_as_text(stdout, INDENT "  ", picture, profile);
 }
 
 void tb_print_outcome(const tb_settings *settings, const tb_outcome *outcome) {
@@ -53,7 +55,13 @@ void tb_print_outcome(const tb_settings *settings, const tb_outcome *outcome) {
     print_indented(outcome->reason);
     print_replay(settings, outcome, NULL);
   }
-  for (int i = 0; i < outcome->failure_count; ++i) print_failure(settings, outcome, outcome->failures[i]);
+  bool drawn = false; /* one drawing is enough here; the page has them all */
+  for (int i = 0; i < outcome->failure_count; ++i) {
+    const tb_failure *failure = outcome->failures[i];
+    print_failure(settings, outcome, failure);
+    if (!drawn && failure->picture.count) print_picture(&failure->picture, &outcome->profile);
+    drawn |= failure->picture.count > 0;
+  }
   fflush(stdout);
 }
 

@@ -22,16 +22,16 @@ void tb_phrase_heading(const tb_settings *settings, const tb_device_info *device
     add(text, "Compiling for sm_%" PRIu64 "; nothing is run", settings->compile_for);
     return;
   }
-  if (device->simulated)
-    add(text, "Checking on the simulator, not on a GPU,");
-  else if (device->arch)
-    add(text, "Checking on %s (SM%d)", device->name, device->arch);
-  else
-    add(text, "Checking on the host");
   if (settings->replay[0])
-    add(text, " one problem");
+    add(text, "Replaying one problem");
   else
-    add(text, " at level %s, seed %" PRIu64, tb_level_name(settings->level), settings->seed);
+    add(text, "Checking at level %s, seed %" PRIu64 ",", tb_level_name(settings->level), settings->seed);
+  if (device->simulated)
+    add(text, " on the simulator (no GPU is used)");
+  else if (device->arch)
+    add(text, " on %s (SM%d)", device->name, device->arch);
+  else
+    add(text, " on the host");
 }
 
 void tb_phrase_outcome(const tb_outcome *outcome, char text[TB_PHRASE_BYTES]) {
@@ -48,12 +48,23 @@ void tb_phrase_outcome(const tb_outcome *outcome, char text[TB_PHRASE_BYTES]) {
   add(text, "%.1f s", outcome->seconds);
 }
 
+static bool is_first_of_its_check(const tb_outcome *outcome, const tb_failure *failure) {
+  int first = 0;
+  while (outcome->failures[first]->verdict.check != failure->verdict.check) ++first;
+  return outcome->failures[first] == failure;
+}
+
 void tb_phrase_failure(const tb_outcome *outcome, const tb_failure *failure, char text[TB_PHRASE_BYTES]) {
   const int64_t problems = outcome->by_check[failure->verdict.check].problems;
   text[0] = '\0';
-  add(text, "The %s check rejected %" PRId64 " problem%s", tb_check_name(failure->verdict.check), problems,
-      plural(problems));
-  add(text, failure->shrunk ? ". Shrunk to " : problems == 1 ? ", " : ", among them ");
+  add(text, "The %s check ", tb_check_name(failure->verdict.check));
+  if (is_first_of_its_check(outcome, failure))
+    add(text, "rejected %" PRId64 " problem%s%s", problems, plural(problems),
+        failure->shrunk ? ". Shrunk to "
+        : problems == 1 ? ", "
+                        : ", among them ");
+  else
+    add(text, "also rejected ");
   add(text, "%" PRId64 "x%" PRId64 "x%" PRId64 ":", failure->trial.m, failure->trial.n, failure->trial.k);
 }
 

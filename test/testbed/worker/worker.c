@@ -88,7 +88,7 @@ static tb_check exchange(tb_worker *worker, const tb_request *request, double se
   send(worker->socket, request, sizeof *request, MSG_NOSIGNAL);
   if (!await(worker, seconds)) {
     reap(worker);
-    tb_set_error("no answer within %.0f s; --timeout allows more", seconds);
+    tb_set_error("no answer within %.1f s; --timeout allows more", seconds);
     return TB_CHECK_HANG;
   }
   if (recv(worker->socket, reply, sizeof *reply, 0) == sizeof *reply) return TB_PASSED;
@@ -113,15 +113,21 @@ tilebed_status tb_worker_name(tb_worker *worker, int index, char name[TB_NAME_BY
   return TILEBED_OK;
 }
 
-tilebed_status tb_worker_open(tb_worker *worker, const char *subject) {
+static tilebed_status open_subject(tb_worker *worker) {
   tb_request request = {.kind = TB_ASK_OPEN};
   tb_reply reply = {0};
-  snprintf(request.subject, sizeof request.subject, "%s", subject);
+  memcpy(request.subject, worker->subject, TB_NAME_BYTES);
   const tilebed_status status = ask(worker, &request, &reply);
-  memcpy(worker->subject, request.subject, TB_NAME_BYTES);
+
   worker->profile = reply.profile;
   worker->warm = false;
   return status;
+}
+
+tilebed_status tb_worker_open(tb_worker *worker, const char *subject) {
+  snprintf(worker->subject, sizeof worker->subject, "%s", subject);
+  worker->has_hung = false;
+  return open_subject(worker);
 }
 
 tilebed_status tb_worker_compile(tb_worker *worker, const char *name, tb_compilation *compilation) {
@@ -134,7 +140,7 @@ tilebed_status tb_worker_compile(tb_worker *worker, const char *name, tb_compila
 }
 
 static tilebed_status revive(tb_worker *worker) {
-  if (worker->process || tb_worker_open(worker, worker->subject) == TILEBED_OK) return TILEBED_OK;
+  if (worker->process || open_subject(worker) == TILEBED_OK) return TILEBED_OK;
   char reason[TB_MESSAGE_BYTES];
   snprintf(reason, sizeof reason, "%s", tilebed_last_error());
   tb_worker_kill(worker);
@@ -156,17 +162,19 @@ static double time_limit(const tb_worker *worker, const tb_trial *trial) {
   const bool simulated = worker->profile.device.simulated, on_gpu = worker->profile.device.arch && !simulated;
   double allowance = simulated ? 300 : on_gpu ? (worker->warm ? 30 : 60) : 10;
   if (settings->timeout) allowance = (double)settings->timeout;
+  if (worker->has_hung) allowance /= 10; /* it has failed already, and may hang a hundred times more */
   const double products = (double)trial->m * (double)trial->n * (double)(trial->k + 16) *
                           (double)TB_MAX(trial->count, 1) * (double)(trial->repeats + 1);
   return allowance + products / (on_gpu && trial->projected ? 1e11 : 2e7);
 }
 
-tilebed_status tb_worker_run(tb_worker *worker, const tb_trial *trial, double patience, tb_verdict *verdict) {
+tilebed_status tb_worker_run(tb_worker *worker, const tb_trial *trial, tb_verdict *verdict) {
   TB_TRY(revive(worker));
   tb_reply reply;
   const tb_request request = {.kind = TB_ASK_RUN, .trial = *trial};
-  const tb_check loss = exchange(worker, &request, patience * time_limit(worker, trial), &reply);
+  const tb_check loss = exchange(worker, &request, time_limit(worker, trial), &reply);
   if (loss != TB_PASSED) {
+    worker->has_hung |= loss == TB_CHECK_HANG;
     tb_verdict_fail(verdict, loss, "%s", tilebed_last_error());
     return tb_worker_interrupted(worker) ? TB_FAIL(TILEBED_DEVICE_ERROR, "interrupted") : TILEBED_OK;
   }

@@ -16,7 +16,8 @@ typedef struct {
   int socket;
   char subject[TB_NAME_BYTES];
   tb_profile profile;
-  bool warm; /* this process has run the subject before */
+  bool warm;     /* this process has run the subject before */
+  bool has_hung; /* the subject has, in any process */
 } tb_worker;
 
 /* As tb_foreign_name. */
@@ -27,9 +28,9 @@ tilebed_status tb_worker_open(tb_worker *worker, const char *subject);
 /* As worker/compilation.h: for settings->compile_for, or else for the open subject's device. */
 tilebed_status tb_worker_compile(tb_worker *worker, const char *name, tb_compilation *compilation);
 tilebed_status tb_worker_trial(tb_worker *worker, int64_t index, tb_trial *trial);
-/* A crash or a hang is a verdict. `patience` scales the time limit. Fails if the trial is outside the domain.
+/* A crash or a hang is a verdict.  Fails if the trial is outside the domain.
  */
-tilebed_status tb_worker_run(tb_worker *worker, const tb_trial *trial, double patience, tb_verdict *verdict);
+tilebed_status tb_worker_run(tb_worker *worker, const tb_trial *trial, tb_verdict *verdict);
 
 /* The next call gets a new process. */
 void tb_worker_kill(tb_worker *worker);
