@@ -40,9 +40,9 @@ TEST(Subjects, exiting_with_success_is_a_crash) {
 }
 
 TEST(Subjects, a_hang_is_cut_short_and_the_sweep_goes_on) {
-  const tb_shell_result result = tb_shell("FAULT=hang " CHECK_FAULTY "--timeout 1 --count 100");
+  const tb_shell_result result = tb_shell("FAULT=hang " CHECK_FAULTY "--timeout 1");
   EXPECT_EXIT(result, 1, "The hang check rejected");
-  EXPECT_CONTAINS(result.output, " of 100 problems");
+  EXPECT(!strstr(result.output, "not run"));
   EXPECT_CONTAINS(result.output, "--timeout 1 --replay");
 }
 

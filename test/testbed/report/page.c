@@ -14,7 +14,7 @@ static void write_between(FILE *page, const char *before, const char *text, cons
 static void write_replay(FILE *page, const tb_settings *settings, const tb_outcome *outcome,
                          const tb_failure *failure) {
   fputs("<p>Replay:</p><pre class=\"command\">", page);
-  tb_write_replay(page, tb_html_text, settings, outcome->name, failure);
+  tb_write_replay(page, tb_html_text, settings, outcome, failure);
   fputs("</pre>\n", page);
 }
 

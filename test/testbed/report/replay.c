@@ -53,18 +53,18 @@ static void put_sweep(const line *to, const tb_settings *settings, const tb_fail
   if (failure && settings->origin == TB_FROM_DISPATCHER) put_number(to, "--jobs", 1);
 }
 
-void tb_write_replay(FILE *out, tb_text_writer *put, const tb_settings *settings, const char *subject,
+void tb_write_replay(FILE *out, tb_text_writer *put, const tb_settings *settings, const tb_outcome *outcome,
                      const tb_failure *failure) {
   const line to = {out, put};
   char program[PATH_MAX] = "";
   put_quoted(&to, readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? program : "tilebed");
   put_word(&to, "check");
-  put_subject(&to, settings, subject);
+  put_subject(&to, settings, outcome->name);
   if (settings->compile_for) {
     put_number(&to, "--compile-for", settings->compile_for);
     return;
   }
-  if (settings->origin != TB_FROM_CBLAS) put_option(&to, "--device", settings->device);
+  if (outcome->profile.device.arch || !tb_is_foreign(settings)) put_option(&to, "--device", settings->device);
   if (settings->timeout) put_number(&to, "--timeout", settings->timeout);
   if (failure && !failure->needs_history) {
     char trial[TB_TRIAL_TEXT_BYTES];

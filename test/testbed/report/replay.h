@@ -10,7 +10,7 @@
 typedef int tb_text_writer(const char *text, FILE *out);
 
 /* Without a `failure`, the line checks the whole subject again. */
-void tb_write_replay(FILE *out, tb_text_writer *put, const tb_settings *settings, const char *subject,
+void tb_write_replay(FILE *out, tb_text_writer *put, const tb_settings *settings, const tb_outcome *outcome,
                      const tb_failure *failure);
 
 #endif

@@ -27,7 +27,7 @@ static void print_indented(const char *text) {
 
 static void print_replay(const tb_settings *settings, const tb_outcome *outcome, const tb_failure *failure) {
   fputs(INDENT "replay: ", stdout);
-  tb_write_replay(stdout, fputs, settings, outcome->name, failure);
+  tb_write_replay(stdout, fputs, settings, outcome, failure);
   putchar('\n');
 }
 
