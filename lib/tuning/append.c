@@ -37,9 +37,8 @@ static tilebed_status replace(const char *path, const struct stat *old, const ch
 }
 
 static tilebed_status check_loads(const char *path, const char *text) {
-  if (strlen(text) > TB_TUNING_MAX_BYTES)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s would pass the limit of %d bytes", path,
-                   TB_TUNING_MAX_BYTES);
+  TB_REQUIRE(strlen(text) <= TB_TUNING_MAX_BYTES, "%s would pass the limit of %d bytes", path,
+             TB_TUNING_MAX_BYTES);
   tb_tuning *tuning;
   TB_TRY(tb_tuning_parse(path, text, &tuning));
   tb_tuning_free(tuning);

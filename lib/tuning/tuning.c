@@ -91,13 +91,11 @@ static int64_t read_word(int place, const char *word) {
 }
 
 static tilebed_status add_entry(tb_tuning *tuning, char *const *words, int count) {
-  if (count != WORDS)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "the line has %d words, but needs %d", count, WORDS);
+  TB_REQUIRE(count == WORDS, "the line has %d words, but needs %d", count, WORDS);
   int64_t values[WORDS];
   for (int place = 0; place < WORDS; place++) {
     values[place] = read_word(place, words[place]);
-    if (values[place] < 0)
-      return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s cannot be \"%.80s\"", word_names[place], words[place]);
+    TB_REQUIRE(values[place] >= 0, "%s cannot be \"%.80s\"", word_names[place], words[place]);
   }
   if (tuning->count == tuning->capacity) {
     tuning->capacity = 2 * tuning->capacity + 16;
@@ -115,8 +113,7 @@ static tilebed_status add_entry(tb_tuning *tuning, char *const *words, int count
 static tilebed_status check_version(char *const *words, int count) {
   const bool titled = count == 2 && strcasecmp(words[0], "tilebed-tuning") == 0;
   const int64_t version = titled ? read_number(words[1], INT64_MAX) : -1;
-  if (version < 1)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "not a tuning file, which starts \"tilebed-tuning VERSION\"");
+  TB_REQUIRE(version >= 1, "not a tuning file, which starts \"tilebed-tuning VERSION\"");
   if (version > TB_TUNING_VERSION)
     return TB_FAIL(TILEBED_UNSUPPORTED, "the file's version is %" PRId64 ", but this release reads up to %d",
                    version, TB_TUNING_VERSION);

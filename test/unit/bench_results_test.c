@@ -85,7 +85,13 @@ TEST(BenchResults, csv) {
                      "alone" PROBLEM ",,,,,no room\n");
 }
 
-TEST(BenchResults, json) {
+static int occurrences(const char *part) {
+  int count = 0;
+  for (const char *at = text; (at = strstr(at, part)); at++) count++;
+  return count;
+}
+
+TEST(BenchResults, json_holds_the_verified_results) {
   const tb_results results = sample();
   FILE *file = open_text();
   tb_results_json(file, &results);
@@ -95,13 +101,8 @@ TEST(BenchResults, json) {
   EXPECT_CONTAINS(
       text, "\"iterations\": 7, \"real_time\": 100, \"cpu_time\": 100, \"time_unit\": \"us\", \"M\": 1000, "
             "\"N\": 1000, \"K\": 1000, \"num_elements\": 1000000000, \"flops\": 2e+13");
-  EXPECT_CONTAINS(text, "\"error_occurred\": true, \"error_message\": \"why\\u000a<\"}\n  ]\n}\n");
-}
-
-static int occurrences(const char *part) {
-  int count = 0;
-  for (const char *at = text; (at = strstr(at, part)); at++) count++;
-  return count;
+  EXPECT_EQ(occurrences("\"name\""), 4 + 3);
+  EXPECT_CONTAINS(text, "\"label\": \"Lt1\"}\n  ]\n}\n");
 }
 
 TEST(BenchResults, the_page_plots_each_result_and_keeps_text_as_text) {

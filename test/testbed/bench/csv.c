@@ -35,9 +35,8 @@ static tilebed_status read_cell(tb_csv_reader *reader, char **end, const char *l
       *to++ = character;
     }
   }
-  if (to == limit)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "the row is longer than %d bytes", TB_CSV_MAX_RECORD_BYTES);
-  if (quoted) return TB_FAIL(TILEBED_INVALID_ARGUMENT, "a quotation mark is never closed");
+  TB_REQUIRE(to != limit, "the row is longer than %d bytes", TB_CSV_MAX_RECORD_BYTES);
+  TB_REQUIRE(!quoted, "a quotation mark is never closed");
   while (to > start && isspace((unsigned char)to[-1])) to--;
   *to = '\0';
   *end = to + 1;

@@ -5,11 +5,9 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Bytes past ASCII are kept only where `utf8` vouches for them: a message may have been cut short anywhere.
- */
-static void write_characters(FILE *file, const char *text, bool utf8) {
+static void write_characters(FILE *file, const char *text) {
   for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-    if (*at < ' ' || *at == '"' || *at == '\\' || (*at > '~' && !utf8))
+    if (*at < ' ' || *at == '"' || *at == '\\')
       fprintf(file, "\\u%04x", *at);
     else
       fputc(*at, file);
@@ -18,7 +16,7 @@ static void write_characters(FILE *file, const char *text, bool utf8) {
 
 static void write_string(FILE *file, const char *key, const char *text) {
   fprintf(file, ", \"%s\": \"", key);
-  write_characters(file, text, false);
+  write_characters(file, text);
   fputc('"', file);
 }
 
@@ -26,7 +24,7 @@ static void write_name(FILE *file, const char *library, const tb_workload *workl
   char label[TB_LABEL_BYTES];
   tb_workload_label(workload, label);
   fprintf(file, "\"%s/", library);
-  write_characters(file, workload->class_name, true);
+  write_characters(file, workload->class_name);
   fprintf(file, "/%s%s%s\"", label, *workload->kernel ? "/" : "", workload->kernel);
 }
 
@@ -39,8 +37,11 @@ static void write_group_rows(FILE *file, const tb_workload *workload) {
   fputc('"', file);
 }
 
-static void write_benchmark(FILE *file, size_t index, const char *library, const tb_workload *workload,
+/* Leaves out a result that is not verified: compare.py cannot read an entry that has no time. */
+static void write_benchmark(FILE *file, size_t *written, const char *library, const tb_workload *workload,
                             const tb_timing *timing) {
+  if (timing->outcome != TB_VERIFIED) return;
+  const size_t index = (*written)++;
   fprintf(file, "%s\n    {\"name\": ", index ? "," : "");
   write_name(file, library, workload);
   fputs(", \"run_name\": ", file);
@@ -49,21 +50,17 @@ static void write_benchmark(FILE *file, size_t index, const char *library, const
           ", \"family_index\": %zu, \"per_family_instance_index\": 0, \"run_type\": \"iteration\", "
           "\"repetitions\": 1, \"repetition_index\": 0, \"threads\": 1",
           index);
-  if (timing->outcome == TB_VERIFIED) {
-    const double flops = tb_workload_flops(workload), seconds = timing->us / 1e6;
-    fprintf(file,
-            ", \"iterations\": %" PRId64 ", \"real_time\": %.6g, \"cpu_time\": %.6g, \"time_unit\": \"us\"",
-            timing->calls, timing->us, timing->us);
-    fprintf(file,
-            ", \"M\": %" PRId64 ", \"N\": %" PRId64 ", \"K\": %" PRId64
-            ", \"num_elements\": %.0f, \"flops\": %.6g, \"bytes_per_second\": %.6g",
-            workload->m, workload->n, workload->k, flops / 2, flops / seconds,
-            tb_workload_bytes(workload) / seconds);
-    write_string(file, "label", timing->name);
-  } else {
-    fputs(", \"error_occurred\": true", file);
-    write_string(file, "error_message", timing->note);
-  }
+
+  const double flops = tb_workload_flops(workload), seconds = timing->us / 1e6;
+  fprintf(file,
+          ", \"iterations\": %" PRId64 ", \"real_time\": %.6g, \"cpu_time\": %.6g, \"time_unit\": \"us\"",
+          timing->calls, timing->us, timing->us);
+  fprintf(file,
+          ", \"M\": %" PRId64 ", \"N\": %" PRId64 ", \"K\": %" PRId64
+          ", \"num_elements\": %.0f, \"flops\": %.6g, \"bytes_per_second\": %.6g",
+          workload->m, workload->n, workload->k, flops / 2, flops / seconds,
+          tb_workload_bytes(workload) / seconds);
+  write_string(file, "label", timing->name);
   if (workload->batching == TILEBED_GROUPED) write_group_rows(file, workload);
   fputc('}', file);
 }
@@ -77,11 +74,10 @@ void tb_results_json(FILE *file, const tb_results *results) {
   write_string(file, "device", results->device);
   if (results->peer) write_string(file, "peer", results->peer);
   fputs(", \"json_schema_version\": 1},\n  \"benchmarks\": [", file);
-  size_t index = 0;
+  size_t written = 0;
   for (const tb_result *result = results->items; result < results->items + results->count; result++) {
-    write_benchmark(file, index++, "tilebed", result->workload, &result->ours);
-    if (result->peer.outcome != TB_NOT_ASKED)
-      write_benchmark(file, index++, "cublas", result->workload, &result->peer);
+    write_benchmark(file, &written, "tilebed", result->workload, &result->ours);
+    write_benchmark(file, &written, "cublas", result->workload, &result->peer);
   }
   fputs("\n  ]\n}\n", file);
 }

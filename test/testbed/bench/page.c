@@ -93,7 +93,7 @@ static const tb_timing *plotted(const tb_results *results, size_t index, tilebed
 }
 
 static void draw_roofline(FILE *file, const tb_results *results, tilebed_type input) {
-  tb_axis x = {.from = 62, .to = 430}, y = {.from = 250, .to = 24};
+  tb_axis x = {.from = 62, .to = 415}, y = {.from = 250, .to = 24};
   double best = 0;
   for (size_t index = 0; index < 2 * results->count; index++) {
     const tb_workload *workload = results->items[index / 2].workload;

@@ -18,7 +18,7 @@ static double next_tick(const tb_axis *axis, double value) {
   static const double fine[] = {1, 1.1, 1.25, 1.5, 2, 3, 4, 6, 8, 9, 10}, medium[] = {1, 2, 5, 10},
                       coarse[] = {1, 10};
   const double span = axis->high / axis->low, above = value * 1.001, decade = pow(10, floor(log10(above)));
-  const double *step = span < 5 ? fine : span < 300 ? medium : coarse;
+  const double *step = span < 8 ? fine : span < 300 ? medium : coarse;
   while (*step < 10 && *step * decade < above) step++;
   return *step * decade;
 }

@@ -88,8 +88,7 @@ static tilebed_status find_header(tb_csv_reader *reader, tb_csv_record *record) 
 static tilebed_status read_header(const tb_csv_record *record, header *head) {
   *head = (header){.count = record->count};
   for (const tb_column *column = columns; column < columns + COLUMNS; column++) {
-    if (cells_naming(record, column->name) > 1)
-      return TB_FAIL(TILEBED_INVALID_ARGUMENT, "the header names the column %s twice", column->name);
+    TB_REQUIRE(cells_naming(record, column->name) <= 1, "the header names the column %s twice", column->name);
     for (int cell = 0; cell < record->count; cell++)
       if (names(record->cells[cell], column->name)) head->columns[cell] = column;
   }
@@ -97,10 +96,9 @@ static tilebed_status read_header(const tb_csv_record *record, header *head) {
 }
 
 static tilebed_status read_row(const tb_csv_record *record, const header *head, tb_workloads *list) {
-  if (record->count > head->count)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT,
-                   "the row has %d cells, but the header names %d; is a number written with a comma?",
-                   record->count, head->count);
+  TB_REQUIRE(record->count <= head->count,
+             "the row has %d cells, but the header names %d; is a number written with a comma?",
+             record->count, head->count);
   tb_workload workload = tb_workload_of_size(0, 0, 0);
   for (int cell = 0; cell < record->count; cell++)
     if (head->columns[cell] && *record->cells[cell])
@@ -129,12 +127,9 @@ tilebed_status tb_problem_file_parse(const char *origin, const char *text, tb_wo
   tb_csv_reader reader = {.next = text, .line = 1};
   tb_csv_record record;
   const size_t before = list->count;
-  if (find_header(&reader, &record))
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s: %s", origin, tilebed_last_error());
-  if (read_table(&reader, &record, list))
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s:%d: %s", origin, record.line, tilebed_last_error());
-  if (list->count == before)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s: there is no problem under the header", origin);
+  TB_REQUIRE(!find_header(&reader, &record), "%s: %s", origin, tilebed_last_error());
+  TB_REQUIRE(!read_table(&reader, &record, list), "%s:%d: %s", origin, record.line, tilebed_last_error());
+  TB_REQUIRE(list->count != before, "%s: there is no problem under the header", origin);
   return TILEBED_OK;
 }
 

@@ -8,6 +8,7 @@
 
 #include <fnmatch.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { MOST_BUDGET_MS = 10000 };
 
@@ -24,17 +25,33 @@ static tilebed_status add_size(tb_workloads *list, const char *text) {
   return tb_workloads_add(list, &workload);
 }
 
+static bool same_file(const char *left, const char *right) {
+  struct stat one, other;
+  if (stat(left, &one) != 0 || stat(right, &other) != 0) return strcmp(left, right) == 0;
+  return S_ISREG(one.st_mode) && one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
+tilebed_status tb_request_claim(tb_request *request, const char *path) {
+  TB_REQUIRE(request->file_count < TB_MOST_FILES, "one command takes at most %d files", TB_MOST_FILES);
+  for (int at = 0; at < request->file_count; at++)
+    TB_REQUIRE(!same_file(path, request->files[at]),
+               "%s is named twice; each input and output needs a file of its own", path);
+  request->files[request->file_count++] = path;
+  return TILEBED_OK;
+}
+
 tilebed_status tb_request_take(tb_request *request, int option, const char *argument) {
   switch (option) {
   case 's': return tb_suite_read(argument, &request->stated);
-  case 'p': request->problem_file = argument; return tb_problem_file_read(argument, &request->stated);
+  case 'p':
+    TB_TRY(tb_request_claim(request, argument));
+    return tb_problem_file_read(argument, &request->stated);
   case 'z': return add_size(&request->stated, argument);
   case 't': return tb_parse_count("--time", argument, 1, MOST_BUDGET_MS, &request->budget_ms);
   case 'd': request->device = argument; return TILEBED_OK;
-  case 'C': request->csv = argument; return TILEBED_OK;
+  case 'C': request->csv = argument; return tb_request_claim(request, argument);
   case 'c':
-    if (request->classes)
-      return TB_FAIL(TILEBED_INVALID_ARGUMENT, "--class is given twice; join the two with a comma");
+    TB_REQUIRE(!request->classes, "--class is given twice; join the two with a comma");
     request->classes = argument;
     return TILEBED_OK;
   default: return TB_FAIL(TILEBED_INVALID_ARGUMENT, "--help lists the options");

@@ -6,9 +6,12 @@
 
 #include <getopt.h>
 
+enum { TB_MOST_FILES = 64 };
+
 typedef struct {
-  tb_workloads stated;      /* from every --suite, --problems and --size, in order */
-  const char *problem_file; /* the latest */
+  tb_workloads stated;              /* from every --suite, --problems and --size, in order */
+  const char *files[TB_MOST_FILES]; /* all that the command line names, to read or to write */
+  int file_count;
   const char *classes;
   const char *device;
   const char *csv;
@@ -30,6 +33,9 @@ typedef struct {
   "  --class PATTERNS  keep only these classes: large,'*-batch'\n"                               \
   "  --device DEVICE   gpu or gpu:N\n"
 
+/* Notes a file that the command will use. Fails if that file has been named already, so that no output can
+ * overwrite an input or another output. */
+tilebed_status tb_request_claim(tb_request *request, const char *path);
 /* Takes any of TB_REQUEST_OPTIONS but --help. */
 tilebed_status tb_request_take(tb_request *request, int option, const char *argument);
 

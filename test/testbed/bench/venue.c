@@ -9,7 +9,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static tilebed_status open_timed(const tilebed_options *options, tilebed_handle **handle, tb_timer **timer) {
@@ -81,17 +80,9 @@ void tb_in_parallel(size_t count, void (*work)(size_t index, const void *context
   while (started) pthread_join(others[--started], NULL);
 }
 
-bool tb_same_file(const char *left, const char *right) {
-  struct stat one, other;
-  return stat(left, &one) == 0 && stat(right, &other) == 0 && S_ISREG(one.st_mode) &&
-         one.st_dev == other.st_dev && one.st_ino == other.st_ino;
-}
-
-tilebed_status tb_output_open(const tb_request *request, const char *path, FILE **file) {
+tilebed_status tb_output_open(const char *path, FILE **file) {
   *file = NULL;
   if (!path) return TILEBED_OK;
-  if (request->problem_file && tb_same_file(path, request->problem_file))
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s holds the problems; write the results somewhere else", path);
   *file = fopen(path, "we");
   return *file ? TILEBED_OK : TB_FAIL(TILEBED_INVALID_ARGUMENT, "cannot write %s: %s", path, strerror(errno));
 }

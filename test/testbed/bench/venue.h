@@ -20,9 +20,8 @@ void tb_compile_ahead(tilebed_handle *handle, const tb_workload *workload, const
 /* Calls `work` with each index below `count`, on all the cores. */
 void tb_in_parallel(size_t count, void (*work)(size_t index, const void *context), const void *context);
 
-bool tb_same_file(const char *left, const char *right);
-/* With `path` NULL, gives NULL. Refuses to overwrite the request's problem file. */
-tilebed_status tb_output_open(const tb_request *request, const char *path, FILE **file);
+/* With `path` NULL, gives NULL. */
+tilebed_status tb_output_open(const char *path, FILE **file);
 /* Takes NULL too. Complains, and returns false, if anything could not be written. */
 bool tb_output_close(const char *path, FILE *file);
 

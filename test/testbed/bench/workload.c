@@ -81,9 +81,8 @@ tilebed_status tb_workload_complete(tb_workload *workload) {
   if (workload->batching == TILEBED_GROUPED && workload->batch > TB_MAX_GROUPS)
     return TB_FAIL(TILEBED_INVALID_ARGUMENT, "batch is %" PRId64 ", but the limit is %d groups",
                    workload->batch, TB_MAX_GROUPS);
-  if (tb_workload_bytes(workload) > most_bytes)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "the matrices take %.3g bytes, but the limit is 2^50",
-                   tb_workload_bytes(workload));
+  TB_REQUIRE(tb_workload_bytes(workload) <= most_bytes, "the matrices take %.3g bytes, but the limit is 2^50",
+             tb_workload_bytes(workload));
   return TILEBED_OK;
 }
 
@@ -163,9 +162,8 @@ void tb_workload_label(const tb_workload *workload, char label[TB_LABEL_BYTES]) 
 }
 
 tilebed_status tb_workloads_add(tb_workloads *list, const tb_workload *workload) {
-  if (list->count == TB_MAX_WORKLOADS)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "there are more than %d problems, which is the limit of one run",
-                   TB_MAX_WORKLOADS);
+  TB_REQUIRE(list->count != TB_MAX_WORKLOADS,
+             "there are more than %d problems, which is the limit of one run", TB_MAX_WORKLOADS);
   /* Whole at once: pages that are never touched cost nothing. */
   if (!list->items) list->items = calloc(TB_MAX_WORKLOADS, sizeof *list->items);
   if (!list->items) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory for the list of problems");

@@ -35,9 +35,9 @@ static tilebed_status take_option(settings *asked, int option, const char *argum
     asked->versus = strcasecmp(argument, "cublas") == 0;
     return asked->versus ? TILEBED_OK
                          : TB_FAIL(TILEBED_INVALID_ARGUMENT, "--vs takes cublas, not '%s'", argument);
-  case 'T': asked->tuning = argument; return TILEBED_OK;
+  case 'T': asked->tuning = argument; return tb_request_claim(&asked->request, argument);
   case 'e': asked->explain = true; return TILEBED_OK;
-  case 'j': asked->json = argument; return TILEBED_OK;
+  case 'j': asked->json = argument; return tb_request_claim(&asked->request, argument);
   case 'r': asked->report = argument; return TILEBED_OK;
   case 'l': asked->list = true; return TILEBED_OK;
   default: return tb_request_take(&asked->request, option, argument);
@@ -58,8 +58,8 @@ static int run_with_outputs(const settings *asked, tb_track *track, tb_peer *pee
                             const tb_workloads *workloads) {
   tb_bench_outputs outputs = {.table = stdout, .explain = asked->explain};
   int status = asked->report ? tb_complain_of(tb_html_open(asked->report, "bench.html", &outputs.page)) : 0;
-  if (!status) status = tb_complain_of(tb_output_open(&asked->request, asked->json, &outputs.json));
-  if (!status) status = tb_complain_of(tb_output_open(&asked->request, asked->request.csv, &outputs.csv));
+  if (!status) status = tb_complain_of(tb_output_open(asked->json, &outputs.json));
+  if (!status) status = tb_complain_of(tb_output_open(asked->request.csv, &outputs.csv));
   if (!status) status = (int)tb_bench_run(track, peer, workloads, &outputs);
   if (!tb_output_close("the report", outputs.page)) status = TB_EXIT_FAILED;
   if (!tb_output_close(asked->json, outputs.json)) status = TB_EXIT_FAILED;

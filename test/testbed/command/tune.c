@@ -20,7 +20,7 @@ static tilebed_status take_option(tb_request *request, tb_tune_settings *setting
                                   const char *argument) {
   uint64_t count;
   switch (option) {
-  case 'o': settings->tuning_file = argument; return TILEBED_OK;
+  case 'o': settings->tuning_file = argument; return tb_request_claim(request, argument);
   case 'n':
     TB_TRY(tb_parse_count("--candidates", argument, 1, TB_MOST_CANDIDATES, &count));
     settings->candidates = (int)count;
@@ -31,10 +31,8 @@ static tilebed_status take_option(tb_request *request, tb_tune_settings *setting
 
 static tilebed_status choose_workloads(tb_request *request, const tb_tune_settings *settings,
                                        char *const *words, tb_workloads *workloads) {
-  if (*words)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "'%s' is not an option; tune picks the kernels itself", *words);
-  if (!request->stated.count)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "say what to tune, with --problems, --size or --suite");
+  TB_REQUIRE(!*words, "'%s' is not an option; tune picks the kernels itself", *words);
+  TB_REQUIRE(request->stated.count, "say what to tune, with --problems, --size or --suite");
   if (!settings->tuning_file && !request->csv)
     return TB_FAIL(TILEBED_INVALID_ARGUMENT, "name the tuning file with --output");
   TB_TRY(tb_request_workloads(request, words, workloads));
@@ -49,20 +47,13 @@ static tilebed_status choose_workloads(tb_request *request, const tb_tune_settin
   return TILEBED_OK;
 }
 
-static tilebed_status open_outputs(const tb_request *request, tb_tune_settings *settings) {
-  if (!settings->tuning_file) return tb_output_open(request, request->csv, &settings->csv);
-  TB_TRY(
-      tb_tuning_append(settings->tuning_file, "")); /* finds any fault with the file before the long part */
-  if (request->csv && tb_same_file(request->csv, settings->tuning_file))
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "--csv and --output name the same file");
-  return tb_output_open(request, request->csv, &settings->csv);
-}
-
 static int run(const tb_request *request, tb_tune_settings *settings, const tb_workloads *workloads) {
   tb_track *track;
   int status = tb_complain_of(tb_venue_open(request, NULL, &track));
   if (status) return status;
-  status = tb_complain_of(open_outputs(request, settings));
+  /* Adding nothing finds any fault with the file before the long part. */
+  if (settings->tuning_file) status = tb_complain_of(tb_tuning_append(settings->tuning_file, ""));
+  if (!status) status = tb_complain_of(tb_output_open(request->csv, &settings->csv));
   if (!status) status = (int)tb_tune_run(track, workloads, settings);
   if (!tb_output_close(request->csv, settings->csv)) status = TB_EXIT_FAILED;
   tb_venue_close(track);
