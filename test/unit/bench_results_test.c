@@ -101,7 +101,7 @@ TEST(BenchResults, json_holds_the_verified_results) {
   EXPECT_CONTAINS(
       text, "\"iterations\": 7, \"real_time\": 100, \"cpu_time\": 100, \"time_unit\": \"us\", \"M\": 1000, "
             "\"N\": 1000, \"K\": 1000, \"num_elements\": 1000000000, \"flops\": 2e+13");
-  EXPECT_EQ(occurrences("\"name\""), 4 + 3);
+  EXPECT_EQ(occurrences("run_name"), 4 + 3);
   EXPECT_CONTAINS(text, "\"label\": \"Lt1\"}\n  ]\n}\n");
 }
 

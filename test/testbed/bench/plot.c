@@ -1,6 +1,8 @@
 /* Logarithmic axes. */
 #include "testbed/bench/plot.h"
 
+#include "base/arithmetic.h"
+
 #include <math.h>
 
 void tb_axis_cover(tb_axis *axis, double value) {
@@ -15,12 +17,13 @@ double tb_axis_position(const tb_axis *axis, double value) {
 
 /* The first tick above `value`. The wider the axis, the fewer ticks a decade has. */
 static double next_tick(const tb_axis *axis, double value) {
-  static const double fine[] = {1, 1.1, 1.25, 1.5, 2, 3, 4, 6, 8, 9, 10}, medium[] = {1, 2, 5, 10},
-                      coarse[] = {1, 10};
+  static const struct {
+    double step, widest_span;
+  } ticks[] = {{1.1, 2}, {1.25, 8}, {1.5, 8}, {2, 300}, {3, 8}, {5, 300}, {7, 8}, {9, 2}};
   const double span = axis->high / axis->low, above = value * 1.001, decade = pow(10, floor(log10(above)));
-  const double *step = span < 8 ? fine : span < 300 ? medium : coarse;
-  while (*step < 10 && *step * decade < above) step++;
-  return *step * decade;
+  for (size_t at = 0; at < TB_COUNT(ticks); at++)
+    if (span < ticks[at].widest_span && ticks[at].step * decade > above) return ticks[at].step * decade;
+  return 10 * decade;
 }
 
 void tb_plot_x_axis(FILE *file, const tb_axis *x, const tb_axis *y, const char *title) {
