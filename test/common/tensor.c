@@ -33,6 +33,8 @@ static lines lines_of(const tb_tensor *tensor, int64_t index) {
   const bool row_major = tensor->form.layout == TILEBED_ROW_MAJOR;
   const int64_t bytes = element_bytes(tensor), length = row_major ? matrix.columns : matrix.rows;
   const int64_t count = row_major ? matrix.rows : matrix.columns;
+  if (length == matrix.ld)
+    return (lines){count > 0, matrix.start * bytes, count * length * bytes, length * bytes};
   return (lines){length ? count : 0, matrix.start * bytes, length * bytes, matrix.ld * bytes};
 }
 

@@ -100,7 +100,9 @@ tb_trial tb_sweep_trial(const tb_subject *subject, tb_level level, uint64_t seed
     choose_for_subject(&draft, seed, index);
   choose_tile(&draft);
 
-  /* The dispatcher takes the recipes in random order, so that each meets every type. */
+  /* The dispatcher takes the recipes in random order, so that each meets every type. Its sweep is long, and
+   * would hold far too many huge problems. */
+  if (subject->is_dispatcher) level = TB_MIN(level, TB_GATE);
   const int64_t total = total_uses(draft.venue, level);
   const tb_recipe *recipe = tb_recipes;
   draft.turn = subject->is_dispatcher ? tb_between(&draft, 0, total - 1) : index % total;

@@ -6,11 +6,6 @@
 
 #include <math.h>
 
-#define REQUIRE(condition, ...)                                              \
-  do {                                                                       \
-    if (!(condition)) return TB_FAIL(TILEBED_INVALID_ARGUMENT, __VA_ARGS__); \
-  } while (0)
-
 static bool is_small_whole(double scalar) { return scalar == rint(scalar) && fabs(scalar) <= 4; }
 static bool has_vectors(const tb_trial *trial) { return trial->scale_a || trial->scale_b || trial->bias; }
 
@@ -18,38 +13,38 @@ static bool has_vectors(const tb_trial *trial) { return trial->scale_a || trial-
 static tilebed_status check_scale(const tb_trial *trial) {
   const double m = (double)trial->m + 1, n = (double)trial->n + 1, k = (double)trial->k + 1;
   const double count = (double)TB_MAX(trial->count, 1), elements = count * (m * k + k * n + m * n);
-  REQUIRE(elements <= 0x1p35 && count <= 0x1p24, "the problem has over 2^35 elements or 2^24 products");
-  REQUIRE(trial->projected || (elements <= 0x1p27 && count * m * n * k <= 0x1p38),
-          "the host checks up to 2^27 elements and 2^38 products; on a device, add projected=1");
+  TB_REQUIRE(elements <= 0x1p35 && count <= 0x1p24, "the problem has over 2^35 elements or 2^24 products");
+  TB_REQUIRE(trial->projected || (elements <= 0x1p27 && count * m * n * k <= 0x1p38),
+             "the host checks up to 2^27 elements and 2^38 products; on a device, add projected=1");
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
     const tb_placement place = trial->place[operand];
     const double lines = fmax(operand == TB_B ? k : m, operand == TB_A ? k : n);
-    REQUIRE(count * lines * ((double)place.pad + (double)place.gap) <= 0x1p60 &&
-                tb_storage_of(trial, operand).span <= INT64_C(1) << 38,
-            "%c spans more than 2^38 elements", 'a' + operand);
-    REQUIRE(place.align <= 256 && (place.align & (place.align - 1)) == 0 && place.offset <= 256,
-            "%c.align must be a power of two, and neither it nor the offset may pass 256", 'a' + operand);
+    TB_REQUIRE(count * lines * ((double)place.pad + (double)place.gap) <= 0x1p60 &&
+                   tb_storage_of(trial, operand).span <= INT64_C(1) << 38,
+               "%c spans more than 2^38 elements", 'a' + operand);
+    TB_REQUIRE(place.align <= 256 && (place.align & (place.align - 1)) == 0 && place.offset <= 256,
+               "%c.align must be a power of two, and neither it nor the offset may pass 256", 'a' + operand);
   }
-  REQUIRE(trial->vector_offset <= 256 && trial->split_k <= 1024 && trial->repeats <= 1000000,
-          "vector_offset is at most 256, split_k 1024 and repeats 1000000");
+  TB_REQUIRE(trial->vector_offset <= 256 && trial->split_k <= 1024 && trial->repeats <= 1000000,
+             "vector_offset is at most 256, split_k 1024 and repeats 1000000");
   return TILEBED_OK;
 }
 
 static tilebed_status check_arrangement(const tb_trial *trial) {
   const bool strided = trial->batching == TILEBED_STRIDED, grouped = trial->batching == TILEBED_GROUPED;
-  REQUIRE(trial->batching || trial->count == 0, "count needs a batching");
+  TB_REQUIRE(trial->batching || trial->count == 0, "count needs a batching");
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
     const tb_spacing spacing = trial->place[operand].spacing;
-    REQUIRE(spacing != TB_INTERLEAVED || strided, "only a strided batch interleaves");
-    REQUIRE(spacing != TB_SHARED || (trial->batching && !grouped && operand != TB_D),
-            "only an input of a strided or array batch is shared");
+    TB_REQUIRE(spacing != TB_INTERLEAVED || strided, "only a strided batch interleaves");
+    TB_REQUIRE(spacing != TB_SHARED || (trial->batching && !grouped && operand != TB_D),
+               "only an input of a strided or array batch is shared");
   }
   const tb_storage a = tb_storage_of(trial, TB_A), b = tb_storage_of(trial, TB_B);
-  REQUIRE(!trial->b_is_a || (a.type == b.type && a.lines == b.lines && a.length == b.length && !grouped &&
-                             (trial->data == TB_DATA_INTEGERS || trial->data == TB_DATA_UNIFORM)),
-          "b_is_a needs one type and one shape in memory, integer or uniform data, and no groups");
-  REQUIRE(strided || !trial->batching || !(trial->split_k || trial->stream_k || trial->projected),
-          "split_k, stream_k and projected are for single and strided problems");
+  TB_REQUIRE(!trial->b_is_a || (a.type == b.type && a.lines == b.lines && a.length == b.length && !grouped &&
+                                (trial->data == TB_DATA_INTEGERS || trial->data == TB_DATA_UNIFORM)),
+             "b_is_a needs one type and one shape in memory, integer or uniform data, and no groups");
+  TB_REQUIRE(strided || !trial->batching || !(trial->split_k || trial->stream_k || trial->projected),
+             "split_k, stream_k and projected are for single and strided problems");
   return TILEBED_OK;
 }
 
@@ -58,19 +53,22 @@ static tilebed_status check_epilogue(const tb_trial *trial) {
   const double extreme = tb_scalar_type(trial->types) == TILEBED_F64 ? 0x1p300 : 0x1p60;
   const double scalars[] = {fabs(trial->alpha), fabs(trial->beta)};
   for (size_t i = 0; i < TB_COUNT(scalars); i++) {
-    REQUIRE(scalars[i] == 0 || (scalars[i] >= 1 / extreme && scalars[i] <= extreme),
-            "alpha and beta must be 0 or within a factor of %g of 1, so that no sum overflows", extreme);
-    REQUIRE(trial->types.d != TILEBED_S32 || (scalars[i] == rint(scalars[i]) && scalars[i] <= INT32_MAX),
-            "where D is s32, alpha and beta must be s32 values");
+    TB_REQUIRE(scalars[i] == 0 || isnan(scalars[i]) || (scalars[i] >= 1 / extreme && scalars[i] <= extreme),
+               "alpha and beta must be 0, NaN or within a factor of %g of 1, so that no sum overflows",
+               extreme);
+    TB_REQUIRE(trial->types.d != TILEBED_S32 || (scalars[i] == rint(scalars[i]) && scalars[i] <= INT32_MAX),
+               "where D is s32, alpha and beta must be s32 values");
   }
-  REQUIRE(trial->types.d != TILEBED_S32 ||
-              (!trial->scale_a && !trial->scale_b && trial->activation <= TILEBED_RELU),
-          "where D is s32 there are no scales, GELU or SiLU");
-  REQUIRE(plain || (trial->data != TB_DATA_SCALED && trial->data != TB_DATA_SUBNORMAL && !trial->projected),
-          "scaled, subnormal and projected data need whole alpha and beta up to 4, and no scale or bias");
-  REQUIRE(!trial->projected || !(trial->activation || trial->device_scalars || trial->workspace ||
-                                 trial->b_is_a || trial->contended),
-          "a projected trial has no activation, device_scalars, workspace, b_is_a or contended");
+  TB_REQUIRE(trial->types.d != TILEBED_S32 ||
+                 (!trial->scale_a && !trial->scale_b && trial->activation <= TILEBED_RELU),
+             "where D is s32 there are no scales, GELU or SiLU");
+  TB_REQUIRE(plain ||
+                 (trial->data != TB_DATA_SCALED && trial->data != TB_DATA_SUBNORMAL && !trial->projected),
+             "scaled, subnormal and projected data need whole alpha and beta up to 4, and no scale or bias");
+  TB_REQUIRE(!isnan(trial->alpha) || trial->k > 0, "alpha may be NaN only where there are products");
+  TB_REQUIRE(!trial->projected || !(trial->activation || trial->device_scalars || trial->workspace ||
+                                    trial->b_is_a || trial->contended),
+             "a projected trial has no activation, device_scalars, workspace, b_is_a or contended");
   return TILEBED_OK;
 }
 
@@ -79,14 +77,15 @@ static tilebed_status check_storage(const tilebed_subject *declared, const tb_tr
     const tb_storage s = tb_storage_of(trial, operand);
     const tb_placement place = trial->place[tb_owner_of(trial, operand)];
     const int64_t bytes = tb_type_bytes(s.type), unit = TB_MAX(declared->alignment / bytes, 1);
-    REQUIRE(TB_MAX(s.ld, s.lines) <= declared->max_size, "%c is past the subject's max_size", 'a' + operand);
-    REQUIRE(TB_MAX(place.align, bytes) >= declared->alignment &&
-                (place.pad | place.gap | place.offset) % unit == 0,
-            "%c lacks the subject's alignment", 'a' + operand);
-    REQUIRE(!(declared->limits & TILEBED_ONLY_PACKED) || s.ld == s.length || s.length == 0,
-            "the subject takes only packed operands");
-    REQUIRE(!(declared->limits & TILEBED_ONLY_SMALL_OFFSETS) || s.span * bytes <= INT32_MAX,
-            "the subject takes only operands that span less than 2^31 bytes");
+    TB_REQUIRE(TB_MAX(s.ld, s.lines) <= declared->max_size, "%c is past the subject's max_size",
+               'a' + operand);
+    TB_REQUIRE(TB_MAX(place.align, bytes) >= declared->alignment &&
+                   (place.pad | place.gap | place.offset) % unit == 0,
+               "%c lacks the subject's alignment", 'a' + operand);
+    TB_REQUIRE(!(declared->limits & TILEBED_ONLY_PACKED) || s.ld == s.length || s.length == 0,
+               "the subject takes only packed operands");
+    TB_REQUIRE(!(declared->limits & TILEBED_ONLY_SMALL_OFFSETS) || s.span * bytes <= INT32_MAX,
+               "the subject takes only operands that span less than 2^31 bytes");
   }
   return TILEBED_OK;
 }
@@ -113,7 +112,8 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_trial *tr
       {trial->alpha != 1, !(limits & TILEBED_ONLY_ALPHA_ONE), "an alpha other than 1"},
       {trial->beta != 0, !(limits & TILEBED_ONLY_BETA_ZERO), "a beta other than 0"},
       {trial->data == TB_DATA_SUBNORMAL, !(limits & TILEBED_ONLY_NORMAL), "subnormal data"},
-      {trial->data == TB_DATA_SPECIAL, !(limits & TILEBED_ONLY_FINITE), "NaN or infinity"},
+      {trial->data == TB_DATA_SPECIAL || isnan(trial->alpha + trial->beta), !(limits & TILEBED_ONLY_FINITE),
+       "NaN or infinity"},
       {trial->separate_c, features & TILEBED_HAS_SEPARATE_C, "a separate C"},
       {!trial->batching, subject->operation <= TB_GEMM_BATCHED, "single problems"},
       {trial->batching == TILEBED_STRIDED, features & TILEBED_HAS_STRIDED, "strided batches"},
@@ -130,8 +130,8 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_trial *tr
       {trial->projected, subject->device, "projected trials"},
   };
   for (size_t i = 0; i < TB_COUNT(requests); i++)
-    REQUIRE(!requests[i].asked || requests[i].offered, "%s does not take %s", subject->name,
-            requests[i].what);
+    TB_REQUIRE(!requests[i].asked || requests[i].offered, "%s does not take %s", subject->name,
+               requests[i].what);
   return check_storage(declared, trial);
 }
 

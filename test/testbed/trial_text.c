@@ -157,8 +157,7 @@ static tilebed_status parse_value(tb_trial *trial, const field *f, const char *v
     return refuse(f, value, "a whole number from 0 to 2^63 - 1");
   case REAL:
     *(double *)member = strtod(value, &end);
-    return end != value && !*end && isfinite(*(double *)member) ? TILEBED_OK
-                                                                : refuse(f, value, "a finite number");
+    return end != value && !*end ? TILEBED_OK : refuse(f, value, "a number");
   case TYPES:
     return parse_types(value, &trial->types) ? TILEBED_OK
                                              : refuse(f, value, "A:B:D:accumulator, as in f16:f16:f32:f32");

@@ -72,12 +72,13 @@ tilebed_status tb_call_in_graph(const tb_subject *subject, const tilebed_problem
 
 /* ---- Rivals ---- */
 
+enum { MOST_RIVAL_CALLS = 500 }; /* or a subject with an unfair lock would starve the other thread */
+
 static void *keep_calling(void *argument) {
   tb_rival *rival = argument;
-  do {
-    rival->running = true;
+  rival->running = true;
+  for (int calls = 0; calls < MOST_RIVAL_CALLS && rival->status == TILEBED_OK && !rival->stopping; calls++)
     rival->status = on_new_stream(rival->subject, rival->problem, tb_call);
-  } while (rival->status == TILEBED_OK && !rival->stopping);
   snprintf(rival->message, sizeof rival->message, "%s", tilebed_last_error());
   return NULL;
 }

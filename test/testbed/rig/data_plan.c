@@ -10,6 +10,7 @@
 enum { SMALL = 7 }; /* every type holds the whole numbers up to here */
 
 typedef struct {
+  const tb_subject *subject;
   const tb_trial *trial;
   const tb_format *a, *b, *d, *accumulator;
   double k;
@@ -37,9 +38,10 @@ static tb_range full_precision(const tb_format *format, bool positive) {
 /* ---- The epilogue's share ---- */
 
 static double lowest_bit(double value) {
+  if (!isnormal(value)) return INFINITY;
   int exponent;
   const int64_t significand = (int64_t)ldexp(frexp(fabs(value), &exponent), 53);
-  return value == 0 ? INFINITY : ldexp((double)(significand & -significand), exponent - 53);
+  return ldexp((double)(significand & -significand), exponent - 53);
 }
 
 /* The largest sum that the epilogue takes without rounding; negative if C and the bias already round. */
@@ -54,7 +56,7 @@ static double room_in_epilogue(const planner *p, double limit) {
 
 /* Where beta is far from alpha, C makes up the difference, so that neither term hides the other. */
 static int balancing_exponent(const planner *p) {
-  if (p->plan.alpha == 0 || p->plan.beta == 0 || p->d->max_exponent < 127) return 0;
+  if (!isnormal(p->plan.alpha) || !isnormal(p->plan.beta) || p->d->max_exponent < 127) return 0;
   const int apart = ilogb(p->plan.alpha) - ilogb(p->plan.beta), most = p->d->max_exponent - 60;
   return abs(apart) <= 4 ? 0 : TB_MAX(-most, TB_MIN(apart, most));
 }
@@ -137,6 +139,12 @@ static void plan_full_precision(planner *p) {
   p->plan.exact_sums = p->a->integer;
 }
 
+/* BLAS lets a matrix-vector product skip zeros, and so lose 0 * NaN. Libraries use one for a last odd row or
+ * column, so somebody else's host code owes that NaN only where m and n are even. */
+static bool may_skip_zeros(const planner *p) {
+  return !p->subject->device && (p->trial->m % 2 || p->trial->n % 2);
+}
+
 static void plan_whole_numbers(planner *p, tb_precision precision) {
   tb_data_plan *plan = &p->plan;
   const tb_data kind = p->trial->data;
@@ -160,6 +168,7 @@ static void plan_whole_numbers(planner *p, tb_precision precision) {
     plan_ramp(p, budget);
   } else {
     plan_small(p, budget);
+    if (kind == TB_DATA_SPECIAL && may_skip_zeros(p)) plan->a.low = plan->b.low = 1;
   }
   plan->exact_sums = p->a->integer || largest_sum(p) <= precision.exact_sum;
   plan->exact = plan->exact_sums && largest_sum(p) <= room;
@@ -171,7 +180,8 @@ tb_data_plan tb_plan_data(const tb_subject *subject, const tb_trial *trial) {
   const tb_types types = trial->types;
   double scalars[] = {trial->alpha, trial->beta};
   tb_round_to(tb_scalar_type(types), scalars, 2);
-  planner p = {.trial = trial,
+  planner p = {.subject = subject,
+               .trial = trial,
                .a = tb_format_of(types.a),
                .b = tb_format_of(types.b),
                .d = tb_format_of(types.d),

@@ -141,7 +141,7 @@ static void apply_linear_terms(const product *p) {
   if (plan->alpha != 1 && trial->types.d == TILEBED_S32) {
     for (int64_t i = 0; i < p->elements; i++) p->addend[i] = 0;
     combine_words(p, plan->alpha, 0);
-  } else if (plan->alpha != 1) {
+  } else if (plan->alpha != 1 && p->k > 0) {
     multiply(p, plan->alpha, false);
   }
   const tilebed_axis scales[] = {trial->scale_a, trial->scale_b};

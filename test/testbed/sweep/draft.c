@@ -163,6 +163,10 @@ static void settle_scalars(tb_draft *draft) {
     trial->alpha = nearest_small_whole(trial->alpha);
     trial->beta = nearest_small_whole(trial->beta);
   }
+  /* BLAS says nothing of scalars that are NaN. */
+  if (trial->data == TB_DATA_SPECIAL && trial->k > 0 && !d->integer && draft->subject->handle &&
+      tb_chance(draft, 8))
+    *(tb_chance(draft, 50) ? &trial->alpha : &trial->beta) = NAN;
   if (trial->types.d == TILEBED_S32) {
     trial->alpha = rint(trial->alpha * (fabs(trial->alpha) < 1 ? 4 : 1));
     trial->beta = rint(trial->beta * (fabs(trial->beta) < 1 ? 4 : 1));
@@ -211,20 +215,24 @@ static void settle_placement(tb_draft *draft, tb_operand operand) {
     place->spacing = TB_APART;
   if (!trial->batching) place->gap = 0;
 
-  const int64_t bytes = tb_type_bytes(tb_storage_of(trial, operand).type);
+  /* An operand of very many short lines would be mostly padding. */
+  const tb_storage given = tb_storage_of(trial, operand);
+  if (given.lines * given.count > 2048) {
+    place->align = TB_MIN(place->align, 16);
+    place->pad = place->align ? 0 : place->pad % 4;
+    place->gap = place->align ? 0 : place->gap % 4;
+  }
+
+  const int64_t bytes = tb_type_bytes(given.type);
   const int64_t unit = TB_MAX(declared->alignment / bytes, 1);
   place->align = TB_MAX(place->align, declared->alignment);
   place->pad = tb_round_up(place->pad, unit);
   place->gap = tb_round_up(place->gap, unit);
   place->offset = tb_round_up(place->offset, unit);
   const tb_storage storage = tb_storage_of(trial, operand);
-  /* Long thin operands would be mostly padding. */
-  const bool wasteful = storage.lines * storage.count > 4096 && storage.ld > 4 * storage.length + 16;
-  if (wasteful || storage.ld > declared->max_size || is_limited(draft, TILEBED_ONLY_PACKED) ||
+  if (storage.ld > declared->max_size || is_limited(draft, TILEBED_ONLY_PACKED) ||
       (storage.span * bytes > INT32_MAX && is_limited(draft, TILEBED_ONLY_SMALL_OFFSETS)))
-    *place = (tb_placement){.align = TB_MAX(TB_MIN(place->align, 16) * wasteful, declared->alignment),
-                            .offset = place->offset};
-  if (is_limited(draft, TILEBED_ONLY_PACKED)) place->align = declared->alignment;
+    *place = (tb_placement){.align = declared->alignment, .offset = place->offset};
 }
 
 void tb_draft_settle(tb_draft *draft) {

@@ -28,6 +28,10 @@ static int64_t within(tb_draft *draft, int64_t most) { return tb_random_magnitud
 /* Just enough k for every stage of the pipeline to be used again. */
 static int64_t wrapping_k(tb_draft *draft) { return near(draft, draft->stages + 1, draft->tile.k); }
 
+static void pack(tb_trial *trial) {
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) trial->place[operand] = (tb_placement){0};
+}
+
 static void run_once(tb_trial *trial) {
   trial->repeats = 0;
   trial->primed = false;
@@ -74,6 +78,15 @@ static void aligned(tb_draft *draft) {
              tile.k * tb_between(draft, 1, draft->stages + 1));
   else
     set_size(draft, tile.m + within(draft, tile.m), tile.n + within(draft, tile.n), near(draft, 1, tile.k));
+}
+
+/* The sizes that get a path of their own: multiples of every register block, often square and packed. */
+static void round_sizes(tb_draft *draft) {
+  static const int64_t sides[] = {2, 4, 8, 8, 16, 16, 24, 32, 32, 48, 64, 64, 96, 128};
+  int64_t sizes[3];
+  for (int i = 0; i < 3; i++) sizes[i] = i > 0 && tb_chance(draft, 40) ? sizes[i - 1] : TB_PICK(draft, sides);
+  set_size(draft, sizes[0], sizes[1], sizes[2]);
+  if (tb_chance(draft, 60)) pack(&draft->trial);
 }
 
 /* Nothing to multiply, or nowhere to put it. */
@@ -156,7 +169,18 @@ static void flat(tb_draft *draft) {
                    swap ? first : second);
 }
 
-/* All three are, as they must be before a library blocks for its caches or starts threads. */
+/* Second blocks along all three sizes of a library that blocks for its caches, at a fraction of a cube's
+ * cost. */
+static void slab(tb_draft *draft) {
+  const bool square = draft->turn % 2;
+  const int64_t first = (square ? 1024 : 4096) + tb_between(draft, 1, 40);
+  const int64_t second = (square ? 1024 : 384) + tb_between(draft, 1, 40);
+  be_frugal(draft);
+  set_size_rotated(draft, draft->turn % 3, tb_between(draft, square ? 33 : 17, square ? 36 : 20), first,
+                   second);
+}
+
+/* All three sizes are large, as they must be before a library blocks for its caches or starts threads. */
 static void cube(tb_draft *draft, int64_t side) {
   int64_t sizes[3];
   for (int i = 0; i < 3; i++) sizes[i] = side + (draft->turn % 4 == 3 ? 0 : tb_between(draft, 1, side / 8));
@@ -178,6 +202,7 @@ static void large_cube(tb_draft *draft) {
   draft->trial.data = draft->turn % 2 ? TB_DATA_UNIFORM : TB_DATA_RAMP;
   draft->trial.alpha = draft->turn % 2 ? -1.5 : 1;
   draft->trial.beta = draft->turn % 2 ? 0 : -2;
+  draft->trial.repeats = draft->turn % 2;
 }
 
 /* More tiles than blocks, so that persistent blocks go round their pipelines again from any stage. */
@@ -220,6 +245,7 @@ static void deep(tb_draft *draft) {
   be_frugal(draft);
   draft->trial.data = kinds[draft->turn % 3];
   draft->trial.split_k = draft->turn % 2 ? 0 : 1;
+  draft->trial.repeats = draft->turn % 3 == 2;
   const int64_t k = draft->venue == TB_ON_SIMULATOR ? 1024 : 1024 << tb_between(draft, 0, 4);
   const int64_t m = tb_between(draft, 6, 9);
   set_size(draft, m, tb_between(draft, 6, 9), near(draft, 1, k));
@@ -321,8 +347,7 @@ static void past_grid(tb_draft *draft) {
   const int64_t length = 65536 * TB_MIN(wide ? draft->tile.n : draft->tile.m, 256) + 1;
   project(draft, wide ? 2 : length, wide ? length : 2, 2, 0);
   draft->whole_vectors = false;
-  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++)
-    draft->trial.place[operand] = (tb_placement){0};
+  pack(&draft->trial);
 }
 
 /* Dense operands of more than 2^31 elements, and a cube that takes seconds. */
@@ -337,24 +362,26 @@ static void huge(tb_draft *draft) {
 const tb_recipe tb_recipes[] = {
   /*                 quick             gate                more, at full
    *                 host  sim  GPU    host   sim  GPU     host sim GPU */
-  {tiny,           { 120,   2,   6},  {2400,   70,  60},  {0}},
-  {edges,          {  16,   4,  16},  { 240,   64,  72},  {0}},
+  {tiny,           { 120,   2,   6},  {6000,   60,  52},  {0}},
+  {edges,          {  16,   6,  16},  { 240,   72,  72},  {0}},
   {aligned,        {   4,   2,   4},  {  64,   16,  20},  {0}},
-  {small,          {  40,   0,   0},  {1200,   16,  16},  {0}},
+  {small,          {  40,   0,   0},  {1200,   12,  12},  {0}},
+  {round_sizes,    {   8,   0,   0},  { 480,    6,   6},  {0}},
   {degenerate,     {  24,   3,   6},  { 288,   24,  24},  {0}},
-  {numbers,        {  26,   3,  13},  { 208,   39,  39},  {0}},
+  {numbers,        {  26,   6,  13},  { 208,   39,  39},  {0}},
   {epilogues,      {   4,   3,   4},  {  32,   24,  24},  {0}},
   {aliased,        {   2,   0,   1},  {  48,    3,   4},  {0}},
   {splits,         {   0,   3,   6},  {  24,   12,  24},  {0}},
-  {many_tiles,     {   0,   1,   1},  {   0,    6,   3},  {0}},
+  {many_tiles,     {   0,   2,   1},  {   0,    9,   3},  {0}},
   {many_products,  {   1,   1,   1},  {   8,    4,   7},  {0}},
-  {long_side,      {  12,   0,   0},  { 600,    6,   9},  {0}},
-  {deep,           {   3,   0,   1},  {  48,    2,   6},  {0}},
-  {flat,           {   3,   0,   0},  {  96,    0,   3},  {0}},
-  {far,            {   7,   1,   0},  { 112,   14,   4},  {0}},
+  {deep,           {   3,   0,   1},  {  48,    3,   6},  {0}},
+  {far,            {   7,   2,   0},  { 112,   14,   4},  {0}},
   {far_batch,      {   0,   0,   0},  {   7,    4,   3},  {0}},
   {contended,      {   0,   0,   0},  {   6,    0,   2},  {0, 2, 0}},
-  {medium_cube,    {   1,   0,   0},  {  40,    0,   2},  {0}},
+  {medium_cube,    {   1,   0,   0},  {  32,    0,   2},  {0}},
+  {long_side,      {  12,   0,   0},  { 600,    6,   9},  {0}},
+  {flat,           {   3,   0,   0},  {  96,    0,   3},  {0}},
+  {slab,           {   0,   0,   0},  {   6,    0,   0},  {0, 0, 6}},
   {large_cube,     {   0,   0,   0},  {   2,    0,   0},  {4, 0, 2}},
   {full_occupancy, {   0,   0,   1},  {   0,    0,   4},  {0}},
   {past_grid,      {   0,   0,   0},  {   0,    0,   2},  {0}},
