@@ -49,7 +49,7 @@ if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/unit/kernels)
   tilebed_embed(tilebed_tests tb_unit_sources unit/kernels)
 endif()
 
-set_source_files_properties(unit/cases.c PROPERTIES
+set_source_files_properties(unit/cases_test.c PROPERTIES
                             COMPILE_DEFINITIONS TB_TEST_ALL_KERNELS=$<BOOL:${TILEBED_TEST_ALL_KERNELS}>)
 
 # Libraries for the command's own tests to check.

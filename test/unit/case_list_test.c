@@ -1,8 +1,8 @@
 /* Reading case lists. Names need not be legal at this stage, so short ones serve. */
-#include "testbed/cases/case_list.h"
 #include "base/arithmetic.h"
 #include "common/shim.h"
 #include "testbed/cases/braces.h"
+#include "testbed/cases/case_list.h"
 
 #include <stdio.h>
 #include <stdlib.h>

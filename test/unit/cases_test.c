@@ -69,7 +69,7 @@ static void register_case(const tb_case *test_case) {
 
 static void check_dispatcher(const void *context) {
   (void)context;
-  expect_pass(tb_shell(TILEBED "check --dispatcher --jobs 1 --level %s", on_simulator() ? "quick" : "gate"));
+  expect_pass(tb_shell(TILEBED "check --dispatcher"));
 }
 
 static bool is_sm80(const tb_case *test_case) { return strncasecmp(test_case->name, "SM80_", 5) == 0; }
