@@ -46,6 +46,7 @@ std::string formatted(const char *format, va_list arguments) {
 
 void tb_test_add_generator(void (*generate)()) { generators().push_back(generate); }
 
+// NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): GoogleTest keeps what RegisterTest allocates.
 void tb_test_register(const tb_test *test) {
   if (listing_for_ctest) {
     const std::string filter = std::string(test->suite) + "." + test->name;
@@ -57,6 +58,7 @@ void tb_test_register(const tb_test *test) {
   testing::RegisterTest(test->suite, test->name, nullptr, nullptr, __FILE__, __LINE__,
                         [copy = *test]() -> testing::Test * { return new CTest(copy); });
 }
+// NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
 
 void tb_test_record(const char *key, const char *value) { testing::Test::RecordProperty(key, value); }
 

@@ -48,3 +48,16 @@ TEST(Gating, junit_carries_the_replay_line) {
                                        "ctest -R '^" SMALL "$' --output-junit junit.xml >log; cat junit.xml");
   EXPECT_EXIT(result, 0, " check " SMALL " --device sim --replay ");
 }
+
+/* The fake driver has two GPUs. It runs no kernel, so the cases fail, but they say where. */
+TEST(Gating, spreads_cases_over_the_gpus) {
+  const tb_shell_result result =
+      ctest("TILEBED_GATE=gpu LD_LIBRARY_PATH=$(dirname '" TB_FAKE_DRIVER "')",
+            "ctest -j 2 --output-on-failure -R '^SM80.*f32n_f32t_f32t_simt_f32_64x(64|128)x8_32x64x1$'");
+  EXPECT_EXIT(result, 8, "--device gpu:0");
+  EXPECT_CONTAINS(result.output, "--device gpu:1");
+}
+
+TEST(Gating, a_case_that_the_device_cannot_run_is_skipped_not_passed) {
+  EXPECT_EXIT(ctest("TILEBED_DEVICE=sim:80", "ctest -L sm90 -I 1,1"), 0, "(Skipped)");
+}
