@@ -11,7 +11,7 @@ static tilebed_status multiply_both_ways(tilebed_handle *handle, float *memory) 
                                    .a.data = memory,
                                    .b.data = memory,
                                    .d.data = memory + M * K,
-                                   .choice.split_k = 2};
+                                   .choice.split_k = 32};
   TB_TRY(tilebed_copy(handle, memory, (float[M * K]){0}, M * K * sizeof(float)));
   TB_TRY(tilebed_gemm(handle, &problem));
   tilebed_plan *plan;

@@ -26,16 +26,17 @@ typedef struct {
 #define ROWS TILEBED_ROW_MAJOR
 #define COLUMNS TILEBED_COLUMN_MAJOR
 
-/* Plain, split, repacked and transposed. The simulator gets the first two. */
+/* Plain, repacked and split. More slices than a cluster holds go through the workspace. The simulator gets
+ * the first two, which both need it. */
 static const product mixed[] = {
-    {33, 20, 40, TILEBED_F32, ROWS, ROWS, {0}},
-    {20, 33, 256, TILEBED_F32, ROWS, ROWS, {.split_k = 2}},
-    {64, 64, 8192, TILEBED_BF16, ROWS, COLUMNS, {.split_k = 16}},
+    {33, 20, 40, TILEBED_S8, COLUMNS, ROWS, {0}},
+    {20, 33, 256, TILEBED_F32, ROWS, ROWS, {.split_k = 32}},
+    {64, 64, 8192, TILEBED_BF16, ROWS, COLUMNS, {.split_k = 32}},
     {64, 96, 4096, TILEBED_BF16, ROWS, COLUMNS, {.stream_k = true}},
     {128, 64, 128, TILEBED_BF16, COLUMNS, ROWS, {0}},
     {65, 71, 333, TILEBED_F16, ROWS, ROWS, {0}},
     {1, 512, 1024, TILEBED_F16, ROWS, COLUMNS, {0}},
-    {80, 48, 512, TILEBED_S8, COLUMNS, ROWS, {0}},
+    {80, 48, 512, TILEBED_F32, COLUMNS, ROWS, {.split_k = 2}},
     {64, 64, 256, TILEBED_E4M3, ROWS, COLUMNS, {0}},
     {50, 60, 700, TILEBED_TF32, COLUMNS, COLUMNS, {0}},
 };
