@@ -1,9 +1,9 @@
 /* What the benchmark is asked to time: problem files, suites and forced kernels. */
 #include "base/arithmetic.h"
 #include "common/shim.h"
+#include "testbed/bench/agenda.h"
 #include "testbed/bench/csv.h"
 #include "testbed/bench/problem_file.h"
-#include "testbed/bench/request.h"
 #include "unit/mangle.h"
 
 #define KERNEL "SM80_Device_Gemm_f32n_f32t_f32t_simt_f32_128x128x8_32x64x1"
@@ -180,14 +180,14 @@ TEST(BenchProblems, groups_are_uneven_and_add_up) {
 /* How many workloads a command line asks for, and the first of them. */
 static tilebed_status ask(const char *suite, const char *classes, char *kernel, size_t *count,
                           tb_workload *first) {
-  tb_request request = {.classes = classes};
+  tb_agenda agenda = {.classes = classes};
   tb_workloads list = {0};
-  tilebed_status status = suite ? tb_request_take(&request, 's', suite) : TILEBED_OK;
-  if (status == TILEBED_OK) status = tb_request_workloads(&request, (char *[]){kernel, NULL}, &list);
+  tilebed_status status = suite ? tb_agenda_take(&agenda, 's', suite) : TILEBED_OK;
+  if (status == TILEBED_OK) status = tb_agenda_workloads(&agenda, (char *[]){kernel, NULL}, &list);
   *count = list.count;
   *first = list.count ? list.items[0] : (tb_workload){0};
   tb_workloads_free(&list);
-  tb_workloads_free(&request.stated);
+  tb_workloads_free(&agenda.stated);
   return status;
 }
 

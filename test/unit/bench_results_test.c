@@ -13,10 +13,10 @@ static char text[1 << 16];
 static FILE *open_text(void) { return fmemopen(text, sizeof text, "w"); }
 
 /* Each problem is 2e9 operations and 12e6 bytes. */
-static tb_results sample(void) {
+static tb_bench_results sample(void) {
   static const struct {
     const char *class_name;
-    tb_outcome ours, peer;
+    tb_standing ours, peer;
     double peer_us;
   } rows[] = {
       {"first", TB_VERIFIED, TB_VERIFIED, 50}, {HOSTILE, TB_VERIFIED, TB_VERIFIED, 800},
@@ -24,24 +24,24 @@ static tb_results sample(void) {
       {"first", TB_WRONG, TB_VERIFIED, 9000},  {"alone", TB_NO_ROOM, TB_NOT_ASKED, 0},
   };
   static tb_workload workloads[TB_COUNT(rows)];
-  static tb_result items[TB_COUNT(rows)];
+  static tb_bench_result items[TB_COUNT(rows)];
   for (size_t at = 0; at < TB_COUNT(rows); at++) {
     workloads[at] = tb_workload_of_size(1000, 1000, 1000);
     snprintf(workloads[at].class_name, TB_CLASS_BYTES, "%s", rows[at].class_name);
     ASSERT_OK(tb_workload_complete(&workloads[at]));
-    items[at] =
-        (tb_result){&workloads[at],
-                    {.outcome = rows[at].ours, .us = 100, .calls = 7, .name = "name", .note = "why\n<"},
-                    {.outcome = rows[at].peer, .us = rows[at].peer_us, .calls = 7, .name = "Lt1"}};
+    items[at] = (tb_bench_result){
+        &workloads[at],
+        {.standing = rows[at].ours, .us = 100, .calls = 7, .name = "name", .note = "why\n<"},
+        {.standing = rows[at].peer, .us = rows[at].peer_us, .calls = 7, .name = "Lt1"}};
   }
-  return (tb_results){
+  return (tb_bench_results){
       .device = "card", .peer = "cuBLAS 1", .bandwidth = 3e12, .items = items, .count = TB_COUNT(rows)};
 }
 
 static bool near(double value, double expected) { return fabs(value / expected - 1) < 1e-12; }
 
 TEST(BenchResults, refusals_and_our_wrong_results_stay_out_of_the_means) {
-  const tb_results results = sample();
+  const tb_bench_results results = sample();
   size_t cursor = 0;
   tb_class_summary first, second, third;
   ASSERT(tb_next_class(&results, &cursor, &first) && tb_next_class(&results, &cursor, &second) &&
@@ -55,7 +55,7 @@ TEST(BenchResults, refusals_and_our_wrong_results_stay_out_of_the_means) {
 }
 
 TEST(BenchResults, the_table_says_what_went_wrong) {
-  const tb_results results = sample();
+  const tb_bench_results results = sample();
   FILE *file = open_text();
   for (size_t at = 0; at < results.count; at++) tb_table_row(file, &results, &results.items[at], false);
   tb_table_summary(file, &results);
@@ -68,7 +68,7 @@ TEST(BenchResults, the_table_says_what_went_wrong) {
 }
 
 TEST(BenchResults, csv) {
-  const tb_results results = sample();
+  const tb_bench_results results = sample();
   const tb_columns columns = tb_columns_for(&(tb_workloads){0});
   FILE *file = open_text();
   tb_results_csv_head(file, columns);
@@ -92,7 +92,7 @@ static int occurrences(const char *part) {
 }
 
 TEST(BenchResults, json_holds_the_verified_results) {
-  const tb_results results = sample();
+  const tb_bench_results results = sample();
   FILE *file = open_text();
   tb_results_json(file, &results);
   fclose(file);
@@ -106,7 +106,7 @@ TEST(BenchResults, json_holds_the_verified_results) {
 }
 
 TEST(BenchResults, the_page_plots_each_result_and_keeps_text_as_text) {
-  const tb_results results = sample();
+  const tb_bench_results results = sample();
   FILE *file = open_text();
   tb_results_page(file, &results);
   fclose(file);

@@ -102,17 +102,17 @@ static void tear_down(void) {
   tilebed_destroy(rig.handle);
 }
 
-static tb_result measure(size_t row) {
-  tb_result result;
+static tb_bench_result measure(size_t row) {
+  tb_bench_result result;
   tb_measure(&rig.track, &peer, &rig.workloads.items[row], &result);
   return result;
 }
 
 TEST(BenchRun, the_peer_gets_its_best_time_in_alternation_with_ours) {
   set_up(SMALL);
-  const tb_result result = measure(0);
-  EXPECT_THAT(result.ours.outcome == TB_VERIFIED, "%s", result.ours.note);
-  EXPECT_THAT(result.peer.outcome == TB_VERIFIED, "%s", result.peer.note);
+  const tb_bench_result result = measure(0);
+  EXPECT_THAT(result.ours.standing == TB_VERIFIED, "%s", result.ours.note);
+  EXPECT_THAT(result.peer.standing == TB_VERIFIED, "%s", result.peer.note);
   EXPECT_STREQ(result.peer.name, "Lt2");
   EXPECT(result.ours.us == OUR_US && tb_result_ratio(&result) == 2);
   EXPECT_STREQ(rig.last_race, "ppooppppoopp");
@@ -122,11 +122,11 @@ TEST(BenchRun, the_peer_gets_its_best_time_in_alternation_with_ours) {
 TEST(BenchRun, a_peer_has_refused_only_when_all_its_contenders_have) {
   set_up(SMALL);
   rig.peers[0].conduct = rig.peers[2].conduct = REFUSES;
-  tb_result result = measure(0);
+  tb_bench_result result = measure(0);
   EXPECT(tb_result_ratio(&result) == 3);
   rig.peers[1].conduct = REFUSES;
   result = measure(0);
-  EXPECT(result.ours.outcome == TB_VERIFIED && result.peer.outcome == TB_REFUSED);
+  EXPECT(result.ours.standing == TB_VERIFIED && result.peer.standing == TB_REFUSED);
   EXPECT(tb_result_ratio(&result) == 0);
   tear_down();
 }
@@ -135,10 +135,10 @@ TEST(BenchRun, every_set_of_every_kind_of_batch_is_verified) {
   set_up("m,n,k,batch,batching,alpha,beta\n7,5,3\n7,5,3,2\n7,5,3,2,array\n7,5,3,1,,0.3,0.7\n7,5,3,3,grouped");
   rig.peers[2].conduct = SKIPS_A_SET;
   for (size_t row = 0; row < rig.workloads.count; row++) {
-    const tb_result result = measure(row);
+    const tb_bench_result result = measure(row);
     EXPECT(rig.track.operands.count > 1);
-    EXPECT_THAT(result.ours.outcome == TB_VERIFIED, "row %zu: %s", row, result.ours.note);
-    EXPECT_EQ(result.peer.outcome, result.workload->batching == TILEBED_GROUPED ? TB_NOT_ASKED : TB_WRONG);
+    EXPECT_THAT(result.ours.standing == TB_VERIFIED, "row %zu: %s", row, result.ours.note);
+    EXPECT_EQ(result.peer.standing, result.workload->batching == TILEBED_GROUPED ? TB_NOT_ASKED : TB_WRONG);
   }
   tear_down();
 }
@@ -163,7 +163,7 @@ TEST(BenchRun, the_sets_outgrow_the_cache_and_are_aligned_as_the_peer_is_told) {
 
 TEST(BenchRun, eager_rows_record_no_graph) {
   set_up("m,n,k,timing\n8,8,8,eager");
-  EXPECT_EQ(measure(0).ours.outcome, TB_VERIFIED);
+  EXPECT_EQ(measure(0).ours.standing, TB_VERIFIED);
   EXPECT_EQ(rig.graphs_made, 0);
   tear_down();
 }

@@ -18,11 +18,11 @@ static void compile_one(size_t index, const void *context) {
   tb_compile_ahead(all->handle, &all->workloads->items[index], NULL);
 }
 
-static tb_exit_status conclude(const tb_results *results, size_t asked, FILE *table) {
+static tb_exit_status conclude(const tb_bench_results *results, size_t asked, FILE *table) {
   size_t verified = 0, failed = 0;
-  for (const tb_result *result = results->items; result < results->items + results->count; result++) {
-    verified += result->ours.outcome == TB_VERIFIED;
-    failed += result->ours.outcome == TB_WRONG || result->ours.outcome == TB_BROKE;
+  for (const tb_bench_result *result = results->items; result < results->items + results->count; result++) {
+    verified += result->ours.standing == TB_VERIFIED;
+    failed += result->ours.standing == TB_WRONG || result->ours.standing == TB_BROKE;
   }
   fprintf(table, "%zu verified, %zu failed, %zu not run\n", verified, failed, asked - verified - failed);
   if (failed || results->count < asked) return TB_EXIT_FAILED;
@@ -31,10 +31,10 @@ static tb_exit_status conclude(const tb_results *results, size_t asked, FILE *ta
 
 tb_exit_status tb_bench_run(tb_track *track, tb_peer *peer, const tb_workloads *workloads,
                             const tb_bench_outputs *outputs) {
-  tb_results results = {.device = tb_handle_device(track->handle)->info.name,
-                        .peer = peer ? peer->name : NULL,
-                        .bandwidth = track->timer->bandwidth,
-                        .items = calloc(workloads->count, sizeof *results.items)};
+  tb_bench_results results = {.device = tb_handle_device(track->handle)->info.name,
+                              .peer = peer ? peer->name : NULL,
+                              .bandwidth = track->timer->bandwidth,
+                              .items = calloc(workloads->count, sizeof *results.items)};
   if (!results.items) return (tb_exit_status)tb_complain(TB_EXIT_NOTHING_RAN, "no memory for the results");
   const tb_columns columns = tb_columns_for(workloads);
   tb_table_head(outputs->table, &results);
@@ -44,7 +44,7 @@ tb_exit_status tb_bench_run(tb_track *track, tb_peer *peer, const tb_workloads *
   tb_in_parallel(workloads->count, compile_one, &(compilation){track->handle, workloads});
 
   for (bool alive = true; alive && results.count < workloads->count; results.count++) {
-    tb_result *result = &results.items[results.count];
+    tb_bench_result *result = &results.items[results.count];
     tb_measure(track, peer, &workloads->items[results.count], result);
     tb_table_row(outputs->table, &results, result, outputs->explain);
     if (outputs->csv) tb_results_csv_row(outputs->csv, columns, result);

@@ -9,17 +9,17 @@
 /* The end of a kernel's name, without the types and layouts: "simt_f32_128x128x8_32x64x1". */
 const char *tb_short_kernel_name(const char *name);
 
-void tb_table_head(FILE *file, const tb_results *results);
+void tb_table_head(FILE *file, const tb_bench_results *results);
 /* With `explain`, says why the kernel was chosen. */
-void tb_table_row(FILE *file, const tb_results *results, const tb_result *result, bool explain);
-void tb_table_summary(FILE *file, const tb_results *results);
+void tb_table_row(FILE *file, const tb_bench_results *results, const tb_bench_result *result, bool explain);
+void tb_table_summary(FILE *file, const tb_bench_results *results);
 
 void tb_results_csv_head(FILE *file, tb_columns columns);
-void tb_results_csv_row(FILE *file, tb_columns columns, const tb_result *result);
+void tb_results_csv_row(FILE *file, tb_columns columns, const tb_bench_result *result);
 
 /* Google Benchmark's schema. */
-void tb_results_json(FILE *file, const tb_results *results);
+void tb_results_json(FILE *file, const tb_bench_results *results);
 /* A self-contained HTML page. */
-void tb_results_page(FILE *file, const tb_results *results);
+void tb_results_page(FILE *file, const tb_bench_results *results);
 
 #endif

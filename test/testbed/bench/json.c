@@ -40,7 +40,7 @@ static void write_group_rows(FILE *file, const tb_workload *workload) {
 /* Leaves out a result that is not verified: compare.py cannot read an entry that has no time. */
 static void write_benchmark(FILE *file, size_t *written, const char *library, const tb_workload *workload,
                             const tb_timing *timing) {
-  if (timing->outcome != TB_VERIFIED) return;
+  if (timing->standing != TB_VERIFIED) return;
   const size_t index = (*written)++;
   fprintf(file, "%s\n    {\"name\": ", index ? "," : "");
   write_name(file, library, workload);
@@ -65,7 +65,7 @@ static void write_benchmark(FILE *file, size_t *written, const char *library, co
   fputc('}', file);
 }
 
-void tb_results_json(FILE *file, const tb_results *results) {
+void tb_results_json(FILE *file, const tb_bench_results *results) {
   char date[32];
   strftime(date, sizeof date, "%FT%T+00:00", gmtime(&(time_t){time(NULL)}));
   fprintf(file, "{\n  \"context\": {\"date\": \"%s\", \"executable\": \"tilebed\", \"num_cpus\": %ld", date,
@@ -75,7 +75,7 @@ void tb_results_json(FILE *file, const tb_results *results) {
   if (results->peer) write_string(file, "peer", results->peer);
   fputs(", \"json_schema_version\": 1},\n  \"benchmarks\": [", file);
   size_t written = 0;
-  for (const tb_result *result = results->items; result < results->items + results->count; result++) {
+  for (const tb_bench_result *result = results->items; result < results->items + results->count; result++) {
     write_benchmark(file, &written, "tilebed", result->workload, &result->ours);
     write_benchmark(file, &written, "cublas", result->workload, &result->peer);
   }

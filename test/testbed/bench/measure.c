@@ -10,9 +10,9 @@
 enum { PEER_ENTRANTS = 1 + TB_PEER_ALGORITHMS, PEER_FINALISTS = 2 };
 
 static void note_failure(tb_timing *timing, tilebed_status status) {
-  timing->outcome = status == TILEBED_UNSUPPORTED     ? TB_REFUSED
-                    : status == TILEBED_OUT_OF_MEMORY ? TB_NO_ROOM
-                                                      : TB_BROKE;
+  timing->standing = status == TILEBED_UNSUPPORTED     ? TB_REFUSED
+                     : status == TILEBED_OUT_OF_MEMORY ? TB_NO_ROOM
+                                                       : TB_BROKE;
   snprintf(timing->note, sizeof timing->note, "%s", tilebed_last_error());
 }
 
@@ -46,14 +46,14 @@ static void finish(tb_track *track, const tb_entrant *entrant, tb_timing *timing
   bool right;
   const tilebed_status status = tb_verify(track, entrant, &right);
   /* A time that could not be verified is not given. */
-  timing->outcome = status != TILEBED_OK ? TB_BROKE : right ? TB_VERIFIED : TB_WRONG;
+  timing->standing = status != TILEBED_OK ? TB_BROKE : right ? TB_VERIFIED : TB_WRONG;
   snprintf(timing->note, sizeof timing->note, "%s",
-           timing->outcome == TB_VERIFIED ? entrant->lap.contender.reason : tilebed_last_error());
+           timing->standing == TB_VERIFIED ? entrant->lap.contender.reason : tilebed_last_error());
 }
 
 /* `ours` may be NULL. */
 static tilebed_status compete(tb_track *track, tb_entrant *ours, tb_entrant *peers, int peer_count,
-                              tb_result *result) {
+                              tb_bench_result *result) {
   tb_entrant *field[PEER_ENTRANTS];
   for (int at = 0; at < peer_count; at++) field[at] = &peers[at];
   if (peer_count > PEER_FINALISTS) TB_TRY(tb_race(track, TB_HEAT, field, peer_count));
@@ -65,8 +65,8 @@ static tilebed_status compete(tb_track *track, tb_entrant *ours, tb_entrant *pee
   return TILEBED_OK;
 }
 
-void tb_measure(tb_track *track, tb_peer *peer, const tb_workload *workload, tb_result *result) {
-  *result = (tb_result){.workload = workload};
+void tb_measure(tb_track *track, tb_peer *peer, const tb_workload *workload, tb_bench_result *result) {
+  *result = (tb_bench_result){.workload = workload};
   tilebed_status status = tb_track_load(track, workload);
   if (status != TILEBED_OK) {
     note_failure(&result->ours, status);

@@ -7,6 +7,6 @@
 
 /* Times and verifies tilebed_gemm, and the best that `peer` (which may be NULL) can do. Whatever goes wrong
  * is recorded in `result`. */
-void tb_measure(tb_track *track, tb_peer *peer, const tb_workload *workload, tb_result *result);
+void tb_measure(tb_track *track, tb_peer *peer, const tb_workload *workload, tb_bench_result *result);
 
 #endif

@@ -32,7 +32,7 @@ static void draw_point(FILE *file, const char *kind, double x, double y, const t
 
 /* ---- Ratios ---- */
 
-static void draw_class(FILE *file, const tb_results *results, const tb_class_summary *summary,
+static void draw_class(FILE *file, const tb_bench_results *results, const tb_class_summary *summary,
                        const tb_axis *x, double middle) {
   fprintf(file, "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"end\">", x->from - 8, middle + 4);
   tb_html_text(summary->name, file);
@@ -40,7 +40,7 @@ static void draw_class(FILE *file, const tb_results *results, const tb_class_sum
           summary->ratio, tb_result_ratio(summary->worst));
   int drawn = 0;
   for (size_t at = 0; at < results->count; at++) {
-    const tb_result *result = &results->items[at];
+    const tb_bench_result *result = &results->items[at];
     const double ratio = tb_result_ratio(result);
     if (ratio == 0 || strcmp(result->workload->class_name, summary->name) != 0) continue;
     const double y =
@@ -52,7 +52,7 @@ static void draw_class(FILE *file, const tb_results *results, const tb_class_sum
           middle - 12);
 }
 
-static void draw_ratios(FILE *file, const tb_results *results) {
+static void draw_ratios(FILE *file, const tb_bench_results *results) {
   enum { ROW_HEIGHT = 32 };
   int classes;
   tb_overall_ratio(results, &classes);
@@ -86,13 +86,13 @@ static double intensity_of(const tb_workload *workload) {
 }
 
 /* The results' timings, the peer's and ours by turns. NULL for one that does not belong in this plot. */
-static const tb_timing *plotted(const tb_results *results, size_t index, tilebed_type input) {
-  const tb_result *result = &results->items[index / 2];
+static const tb_timing *plotted(const tb_bench_results *results, size_t index, tilebed_type input) {
+  const tb_bench_result *result = &results->items[index / 2];
   const tb_timing *timing = index % 2 ? &result->ours : &result->peer;
-  return result->workload->types.a == input && timing->outcome == TB_VERIFIED ? timing : NULL;
+  return result->workload->types.a == input && timing->standing == TB_VERIFIED ? timing : NULL;
 }
 
-static void draw_roofline(FILE *file, const tb_results *results, tilebed_type input) {
+static void draw_roofline(FILE *file, const tb_bench_results *results, tilebed_type input) {
   tb_axis x = {.from = 62, .to = 415}, y = {.from = 250, .to = 24};
   double best = 0;
   for (size_t index = 0; index < 2 * results->count; index++) {
@@ -133,11 +133,11 @@ static void draw_roofline(FILE *file, const tb_results *results, tilebed_type in
 static void write_time(FILE *file, const tb_timing *timing) {
   fputs("<td class=\"number\">", file);
   if (tb_timed(timing)) fprintf(file, "%.2f", timing->us);
-  if (timing->outcome != TB_VERIFIED) fprintf(file, " %s", tb_outcome_name(timing->outcome));
+  if (timing->standing != TB_VERIFIED) fprintf(file, " %s", tb_standing_name(timing->standing));
 }
 
-static void write_row(FILE *file, const tb_results *results, const tb_result *result) {
-  const bool verified = result->ours.outcome == TB_VERIFIED;
+static void write_row(FILE *file, const tb_bench_results *results, const tb_bench_result *result) {
+  const bool verified = result->ours.standing == TB_VERIFIED;
   fputs("<tr><td>", file);
   tb_html_text(result->workload->class_name, file);
   fputs("<td>", file);
@@ -155,7 +155,7 @@ static void write_row(FILE *file, const tb_results *results, const tb_result *re
   fputc('\n', file);
 }
 
-static void write_table(FILE *file, const tb_results *results) {
+static void write_table(FILE *file, const tb_bench_results *results) {
   fputs("<h2>Every problem</h2>\n<div class=\"rows\"><table>\n"
         "<tr><th>Class<th>Problem<th class=\"number\">&micro;s<th class=\"number\">TFLOP/s",
         file);
@@ -165,7 +165,7 @@ static void write_table(FILE *file, const tb_results *results) {
   fputs("</table></div>\n", file);
 }
 
-void tb_results_page(FILE *file, const tb_results *results) {
+void tb_results_page(FILE *file, const tb_bench_results *results) {
   tb_html_begin(file, "tilebed bench");
   fputs(style, file);
   fputs("<p>", file);

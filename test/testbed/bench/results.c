@@ -4,11 +4,11 @@
 #include <math.h>
 #include <string.h>
 
-const char *tb_outcome_name(tb_outcome outcome) {
+const char *tb_standing_name(tb_standing standing) {
   static const char *const names[] = {
       [TB_NOT_ASKED] = "",   [TB_REFUSED] = "refused", [TB_NO_ROOM] = "no room",
       [TB_BROKE] = "failed", [TB_WRONG] = "wrong",     [TB_VERIFIED] = "verified"};
-  return names[outcome];
+  return names[standing];
 }
 
 double tb_tflops(const tb_workload *workload, const tb_timing *timing) {
@@ -19,20 +19,20 @@ double tb_gb_per_s(const tb_workload *workload, const tb_timing *timing) {
   return tb_workload_bytes(workload) / timing->us / 1e3;
 }
 
-double tb_result_ratio(const tb_result *result) {
-  return result->ours.outcome == TB_VERIFIED && tb_timed(&result->peer) ? result->peer.us / result->ours.us
-                                                                        : 0;
+double tb_result_ratio(const tb_bench_result *result) {
+  return result->ours.standing == TB_VERIFIED && tb_timed(&result->peer) ? result->peer.us / result->ours.us
+                                                                         : 0;
 }
 
 static double mean_of(double sum_of_logs, int count) { return count ? exp(sum_of_logs / count) : 0; }
 
-static tb_class_summary summarise(const tb_results *results, const char *name) {
+static tb_class_summary summarise(const tb_bench_results *results, const char *name) {
   tb_class_summary summary = {.name = name};
-  for (const tb_result *result = results->items; result < results->items + results->count; result++) {
+  for (const tb_bench_result *result = results->items; result < results->items + results->count; result++) {
     if (strcmp(result->workload->class_name, name) != 0) continue;
     summary.problems++;
-    summary.refused += result->peer.outcome == TB_REFUSED;
-    if (result->ours.outcome != TB_VERIFIED) continue;
+    summary.refused += result->peer.standing == TB_REFUSED;
+    if (result->ours.standing != TB_VERIFIED) continue;
     summary.verified++;
     summary.tflops += log(tb_tflops(result->workload, &result->ours));
     summary.gb_per_s += log(tb_gb_per_s(result->workload, &result->ours));
@@ -48,21 +48,21 @@ static tb_class_summary summarise(const tb_results *results, const char *name) {
   return summary;
 }
 
-static bool starts_a_class(const tb_results *results, size_t at) {
+static bool starts_a_class(const tb_bench_results *results, size_t at) {
   for (size_t earlier = at; earlier-- > 0;)
     if (strcmp(results->items[earlier].workload->class_name, results->items[at].workload->class_name) == 0)
       return false;
   return true;
 }
 
-bool tb_next_class(const tb_results *results, size_t *cursor, tb_class_summary *summary) {
+bool tb_next_class(const tb_bench_results *results, size_t *cursor, tb_class_summary *summary) {
   while (*cursor < results->count && !starts_a_class(results, *cursor)) ++*cursor;
   if (*cursor == results->count) return false;
   *summary = summarise(results, results->items[(*cursor)++].workload->class_name);
   return true;
 }
 
-double tb_overall_ratio(const tb_results *results, int *classes) {
+double tb_overall_ratio(const tb_bench_results *results, int *classes) {
   double sum_of_logs = 0;
   *classes = 0;
   tb_class_summary summary;

@@ -12,10 +12,10 @@ typedef enum {
   TB_BROKE,   /* any other error */
   TB_WRONG,   /* this and the next have a time */
   TB_VERIFIED
-} tb_outcome;
+} tb_standing;
 
 typedef struct {
-  tb_outcome outcome;
+  tb_standing standing;
   double us, spread; /* as in tb_entrant */
   int64_t calls;     /* that were timed */
   char name[TB_NAME_BYTES];
@@ -25,15 +25,15 @@ typedef struct {
 typedef struct {
   const tb_workload *workload;
   tb_timing ours, peer;
-} tb_result;
+} tb_bench_result;
 
 typedef struct {
   const char *device;
   const char *peer; /* NULL if there is none */
   double bandwidth; /* as in tb_timer */
-  tb_result *items;
+  tb_bench_result *items;
   size_t count;
-} tb_results;
+} tb_bench_results;
 
 /* Means are geometric, over our verified results; 0 where there is none. */
 typedef struct {
@@ -41,21 +41,21 @@ typedef struct {
   int problems, verified;
   int compared, refused; /* by the peer */
   double tflops, gb_per_s, ratio;
-  const tb_result *worst; /* by ratio; NULL if nothing was compared */
+  const tb_bench_result *worst; /* by ratio; NULL if nothing was compared */
 } tb_class_summary;
 
-static inline bool tb_timed(const tb_timing *timing) { return timing->outcome >= TB_WRONG; }
+static inline bool tb_timed(const tb_timing *timing) { return timing->standing >= TB_WRONG; }
 /* One or two words: "refused". */
-const char *tb_outcome_name(tb_outcome outcome);
+const char *tb_standing_name(tb_standing standing);
 double tb_tflops(const tb_workload *workload, const tb_timing *timing);
 double tb_gb_per_s(const tb_workload *workload, const tb_timing *timing);
 /* The peer's time over ours. It is 0, and stays out of the means, unless ours is verified and the peer has a
  * time. A wrong result of the peer's is reported, but its time still counts against us. */
-double tb_result_ratio(const tb_result *result);
+double tb_result_ratio(const tb_bench_result *result);
 
 /* Summarises the next class, in order of first appearance; false after the last. Start `*cursor` at 0. */
-bool tb_next_class(const tb_results *results, size_t *cursor, tb_class_summary *summary);
+bool tb_next_class(const tb_bench_results *results, size_t *cursor, tb_class_summary *summary);
 /* The geometric mean of the classes' ratios, so that each class counts alike, and how many have one. */
-double tb_overall_ratio(const tb_results *results, int *classes);
+double tb_overall_ratio(const tb_bench_results *results, int *classes);
 
 #endif

@@ -17,7 +17,7 @@ const char *tb_short_kernel_name(const char *name) {
   return rest;
 }
 
-void tb_table_head(FILE *file, const tb_results *results) {
+void tb_table_head(FILE *file, const tb_bench_results *results) {
   fprintf(file, "%s%s%s\n", results->device, results->peer ? ", against " : "",
           results->peer ? results->peer : "");
   fprintf(file, "%-*s %-*s %10s %5s %8s %6s", CLASS_WIDTH, "class", LABEL_WIDTH, "problem", "us", "+-",
@@ -26,7 +26,7 @@ void tb_table_head(FILE *file, const tb_results *results) {
   fputs("  kernel\n", file);
 }
 
-void tb_table_row(FILE *file, const tb_results *results, const tb_result *result, bool explain) {
+void tb_table_row(FILE *file, const tb_bench_results *results, const tb_bench_result *result, bool explain) {
   const tb_timing *ours = &result->ours, *peer = &result->peer;
   char label[TB_LABEL_BYTES];
   tb_workload_label(result->workload, label);
@@ -35,24 +35,24 @@ void tb_table_row(FILE *file, const tb_results *results, const tb_result *result
     fprintf(file, " %10.2f %4.1f%% %8.2f %6.0f", ours->us, 100 * ours->spread / 2,
             tb_tflops(result->workload, ours), tb_gb_per_s(result->workload, ours));
   else
-    fprintf(file, " %10s %21s", tb_outcome_name(ours->outcome), "");
+    fprintf(file, " %10s %21s", tb_standing_name(ours->standing), "");
   if (results->peer) {
     if (tb_timed(peer))
       fprintf(file, " %10.2f %-7s", peer->us, peer->name);
     else
-      fprintf(file, " %10s %7s", tb_outcome_name(peer->outcome), "");
+      fprintf(file, " %10s %7s", tb_standing_name(peer->standing), "");
     if (tb_result_ratio(result) > 0)
       fprintf(file, " %6.2f", tb_result_ratio(result));
     else
       fprintf(file, " %6s", "-");
   }
   fprintf(file, "  %s\n", tb_short_kernel_name(ours->name));
-  if (ours->outcome != TB_VERIFIED)
-    fprintf(file, "    tilebed %s: %s\n", tb_outcome_name(ours->outcome), ours->note);
+  if (ours->standing != TB_VERIFIED)
+    fprintf(file, "    tilebed %s: %s\n", tb_standing_name(ours->standing), ours->note);
   else if (explain)
     fprintf(file, "    %s\n", ours->note);
-  if (peer->outcome > TB_REFUSED && peer->outcome != TB_VERIFIED)
-    fprintf(file, "    cuBLAS %s: %s\n", tb_outcome_name(peer->outcome), peer->note);
+  if (peer->standing > TB_REFUSED && peer->standing != TB_VERIFIED)
+    fprintf(file, "    cuBLAS %s: %s\n", tb_standing_name(peer->standing), peer->note);
 }
 
 static void summarise_class(FILE *file, const tb_class_summary *summary, bool with_peer) {
@@ -67,7 +67,7 @@ static void summarise_class(FILE *file, const tb_class_summary *summary, bool wi
   fputc('\n', file);
 }
 
-void tb_table_summary(FILE *file, const tb_results *results) {
+void tb_table_summary(FILE *file, const tb_bench_results *results) {
   fputs("\nGeometric means", file);
   if (results->peer)
     fputs(". The ratio is cuBLAS's time over ours, on the problems that it does not refuse.", file);
@@ -87,13 +87,13 @@ void tb_results_csv_head(FILE *file, tb_columns columns) {
   fputs(",kernel,us,tflops,gb_per_s,cublas_us,ratio,verified\n", file);
 }
 
-static const char *verified_cell(const tb_result *result) {
-  if (result->ours.outcome == TB_WRONG) return "no";
-  if (result->ours.outcome != TB_VERIFIED) return tb_outcome_name(result->ours.outcome);
-  return result->peer.outcome == TB_WRONG ? "ours only" : "yes";
+static const char *verified_cell(const tb_bench_result *result) {
+  if (result->ours.standing == TB_WRONG) return "no";
+  if (result->ours.standing != TB_VERIFIED) return tb_standing_name(result->ours.standing);
+  return result->peer.standing == TB_WRONG ? "ours only" : "yes";
 }
 
-void tb_results_csv_row(FILE *file, tb_columns columns, const tb_result *result) {
+void tb_results_csv_row(FILE *file, tb_columns columns, const tb_bench_result *result) {
   const tb_timing *ours = &result->ours, *peer = &result->peer;
   tb_columns_write_row(file, columns, result->workload);
   fputc(',', file);
@@ -106,7 +106,7 @@ void tb_results_csv_row(FILE *file, tb_columns columns, const tb_result *result)
   if (tb_timed(peer))
     fprintf(file, "%.3f,", peer->us);
   else
-    fprintf(file, "%s,", tb_outcome_name(peer->outcome));
+    fprintf(file, "%s,", tb_standing_name(peer->standing));
   if (tb_result_ratio(result) > 0) fprintf(file, "%.4f", tb_result_ratio(result));
   fprintf(file, ",%s\n", verified_cell(result));
 }

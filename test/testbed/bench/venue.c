@@ -18,15 +18,15 @@ static tilebed_status open_timed(const tilebed_options *options, tilebed_handle 
   return status;
 }
 
-tilebed_status tb_venue_open(const tb_request *request, const char *tuning_file, tb_track **track) {
-  const tilebed_options options = {.device = request->device, .tuning_file = tuning_file};
+tilebed_status tb_venue_open(const tb_agenda *agenda, const char *tuning_file, tb_track **track) {
+  const tilebed_options options = {.device = agenda->device, .tuning_file = tuning_file};
   *track = malloc(sizeof **track);
   if (!*track) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory to start");
   tilebed_handle *handle;
   tb_timer *timer;
   const tilebed_status status = open_timed(&options, &handle, &timer);
   if (status == TILEBED_OK) {
-    tb_track_open(*track, handle, timer, 1e3 * (double)request->budget_ms);
+    tb_track_open(*track, handle, timer, 1e3 * (double)agenda->budget_ms);
     return TILEBED_OK;
   }
   free(*track);

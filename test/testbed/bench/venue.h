@@ -2,13 +2,13 @@
 #ifndef TB_TESTBED_BENCH_VENUE_H
 #define TB_TESTBED_BENCH_VENUE_H
 
+#include "testbed/bench/agenda.h"
 #include "testbed/bench/race.h"
-#include "testbed/bench/request.h"
 
 #include <stdio.h>
 
 /* A track with a handle and a timer of its own, on the requested GPU. `tuning_file` may be NULL. */
-tilebed_status tb_venue_open(const tb_request *request, const char *tuning_file, tb_track **track);
+tilebed_status tb_venue_open(const tb_agenda *agenda, const char *tuning_file, tb_track **track);
 void tb_venue_close(tb_track *track);
 /* After a kernel faults, a CUDA context refuses all further work. If that has happened, says so in `table`.
  */
