@@ -20,7 +20,7 @@ typedef struct {
   uint64_t seed;
   double lowest;   /* values are `lowest` plus a whole number below `choices` */
   int64_t choices; /* at most 2^32; 0 gives about standard normal values instead */
-  int64_t period;  /* above 1: in each row, all but every period'th element is zero */
+  int64_t period;  /* above 1: all but every period'th diagonal is zero */
 } tb_device_pattern;
 
 tilebed_status tb_device_fill(tb_device_reference *reference, tb_view view, int64_t rows, int64_t columns,

@@ -31,7 +31,7 @@ TB_VECTORISED static void multiply_floats(int64_t m, int64_t n, int64_t k, const
     }
 }
 
-static uint32_t low_bits(double whole) { return (uint32_t)(int64_t)whole; }
+static uint32_t low_bits(double value) { return (uint32_t)llrint(value); }
 
 /* Products of s32 values are too wide for f64, so they are summed modulo 2^32 from the start. */
 TB_VECTORISED static void multiply_words(int64_t m, int64_t n, int64_t k, const double *a, const double *b,
@@ -40,7 +40,8 @@ TB_VECTORISED static void multiply_words(int64_t m, int64_t n, int64_t k, const 
     uint32_t row[PANEL_COLUMNS];
     for (int64_t j = 0; j < n; j++) row[j] = low_bits(initial);
     for (int64_t l = 0; l < k; l++)
-      for (int64_t j = 0; j < n; j++) row[j] += low_bits(a[i * k + l]) * (uint32_t)(int32_t)b[l * n + j];
+      for (int64_t j = 0; j < n; j++)
+        row[j] += (uint32_t)(int32_t)a[i * k + l] * (uint32_t)(int32_t)b[l * n + j];
     for (int64_t j = 0; j < n; j++) sums[i * n + j] = row[j];
   }
 }

@@ -15,9 +15,10 @@ DEVICE f64 about_normal(u64 bits) {
 }
 
 DEVICE f64 value_at(const reference_fill_parameters *p, position at) {
-  const u64 row_seed = hash(p->seed, at.batch * p->to.rows + at.row), bits = hash(row_seed, at.column);
+  const s64 row = at.batch * p->to.rows + at.row;
+  const u64 bits = hash(hash(p->seed, row), at.column);
   if (p->choices == 0) return about_normal(bits);
-  if (p->period > 1 && ((row_seed >> 32) + (u64)at.column) % p->period != 0) return 0;
+  if (p->period > 1 && (u64)(row + at.column) % p->period != 0) return 0;
   return p->lowest + (u32)((bits >> 32) * p->choices >> 32);
 }
 

@@ -355,7 +355,8 @@ static void huge(tb_draft *draft) {
   static const tb_size sizes[] = {
       {175000, 512, 12288}, {512, 175000, 12288}, {47000, 47000, 256}, {28160, 28160, 28160}};
   const tb_size size = sizes[draft->turn % 4];
-  project(draft, size.m, size.n, size.k, 0);
+  const int64_t divisor = draft->subject->declared.limits & TILEBED_ONLY_SMALL_OFFSETS ? 4 : 1;
+  project(draft, size.m / divisor, size.n / divisor, size.k, 0);
 }
 
 // clang-format off

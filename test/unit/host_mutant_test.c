@@ -1,0 +1,97 @@
+/* The testbed against a host GEMM: each planted fault is rejected by the check that is there for it, and the
+ * faultless versions pass. */
+#include "base/arithmetic.h"
+#include "common/shim.h"
+#include "testbed/rig.h"
+#include "testbed/sweep.h"
+#include "unit/host_mutant.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { SEED = 1, MOST_CRASHES = 200 };
+
+typedef struct {
+  const char *name;
+  tb_mutation mutation;
+  tb_check check;
+} mutant;
+
+/* Shared with the child processes, which the mutants may crash. */
+typedef struct {
+  int64_t next, fired[TB_CHECKS];
+} progress;
+
+static tb_subject subject_of(tb_mutation mutation) {
+  const tilebed_subject declared = tb_host_mutant(mutation);
+  tb_subject subject;
+  ASSERT_OK(tb_subject_foreign(&declared, NULL, &subject));
+  return subject;
+}
+
+static int sweep_until(const tb_subject *subject, tb_check check, progress *shared) {
+  static tb_verdict verdict;
+  tb_rig *rig;
+  setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+  if (tb_rig_open(subject, &rig) != TILEBED_OK) return 1;
+  while (shared->next < tb_sweep_length(subject, TB_GATE) && !shared->fired[check]) {
+    const tb_trial trial = tb_sweep_trial(subject, TB_GATE, SEED, shared->next++);
+    if (tb_rig_run(rig, &trial, &verdict) != TILEBED_OK) return 1;
+    shared->fired[verdict.check]++;
+  }
+  return 0;
+}
+
+static void expect_rejected(const void *context) {
+  const mutant *planted = context;
+  const tb_subject subject = subject_of(planted->mutation);
+  progress *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  ASSERT(shared != MAP_FAILED);
+  int status;
+  do {
+    const pid_t child = fork();
+    if (child == 0) _exit(sweep_until(&subject, planted->check, shared));
+    ASSERT(child > 0 && waitpid(child, &status, 0) == child);
+    shared->fired[TB_CHECK_CRASH] += WIFSIGNALED(status);
+  } while (WIFSIGNALED(status) && !shared->fired[planted->check] &&
+           shared->fired[TB_CHECK_CRASH] < MOST_CRASHES);
+  EXPECT(WIFSIGNALED(status) || WEXITSTATUS(status) == 0);
+  for (tb_check check = TB_PASSED; check < TB_CHECKS && !shared->fired[planted->check]; check++)
+    EXPECT_THAT(!shared->fired[check], "no trial failed the %s check; %ld ended as: %s",
+                tb_check_name(planted->check), (long)shared->fired[check], tb_check_name(check));
+  EXPECT(shared->fired[planted->check] > 0);
+  munmap(shared, sizeof *shared);
+}
+
+TEST_GENERATOR(host_mutants) {
+#define AS_MUTANT(fault, check) {#fault, fault, TB_CHECK_##check},
+  static const mutant mutants[] = {TB_HOST_MUTANTS(AS_MUTANT)};
+  for (size_t i = 0; i < TB_COUNT(mutants); i++)
+    tb_test_register(&(tb_test){"HostMutant", mutants[i].name, NULL, "mutant", expect_rejected, &mutants[i]});
+}
+
+static void expect_accepted(tb_mutation mutation, tb_level level, uint64_t seed) {
+  static tb_verdict verdict;
+  const tb_subject subject = subject_of(mutation);
+  tb_rig *rig;
+  ASSERT_OK(tb_rig_open(&subject, &rig));
+  for (int64_t i = 0; i < tb_sweep_length(&subject, level); i++) {
+    const tb_trial trial = tb_sweep_trial(&subject, level, seed, i);
+    char text[TB_TRIAL_TEXT_BYTES];
+    tb_trial_format(&trial, text);
+    ASSERT_OK(tb_rig_run(rig, &trial, &verdict));
+    ASSERT_THAT(verdict.check == TB_PASSED, "%s: %s", text, verdict.message);
+  }
+  tb_rig_close(rig);
+}
+
+TEST(HostGemm, passes_without_a_fault) { expect_accepted(in_order, TB_GATE, SEED); }
+
+TEST(HostGemm, passes_in_other_orders_of_arithmetic) {
+  for (uint64_t seed = 1; seed <= 10; seed++) {
+    expect_accepted(in_blocks_from_the_end, TB_QUICK, seed);
+    expect_accepted(scalars_first, TB_QUICK, seed);
+  }
+}
