@@ -126,6 +126,7 @@ static tilebed_status compile(const char *folder, const tb_program *program, cha
   TB_TRY(run_compiler(folder, command));
   *object = read_file(folder, OBJECT_NAME);
   if (object->data) return TILEBED_OK;
+  if (errno == ENOMEM) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory to read %s, compiled", program->file);
   const tb_blob log = read_file(folder, LOG_NAME);
   tb_set_error("%s does not compile for the simulator with %s:\n%.*s", program->file, program->defines,
                (int)log.bytes, log.data ? (const char *)log.data : "");
@@ -151,6 +152,7 @@ static tilebed_status load_in(const char *folder, const tb_program *program, int
   whole_file.entry = "";
   tb_digest key = tb_program_digest(&whole_file);
   tb_digest_add_text(&key, command);
+  tb_digest_add_text(&key, __VERSION__);
 
   tb_blob object = {0};
   const bool cached = tb_cache_read(key, &object);

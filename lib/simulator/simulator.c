@@ -150,12 +150,12 @@ static tilebed_status check_cluster(const tb_device *device, int cluster) {
                  device->info.arch, most);
 }
 
+/* One block to a multiprocessor, however small, but always a whole cluster. */
 static tilebed_status resident_blocks(tb_device *device, const tb_kernel *handle, int cluster, int *blocks) {
+  (void)handle;
   TB_TRY(check_cluster(device, cluster));
-  const kernel *loaded = (const kernel *)handle;
-  const int by_memory = device->info.shared_bytes_per_block / TB_MAX(loaded->shape.shared_bytes, 1);
-  const int each = TB_MIN(by_memory, TB_MAX(loaded->module.entry->blocks, 1)), size = TB_MAX(cluster, 1);
-  *blocks = TB_MAX(MULTIPROCESSORS * each / size, 1) * size;
+  const int size = TB_MAX(cluster, 1);
+  *blocks = TB_MAX(MULTIPROCESSORS / size, 1) * size;
   return TILEBED_OK;
 }
 

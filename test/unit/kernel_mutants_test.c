@@ -1,0 +1,257 @@
+/* Mutants of the real kernels. Each changes one piece of source text, and names the simulator's rule or the
+ * testbed's check that must reject it in a sweep at the default level and seed. */
+#include "base/arithmetic.h"
+#include "common/shim.h"
+#include "plan/handle.h"
+#include "testbed/rig.h"
+#include "testbed/sweep.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define SIMT "SM80_Device_Gemm_f32n_f32t_f32t_simt_f32_64x64x8_32x64x1"
+#define SIMT_SM70 "SM70_Device_Gemm_f32n_f32t_f32t_simt_f32_64x64x8_32x64x1"
+#define SIMT_S8 "SM80_Device_Gemm_s8t_s8n_s8t_simt_s32_64x64x16_32x64x1"
+#define SIMT_S32 "SM80_Device_Gemm_s32n_s32t_s32t_simt_s32_64x64x8_32x64x1"
+#define SIMT_ARRAY "SM80_Device_GemmArray_f32n_f32t_f32t_simt_f32_64x64x8_32x64x1"
+#define SIMT_BATCHED "SM80_Device_GemmBatched_f32n_f32t_f32t_simt_f32_64x64x8_32x64x1"
+#define SIMT_GROUPED "SM80_Device_GemmGrouped_f32n_f32t_f32t_simt_f32_64x64x8_32x64x1"
+#define MMA "SM80_Device_Gemm_f16t_f16t_f16t_tensor_op_f32_64x64x32_32x32x32"
+#define MMA_S8 "SM80_Device_Gemm_s8n_s8t_s32t_tensor_op_s32_64x64x64_32x32x64"
+#define WMMA "SM75_Device_Gemm_f16t_f16n_f32t_wmma_tensor_op_f32_64x64x32_32x32x32_16x16x16"
+#define HOPPER "SM90_Device_Gemm_bf16t_bf16t_bf16t_tensor_op_gmma_f32_64x128x64_1x1x1"
+#define HOPPER_CLUSTER "SM90_Device_Gemm_bf16t_bf16n_bf16t_tensor_op_gmma_f32_64x64x64_2x1x1"
+#define HOPPER_LARGE "SM90_Device_Gemm_bf16t_bf16n_bf16t_tensor_op_gmma_f32_128x256x64_1x1x1"
+#define HOPPER_FP8 "SM90_Device_Gemm_e4m3t_e4m3n_f32t_tensor_op_gmma_f32_64x64x128_1x1x1"
+#define HOPPER_ARRAY "SM90_Device_GemmArray_f16t_f16n_f32t_tensor_op_gmma_f32_64x64x64_1x1x1"
+
+typedef struct {
+  const char *name;
+  const char *rejected_by; /* "simulator: RULE", or a check's name */
+  const char *kernel;
+  const char *file;
+  const char *original, *changed; /* the original text must occur exactly once */
+} mutant;
+
+static const mutant mutants[] = {
+    /* The multistage pipeline */
+    {"no_barrier_after_the_wait", "simulator: unwritten", SIMT, "multistage.c",
+     "thread_index());\n  block_sync();", "thread_index());"},
+    {"wait_leaves_one_group_too_many", "simulator: missing-wait", SIMT, "multistage.c",
+     "copy_async_wait(STAGES - 2)", "copy_async_wait(STAGES - 1)"},
+    {"copies_never_committed", "simulator: missing-wait", SIMT, "multistage.c", "copy_async_commit();", ";"},
+    {"refills_the_stage_being_read", "simulator: missing-wait", SIMT, "multistage.c",
+     "fetch_tile(&l, filling)", "fetch_tile(&l, reading)"},
+    {"ring_never_wraps", "simulator: unwritten", SIMT, "multistage.c", "reading == last ? first",
+     "0 ? first"},
+    {"reads_a_stage_never_filled", "simulator: unwritten", SIMT, "multistage.c", "if (tiles > 1) reading",
+     "reading"},
+    {"stash_overwrites_stages_in_use", "simulator: race", SIMT, "multistage.c", "block_sync(); /* the stash",
+     "/* the stash"},
+    {"next_tile_overwrites_the_stash", "simulator: early-reuse", SIMT_GROUPED, "multistage.c",
+     "&sums);\n    block_sync();", "&sums);"},
+    {"sums_kept_from_the_last_tile", "exact", SIMT_GROUPED, "multistage.c",
+     "  while (next_piece(&s, p, &work)) {\n    accumulators sums = {0};",
+     "  accumulators sums = {0};\n  while (next_piece(&s, p, &work)) {"},
+    {"held_tile_never_deposited", "simulator: unwritten", SIMT_SM70, "loader.h", "l->tiles_left + 1",
+     "l->tiles_left"},
+
+    /* Loaders and fragments */
+    {"k_residue_not_masked", "simulator: out-of-range", SIMT, "loader.h", "TILE_K : l->last_depth",
+     "TILE_K : TILE_K"},
+    {"ragged_rows_not_masked", "simulator: out-of-range", SIMT, "loader.h", "clamp(rows - row, x.extent)",
+     "x.extent"},
+    {"alignment_ignores_the_stride", "simulator: misaligned", SIMT, "loader.h",
+     "alignment_of(matrix, l->stride)", "alignment_of(matrix, 0)"},
+    {"stride_wraps_at_32_bits", "crash", SIMT, "loader.h", "s64 stride; ", "int stride; "},
+    {"edge_filled_with_ones", "exact", MMA, "loader.h", "elements[i] = 0;", "elements[i] = 0x3c00;"},
+    {"ldmatrix_not_transposed", "exact", MMA, "warp_mma.h", "if (!x.k_major) load_matrices_transposed",
+     "if (!x.k_major) load_matrices"},
+    {"interleaved_rows_swapped", "exact", MMA_S8, "warp_mma.h", "0x7531 : 0x6420", "0x6420 : 0x7531"},
+    {"wmma_stride_in_bytes", "exact", WMMA, "warp_wmma.h", "a.pitch / INPUT_BYTES", "a.pitch"},
+    {"signed_bytes_taken_as_unsigned", "exact", SIMT_S8, "warp_simt.h", "FORMAT(A_TYPE) == FORMAT_s8",
+     "false"},
+    {"f32_inputs_cut_to_tf32", "bound", SIMT, "numbers.h", "widen_f32(f32 x) { return x; }",
+     "widen_f32(f32 x) { return f32_from_bits(bits_of_f32(x) & ~0x1fffu); }"},
+
+    /* Hopper's ring */
+    {"no_wait_for_a_full_stage", "simulator: missing-wait", HOPPER, "hopper.c", "await_full(r);", ""},
+    {"no_wait_for_an_empty_stage", "simulator: early-reuse", HOPPER, "hopper_ring.h",
+     "mbarrier_wait(empty_barrier(r->stage), r->parity ^ 1);", ""},
+    {"stage_released_under_its_wgmma", "simulator: early-reuse", HOPPER, "hopper.c", "wgmma_wait(1);",
+     "wgmma_wait(2);"},
+    {"last_stage_never_released", "simulator: deadlock", HOPPER, "hopper.c",
+     "pin_sums(sums);\n  release_stage(held, rank);", "pin_sums(sums);"},
+    {"parity_never_flips", "simulator: early-reuse", HOPPER, "hopper_ring.h", "r->parity ^= 1;", ""},
+    {"one_warp_releases_for_all", "simulator: early-reuse", HOPPER, "hopper_ring.h",
+     "CONSUMER_WARPS * (CLUSTER_M + CLUSTER_N - 1)", "1"},
+    {"only_a_is_announced", "simulator: mbarrier", HOPPER, "hopper_producer.h", "(TILE_M + TILE_N) * TILE_K",
+     "TILE_M * TILE_K"},
+    {"barriers_not_fenced", "simulator: mbarrier", HOPPER, "hopper_ring.h", "mbarrier_init_fence();", ""},
+    {"cluster_starts_with_a_block_barrier", "simulator: absent-peer", HOPPER_CLUSTER, "hopper_ring.h",
+     "cluster_sync();", "block_sync();"},
+    {"block_exits_before_its_peer_releases", "simulator: absent-peer", HOPPER_CLUSTER, "hopper_producer.h",
+     "stage++, ring_advance(&r)) await_empty(&r);", "stage++) {}"},
+    {"share_not_multicast", "simulator: deadlock", HOPPER_CLUSTER, "hopper_producer.h",
+     "else if (s.blocks > 1)", "else if (false)"},
+    {"copies_reach_wgmma_unfenced", "simulator: proxy-fence", HOPPER_ARRAY, "hopper_producer.h",
+     "async_proxy_fence();", ""},
+    {"stage_announced_before_it_lands", "simulator: race", HOPPER_ARRAY, "hopper_producer.h",
+     "LAG);\n      if", "LAG + 1);\n      if"},
+    {"registers_over_budget", "simulator: register-budget", HOPPER_LARGE, "hopper.c", "(CONSUMER_REGISTERS)",
+     "(CONSUMER_REGISTERS + 8)"},
+
+    /* Hopper's products and stores */
+    {"no_wgmma_fence", "simulator: wgmma-fence", HOPPER, "hopper_sums.h", "{\n  wgmma_fence();", "{"},
+    {"epilogue_before_the_last_wgmma", "simulator: accumulator-in-flight", HOPPER, "hopper.c",
+     "wgmma_wait(0);", ""},
+    {"sums_cleared_in_flight", "simulator: accumulator-in-flight", HOPPER, "hopper.c", "wgmma_wait(1);",
+     "clear_sums(sums);\n wgmma_wait(1);"},
+    {"first_step_accumulates", "exact", HOPPER, "hopper_sums.h", "accumulate || step > 0", "true"},
+    {"descriptor_steps_over_four_lines", "exact", HOPPER, "hopper_sums.h", "x.pitch * 8 / 16",
+     "x.pitch * 4 / 16"},
+    {"fp8_sums_not_promoted", "bound", HOPPER_FP8, "hopper.c", "#include \"epilogue.h\"",
+     "#include \"epilogue.h\"\n#undef PROMOTE_SUMS\n#define PROMOTE_SUMS 0"},
+    {"no_proxy_fence_before_the_store", "simulator: proxy-fence", HOPPER, "hopper_store.h",
+     "async_proxy_fence();", ""},
+    {"no_warp_sync_before_the_store", "simulator: store-before-sync", HOPPER, "hopper_store.h",
+     "async_proxy_fence();\n      warp_sync();", "async_proxy_fence();"},
+    {"box_refilled_during_its_store", "simulator: early-reuse", HOPPER, "hopper_store.h", "tma_store_wait(1)",
+     "tma_store_wait(2)"},
+    {"exit_during_the_last_store", "simulator: exit-in-flight", HOPPER, "hopper_store.h", "tma_store_wait(0)",
+     "(void)0"},
+
+    /* Scheduling and batches */
+    {"no_wait_for_earlier_kernels", "simulator: overlap", HOPPER, "scheduler.h",
+     "work);\n  wait_for_earlier_kernels();", "work);"},
+    {"a_and_b_read_when_alpha_is_zero", "simulator: out-of-range", SIMT, "scheduler.h",
+     "work->k_end = work->k_begin;", ";"},
+    {"last_band_taken_as_full", "unwritten", SIMT, "tile_order.h", "MIN(band, tiles_m - band_index * band)",
+     "band + 1"},
+    {"batch_stride_wraps_at_32_bits", "crash", SIMT_BATCHED, "batch.h",
+     "index * operand->batch_stride * element_bytes", "(int)(index * operand->batch_stride * element_bytes)"},
+    {"every_matrix_is_the_first", "unwritten", SIMT_ARRAY, "batch.h", "operand->data + index, sizeof",
+     "operand->data, sizeof"},
+    {"group_depth_rounded_down", "exact", SIMT_GROUPED, "scheduler.h", "tiles_across(group.k, TILE_K)",
+     "(int)(group.k / TILE_K)"},
+    {"last_partial_sum_added_again", "exact", SIMT, "reduce.c", "if (worker + j <= last) ", ""},
+    {"reduction_starts_too_soon", "simulator: overlap", HOPPER, "reduce.c", "wait_for_earlier_kernels();",
+     ""},
+    {"repack_reads_past_the_matrix", "simulator: out-of-range", HOPPER, "repack.c", " && words_stay_inside",
+     ""},
+
+    /* The epilogue */
+    {"stash_read_without_warp_sync", "simulator: race", SIMT, "epilogue.h", "if (!shared) warp_sync();",
+     "warp_shuffle(0, 0);"},
+    {"slices_meet_only_in_their_block", "simulator: absent-peer", HOPPER, "epilogue.h",
+     "if (shared) cluster_sync();", "if (shared) block_sync();"},
+    {"c_read_when_beta_is_zero", "poison", SIMT, "finish.h",
+     "to.c = to.beta != 0 ? (const output *)x.c + to.line * x.ldc + to.position : NULL",
+     "to.c = (const output *)(to.beta != 0 ? x.c : x.d) + to.line * (to.ldc = to.beta != 0 ? x.ldc : x.ldd) "
+     "+ to.position"},
+    {"c_takes_the_stride_of_d", "exact", SIMT, "finish.h", "to.ldc = x.ldc", "to.ldc = MIN(x.ldc, x.ldd)"},
+    {"vector_stored_over_padding", "guard", SIMT, "finish.h", "to->length % VECTOR == 0",
+     "(!to->c && to->ldd % 8 == 0)"},
+    {"relu_swallows_nan", "special", SIMT, "finish.h", "values[i] < 0 ? 0 : values[i]",
+     "values[i] > 0 ? values[i] : 0"},
+    {"bf16_truncated", "exact", HOPPER, "numbers.h", "pack_bf16(x, y)",
+     "bits_of_f32(x) >> 16 | (bits_of_f32(y) & 0xffff0000u)"},
+    {"s8_wraps", "exact", SIMT_S8, "numbers.h", "MAX(-128, MIN(round_to_s32((f32)x), 127))",
+     "round_to_s32((f32)x)"},
+    {"s32_through_a_float", "exact", SIMT_S32, "numbers.h", "widen_s32(s32 x) { return x; }",
+     "widen_s32(s32 x) { return round_to_s32((f32)x); }"},
+};
+
+/* The file's text with the change made, which the caller frees. */
+static char *mutate(const mutant *m) {
+  const char *text = tb_program_source(&(tb_program){0}, m->file);
+  const char *found = text ? strstr(text, m->original) : NULL;
+  ASSERT_THAT(found && !strstr(found + 1, m->original), "%s no longer has exactly one \"%s\"", m->file,
+              m->original);
+  char *changed = NULL;
+  ASSERT(asprintf(&changed, "%.*s%s%s", (int)(found - text), text, m->changed, found + strlen(m->original)) >
+         0);
+  return changed;
+}
+
+static bool is_named(const tb_verdict *verdict, const char *name) {
+  if (strchr(name, ':')) return verdict->check == TB_CHECK_FAULT && strstr(verdict->message, name);
+  return strcmp(tb_check_name(verdict->check), name) == 0;
+}
+
+/* A search of trials `index` to `last` for one that the named check rejects. It is shared with the process
+ * that runs them, which a mutant may crash. */
+typedef struct {
+  int64_t index, last;
+  tb_verdict verdict;      /* of trial `index` */
+  tb_verdict first_failed; /* for the report, should the search fail */
+} search;
+
+static tilebed_status run_trials(const mutant *m, tb_sources overlay, search *s) {
+  tb_config config;
+  TB_TRY(tb_config_parse(m->kernel, &config));
+  char device[16];
+  snprintf(device, sizeof device, "sim:%d", config.arch);
+  tilebed_handle *handle = NULL;
+  TB_TRY(tilebed_create(&handle, &(tilebed_options){.device = device}));
+  tb_handle_set_overlay(handle, overlay);
+  tb_subject subject;
+  tb_subject_kernel(handle, &config, &subject);
+  tb_rig *rig = NULL;
+  TB_TRY(tb_rig_open(&subject, &rig));
+
+  s->last = TB_MIN(s->last, tb_sweep_length(&subject, TB_GATE) - 1);
+  for (; s->index <= s->last; s->index++) {
+    const tb_trial trial = tb_sweep_trial(&subject, TB_GATE, 1, s->index);
+    TB_TRY(tb_rig_run(rig, &trial, &s->verdict));
+    if (is_named(&s->verdict, m->rejected_by)) break;
+    if (s->first_failed.check == TB_PASSED) s->first_failed = s->verdict;
+  }
+  return TILEBED_OK;
+}
+
+/* False if the trial at `index` crashed. The child's exit frees what it opened. */
+static bool run_in_child(const mutant *m, tb_sources overlay, search *s) {
+  const pid_t child = fork();
+  if (child == 0) {
+    signal(SIGSEGV, SIG_DFL);
+    _exit(EXPECT_OK(run_trials(m, overlay, s)) ? EXIT_SUCCESS : EXIT_FAILURE);
+  }
+  int status = 0;
+  ASSERT(child > 0 && waitpid(child, &status, 0) == child);
+  ASSERT(WIFSIGNALED(status) || WEXITSTATUS(status) == EXIT_SUCCESS);
+  return WIFEXITED(status);
+}
+
+static void is_rejected(const void *context) {
+  const mutant *m = context;
+  search *s = mmap(NULL, sizeof *s, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  ASSERT(s != MAP_FAILED);
+  char *text = mutate(m);
+  s->last = INT64_MAX;
+  while (!run_in_child(m, (tb_sources){&(tb_source){m->file, text}, 1}, s) && s->last != INT64_MAX) {
+    tb_verdict_fail(&s->verdict, TB_CHECK_CRASH, "killed by a signal");
+    if (is_named(&s->verdict, m->rejected_by)) break;
+    s->index++;
+  }
+  free(text);
+  ASSERT_THAT(is_named(&s->verdict, m->rejected_by),
+              "no trial gave %s; the first failure, if any, was %s: %s", m->rejected_by,
+              tb_check_name(s->first_failed.check), s->first_failed.message);
+
+  s->last = s->index;
+  EXPECT(run_in_child(m, (tb_sources){0}, s));
+  EXPECT_THAT(s->verdict.check == TB_PASSED, "the real kernel fails that trial too: %s", s->verdict.message);
+  munmap(s, sizeof *s);
+}
+
+TEST_GENERATOR(kernel_mutants) {
+  for (const mutant *m = mutants; m < mutants + TB_COUNT(mutants); m++)
+    tb_test_register(&(tb_test){
+        .suite = "KernelMutant", .name = m->name, .labels = "mutant", .run = is_rejected, .context = m});
+}
