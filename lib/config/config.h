@@ -9,7 +9,15 @@
 enum { TB_NAME_BYTES = 192 }; /* with the terminator; a longer name is refused */
 
 /* Gemm and GemmBatched kernels each serve both single and strided problems. */
-typedef enum { TB_GEMM, TB_GEMM_BATCHED, TB_GEMM_ARRAY, TB_GEMM_GROUPED } tb_operation;
+typedef enum {
+  TB_GEMM,
+  TB_GEMM_BATCHED,
+  TB_GEMM_ARRAY,
+  TB_GEMM_GROUPED,
+  TB_GEMM_PLANAR,
+  TB_GEMM_PLANAR_ARRAY,
+  TB_B2B_GEMM
+} tb_operation;
 
 typedef enum {
   TB_SIMT,
@@ -36,7 +44,15 @@ typedef struct {
   tb_shape instruction; /* for SIMT, 1 x 1 x the products that one step sums */
   tb_shape cluster;     /* blocks that share operands by multicast; 1x1x1 except for wgmma */
   int stages;
+  int middle;                    /* B2bGemm: the widest middle matrix that it keeps on chip */
+  bool conjugate_a, conjugate_b; /* planar operations */
+  bool split;                    /* f32 or s32 inputs are cut into parts that tensor cores take */
+  bool direct;                   /* SIMT: `tile` is one thread's, which reads straight from global memory */
 } tb_config;
+
+static inline bool tb_is_planar(tb_operation operation) {
+  return operation == TB_GEMM_PLANAR || operation == TB_GEMM_PLANAR_ARRAY;
+}
 
 /* An illegal name fails with the rule that it breaks and, where there is one, the nearest legal name. */
 tilebed_status tb_config_parse(const char *name, tb_config *config);

@@ -72,7 +72,13 @@ typedef enum tilebed_type {
   TILEBED_S32
 } tilebed_type;
 
-typedef enum tilebed_layout { TILEBED_ROW_MAJOR = 0, TILEBED_COLUMN_MAJOR } tilebed_layout;
+typedef enum tilebed_layout {
+  TILEBED_ROW_MAJOR = 0,
+  TILEBED_COLUMN_MAJOR,
+  /* For single problems in s8 throughout, and for A, B and D together. A, C and D hold an element at
+   * (column / 32) * ld + 32 * row + column % 32, and B at (row / 32) * ld + 32 * column + row % 32. */
+  TILEBED_INTERLEAVED_32
+} tilebed_layout;
 
 /* In the three structs below, `data` is device memory, and `ld` and `batch_stride` count elements. An `ld`
  * of 0 means packed. A `batch_stride` of 0 shares one input among all of a strided batch. */
@@ -158,6 +164,26 @@ typedef struct tilebed_choice {
   bool stream_k;   /* share the last wave's tiles evenly among all blocks */
 } tilebed_choice;
 
+typedef enum tilebed_math {
+  TILEBED_MATH_PLAIN = 0,
+  /* Lets a large f32 product run on SM90's tensor cores, as two f16 parts of each input, inside the plain
+   * product's error bound. Data, sizes, types and devices that do not suit it take the plain path. */
+  TILEBED_MATH_SPLIT
+} tilebed_math;
+
+/* The caller's own last step, after the activation and before the rounding to D's type. `source` is the body
+ * of this C function, in which `scalar` is the scalar type and <math.h>'s functions can be called:
+ *
+ *     scalar epilogue(scalar x, long long row, long long column, long long batch, const void *data)
+ *
+ * It is called once for each element of D. */
+typedef struct tilebed_epilogue {
+  const char *source; /* NULL for none; at most TILEBED_MOST_EPILOGUE_BYTES long */
+  const void *data;   /* device memory, passed on as it is */
+} tilebed_epilogue;
+
+enum { TILEBED_MOST_EPILOGUE_BYTES = 65536 };
+
 typedef struct tilebed_problem {
   int64_t m, n, k;
   tilebed_input a, b;
@@ -168,6 +194,8 @@ typedef struct tilebed_problem {
   const void *device_alpha, *device_beta; /* instead of those: on the device, in the scalar type */
   tilebed_vector scale_a, scale_b, bias;
   tilebed_activation activation;
+  tilebed_epilogue epilogue;
+  tilebed_math math;
   tilebed_batch batch;
   tilebed_choice choice;
   void *workspace; /* 256-byte aligned device memory to use instead of the handle's */
@@ -177,6 +205,77 @@ typedef struct tilebed_problem {
 
 /* Queues the problem on its stream. The first use of a kernel compiles it, or reads it from the cache. */
 TILEBED_API tilebed_status tilebed_gemm(tilebed_handle *handle, const tilebed_problem *problem);
+
+/* ---- Two products back to back ---- */
+
+/* `second`, with the D of `first` as its A. That middle matrix is rounded to the inputs' type, and stays on
+ * chip where first.n is at most 256; a wider one passes through the workspace.
+ *
+ * Both are single problems in one type, f16, bf16 or s8, and have no `epilogue`. A and D are row-major and
+ * each B is column-major, or in s8 all are interleaved. `first` has no C. Its `d`, `accumulator`, `choice`,
+ * workspace and stream, and `second`'s m, k and `a`, follow from the other problem: leave them at zero. */
+typedef struct tilebed_b2b_problem {
+  tilebed_problem first, second;
+} tilebed_b2b_problem;
+
+TILEBED_API tilebed_status tilebed_b2b_gemm(tilebed_handle *handle, const tilebed_b2b_problem *problem);
+
+/* ---- Complex matrices, held as separate real and imaginary planes ---- */
+
+typedef struct tilebed_complex {
+  double real, imaginary;
+} tilebed_complex;
+
+/* `data`, `ld` and `batch_stride` mean what they do in tilebed_input. */
+typedef struct tilebed_plane {
+  const void *data;
+  int64_t ld, batch_stride;
+} tilebed_plane;
+
+typedef struct tilebed_output_plane {
+  void *data;
+  int64_t ld, batch_stride;
+} tilebed_output_plane;
+
+typedef struct tilebed_planar_input {
+  tilebed_plane real, imaginary;
+  tilebed_type type; /* f32 (the default), f64, f16 or bf16. B: A's type. */
+  tilebed_layout layout;
+  bool conjugate;
+} tilebed_planar_input;
+
+/* C has D's type and layout. Each plane may be the same plane of D. */
+typedef struct tilebed_planar_addend {
+  tilebed_plane real, imaginary;
+} tilebed_planar_addend;
+
+typedef struct tilebed_planar_output {
+  tilebed_output_plane real, imaginary;
+  tilebed_type type; /* A's type (the default), or f32 where that has 16 bits */
+  tilebed_layout layout;
+} tilebed_planar_output;
+
+/* Each product's own sizes in a TILEBED_ARRAY batch: device arrays of `count` values, from 0 up to the
+ * problem's m, n and k. A value outside that range counts as its nearer end. Where one of the three is NULL,
+ * every product has the problem's size. */
+typedef struct tilebed_sizes {
+  const int64_t *m, *n, *k;
+} tilebed_sizes;
+
+/* D = alpha A B + beta C, with f64 sums for f64 and f32 sums otherwise. It is always one launch. */
+typedef struct tilebed_planar_problem {
+  int64_t m, n, k;
+  tilebed_planar_input a, b;
+  tilebed_planar_addend c; /* never read where beta is 0 */
+  tilebed_planar_output d;
+  const tilebed_complex *alpha, *beta; /* on the host; 1 and 0 */
+  tilebed_batch batch;                 /* any kind but TILEBED_GROUPED */
+  tilebed_sizes sizes;
+  const char *kernel; /* as in tilebed_choice */
+  void *stream;
+} tilebed_planar_problem;
+
+TILEBED_API tilebed_status tilebed_planar_gemm(tilebed_handle *handle, const tilebed_planar_problem *problem);
 
 /* ---- Plans ---- */
 
@@ -199,9 +298,15 @@ typedef struct tilebed_operands {
 
 TILEBED_API tilebed_status tilebed_plan_create(tilebed_handle *handle, const tilebed_problem *problem,
                                                tilebed_plan **plan);
+TILEBED_API tilebed_status tilebed_b2b_plan_create(tilebed_handle *handle, const tilebed_b2b_problem *problem,
+                                                   tilebed_plan **plan);
+TILEBED_API tilebed_status tilebed_planar_plan_create(tilebed_handle *handle,
+                                                      const tilebed_planar_problem *problem,
+                                                      tilebed_plan **plan);
 /* The strings last as long as the plan. */
 TILEBED_API tilebed_plan_info tilebed_plan_describe(const tilebed_plan *plan);
-/* With `operands` NULL, runs on the pointers and the stream that the plan was made with. */
+/* With `operands` NULL, runs on the pointers and the stream that the plan was made with. Back-to-back and
+ * planar plans, which have more operands, take only NULL. */
 TILEBED_API tilebed_status tilebed_plan_run(const tilebed_plan *plan, const tilebed_operands *operands);
 TILEBED_API void tilebed_plan_destroy(tilebed_plan *plan);
 
