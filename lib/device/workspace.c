@@ -34,18 +34,21 @@ static void let_go(void *record) {
   if (atomic_fetch_sub(&block->holders, 1) == 1) free(block);
 }
 
+/* Asking a capturing stream for its id is an error. Within one capture the handle serves instead. */
+static unsigned long long id_within_capture(CUstream stream) {
+  return stream == CU_STREAM_PER_THREAD ? (uintptr_t)pthread_self() : (uintptr_t)stream;
+}
+
 static tilebed_status identify(const tb_driver *driver, CUstream stream, tenant *who) {
   CUstreamCaptureStatus capture;
-  *who = (tenant){.stream = stream};
+  *who = (tenant){.stream = stream, .stream_id = id_within_capture(stream)};
   TB_TRY(TB_CUDA(driver, cuStreamGetCaptureInfo_v2, stream, &capture, &who->capture_id, &who->graph, NULL,
                  NULL));
+  if (capture == CU_STREAM_CAPTURE_STATUS_ACTIVE) return TILEBED_OK;
   if (capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED)
     return TB_FAIL(TILEBED_DEVICE_ERROR, "the stream is capturing a graph that an earlier error has spoiled");
-  if (capture == CU_STREAM_CAPTURE_STATUS_NONE) *who = (tenant){.stream = stream};
-  const CUstreamCaptureMode mode = tb_driver_relax_capture(driver);
-  const tilebed_status status = TB_CUDA(driver, cuStreamGetId, stream, &who->stream_id);
-  tb_driver_restore_capture(driver, mode);
-  return status;
+  *who = (tenant){.stream = stream};
+  return TB_CUDA(driver, cuStreamGetId, stream, &who->stream_id);
 }
 
 static bool is_idle_block_of(const tb_block *block, const tenant *who) {

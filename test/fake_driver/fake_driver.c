@@ -211,6 +211,7 @@ CUresult cuStreamDestroy(CUstream stream) {
 
 CUresult cuStreamSynchronize(CUstream stream) { return CUDA_SUCCESS; }
 CUresult cuStreamGetId(CUstream stream, unsigned long long *id) {
+  REQUIRE(!stream || !stream->capture, STREAM_CAPTURE_UNSUPPORTED); /* in every capture mode */
   return SET(id, (stream ? stream : &default_stream)->id);
 }
 
