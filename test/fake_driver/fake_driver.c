@@ -41,6 +41,7 @@ static struct CUstream_st {
   unsigned long long id;
   CUgraph capture;
 } default_stream;
+static _Thread_local struct CUstream_st threads_stream;
 
 static atomic_ullong last_id;
 static atomic_int captures_under_way;
@@ -61,6 +62,12 @@ static CUresult hold(void) {
   REQUIRE(spared(), OUT_OF_MEMORY);
   tb_fake.held++;
   return CUDA_SUCCESS;
+}
+
+static CUstream resolve(CUstream stream) {
+  if (stream != CU_STREAM_PER_THREAD) return stream ? stream : &default_stream;
+  if (!threads_stream.id) threads_stream.id = ++last_id;
+  return &threads_stream;
 }
 
 static CUresult drop(void *memory) {
@@ -139,7 +146,7 @@ CUresult cuMemPoolDestroy(CUmemoryPool pool) { return drop(NULL); }
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) { return cuMemFree(address); }
 
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CUstream stream) {
-  REQUIRE(!stream || !stream->capture, NOT_SUPPORTED); /* it would add a memory node */
+  REQUIRE(!resolve(stream)->capture, NOT_SUPPORTED); /* it would add a memory node */
   return cuMemAlloc(address, bytes);
 }
 
@@ -211,8 +218,8 @@ CUresult cuStreamDestroy(CUstream stream) {
 
 CUresult cuStreamSynchronize(CUstream stream) { return CUDA_SUCCESS; }
 CUresult cuStreamGetId(CUstream stream, unsigned long long *id) {
-  REQUIRE(!stream || !stream->capture, STREAM_CAPTURE_UNSUPPORTED); /* in every capture mode */
-  return SET(id, (stream ? stream : &default_stream)->id);
+  REQUIRE(!resolve(stream)->capture, STREAM_CAPTURE_UNSUPPORTED); /* in every capture mode */
+  return SET(id, resolve(stream)->id);
 }
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
@@ -235,11 +242,14 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
 
 CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
                                    CUgraph *graph, const CUgraphNode **dependencies, size_t *count) {
-  if (!stream || !stream->capture) return SET(status, CU_STREAM_CAPTURE_STATUS_NONE);
-  *graph = stream->capture;
-  *id = stream->capture->capture_id;
+  CUgraph capture = resolve(stream)->capture;
+  if (!capture) return SET(status, CU_STREAM_CAPTURE_STATUS_NONE);
+  *graph = capture;
+  *id = capture->capture_id;
   return SET(status, CU_STREAM_CAPTURE_STATUS_ACTIVE);
 }
+
+void tb_fake_join_capture(CUstream stream, CUstream origin) { resolve(stream)->capture = origin->capture; }
 
 CUresult cuUserObjectCreate(CUuserObject *object, void *data, CUhostFn destroy, unsigned references,
                             unsigned flags) {

@@ -18,4 +18,7 @@ typedef struct {
   atomic_uint last_cluster, last_overlap;
 } tb_fake_state;
 
+/* What waiting for an event of the capturing stream `origin` does. */
+void tb_fake_join_capture(CUstream stream, CUstream origin);
+
 #endif

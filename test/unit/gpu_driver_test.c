@@ -212,6 +212,46 @@ TEST(Workspace, of_a_capture_lasts_as_long_as_its_graph) {
   EXPECT_EQ(fake->held, 0);
 }
 
+typedef struct {
+  tb_device *device;
+  CUstream stream, origin;
+  void *memory;
+} branch;
+
+static void *borrow_in_branch(void *argument) {
+  branch *self = argument;
+  __typeof__(tb_fake_join_capture) *join = dlsym(dlopen(TB_FAKE_DRIVER, RTLD_NOW), "tb_fake_join_capture");
+  join(self->stream, self->origin);
+  self->memory = workspace_of(self->device, self->stream, MEGABYTE);
+  return NULL;
+}
+
+/* The branches of a graph run at the same time. Two of these have one handle: each thread's default stream.
+ */
+TEST(Workspace, differs_between_the_branches_of_a_capture) {
+  load_fake_driver();
+  tb_device *device = open_gpu(0);
+  CUstream origin = new_stream(), forked = new_stream();
+  driver.cuStreamBeginCapture(origin, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  branch branches[] = {{device, origin, origin, NULL},
+                       {device, forked, origin, NULL},
+                       {device, CU_STREAM_PER_THREAD, origin, NULL},
+                       {device, CU_STREAM_PER_THREAD, origin, NULL}};
+  for (int i = 0; i < 3; i++) borrow_in_branch(&branches[i]);
+  pthread_t other;
+  ASSERT_EQ(pthread_create(&other, NULL, borrow_in_branch, &branches[3]), 0);
+  pthread_join(other, NULL);
+  for (int i = 0; i < 4; i++)
+    for (int j = 0; j < i; j++)
+      EXPECT_THAT(branches[i].memory != branches[j].memory, "%d and %d share", j, i);
+  CUgraph graph;
+  driver.cuStreamEndCapture(origin, &graph);
+  driver.cuGraphDestroy(graph);
+  driver.cuStreamDestroy(origin);
+  driver.cuStreamDestroy(forked);
+  close_last_gpu(device);
+}
+
 /* ---- Faults ---- */
 
 /* Everything that takes a resource, done during a capture, where most such calls are forbidden by default. */

@@ -327,6 +327,21 @@ TEST(Graphs, keep_their_workspace_when_others_are_destroyed) {
   tilebed_destroy(handle);
 }
 
+/* In the default mode, a capture is spoiled by most calls that take a resource, on any stream. */
+TEST(Graphs, survive_a_first_call_on_another_stream) {
+  tilebed_handle *handle = open_gpu();
+  caller *pair[2];
+  for (int i = 0; i < 2; i++) pair[i] = new_caller(handle, new_stream(), long_split, 1, 2);
+  CUgraph graph = NULL;
+  ASSERT_OK(TB_CUDA(driver, cuStreamBeginCapture, pair[0]->stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  EXPECT(queue_round(pair[1]) && queue_round(pair[0]));
+  ASSERT_OK(TB_CUDA(driver, cuStreamEndCapture, pair[0]->stream, &graph));
+  EXPECT(check_round(pair[1]));
+  driver->cuGraphDestroy(graph);
+  free_callers_and_streams(pair, 2);
+  tilebed_destroy(handle);
+}
+
 /* The split product's kernel takes more than 48 KiB of shared memory. */
 TEST(Devices, each_runs_a_kernel_that_another_has_loaded) {
   tilebed_handle *first = open_gpu();
