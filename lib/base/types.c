@@ -80,3 +80,35 @@ tilebed_status tb_types_check(tb_types types) {
                    tb_type_name(types.d), input, tb_type_name(types.accumulator));
   return TILEBED_OK;
 }
+
+tilebed_status tb_planar_types_check(tb_types types) {
+  const bool half = types.a == TILEBED_F16 || types.a == TILEBED_BF16;
+  TB_REQUIRE(half || types.a == TILEBED_F32 || types.a == TILEBED_F64,
+             "a.type is %s, but a planar product takes f16, bf16, f32 or f64", tb_type_name(types.a));
+  TB_REQUIRE(types.accumulator != TILEBED_F16, "accumulator is f16, but a planar product sums in f32");
+  TB_REQUIRE(types.d == types.a || (half && types.d == TILEBED_F32),
+             "d.type is %s, but a planar product of %s gives %s%s", tb_type_name(types.d),
+             tb_type_name(types.a), tb_type_name(types.a), half ? " or f32" : "");
+  return TILEBED_OK;
+}
+
+tilebed_status tb_b2b_types_check(tb_types types) {
+  TB_REQUIRE(types.a == TILEBED_F16 || types.a == TILEBED_BF16 || types.a == TILEBED_S8,
+             "a.type is %s, but products back to back take f16, bf16 or s8", tb_type_name(types.a));
+  TB_REQUIRE(types.b == types.a && types.d == types.a,
+             "%c.type is %s, but products back to back are in %s throughout", types.b == types.a ? 'd' : 'b',
+             tb_type_name(types.b == types.a ? types.d : types.b), tb_type_name(types.a));
+  return TILEBED_OK;
+}
+
+tilebed_status tb_layouts_check(tb_types types, tilebed_layout a, tilebed_layout b, tilebed_layout d) {
+  const tilebed_layout interleaved = TILEBED_INTERLEAVED_32;
+  TB_REQUIRE(
+      (a != interleaved && b != interleaved && d != interleaved) ||
+          (a == b && b == d && types.a == TILEBED_S8 && types.b == TILEBED_S8 && types.d == TILEBED_S8),
+      "%c.layout is interleaved, so A, B and D must all be interleaved and in s8",
+      a == interleaved   ? 'a'
+      : b == interleaved ? 'b'
+                         : 'd');
+  return TILEBED_OK;
+}

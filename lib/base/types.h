@@ -26,5 +26,9 @@ tb_types tb_types_with_defaults(tb_types types);
 tilebed_type tb_scalar_type(tb_types types);
 /* Fails, naming the field and the rule, unless the library multiplies these types. */
 tilebed_status tb_types_check(tb_types types);
+/* The same for what other operations and the interleaved layout ask besides. */
+tilebed_status tb_planar_types_check(tb_types types);
+tilebed_status tb_b2b_types_check(tb_types types);
+tilebed_status tb_layouts_check(tb_types types, tilebed_layout a, tilebed_layout b, tilebed_layout d);
 
 #endif

@@ -34,10 +34,24 @@ static tb_binary from_stored(tb_blob stored) {
   return (tb_binary){stored.data, bytes, facts.registers, facts.spill_bytes, facts.serialised};
 }
 
+/* The blocks that a kernel asks to fit on a multiprocessor are an estimate, and not worth spilling for. */
+static tilebed_status compile_with_room(const tb_nvrtc *nvrtc, const tb_program *program, int arch,
+                                        tb_binary *binary) {
+  TB_TRY(tb_nvrtc_compile(nvrtc, program, arch, binary));
+  for (int blocks = program->blocks_per_sm * 5 / 6; binary->spill_bytes && blocks > 0;
+       blocks = blocks * 3 / 4) {
+    tb_program roomier = *program;
+    tb_program_define_number(&roomier, "MOST_BLOCKS", blocks);
+    tb_binary_free(binary);
+    TB_TRY(tb_nvrtc_compile(nvrtc, &roomier, arch, binary));
+  }
+  return TILEBED_OK;
+}
+
 static tilebed_status compile_to_stored(const tb_nvrtc *nvrtc, const tb_program *program, int arch,
                                         tb_blob *stored) {
   tb_binary binary;
-  TB_TRY(tb_nvrtc_compile(nvrtc, program, arch, &binary));
+  TB_TRY(compile_with_room(nvrtc, program, arch, &binary));
   const summary facts = {binary.registers, binary.spill_bytes, binary.serialised};
   stored->bytes = binary.bytes + sizeof facts;
   stored->data = realloc(binary.cubin, stored->bytes);

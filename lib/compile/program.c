@@ -1,6 +1,7 @@
 #include "compile/program.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 
 static const char *find_source(tb_sources sources, const char *name) {
@@ -33,4 +34,15 @@ tb_digest tb_program_digest(const tb_program *program) {
   tb_digest_add_text(&digest, program->defines);
   add_sources(&digest, program->overlay);
   return digest;
+}
+
+void tb_program_define(tb_program *program, const char *name, const char *value) {
+  const size_t used = strlen(program->defines);
+  snprintf(program->defines + used, sizeof program->defines - used, "%s%s=%s", used ? " " : "", name, value);
+}
+
+void tb_program_define_number(tb_program *program, const char *name, int value) {
+  char digits[12];
+  snprintf(digits, sizeof digits, "%d", value);
+  tb_program_define(program, name, digits);
 }

@@ -24,7 +24,11 @@ typedef struct {
   const char *entry;              /* the name that its KERNEL line gives */
   char defines[TB_DEFINES_BYTES]; /* "TILE_M=128 A_TYPE=f16"; the compiler adds TARGET_ARCH */
   tb_sources overlay;             /* files that add to tb_kernel_sources, or hide those of the same name */
+  int blocks_per_sm;              /* that its KERNEL line asks for, if it may make do with fewer */
 } tb_program;
+
+void tb_program_define(tb_program *program, const char *name, const char *value);
+void tb_program_define_number(tb_program *program, const char *name, int value);
 
 /* The text of the file that `name` means in this program, the overlay's first; NULL if there is none. */
 const char *tb_program_source(const tb_program *program, const char *name);

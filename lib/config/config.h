@@ -7,6 +7,7 @@
 #include "device/device.h"
 
 enum { TB_NAME_BYTES = 192 }; /* with the terminator; a longer name is refused */
+enum { TB_WIDEST_MIDDLE = 256 };
 
 /* Gemm and GemmBatched kernels each serve both single and strided problems. */
 typedef enum {
@@ -54,6 +55,11 @@ static inline bool tb_is_planar(tb_operation operation) {
   return operation == TB_GEMM_PLANAR || operation == TB_GEMM_PLANAR_ARRAY;
 }
 
+/* Whether its operands can be repacked or split first. */
+static inline bool tb_config_prepares(const tb_config *config) {
+  return config->operation <= TB_GEMM_BATCHED && config->a_layout != TILEBED_INTERLEAVED_32;
+}
+
 /* An illegal name fails with the rule that it breaks and, where there is one, the nearest legal name. */
 tilebed_status tb_config_parse(const char *name, tb_config *config);
 /* A name that parses back to `config`. */
@@ -61,9 +67,14 @@ void tb_config_name(const tb_config *config, char name[TB_NAME_BYTES]);
 
 void tb_config_program(const tb_config *config, tb_program *program);
 tb_block_shape tb_config_block(const tb_config *config);
-/* The small programs that may run after and before it, which many configurations share. */
-void tb_config_reduce_program(const tb_config *config, tb_program *program);
-void tb_config_repack_program(const tb_config *config, tb_program *program);
+
+/* The programs that may run before and after it, which many configurations share: one that repacks or splits
+ * the operands, one that reduces partial sums, and the plain kernel for data that a split cannot take. */
+typedef enum { TB_PREPARE, TB_MULTIPLY, TB_REDUCE, TB_FALL_BACK, TB_PHASES } tb_phase;
+/* False where the configuration never has that phase. */
+bool tb_config_phase(const tb_config *config, tb_phase phase, tb_program *program, tb_block_shape *block);
+/* The plain kernel that takes over from a split f32 one whose operands have these layouts. */
+tb_config tb_config_fallback(const tb_config *config);
 
 /* Fails with TILEBED_UNSUPPORTED and the reason where the device lacks the instructions or the memory. */
 tilebed_status tb_config_runs_on(const tb_config *config, const tb_device_info *device);

@@ -2,13 +2,15 @@
 
 #include "base/arithmetic.h"
 #include "config/instructions.h"
+#include "kernels/parameters.h"
 
 enum {
   SM_REGISTERS = 65536,
   BLOCK_RESERVE_BYTES = 1024, /* shared memory that the hardware keeps for each block */
   /* Registers besides sums and fragments that keep each part of a kernel from spilling. */
   MAINLOOP_REGISTERS = 32,
-  EPILOGUE_REGISTERS = 64,
+  EPILOGUE_REGISTERS = 40,
+  DESTINATION_REGISTERS = 8,
   SMALL_STASH_BYTES = 40 * 1024 /* worth having, so that a cluster can divide k, even if no stage needs it */
 };
 
@@ -22,27 +24,33 @@ tilebed_type tb_sum_type(tb_types types) {
   return types.accumulator == TILEBED_F16 ? TILEBED_F32 : types.accumulator;
 }
 
-bool tb_is_k_major(tb_side side, tilebed_layout layout) {
-  return (layout == TILEBED_ROW_MAJOR) == (side == TB_A);
+tb_types tb_fed_types(const tb_config *c) {
+  tb_types types = c->types;
+  if (c->split) types.a = types.b = types.a == TILEBED_S32 ? TILEBED_U8 : TILEBED_F16;
+  return types;
 }
 
-bool tb_loads_by_tma(const tb_config *config) {
-  return config->kind == TB_WGMMA && config->operation <= TB_GEMM_BATCHED;
+bool tb_is_k_major(tb_side side, tilebed_layout layout) {
+  return layout == TILEBED_INTERLEAVED_32 || (layout == TILEBED_ROW_MAJOR) == (side == TB_A);
 }
+
+/* TMA needs a tensor map, which the host can make only for a matrix whose address it knows, and aligned
+ * lines, which only a plain product's operands are repacked to get. */
+bool tb_loads_by_tma(const tb_config *c) { return c->kind == TB_WGMMA && tb_config_prepares(c); }
 
 static tb_tile_geometry tile_geometry(const tb_config *c, tb_side side) {
-  const int extent = side == TB_A ? c->tile.m : c->tile.n, bytes = tb_type_bytes(c->types.a);
+  const int extent = side == TB_A ? c->tile.m : c->tile.n, bytes = tb_type_bytes(tb_fed_types(c).a);
   tb_tile_geometry t = {.k_major = tb_is_k_major(side, side == TB_A ? c->a_layout : c->b_layout),
                         .sharers = side == TB_A ? c->cluster.n : c->cluster.m};
   /* wgmma transposes only 16-bit types, and only whole swizzle widths of them. */
-  if (c->kind == TB_WGMMA && (bytes != 2 || extent % 16)) t.k_major = true;
+  if (c->kind == TB_WGMMA && (bytes != 2 || extent % 16 || c->split)) t.k_major = true;
   t.lines = t.k_major ? extent : c->tile.k;
   t.line_bytes = (t.k_major ? c->tile.k : extent) * bytes;
   if (c->kind == TB_WGMMA) {
     t.pitch = TB_MIN(lowest_bit(t.line_bytes), 128);
     t.bytes = round_up(t.lines * t.line_bytes, 1024);
-  } else if (c->kind ==
-             TB_SIMT) { /* always MN-major in shared memory; only a transposing copy needs padding */
+  } else if (c->kind == TB_SIMT) {
+    /* Always MN-major in shared memory. Only a transposing copy needs padding. */
     const int row_bytes = extent * bytes * c->instruction.k;
     t.pitch = t.k_major ? spread(row_bytes, 16) : round_up(row_bytes, 16);
     t.bytes = c->tile.k / c->instruction.k * t.pitch;
@@ -65,7 +73,10 @@ static int simt_lanes_m(tb_shape warp) {
 }
 
 static void shape_patches(const tb_config *c, tb_geometry *g) {
-  if (c->kind == TB_SIMT) {
+  if (c->direct) {
+    g->patch_m = c->tile.m;
+    g->patch_n = c->tile.n;
+  } else if (c->kind == TB_SIMT) {
     const int longest_run = 16 / TB_MAX(4, tb_type_bytes(c->types.a)), lanes_n = 32 / g->lanes_m;
     g->patch_m = TB_MIN(lowest_bit(c->warp.m), g->lanes_m * longest_run);
     g->patch_n = TB_MIN(lowest_bit(c->warp.n), lanes_n * longest_run);
@@ -76,28 +87,50 @@ static void shape_patches(const tb_config *c, tb_geometry *g) {
     g->patch_m = TB_MIN(lowest_bit(c->warp.m), 16);
     g->patch_n = TB_MIN(lowest_bit(c->warp.n), 32);
   }
-  const bool row_major = c->d_layout == TILEBED_ROW_MAJOR;
+  const bool row_major = c->d_layout != TILEBED_COLUMN_MAJOR;
   g->patch_pitch = spread((row_major ? g->patch_n : g->patch_m) * tb_type_bytes(c->types.accumulator), 16);
   g->patch_bytes = (row_major ? g->patch_m : g->patch_n) * g->patch_pitch;
   g->patches = c->warp.m / (c->kind == TB_WGMMA ? 4 : 1) / g->patch_m * (c->warp.n / g->patch_n);
   const int widest = 16 / TB_MAX(2, tb_type_bytes(c->types.d));
-  g->vector = TB_MIN(widest, TB_MIN(g->patch_m, g->patch_n));
+  const int comb = g->patch_m * g->patch_n / (c->direct ? 1 : 32);
+  g->vector = TB_MIN(TB_MIN(widest, comb), row_major ? g->patch_n : g->patch_m);
 }
 
 static int fitting_blocks(const tb_config *c, const tb_geometry *g, int registers) {
   const int by_registers = SM_REGISTERS / 4 / 32 / round_up(registers, 8) * 4 / (g->threads / 32);
   const int by_memory =
       (tb_arch_shared_bytes(c->arch) + BLOCK_RESERVE_BYTES) / (g->shared_bytes + BLOCK_RESERVE_BYTES);
-  const int by_threads = TB_MIN(1024 / g->threads, 16); /* what every architecture allows */
+  const int by_threads =
+      TB_MIN(1024 / g->threads, c->arch == 90 ? 32 : 16); /* what any device that runs it allows */
   return TB_MAX(1, TB_MIN(by_registers, TB_MIN(by_memory, by_threads)));
+}
+
+static int middle_bytes(const tb_config *c, const tb_geometry *g) {
+  return (int)tb_divide_up(c->middle, c->tile.k) * g->operands[TB_A].bytes;
+}
+
+static int epilogue_registers(const tb_config *c, const tb_geometry *g) {
+  const int comb = g->patch_m * g->patch_n / (c->direct ? 1 : 32);
+  const int values = 2 * g->planes * comb * tb_type_bytes(tb_sum_type(c->types)) / 4;
+  return EPILOGUE_REGISTERS + values + (g->planes - 1) * 16;
+}
+
+static void lay_out_direct(const tb_config *c, tb_geometry *g) {
+  const int words = TB_MAX(4, tb_type_bytes(c->types.a)) / 4;
+  const int held =
+      (c->tile.m * c->tile.n + (c->tile.m + c->tile.n) * c->tile.k) * words + DESTINATION_REGISTERS * 2;
+  g->threads = DIRECT_THREADS;
+  g->blocks_per_sm = fitting_blocks(c, g, TB_MAX(held + MAINLOOP_REGISTERS, epilogue_registers(c, g)));
 }
 
 static void lay_out_multistage(const tb_config *c, tb_geometry *g) {
   const int all_patches = g->warps * g->patches * g->patch_bytes;
-  const bool whole = g->warps_k > 1 || (c->arch >= 80 && all_patches <= SMALL_STASH_BYTES);
+  const bool whole = g->warps_k > 1 || (g->can_split_k && c->arch >= 80 && all_patches <= SMALL_STASH_BYTES);
   g->threads = g->warps * 32;
-  g->shared_bytes = TB_MAX(c->stages * g->stage_bytes, whole ? all_patches : g->warps * g->patch_bytes);
-  g->can_slice = all_patches <= g->shared_bytes;
+  g->middle_at =
+      TB_MAX(c->stages * g->stage_bytes, whole ? all_patches : g->warps * g->planes * g->patch_bytes);
+  g->shared_bytes = g->middle_at + middle_bytes(c, g);
+  g->can_slice = g->can_split_k && all_patches <= g->middle_at;
 
   const int step_bytes = c->instruction.k * tb_type_bytes(c->types.a);
   int fragments = (c->warp.m + c->warp.n) * step_bytes / 128;
@@ -105,45 +138,57 @@ static void lay_out_multistage(const tb_config *c, tb_geometry *g) {
   if (c->kind == TB_SIMT)
     fragments = (c->warp.m / g->lanes_m + c->warp.n * g->lanes_m / 32) * round_up(step_bytes, 4) / 4;
   const int held = c->arch < 80 ? g->stage_bytes / 4 / g->threads : 0;
-  const int epilogue = EPILOGUE_REGISTERS * (tb_type_bytes(c->types.accumulator) == 8 ? 3 : 2) / 2;
-  g->blocks_per_sm =
-      fitting_blocks(c, g, g->sum_registers + TB_MAX(2 * fragments + held + MAINLOOP_REGISTERS, epilogue));
+  const int mainloop = g->planes * (2 * fragments + MAINLOOP_REGISTERS) + held;
+  /* With few sums, a tile's destination is held throughout. */
+  const int sums = g->sum_registers + (g->sum_registers <= 32 ? DESTINATION_REGISTERS : 0);
+  g->blocks_per_sm = fitting_blocks(c, g, sums + TB_MAX(mainloop, epilogue_registers(c, g)));
+}
+
+static bool stores_by_tma(const tb_config *c) {
+  return (c->operation <= TB_GEMM_BATCHED || c->operation == TB_B2B_GEMM) &&
+         c->d_layout == TILEBED_ROW_MAJOR && !(c->split && c->types.a == TILEBED_F32) &&
+         c->tile.n % 16 == 0 && c->tile.n * tb_type_bytes(c->types.d) % 32 == 0;
 }
 
 static void lay_out_hopper(const tb_config *c, tb_geometry *g) {
-  const int groups = g->warps / 4, row_bytes = c->tile.n * tb_type_bytes(c->types.d);
-  if (tb_loads_by_tma(c) && c->d_layout == TILEBED_ROW_MAJOR && tb_type_bytes(c->types.d) > 1 &&
-      c->tile.n % 16 == 0)
-    g->store_bytes = TB_MIN(lowest_bit(row_bytes), 128);
+  const int groups = g->warps / 4;
+  if (stores_by_tma(c)) g->store_bytes = TB_MIN(lowest_bit(c->tile.n * tb_type_bytes(c->types.d)), 128);
   g->threads = (groups + 1) * 128;
   g->stash_at = c->stages * g->stage_bytes;
-  g->warp_stash_bytes = round_up(TB_MAX(g->patch_bytes, 2 * 16 * g->store_bytes), 1024);
-  g->barriers_at = g->stash_at + g->warps * g->warp_stash_bytes;
+  g->warp_stash_bytes = round_up(TB_MAX(g->planes * g->patch_bytes, 2 * 16 * g->store_bytes), 1024);
+  g->middle_at = g->stash_at + g->warps * g->warp_stash_bytes;
+  g->barriers_at = g->middle_at + middle_bytes(c, g);
   g->shared_bytes = g->barriers_at + 16 * c->stages;
-  g->can_slice = c->cluster.m * c->cluster.n == 1 && g->warps * g->patches * g->patch_bytes <= g->barriers_at;
+  g->can_slice = g->can_split_k && c->cluster.m * c->cluster.n == 1 &&
+                 g->warps * g->patches * g->patch_bytes <= g->barriers_at;
 
-  const int needed = g->sum_registers + EPILOGUE_REGISTERS;
+  const int needed = g->sum_registers + epilogue_registers(c, g);
   g->blocks_per_sm = fitting_blocks(c, g, needed);
   const int even_share = SM_REGISTERS / g->threads / 8 * 8;
   if (needed + MAINLOOP_REGISTERS <= even_share || groups == 1) return;
-  g->producer_registers = tb_loads_by_tma(c) ? 40 : 72;
+  g->producer_registers = tb_loads_by_tma(c) ? 40 : g->planes == 2 ? 88 : 72;
   g->consumer_registers = (even_share * (groups + 1) - g->producer_registers) / groups / 8 * 8;
 }
 
 tb_geometry tb_geometry_of(const tb_config *c) {
   tb_geometry g = {.operands = {tile_geometry(c, TB_A), tile_geometry(c, TB_B)},
+                   .planes = tb_is_planar(c->operation) ? 2 : 1,
+                   .parts = tb_type_bytes(c->types.a) / tb_type_bytes(tb_fed_types(c).a),
                    .warps_k = c->tile.k / c->warp.k,
                    .lanes_m = c->kind == TB_SIMT ? simt_lanes_m(c->warp) : 0,
-                   .promote = c->kind != TB_SIMT && tb_type_is_fp8(c->types.a)};
-  const int team = c->kind == TB_WGMMA ? 128 : 32;
+                   .promote = c->split || (c->kind != TB_SIMT && tb_type_is_fp8(c->types.a)),
+                   .can_split_k = c->operation <= TB_GEMM_BATCHED && !c->split && !c->direct};
+  const int team = c->kind == TB_WGMMA ? 128 : c->direct ? 1 : 32;
   const int sum_bytes = TB_MAX(tb_type_bytes(c->types.accumulator), c->kind == TB_SIMT ? 4 : 2);
-  g.stage_bytes = g.operands[TB_A].bytes + g.operands[TB_B].bytes;
+  g.stage_bytes = g.planes * (g.operands[TB_A].bytes + g.operands[TB_B].bytes);
   g.warps = c->tile.m / c->warp.m * (c->tile.n / c->warp.n) * g.warps_k * (team / 32);
-  g.sum_registers = c->warp.m * c->warp.n * sum_bytes / 4 / team;
+  g.sum_registers = g.planes * c->warp.m * c->warp.n * sum_bytes / 4 / team;
   if (g.promote) g.sum_registers += c->instruction.m * c->instruction.n / team;
   shape_patches(c, &g);
   if (c->kind == TB_WGMMA)
     lay_out_hopper(c, &g);
+  else if (c->direct)
+    lay_out_direct(c, &g);
   else
     lay_out_multistage(c, &g);
   return g;

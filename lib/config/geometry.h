@@ -18,24 +18,29 @@ typedef struct {
 
 typedef struct {
   tb_tile_geometry operands[2];
-  int stage_bytes;
+  int planes;         /* 2 for complex operands */
+  int parts;          /* that each input is split into; otherwise 1 */
+  int stage_bytes;    /* of all planes */
   int warps, warps_k; /* that multiply */
   int threads, blocks_per_sm;
   int lanes_m;                                /* SIMT: lanes along m */
-  int sum_registers;                          /* a thread's, fp8's second set included */
+  int sum_registers;                          /* a thread's, a promoted chain's included */
   int producer_registers, consumer_registers; /* wgmma; 0 where an even share is enough */
-  bool promote;                               /* fp8 sums leave the tensor cores as they go */
+  bool promote;                               /* fp8 and split sums leave the tensor cores as they go */
   int patch_m, patch_n, patch_pitch, patch_bytes, patches;
   int vector;      /* elements of D that a thread finishes together */
   int store_bytes; /* wgmma: the width of a TMA store's box; 0 where there is none */
-  int stash_at, warp_stash_bytes, barriers_at;
+  int stash_at, warp_stash_bytes, middle_at, barriers_at;
   int shared_bytes;
+  bool can_split_k;
   bool can_slice; /* a cluster can divide k, because all of a block's sums fit in shared memory at once */
 } tb_geometry;
 
 /* The configuration's shapes must divide each other; it need not fit the hardware. */
 tb_geometry tb_geometry_of(const tb_config *config);
 
+/* The types that the mainloop multiplies, which for a split configuration are the parts'. */
+tb_types tb_fed_types(const tb_config *config);
 /* The type of a sum once it has left the mainloop. */
 tilebed_type tb_sum_type(tb_types types);
 /* Whether an operand in this layout has k as its contiguous index. */

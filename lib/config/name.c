@@ -16,7 +16,14 @@
 static const char *const operations[] = {[TB_GEMM] = "Gemm",
                                          [TB_GEMM_BATCHED] = "GemmBatched",
                                          [TB_GEMM_ARRAY] = "GemmArray",
-                                         [TB_GEMM_GROUPED] = "GemmGrouped"};
+                                         [TB_GEMM_GROUPED] = "GemmGrouped",
+                                         [TB_GEMM_PLANAR] = "GemmPlanarComplex",
+                                         [TB_GEMM_PLANAR_ARRAY] = "GemmPlanarComplexArray",
+                                         [TB_B2B_GEMM] = "B2bGemm"};
+
+/* Numbered by tilebed_layout, and then the conjugates of the first two. */
+static const char layout_letters[] = "tnihc";
+enum { FIRST_CONJUGATE = 3 };
 
 /* CUTLASS's names carry these to pick among its mainloops, schedules and alignments. Each tilebed kernel
  * takes every alignment and schedule at run time, so they select nothing. */
@@ -70,17 +77,34 @@ static bool take_shape(const char **at, tb_shape *shape) {
   return true;
 }
 
-/* With `layout`, the word's last letter is one. CUTLASS spells the 8-bit floats both e4m3 and fe4m3. */
-static bool take_type(const char **at, tilebed_type *type, tilebed_layout *layout) {
+/* The type's name is followed by `spare` more letters. CUTLASS spells the 8-bit floats both e4m3 and fe4m3.
+ */
+static bool take_type(const char **at, tilebed_type *type, size_t spare) {
   const char *word = *at + (strncasecmp(*at, "fe", 2) == 0);
   const size_t length = strcspn(word, "_.");
-  if (layout) {
-    const int letter = length ? tolower((unsigned char)word[length - 1]) : 0;
-    if (letter != 'n' && letter != 't') return false;
-    *layout = letter == 't' ? TILEBED_ROW_MAJOR : TILEBED_COLUMN_MAJOR;
-  }
-  *type = tb_type_from_name(word, length - (layout != NULL));
+  *type = length > spare ? tb_type_from_name(word, length - spare) : TILEBED_DEFAULT_TYPE;
   return *type && take_up_to(at, word + length);
+}
+
+/* Without `conjugate`, the matrix cannot be one. */
+static bool take_matrix(const char **at, tilebed_type *type, tilebed_layout *layout, bool *conjugate) {
+  const size_t length = strcspn(*at, "_.");
+  const char *letter = length ? strchr(layout_letters, tolower((unsigned char)(*at)[length - 1])) : NULL;
+  if (!letter || (letter - layout_letters >= FIRST_CONJUGATE && !conjugate)) return false;
+  *layout = (tilebed_layout)((letter - layout_letters) % FIRST_CONJUGATE);
+  if (conjugate) *conjugate = letter - layout_letters >= FIRST_CONJUGATE;
+  return take_type(at, type, 1);
+}
+
+static void take_options(const char **at, tb_config *c) {
+  for (const char *before = NULL; before != *at;) {
+    before = *at;
+    take_remarks(at);
+    if (!c->stages) take_number(at, "stages", &c->stages);
+    if (!c->middle) take_number(at, "middle", &c->middle);
+    c->split |= take_word(at, "split");
+    c->direct |= take_word(at, "direct");
+  }
 }
 
 static bool take_operation(const char **at, tb_operation *operation) {
@@ -105,19 +129,21 @@ static bool take_class(const char **at, tb_class *kind) {
 static const char *read_name(const char **at, tb_config *c) {
   if (!take_number(at, "SM", &c->arch)) return "an architecture such as SM80";
   if (!take_word(at, "Device")) return "\"Device\"";
-  if (!take_operation(at, &c->operation)) return "an operation: Gemm, GemmBatched, GemmArray or GemmGrouped";
-  if (!take_type(at, &c->types.a, &c->a_layout) || !take_type(at, &c->types.b, &c->b_layout) ||
-      !take_type(at, &c->types.d, &c->d_layout))
-    return "a type (f64, f32, tf32, f16, bf16, e4m3, e5m2, s32, s8, u8) and a layout (n, t), as in f16t";
+  if (!take_operation(at, &c->operation))
+    return "an operation: Gemm, GemmBatched, GemmArray, GemmGrouped, GemmPlanarComplex, "
+           "GemmPlanarComplexArray or B2bGemm";
+  if (!take_matrix(at, &c->types.a, &c->a_layout, &c->conjugate_a) ||
+      !take_matrix(at, &c->types.b, &c->b_layout, &c->conjugate_b) ||
+      !take_matrix(at, &c->types.d, &c->d_layout, NULL))
+    return "a type (f64, f32, tf32, f16, bf16, e4m3, e5m2, s32, s8, u8) and a layout (n, t, i; for complex "
+           "inputs c, h), as in f16t";
   take_remarks(at);
   if (!take_class(at, &c->kind)) return "a class: simt, wmma_tensor_op, tensor_op or tensor_op_gmma";
-  if (!take_type(at, &c->types.accumulator, NULL)) return "the accumulator's type, such as f32";
+  if (!take_type(at, &c->types.accumulator, 0)) return "the accumulator's type, such as f32";
   take_remarks(at);
   if (!take_shape(at, &c->tile)) return "a tile such as 128x128x32";
   if (take_shape(at, c->kind == TB_WGMMA ? &c->cluster : &c->warp)) take_shape(at, &c->instruction);
-  take_remarks(at);
-  take_number(at, "stages", &c->stages);
-  take_remarks(at);
+  take_options(at, c);
   return **at ? "the end of the name, or an option such as stages4" : NULL;
 }
 
@@ -143,24 +169,31 @@ tilebed_status tb_config_parse(const char *name, tb_config *config) {
   return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s: %s; the nearest legal name is %s", name, rule, nearest_name);
 }
 
-static char layout_letter(tilebed_layout layout) { return layout == TILEBED_ROW_MAJOR ? 't' : 'n'; }
+static char layout_letter(tilebed_layout layout, bool conjugate) {
+  return layout_letters[layout + (conjugate ? FIRST_CONJUGATE : 0)];
+}
 
-/* Leaves out the instruction and the stages where they are the defaults. */
+/* Leaves out the instruction, the stages and the middle where they are the defaults. */
 void tb_config_name(const tb_config *c, char name[TB_NAME_BYTES]) {
   tb_config usual = *c;
   usual.instruction = (tb_shape){0};
   usual.stages = 0;
   const bool has_defaults = tb_config_complete(&usual) == TILEBED_OK;
-  char instruction[40] = "", stages[24] = "";
+  char instruction[40] = "", stages[24] = "", middle[24] = "", second_text[40] = "";
+  if (c->middle && c->middle != TB_WIDEST_MIDDLE) snprintf(middle, sizeof middle, "_middle%d", c->middle);
   if (!has_defaults || !tb_same_shape(usual.instruction, c->instruction))
     snprintf(instruction, sizeof instruction, "_%dx%dx%d", c->instruction.m, c->instruction.n,
              c->instruction.k);
   if (!has_defaults || usual.stages != c->stages) snprintf(stages, sizeof stages, "_stages%d", c->stages);
   tb_shape second = c->kind == TB_WGMMA ? c->cluster : c->warp;
   if (c->kind == TB_SIMT && second.k == c->tile.k) second.k = 1;
-  snprintf(name, TB_NAME_BYTES, "SM%d_Device_%s_%s%c_%s%c_%s%c_%s_%s_%dx%dx%d_%dx%dx%d%s%s", c->arch,
-           operations[c->operation], tb_type_name(c->types.a), layout_letter(c->a_layout),
-           tb_type_name(c->types.b), layout_letter(c->b_layout), tb_type_name(c->types.d),
-           layout_letter(c->d_layout), tb_class_name(c->kind), tb_type_name(c->types.accumulator), c->tile.m,
-           c->tile.n, c->tile.k, second.m, second.n, second.k, instruction, stages);
+  if (!c->direct) snprintf(second_text, sizeof second_text, "_%dx%dx%d", second.m, second.n, second.k);
+  snprintf(name, TB_NAME_BYTES, "SM%d_Device_%s_%s%c_%s%c_%s%c_%s_%s_%dx%dx%d%s%s%s%s%s", c->arch,
+           operations[c->operation], tb_type_name(c->types.a), layout_letter(c->a_layout, c->conjugate_a),
+           tb_type_name(c->types.b), layout_letter(c->b_layout, c->conjugate_b), tb_type_name(c->types.d),
+           layout_letter(c->d_layout, false), tb_class_name(c->kind), tb_type_name(c->types.accumulator),
+           c->tile.m, c->tile.n, c->tile.k, second_text, instruction, stages, middle,
+           c->split    ? "_split"
+           : c->direct ? "_direct"
+                       : "");
 }

@@ -16,12 +16,13 @@ typedef struct {
 
 /* Tries each subset of the optional parts. */
 static void vary_options(search *s, const tb_config *base, double price) {
-  for (unsigned dropped = 0; dropped < 8; dropped++) {
+  for (unsigned dropped = 0; dropped < 16; dropped++) {
     tb_config c = *base;
     const double total = price + DROP_PRICE * __builtin_popcount(dropped);
     if (dropped & 1) c.stages = 0;
     if (dropped & 2) c.instruction = (tb_shape){0};
     if (dropped & 4) c.warp = c.cluster = (tb_shape){0};
+    if (dropped & 8) c.middle = 0, c.split = c.direct = c.conjugate_a = c.conjugate_b = false;
     if (total < s->price && tb_config_complete(&c) == TILEBED_OK) *s = (search){c, total};
   }
 }

@@ -1,105 +1,143 @@
 /* From a configuration to the source files and defines of its kernels. */
 #include "config/geometry.h"
+#include "config/rules.h"
+#include "kernels/parameters.h"
 
 #include <stdio.h>
-#include <string.h>
-
-static void define_word(tb_program *program, const char *name, const char *value) {
-  const size_t used = strlen(program->defines);
-  snprintf(program->defines + used, sizeof program->defines - used, "%s%s=%s", used ? " " : "", name, value);
-}
-
-static void define(tb_program *program, const char *name, int value) {
-  char digits[12];
-  snprintf(digits, sizeof digits, "%d", value);
-  define_word(program, name, digits);
-}
 
 static void define_shape(tb_program *program, const char *prefix, tb_shape shape) {
   const int sides[] = {shape.m, shape.n, shape.k};
   for (int i = 0; i < 3; i++) {
     char name[24];
     snprintf(name, sizeof name, "%s_%c", prefix, "MNK"[i]);
-    define(program, name, sides[i]);
+    tb_program_define_number(program, name, sides[i]);
   }
 }
 
 /* What finish.h needs. */
 static void define_output(tb_program *program, const tb_config *c, const tb_geometry *g) {
-  static const char *const batching[] = {[TB_GEMM] = "BATCH_STRIDED",
-                                         [TB_GEMM_BATCHED] = "BATCH_STRIDED",
-                                         [TB_GEMM_ARRAY] = "BATCH_ARRAY",
-                                         [TB_GEMM_GROUPED] = "BATCH_GROUPED"};
-  define_word(program, "BATCHING", batching[c->operation]);
-  define_word(program, "SUM_TYPE", tb_type_name(tb_sum_type(c->types)));
-  define_word(program, "SCALAR_TYPE", tb_type_name(tb_scalar_type(c->types)));
-  define_word(program, "D_TYPE", tb_type_name(c->types.d));
-  define(program, "VECTOR", g->vector);
+  const bool array = c->operation == TB_GEMM_ARRAY || c->operation == TB_GEMM_PLANAR_ARRAY;
+  tb_program_define(program, "BATCHING",
+                    c->operation == TB_GEMM_GROUPED ? "BATCH_GROUPED"
+                    : array                         ? "BATCH_ARRAY"
+                                                    : "BATCH_STRIDED");
+  tb_program_define_number(program, "PARAMETER_SETS", g->planes == 2 || c->middle ? 2 : 1);
+  tb_program_define_number(program, "PLANES", g->planes);
+  tb_program_define_number(program, "PARTS", g->parts);
+  tb_program_define_number(program, "MIDDLE", c->middle);
+  tb_program_define_number(program, "INTERLEAVED", c->d_layout == TILEBED_INTERLEAVED_32);
+  tb_program_define(program, "SUM_TYPE", tb_type_name(tb_sum_type(c->types)));
+  tb_program_define(program, "SCALAR_TYPE", tb_type_name(tb_scalar_type(c->types)));
+  tb_program_define(program, "D_TYPE", tb_type_name(c->types.d));
+  tb_program_define_number(program, "D_ROW_MAJOR", c->d_layout != TILEBED_COLUMN_MAJOR);
+  tb_program_define_number(program, "PATCH_M", g->patch_m);
+  tb_program_define_number(program, "PATCH_N", g->patch_n);
+  tb_program_define_number(program, "COMB_LANES", c->direct ? 1 : 32);
+  tb_program_define_number(program, "VECTOR", g->vector);
+}
+
+static void define_inputs(tb_program *program, const tb_config *c, const tb_geometry *g) {
+  tb_program_define(program, "A_TYPE", tb_type_name(tb_fed_types(c).a));
+  tb_program_define(program, "B_TYPE", tb_type_name(tb_fed_types(c).b));
+  tb_program_define_number(program, "A_K_MAJOR", g->operands[TB_A].k_major);
+  tb_program_define_number(program, "B_K_MAJOR", g->operands[TB_B].k_major);
+  define_shape(program, "TILE", c->tile);
+  tb_program_define_number(program, "BLOCKS_PER_SM", g->blocks_per_sm);
 }
 
 static void define_mainloop(tb_program *program, const tb_config *c, const tb_geometry *g) {
-  define_word(program, "A_TYPE", tb_type_name(c->types.a));
-  define_word(program, "B_TYPE", tb_type_name(c->types.b));
-  define_word(program, "ACCUMULATOR_TYPE", tb_type_name(c->types.accumulator));
-  define_shape(program, "TILE", c->tile);
+  tb_program_define(program, "ACCUMULATOR_TYPE", tb_type_name(c->types.accumulator));
   define_shape(program, "WARP", c->warp);
   define_shape(program, "INSTRUCTION", c->instruction);
-  define(program, "CLUSTER_M", c->cluster.m);
-  define(program, "CLUSTER_N", c->cluster.n);
-  define(program, "WARPS_K", g->warps_k);
-  define(program, "ARCH", c->arch);
-  define(program, "THREADS", g->threads);
-  define(program, "LOADER_THREADS", c->kind == TB_WGMMA ? 128 : g->threads);
-  define(program, "BLOCKS_PER_SM", g->blocks_per_sm);
-  define(program, "PROMOTE_SUMS", g->promote);
-  define(program, "STAGES", c->stages);
-  define(program, "STAGE_BYTES", g->stage_bytes);
-  define(program, "A_BYTES", g->operands[TB_A].bytes);
-  define(program, "A_K_MAJOR", g->operands[TB_A].k_major);
-  define(program, "B_K_MAJOR", g->operands[TB_B].k_major);
-  define(program, "A_PITCH", g->operands[TB_A].pitch);
-  define(program, "B_PITCH", g->operands[TB_B].pitch);
-  define(program, "D_ROW_MAJOR", c->d_layout == TILEBED_ROW_MAJOR);
-  define(program, "PATCH_M", g->patch_m);
-  define(program, "PATCH_N", g->patch_n);
-  define(program, "PATCH_PITCH", g->patch_pitch);
-  define(program, "PATCH_BYTES", g->patch_bytes);
-  define(program, "PATCHES", g->patches);
+  tb_program_define_number(program, "CLUSTER_M", c->cluster.m);
+  tb_program_define_number(program, "CLUSTER_N", c->cluster.n);
+  tb_program_define_number(program, "WARPS_K", g->warps_k);
+  tb_program_define_number(program, "ARCH", c->arch);
+  tb_program_define_number(program, "THREADS", g->threads);
+  tb_program_define_number(program, "LOADER_THREADS", c->kind == TB_WGMMA ? 128 : g->threads);
+  tb_program_define_number(program, "PROMOTE_SUMS", g->promote);
+  tb_program_define_number(program, "CONJUGATE_A", c->conjugate_a);
+  tb_program_define_number(program, "CONJUGATE_B", c->conjugate_b);
+  tb_program_define_number(program, "STAGES", c->stages);
+  tb_program_define_number(program, "STAGE_BYTES", g->stage_bytes);
+  tb_program_define_number(program, "MIDDLE_AT", g->middle_at);
+  tb_program_define_number(program, "A_BYTES", g->operands[TB_A].bytes);
+  tb_program_define_number(program, "A_PITCH", g->operands[TB_A].pitch);
+  tb_program_define_number(program, "B_PITCH", g->operands[TB_B].pitch);
+  tb_program_define_number(program, "PATCH_PITCH", g->patch_pitch);
+  tb_program_define_number(program, "PATCH_BYTES", g->patch_bytes);
+  tb_program_define_number(program, "PATCHES", g->patches);
 }
 
-static void define_hopper(tb_program *program, const tb_geometry *g) {
-  define(program, "MATRIX_WGMMA", 1);
-  define(program, "PRODUCER_REGISTERS", g->producer_registers);
-  define(program, "CONSUMER_REGISTERS", g->consumer_registers);
-  define(program, "STORE_BYTES", g->store_bytes);
-  define(program, "STASH_AT", g->stash_at);
-  define(program, "WARP_STASH_BYTES", g->warp_stash_bytes);
-  define(program, "BARRIERS_AT", g->barriers_at);
+static void define_hopper(tb_program *program, const tb_config *c, const tb_geometry *g) {
+  tb_program_define_number(program, "LOADS_BY_TMA", tb_loads_by_tma(c));
+  tb_program_define_number(program, "MATRIX_WGMMA", 1);
+  tb_program_define_number(program, "PRODUCER_REGISTERS", g->producer_registers);
+  tb_program_define_number(program, "CONSUMER_REGISTERS", g->consumer_registers);
+  tb_program_define_number(program, "STORE_BYTES", g->store_bytes);
+  tb_program_define_number(program, "STASH_AT", g->stash_at);
+  tb_program_define_number(program, "WARP_STASH_BYTES", g->warp_stash_bytes);
+  tb_program_define_number(program, "BARRIERS_AT", g->barriers_at);
 }
 
 void tb_config_program(const tb_config *config, tb_program *program) {
   const tb_geometry g = tb_geometry_of(config);
   *program = config->kind == TB_WGMMA ? (tb_program){.file = "hopper.c", .entry = "tilebed_hopper"}
                                       : (tb_program){.file = "multistage.c", .entry = "tilebed_multistage"};
+  if (config->direct) *program = (tb_program){.file = "direct.c", .entry = "tilebed_direct"};
+  program->blocks_per_sm = g.blocks_per_sm;
   define_output(program, config, &g);
+  define_inputs(program, config, &g);
+  if (config->direct) return;
   define_mainloop(program, config, &g);
   switch (config->kind) {
-  case TB_SIMT: define(program, "LANES_M", g.lanes_m); break;
-  case TB_WMMA: define(program, "MATRIX_WMMA", 1); break;
-  case TB_MMA: define(program, "MATRIX_MMA", 1); break;
-  case TB_WGMMA: define_hopper(program, &g); break;
+  case TB_SIMT: tb_program_define_number(program, "LANES_M", g.lanes_m); break;
+  case TB_WMMA: tb_program_define_number(program, "MATRIX_WMMA", 1); break;
+  case TB_MMA: tb_program_define_number(program, "MATRIX_MMA", 1); break;
+  case TB_WGMMA: define_hopper(program, config, &g); break;
   }
 }
 
-void tb_config_reduce_program(const tb_config *config, tb_program *program) {
-  const tb_geometry g = tb_geometry_of(config);
-  *program = (tb_program){.file = "reduce.c", .entry = "tilebed_reduce"};
-  define_output(program, config, &g);
+tb_config tb_config_fallback(const tb_config *config) {
+  tb_config plain = {.arch = 80,
+                     .kind = TB_SIMT,
+                     .types = config->types,
+                     .a_layout = config->a_layout,
+                     .b_layout = config->b_layout,
+                     .d_layout = config->d_layout,
+                     .tile = {128, 128, 16},
+                     .warp = {32, 64, 16}};
+  tb_config_complete(&plain);
+  return plain;
 }
 
-void tb_config_repack_program(const tb_config *config, tb_program *program) {
-  *program = (tb_program){.file = "repack.c", .entry = "tilebed_repack"};
-  define(program, "ELEMENT_BYTES", tb_type_bytes(config->types.a));
+static bool preparation(const tb_config *config, tb_program *program, tb_block_shape *block) {
+  if (config->split) {
+    *program = (tb_program){.file = "split.c", .entry = "tilebed_split"};
+    *block = (tb_block_shape){SPLIT_THREADS, SPLIT_SHARED_BYTES};
+    tb_program_define_number(program, "PARTS", tb_geometry_of(config).parts);
+  } else {
+    *program = (tb_program){.file = "repack.c", .entry = "tilebed_repack"};
+    *block = (tb_block_shape){REPACK_THREADS, 0};
+    tb_program_define_number(program, "ELEMENT_BYTES", tb_type_bytes(config->types.a));
+  }
+  return tb_config_prepares(config);
+}
+
+bool tb_config_phase(const tb_config *config, tb_phase phase, tb_program *program, tb_block_shape *block) {
+  if (phase == TB_PREPARE) return preparation(config, program, block);
+  if (phase == TB_REDUCE) {
+    const tb_geometry g = tb_geometry_of(config);
+    *program = (tb_program){.file = "reduce.c", .entry = "tilebed_reduce"};
+    *block = (tb_block_shape){REDUCE_THREADS, 0};
+    define_output(program, config, &g);
+    return g.can_split_k;
+  }
+  if (phase == TB_FALL_BACK && !(config->split && config->types.a == TILEBED_F32)) return false;
+  const tb_config multiplier = phase == TB_FALL_BACK ? tb_config_fallback(config) : *config;
+  tb_config_program(&multiplier, program);
+  *block = tb_config_block(&multiplier);
+  return true;
 }
 
 tb_block_shape tb_config_block(const tb_config *config) {

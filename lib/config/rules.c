@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "config/geometry.h"
 #include "config/instructions.h"
+#include "kernels/parameters.h"
 
 #include <stdio.h>
 
@@ -69,7 +70,8 @@ static bool suits_a_warp(const tb_config *c, tb_shape warp) {
 /* Halves the longer side until a warp's sums fit its registers and, where the tile is big enough, the block
  * has a warp for each of the multiprocessor's four schedulers. */
 static tb_shape default_warp(const tb_config *c) {
-  const int most = 16384 / TB_MAX(4, tb_type_bytes(c->types.accumulator));
+  const int most =
+      (tb_is_planar(c->operation) ? 4096 : 16384) / TB_MAX(4, tb_type_bytes(c->types.accumulator));
   tb_shape warp = c->tile;
   for (int warps = 1; warp.m * warp.n > most || (warps < 4 && warp.m * warp.n > 512); warps *= 2) {
     const tb_shape shorter = {warp.m / 2, warp.n, warp.k}, narrower = {warp.m, warp.n / 2, warp.k};
@@ -106,6 +108,9 @@ static tilebed_status complete_multistage(tb_config *c) {
   TB_TRY(check_transposed_bytes(c, TB_A));
   TB_TRY(check_transposed_bytes(c, TB_B));
   const int64_t warps = (int64_t)(c->tile.m / c->warp.m) * (c->tile.n / c->warp.n) * (c->tile.k / c->warp.k);
+  TB_REQUIRE(c->warp.k == c->tile.k || c->operation <= TB_GEMM_GROUPED,
+             "the warps of a planar or back-to-back kernel cannot divide k, so the warp's k must be %d",
+             c->tile.k);
   TB_REQUIRE(warps <= 32, "the block would have %lld warps, but may have at most 32", (long long)warps);
   const int products = c->warp.m * c->warp.n / 32 * (c->warp.k / c->instruction.k);
   TB_REQUIRE(c->kind != TB_SIMT || products <= MOST_SIMT_PRODUCTS,
@@ -116,6 +121,23 @@ static tilebed_status complete_multistage(tb_config *c) {
   return TILEBED_OK;
 }
 
+static tilebed_status complete_direct(tb_config *c) {
+  const int sides = c->tile.m * c->tile.n * c->tile.k;
+  TB_REQUIRE(c->kind == TB_SIMT && c->operation <= TB_GEMM_ARRAY,
+             "the option direct is for simt kernels of Gemm, GemmBatched and GemmArray");
+  TB_REQUIRE((sides & (sides - 1)) == 0 && c->tile.m * c->tile.n <= 32 && sides <= 256 && c->tile.k <= 16,
+             "a direct tile is one thread's, so " SHAPE
+             " must be powers of two, with m n at most 32, k at most 16 "
+             "and m n k at most 256",
+             SIDES(c->tile));
+  TB_REQUIRE((!c->warp.m || tb_same_shape(c->warp, c->tile)) && c->stages <= 1,
+             "a direct kernel has no warp tile and no stages");
+  c->warp = c->tile;
+  c->instruction = (tb_shape){1, 1, 1};
+  c->stages = 1;
+  return TILEBED_OK;
+}
+
 /* ---- tensor_op_gmma ---- */
 
 static tilebed_status check_cluster(const tb_config *c) {
@@ -123,7 +145,10 @@ static tilebed_status check_cluster(const tb_config *c) {
   TB_REQUIRE(c->cluster.k == 1 && blocks <= 16,
              "the cluster " SHAPE " must be 1 deep and have at most 16 blocks", SIDES(c->cluster));
   TB_REQUIRE(blocks == 1 || tb_loads_by_tma(c),
-             "array and grouped kernels load without TMA, so their cluster must be 1x1x1");
+             "only plain and strided products load by TMA, so this kernel's cluster must be 1x1x1");
+  TB_REQUIRE(!c->split || (REGION_ROWS % (c->tile.m * c->cluster.m) == 0 &&
+                           REGION_ROWS % (c->tile.n * c->cluster.n) == 0),
+             "a split kernel's cluster of tiles must divide %d x %d", REGION_ROWS, REGION_ROWS);
   const tb_geometry g = tb_geometry_of(c);
   for (tb_side side = TB_A; side <= TB_B; side++) {
     const tb_tile_geometry *t = &g.operands[side];
@@ -132,14 +157,14 @@ static tilebed_status check_cluster(const tb_config *c) {
                t->lines, side == TB_A ? "A" : "B", t->sharers);
     TB_REQUIRE(tb_loads_by_tma(c) ||
                    t->k_major == tb_is_k_major(side, side == TB_A ? c->a_layout : c->b_layout),
-               "wgmma needs %s here, and array and grouped kernels cannot transpose on the way",
+               "wgmma needs %s here, and a kernel that loads without TMA cannot transpose on the way",
                side == TB_A ? "row-major A" : "column-major B");
   }
   return TILEBED_OK;
 }
 
 static tilebed_status complete_hopper(tb_config *c) {
-  const int bytes = tb_type_bytes(c->types.a), depth = 32 / bytes;
+  const int bytes = tb_type_bytes(tb_fed_types(c).a), depth = 32 / bytes;
   TB_REQUIRE(c->arch == 90, "only SM90 has wgmma");
   TB_REQUIRE(bytes <= 2 || c->types.a == TILEBED_TF32, "wgmma has no form for %s%s", tb_type_name(c->types.a),
              c->types.a == TILEBED_F32 ? " (f32 never means tf32)" : "");
@@ -153,8 +178,9 @@ static tilebed_status complete_hopper(tb_config *c) {
 
   c->warp = (tb_shape){c->tile.m == 256 ? 128 : 64, c->tile.n, c->tile.k};
   tb_shape instruction = {64, c->tile.n, depth};
-  /* fp8 needs a second set of sums as big as one instruction's. */
-  if (tb_type_is_fp8(c->types.a) && (c->warp.m / 64 + 1) * c->tile.n > 384 && c->tile.n % 16 == 0)
+  /* Promotion needs a second set of sums as big as one instruction's. */
+  if ((c->split || tb_type_is_fp8(c->types.a)) && (c->warp.m / 64 + 1) * c->tile.n > 384 &&
+      c->tile.n % 16 == 0)
     instruction.n /= 2;
   TB_REQUIRE(!c->instruction.m || tb_same_shape(c->instruction, instruction),
              "the instruction for this tile is " SHAPE ", not " SHAPE, SIDES(instruction),
@@ -164,6 +190,37 @@ static tilebed_status complete_hopper(tb_config *c) {
 }
 
 /* ---- Every class ---- */
+
+static tilebed_status complete_b2b(tb_config *c) {
+  if (!c->middle) c->middle = TB_WIDEST_MIDDLE;
+  TB_TRY(tb_b2b_types_check(c->types));
+  TB_REQUIRE(c->kind != TB_SIMT, "B2bGemm needs tensor cores");
+  TB_REQUIRE(c->a_layout == TILEBED_INTERLEAVED_32 ||
+                 (c->a_layout == TILEBED_ROW_MAJOR && c->b_layout == TILEBED_COLUMN_MAJOR &&
+                  c->d_layout == TILEBED_ROW_MAJOR),
+             "B2bGemm's layouts are t, n, t or i, i, i");
+  TB_REQUIRE(c->middle <= TB_WIDEST_MIDDLE, "the middle is %d, but may be at most %d", c->middle,
+             TB_WIDEST_MIDDLE);
+  return TILEBED_OK;
+}
+
+static tilebed_status complete_operation(tb_config *c) {
+  const bool planar = tb_is_planar(c->operation), b2b = c->operation == TB_B2B_GEMM;
+  TB_REQUIRE(planar || !(c->conjugate_a || c->conjugate_b),
+             "only planar complex kernels have the layouts c and h");
+  TB_REQUIRE(b2b || !c->middle, "only B2bGemm has the option middle");
+  TB_TRY(tb_layouts_check(c->types, c->a_layout, c->b_layout, c->d_layout));
+  TB_REQUIRE(
+      c->a_layout != TILEBED_INTERLEAVED_32 ||
+          ((b2b || c->operation == TB_GEMM) && c->kind >= TB_MMA && c->tile.k % 32 == 0),
+      "the layout i is for tensor_op and tensor_op_gmma kernels of Gemm and B2bGemm, whose tile's k is a "
+      "multiple of 32");
+  TB_REQUIRE(!c->split || (c->kind == TB_WGMMA && c->operation == TB_GEMM &&
+                           (c->types.a == TILEBED_F32 || c->types.a == TILEBED_S32)),
+             "the option split is for tensor_op_gmma kernels of Gemm with f32 or s32 inputs");
+  if (planar) return tb_planar_types_check(c->types);
+  return b2b ? complete_b2b(c) : TILEBED_OK;
+}
 
 /* wgmma takes as many as fit. The others take few, to leave room for more blocks. */
 static void choose_stages(tb_config *c) {
@@ -191,9 +248,11 @@ tilebed_status tb_config_complete(tb_config *c) {
   TB_TRY(tb_types_check(c->types));
   TB_REQUIRE(TB_MAX(c->tile.m, TB_MAX(c->tile.n, c->tile.k)) <= MOST_SIDE,
              "no side of the tile " SHAPE " may be more than %d", SIDES(c->tile), MOST_SIDE);
+  TB_TRY(complete_operation(c));
+  if (!c->cluster.m) c->cluster = (tb_shape){1, 1, 1};
+  if (c->direct) return complete_direct(c);
   TB_REQUIRE(c->stages != 1 && c->stages <= MOST_STAGES, "there must be 2 to %d stages, not %d", MOST_STAGES,
              c->stages);
-  if (!c->cluster.m) c->cluster = (tb_shape){1, 1, 1};
   TB_TRY(c->kind == TB_WGMMA ? complete_hopper(c) : complete_multistage(c));
   if (!c->stages) choose_stages(c);
   return check_resources(c);

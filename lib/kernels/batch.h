@@ -25,7 +25,37 @@ DEVICE product group_of(const gemm_parameters *p, s64 index) {
   return p->groups_swapped ? swapped : group;
 }
 
-/* `ld`, or where that is 0 the length of a packed line. */
-DEVICE s64 ld_or_packed(s64 ld, s64 line_length) { return ld ? ld : line_length; }
+/* `ld`, or where a group leaves that at 0, the length of a packed line. */
+DEVICE s64 ld_or_packed(s64 ld, s64 line_length) {
+  return BATCHING != BATCH_GROUPED || ld ? ld : line_length;
+}
+
+DEVICE s64 own_size(const s64 *sizes, s64 index, s64 most) {
+  s64 size = most;
+  if (PLANES == 2 && BATCHING == BATCH_ARRAY && sizes) load_global(&size, sizes + index, sizeof size);
+  return size < 0 ? 0 : MIN(size, most);
+}
+
+/* Only a group comes with its pointers. The others' are left to matrix_of, to be read only where needed. */
+DEVICE product product_of(const gemm_parameters *p, s64 index) {
+  if (BATCHING == BATCH_GROUPED) return group_of(p, index);
+  product x = {NULL, NULL, NULL, NULL, p->m, p->n, p->k, p->a.ld, p->b.ld, p->c.ld, p->d.ld};
+  if (PLANES == 2) {
+    x.m = own_size(p->sizes[0], index, x.m);
+    x.n = own_size(p->sizes[1], index, x.n);
+    x.k = own_size(p->sizes[2], index, x.k);
+  }
+  return x;
+}
+
+/* The interleaved layout is K-major for A and B, and row-major for C and D, but for its addresses: it cuts
+ * the lines into panels of 32 elements, `ld` apart. */
+DEVICE s64 line_stride(s64 ld) { return INTERLEAVED ? 32 : ld; }
+DEVICE s64 position_offset(s64 ld, s64 position) {
+  return INTERLEAVED ? (position >> 5) * ld + (position & 31) : position;
+}
+DEVICE s64 offset_of(s64 ld, s64 line, s64 position) {
+  return line * line_stride(ld) + position_offset(ld, position);
+}
 
 #endif

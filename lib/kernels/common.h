@@ -16,6 +16,31 @@ DEVICE int clamp(s64 value, int most) { return (int)MAX(0, MIN(value, most)); }
 DEVICE int quotient(int value, int divisor) { return (int)((u32)value / (u32)divisor); }
 DEVICE int modulo(int value, int divisor) { return (int)((u32)value % (u32)divisor); }
 
+DEVICE int tiles_across(s64 extent, int tile) { return (int)((MAX(extent, 0) + tile - 1) / tile); }
+
+DEVICE f32 f32_from_bits(u32 bits) {
+  f32 value;
+  copy_bits(&value, &bits, 4);
+  return value;
+}
+
+DEVICE u32 bits_of_f32(f32 value) {
+  u32 bits;
+  copy_bits(&bits, &value, 4);
+  return bits;
+}
+
+/* For exponents from -126 to 127. */
+DEVICE f32 power_of_two(int exponent) { return f32_from_bits((u32)(exponent + 127) << 23); }
+
+DEVICE bool alpha_is_zero(const alpha_parameters *alpha) {
+  u32 words[2] = {0, 0};
+  if (!alpha->on_device) return false;
+  if (alpha->format == FORMAT_f64) load_global(words, alpha->on_device, 8);
+  if (alpha->format != FORMAT_f64) load_global(&words[1], alpha->on_device, 4);
+  return words[0] == 0 && (alpha->format == FORMAT_s32 ? words[1] : words[1] << 1) == 0;
+}
+
 DEVICE int lane_index(void) { return modulo(thread_index(), 32); }
 /* A value that the whole warp has. The shuffle tells the compiler so, and lets it use uniform registers. */
 DEVICE int uniform(int value) { return warp_shuffle(value, 0); }

@@ -1,129 +1,152 @@
 /* The epilogue that all mainloops share.
  *
  * Each mainloop scatters its sums over the lanes in its own way. A warp therefore stashes them in shared
- * memory, a PATCH_M x PATCH_N patch at a time and in D's layout, and reads them back in runs that suit D. The
- * mainloop supplies only stash_patch, and everything after that is compiled once, in a rolled loop.
+ * memory, a PATCH_M x PATCH_N patch at a time and in D's layout, and reads them back as combs. The mainloop
+ * supplies only stash_patch, and everything after that is compiled once, in a rolled loop.
  *
  * Where several warps or blocks hold parts of the same sums, each stashes all its patches at once. They then
- * divide the runs between them, and each adds up everybody's parts of its own runs in a fixed order.
+ * deal out the patches, and each adds up everybody's parts of its own in a fixed order.
  */
 #ifndef TB_KERNELS_EPILOGUE_H
 #define TB_KERNELS_EPILOGUE_H
 
 #include "finish.h"
+#include "partial_sums.h"
+#include "planar.h"
 #include "scheduler.h"
 #include "stash.h"
 
 enum {
-  TILE_LENGTH = D_ROW_MAJOR ? TILE_N : TILE_M,
-  PATCH_RUNS = PATCH_M * PATCH_N / VECTOR,
-  STASH_ACCESS = MIN(16, VECTOR * sizeof(stashed)),
-  SUM_ACCESS = MIN(16, VECTOR * sizeof(sum))
+  /* Few sums leave registers to find the destination before the mainloop, and to read many parts at once. */
+  FEW_SUMS = PLANES * sizeof(accumulators) <= 128,
+  PARTS_IN_FLIGHT =
+      FEW_SUMS ? MIN(4, 256 / (COMB * sizeof(sum)) / (BLOCKS_PER_SM * THREADS > 512 ? 2 : 1)) : 1,
+  CAN_SHARE_SUMS = PARAMETER_SETS == 1 && PARTS == 1
 };
 
 /* A warp's part in the epilogue. */
 typedef struct {
   int row, column; /* of its first patch in the tile */
   int row_step;    /* from one row of its patches to the next */
+  int index;       /* among the warps with the same k_part */
   int k_part;      /* which of the WARPS_K warps with the same patches it is */
   int slice;       /* which of the cluster's slices of k its block took */
-  u32 stash;       /* room for one patch; where sums are shared, for all of them */
+  u32 stash;       /* room for one patch of each plane; where sums are shared, for all of them */
   u32 k_part_step; /* from its stash to that of the warp with the next k_part */
 } warp_role;
 
-DEVICE bool sums_are_shared(const gemm_parameters *p) { return WARPS_K > 1 || p->schedule.slices > 1; }
+DEVICE bool is_sliced(const gemm_parameters *p) {
+  return CAN_SHARE_SUMS && CLUSTER_BLOCKS == 1 && BATCHING == BATCH_STRIDED && p->schedule.slices > 1;
+}
+
+DEVICE bool sums_are_shared(const gemm_parameters *p) { return WARPS_K > 1 || is_sliced(p); }
+
+DEVICE void find_destinations(destination *to, const gemm_parameters *p, const piece *work) {
+  UNROLL for (int plane = 0; plane < PLANES; plane++) {
+    to[plane] = destination_of(p + plane, work->place, TILE_M, TILE_N);
+  }
+}
 
 /* `rank` is the block to read from, or -1 for the caller's own. */
-DEVICE void read_stash(sum *sums, u32 patch, run r, int rank) {
-  const u32 first = patch + stash_offset(r.line, r.position);
-  stashed values[VECTOR];
-  if (r.along) {
-    UNROLL for (u32 at = 0; at < sizeof values; at += STASH_ACCESS) {
-      if (rank < 0) load_shared((u8 *)values + at, first + at, STASH_ACCESS);
-      if (rank >= 0) load_peer((u8 *)values + at, first + at, rank, STASH_ACCESS);
+DEVICE void read_teeth(stashed *values, u32 first, int rank, int width) {
+  const int together = MIN(width, 16 / (int)sizeof(stashed)), bytes = together * (int)sizeof(stashed);
+  UNROLL for (int i = 0; i < COMB; i += together) {
+    const step s = element_step(i, width);
+    if (rank < 0) load_shared(values + i, first + stash_offset(s.line, s.position), bytes);
+    if (rank >= 0) load_peer(values + i, first + stash_offset(s.line, s.position), rank, bytes);
+  }
+}
+
+DEVICE void read_comb(sum *sums, u32 first, int width) {
+  stashed values[COMB];
+  read_teeth(values, first, -1, width);
+  UNROLL for (int i = 0; i < COMB; i++) sums[i] = WIDEN(ACCUMULATOR_TYPE)(values[i]);
+}
+
+/* `first` is in the stash of k_part 0. */
+DEVICE void add_parts(sum *sums, u32 first, u32 k_part_step, int parts, int width) {
+  UNROLL for (int i = 0; i < COMB; i++) sums[i] = 0;
+  ROLLED for (int done = 0; done < parts; done += PARTS_IN_FLIGHT) {
+    stashed values[PARTS_IN_FLIGHT][COMB] = {{0}};
+    UNROLL for (int j = 0; j < PARTS_IN_FLIGHT; j++) {
+      const int part = done + j;
+      if (j == 0 || part < parts)
+        read_teeth(values[j], first + (u32)modulo(part, WARPS_K) * k_part_step, quotient(part, WARPS_K),
+                   width);
     }
+    UNROLL for (int j = 0; j < PARTS_IN_FLIGHT; j++) {
+      UNROLL for (int i = 0; i < COMB; i++) sums[i] =
+          add_sums(sums[i], WIDEN(ACCUMULATOR_TYPE)(values[j][i]));
+    }
+  }
+}
+
+DEVICE void gather_sums(sum *sums, const warp_role *role, u32 patch, int parts, int width) {
+  const step s = lane_step(lane_index(), width > 1);
+  const u32 first = patch + stash_offset(s.line, s.position);
+  if (parts > 1) {
+    add_parts(sums, first - (u32)role->k_part * role->k_part_step, role->k_part_step, parts, width);
+    return;
+  }
+  UNROLL for (int plane = 0; plane < PLANES; plane++) {
+    read_comb(sums + plane * COMB, first + (u32)plane * PATCH_BYTES, width);
+  }
+}
+
+/* Finishes the warp's patch number `patch`, which it has stashed at `address`. */
+DEVICE void finish_patch(const gemm_parameters *p, const piece *work, const warp_role *role,
+                         const destination *to, int patch, u32 address, int parts) {
+  const int row = role->row + quotient(patch, PATCHES_N) * role->row_step;
+  const int column = role->column + modulo(patch, PATCHES_N) * PATCH_N;
+  if (!holds(to, corner_of(row, column))) return;
+  const comb c = comb_of(to, corner_of(row, column), lane_index());
+  sum totals[PLANES * COMB];
+  if (c.wide)
+    gather_sums(totals, role, address, parts, VECTOR);
+  else
+    gather_sums(totals, role, address, parts, 1);
+
+  if (PLANES == 2) {
+    finish_complex_comb(to, c, totals);
+  } else if (CAN_SHARE_SUMS && BATCHING == BATCH_STRIDED && work->slot != NO_SLOT) {
+    const int number = quotient(row, PATCH_M) * (TILE_N / PATCH_N) + quotient(column, PATCH_N);
+    store_partial_sums(partial_comb(p, work->slot, TILE_M * TILE_N / (PATCH_M * PATCH_N), number), totals);
   } else {
-    UNROLL for (u32 i = 0; i < VECTOR; i++) {
-      if (rank < 0) load_shared(&values[i], first + i * PATCH_PITCH, sizeof(stashed));
-      if (rank >= 0) load_peer(&values[i], first + i * PATCH_PITCH, rank, sizeof(stashed));
-    }
-  }
-  UNROLL for (int i = 0; i < VECTOR; i++) sums[i] = WIDEN(ACCUMULATOR_TYPE)(values[i]);
-}
-
-/* Adds the parts two at a time, so that two trips to other blocks overlap. `patch` is k_part 0's. */
-DEVICE void add_parts(sum *sums, u32 patch, u32 k_part_step, run r, int parts) {
-  UNROLL for (int i = 0; i < VECTOR; i++) sums[i] = 0;
-  ROLLED for (int first = 0; first < parts; first += 2) {
-    sum pair[2][VECTOR];
-    UNROLL for (int j = 0; j < 2; j++) {
-      const int part = MIN(first + j, parts - 1);
-      read_stash(pair[j], patch + (u32)modulo(part, WARPS_K) * k_part_step, r, quotient(part, WARPS_K));
-    }
-    UNROLL for (int i = 0; i < VECTOR; i++) {
-      sums[i] = add_sums(sums[i], first + 1 < parts ? add_sums(pair[0][i], pair[1][i]) : pair[0][i]);
-    }
+    finish_comb(p, to, c, totals);
   }
 }
 
-DEVICE void store_partial_sums(const gemm_parameters *p, int slot, run r, const sum *sums) {
-  u8 *to = (u8 *)((sum *)p->partial_sums + (s64)slot * (TILE_M * TILE_N) + r.line * TILE_LENGTH + r.position);
-  UNROLL for (u32 at = 0; at < VECTOR * sizeof(sum); at += SUM_ACCESS) {
-    store_global(to + at, (const u8 *)sums + at, SUM_ACCESS);
-  }
+DEVICE void sync_with_sharers(const gemm_parameters *p) {
+  if (is_sliced(p))
+    cluster_sync();
+  else if (WARPS_K > 1)
+    block_sync();
+  else
+    warp_sync();
 }
 
-/* Brings the tile of C into L2 while the mainloop runs. */
-DEVICE void prefetch_addend(const gemm_parameters *p, const piece *work, int thread, int threads) {
-  enum { PER_FETCH = 128 / sizeof(output), FETCHES = (TILE_LENGTH + PER_FETCH - 1) / PER_FETCH };
-  if (!p->beta.bits || work->slot != NO_SLOT) return;
-  const destination to = destination_of(p, work->place, TILE_M, TILE_N, D_ROW_MAJOR);
-  ROLLED for (int i = thread; i < to.lines * FETCHES; i += threads) {
-    const int position = modulo(i, FETCHES) * PER_FETCH;
-    if (position < to.length) prefetch_global(to.c + quotient(i, FETCHES) * to.ldc + position);
-  }
-}
-
-DEVICE void sync_with_sharers(bool shared) {
-  if (shared) cluster_sync();
-  if (!shared) warp_sync();
-}
-
-/* Finishes the warp's part of `work`. Where sums are shared, every thread of the cluster that has not exited
- * must call it. */
+/* Finishes the warp's part of `work`. `to` and `sums` have an entry for each plane. Where sums are shared,
+ * every thread of the cluster that has not exited must call it. */
 DEVICE void epilogue(const gemm_parameters *p, const piece *work, const warp_role *role,
-                     const accumulators *sums) {
-  const destination to = destination_of(p, work->place, TILE_M, TILE_N, D_ROW_MAJOR);
-  const bool shared = sums_are_shared(p), partial = work->slot != NO_SLOT;
-  const int parts = WARPS_K * p->schedule.slices, part = role->slice * WARPS_K + role->k_part;
-  const int at_once = shared ? PATCHES : 1, lane = lane_index();
+                     const destination *to, const accumulators *sums) {
+  const bool shared = sums_are_shared(p);
+  const int parts = WARPS_K * (is_sliced(p) ? p->schedule.slices : 1), at_once = shared ? PATCHES : 1;
+  /* The deal goes on from one warp's patches to the next's, so that every block of a cluster gets some. */
+  const int part = role->slice * WARPS_K + role->k_part;
+  const int first_dealt = shared ? modulo(part + role->index * PATCHES, parts) : 0;
 
   ROLLED for (int first = 0; first < PATCHES; first += at_once) {
     UNROLL for (int patch = 0; patch < PATCHES; patch++) {
-      if (shared || patch == first)
-        stash_patch(role->stash + (u32)(patch - first) * PATCH_BYTES, sums, patch);
+      if (!shared && patch != first) continue;
+      UNROLL for (int plane = 0; plane < PLANES; plane++) {
+        stash_patch(role->stash + (u32)(patch - first + plane) * PATCH_BYTES, sums + plane, patch);
+      }
     }
-    sync_with_sharers(shared);
-    ROLLED for (int index = part * 32 + lane; index < at_once * PATCH_RUNS; index += parts * 32) {
-      const int held = quotient(index, PATCH_RUNS), patch = first + held;
-      const int row = role->row + quotient(patch, PATCHES_N) * role->row_step;
-      const int column = role->column + modulo(patch, PATCHES_N) * PATCH_N;
-      const int line = D_ROW_MAJOR ? row : column, position = D_ROW_MAJOR ? column : row;
-      const bool along = partial || runs_along(&to, position + PATCH_LENGTH);
-      const run in_patch = run_of(modulo(index, PATCH_RUNS), PATCH_LENGTH, along);
-      const run in_tile = {line + in_patch.line, position + in_patch.position, along};
-      if (!is_inside(&to, in_tile)) continue;
-
-      const u32 address = role->stash + (u32)held * PATCH_BYTES;
-      sum totals[VECTOR];
-      if (shared)
-        add_parts(totals, address - (u32)role->k_part * role->k_part_step, role->k_part_step, in_patch,
-                  parts);
-      if (!shared) read_stash(totals, address, in_patch, -1);
-      if (partial) store_partial_sums(p, work->slot, in_tile, totals);
-      if (!partial) finish_run(p, &to, in_tile, totals);
+    sync_with_sharers(p);
+    ROLLED for (int held = first_dealt; held < at_once; held += parts) {
+      finish_patch(p, work, role, to, first + held, role->stash + (u32)held * PATCH_BYTES, parts);
     }
-    sync_with_sharers(shared);
+    sync_with_sharers(p);
   }
 }
 

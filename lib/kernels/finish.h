@@ -1,106 +1,63 @@
-/* From sums to D, VECTOR elements at a time: scales, C, bias, activation, rounding and the store. */
+/* From a comb of sums to D: alpha, scales, C, bias, activation and the caller's own epilogue. */
 #ifndef TB_KERNELS_FINISH_H
 #define TB_KERNELS_FINISH_H
 
-#include "batch.h"
-#include "numbers.h"
-#include "tile_order.h"
+#include "destination.h"
 
-enum { VECTOR_BYTES = VECTOR * sizeof(output) };
+#ifdef USER_EPILOGUE
+#ifndef __CUDACC_RTC__
+#include <math.h>
+#endif
+/* The library supplies this file, with the caller's source in it. */
+#include "user_epilogue.h"
+#endif
 
-/* One tile of D. */
-typedef struct {
-  const output *c; /* its first element in C; NULL where beta is 0 */
-  output *d;
-  s64 ldc, ldd;
-  s64 matrix, line, position; /* of that element */
-  int lines, length;          /* how much of the tile lies inside D */
-  scalar alpha, beta;         /* alpha is 0 where there is no product */
-  bool aligned;               /* C and D can be accessed in whole vectors */
-} destination;
-
-/* VECTOR elements of a tile. They run along a line, or else down consecutive lines: neighbouring threads
- * then take neighbouring positions, which keeps accesses coalesced where vectors cannot be used. */
-typedef struct {
-  int line, position;
-  bool along;
-} run;
-
-DEVICE destination destination_of(const gemm_parameters *p, tile_place place, int tile_m, int tile_n,
-                                  bool row_major) {
-  product x = {NULL, NULL, NULL, NULL, p->m, p->n, p->k, 0, 0, p->c.ld, p->d.ld};
-  destination to;
-  to.beta = scalar_value(&p->beta);
-  if (BATCHING == BATCH_GROUPED) {
-    x = group_of(p, place.matrix);
-    x.ldc = ld_or_packed(x.ldc, row_major ? x.n : x.m);
-    x.ldd = ld_or_packed(x.ldd, row_major ? x.n : x.m);
-  } else {
-    if (to.beta != 0) x.c = matrix_of(&p->c, place.matrix, sizeof(output));
-    x.d = matrix_of(&p->d, place.matrix, sizeof(output));
-  }
-  const s64 row = (s64)place.row * tile_m, column = (s64)place.column * tile_n;
-  const int rows = clamp(x.m - row, tile_m), columns = clamp(x.n - column, tile_n);
-  to.alpha = x.k > 0 ? scalar_value(&p->alpha) : 0;
-  to.matrix = place.matrix;
-  to.line = row_major ? row : column;
-  to.position = row_major ? column : row;
-  to.lines = row_major ? rows : columns;
-  to.length = row_major ? columns : rows;
-  to.ldc = x.ldc;
-  to.ldd = x.ldd;
-  to.c = to.beta != 0 ? (const output *)x.c + to.line * x.ldc + to.position : NULL;
-  to.d = (output *)x.d + to.line * x.ldd + to.position;
-  to.aligned = alignment_of(to.d, x.ldd * (s64)sizeof(output)) >= VECTOR_BYTES &&
-               (!to.c || alignment_of(to.c, x.ldc * (s64)sizeof(output)) >= VECTOR_BYTES);
-  return to;
-}
-
-/* Whether the part of the tile that ends at position `end` can be finished in runs along its lines. */
-DEVICE bool runs_along(const destination *to, int end) {
-  return to->aligned && (end <= to->length || to->length % VECTOR == 0);
-}
-
-/* Run number `index` of a rectangle whose lines are `length` long. Both its sides are multiples of VECTOR. */
-DEVICE run run_of(int index, int length, bool along) {
-  const run lengthwise = {quotient(index, length / VECTOR), modulo(index, length / VECTOR) * VECTOR, true};
-  const run downward = {quotient(index, length) * VECTOR, modulo(index, length), false};
-  return along ? lengthwise : downward;
-}
-
-/* Loads the first `count` elements, `step` apart. */
-DEVICE void gather_outputs(scalar *values, const output *from, s64 step, int count) {
-  UNROLL for (int i = 0; i < VECTOR; i++) {
-    output element = 0;
-    if (i < count) load_global(&element, from + i * step, sizeof element);
-    values[i] = (scalar)WIDEN(D_TYPE)(element);
-  }
-}
-
+/* The values of a bias or a scale for each element of a comb. */
 DEVICE void load_vector(scalar *values, const vector_parameters *vector, bool is_scalar,
-                        const destination *to, run r, int count) {
-  const s64 first = to->matrix * vector->batch_stride + (vector->line_step ? to->line + r.line : 0) +
-                    (vector->position_step ? to->position + r.position : 0);
-  const int step = r.along ? vector->position_step : vector->line_step;
-  if (!is_scalar && FORMAT(D_TYPE) != FORMAT(SCALAR_TYPE)) {
-    gather_outputs(values, (const output *)vector->data + first, step, count);
-    return;
-  }
-  UNROLL for (int i = 0; i < VECTOR; i++) {
+                        const destination *to, comb c) {
+  const s64 first = to->matrix * vector->batch_stride + (vector->line_step ? to->line + c.first.line : 0) +
+                    (vector->position_step ? to->position + c.first.position : 0);
+  const scalar *scalars = (const scalar *)vector->data + first;
+  const output *outputs = (const output *)vector->data + first;
+  UNROLL for (int i = 0; i < COMB; i++) {
+    const step s = step_in(c, i);
+    const int at = s.line * vector->line_step + s.position * vector->position_step;
+    output element = 0;
     values[i] = 0;
-    if (i < count) load_global(&values[i], (const scalar *)vector->data + first + i * step, sizeof(scalar));
+    if (is_scalar && is_inside(c, s)) load_global(&values[i], scalars + at, sizeof(scalar));
+    if (!is_scalar && is_inside(c, s)) load_global(&element, outputs + at, sizeof element);
+    if (!is_scalar) values[i] = (scalar)WIDEN(D_TYPE)(element);
   }
 }
 
-DEVICE void load_addend(scalar *values, const destination *to, run r, int count) {
-  const output *from = to->c + r.line * to->ldc + r.position;
-  if (!r.along) {
-    gather_outputs(values, from, to->ldc, count);
-    return;
+/* Puts back the powers of two that split.c took out, in two halves, since their sum can be out of range. */
+DEVICE void restore_exponents(scalar *values, const gemm_parameters *p, const destination *to, comb c) {
+  scalar of_a[COMB], of_b[COMB];
+  load_vector(of_a, &p->exponents[0], true, to, c);
+  load_vector(of_b, &p->exponents[1], true, to, c);
+  UNROLL for (int i = 0; i < COMB; i++) {
+    const int exponent = (int)(of_a[i] + of_b[i]), half = exponent / 2;
+    values[i] = values[i] * (scalar)power_of_two(half) * (scalar)power_of_two(exponent - half);
   }
-  output elements[VECTOR];
-  load_global(elements, from, VECTOR_BYTES);
-  UNROLL for (int i = 0; i < VECTOR; i++) values[i] = (scalar)WIDEN(D_TYPE)(elements[i]);
+}
+
+DEVICE void apply_scales(scalar *values, const gemm_parameters *p, const destination *to, comb c) {
+  ROLLED for (int which = 0; which < 2; which++) {
+    const vector_parameters *scale = which ? &p->scale_b : &p->scale_a;
+    if (!scale->data) continue;
+    scalar scales[COMB];
+    load_vector(scales, scale, true, to, c);
+    UNROLL for (int i = 0; i < COMB; i++) values[i] = multiply(scales[i], values[i]);
+  }
+}
+
+DEVICE void add_bias(scalar *values, const gemm_parameters *p, const destination *to, comb c) {
+  scalar bias[COMB];
+  if (p->bias_is_scalar || FORMAT(D_TYPE) == FORMAT(SCALAR_TYPE))
+    load_vector(bias, &p->bias, true, to, c);
+  else
+    load_vector(bias, &p->bias, false, to, c);
+  UNROLL for (int i = 0; i < COMB; i++) values[i] = multiply_add(1, bias[i], values[i]);
 }
 
 #if FORMAT(SCALAR_TYPE) == FORMAT_f64
@@ -116,64 +73,53 @@ DEVICE scalar silu(scalar x) {
 #endif
 
 DEVICE void activate(scalar *values, int activation) {
-  if (activation == ACTIVATION_RELU) { /* this way round, NaN stays NaN */
-    UNROLL for (int i = 0; i < VECTOR; i++) values[i] = values[i] < 0 ? 0 : values[i];
+  if (activation == ACTIVATION_RELU) {
+    UNROLL for (int i = 0; i < COMB; i++) values[i] = relu(values[i]);
+    return;
   }
 #if FORMAT(SCALAR_TYPE) != FORMAT_s32
-  if (activation == ACTIVATION_GELU) {
-    UNROLL for (int i = 0; i < VECTOR; i++) values[i] = gelu(values[i]);
-  }
-  if (activation == ACTIVATION_SILU) {
-    UNROLL for (int i = 0; i < VECTOR; i++) values[i] = silu(values[i]);
+  /* These are long, so a few copies are compiled, and the comb is rotated through them. */
+  enum { COPIES = MIN(COMB, sizeof(scalar) == 4 ? 4 : 1) };
+  ROLLED for (int done = 0; done < COMB; done += COPIES) {
+    scalar results[COPIES];
+    if (activation == ACTIVATION_GELU) {
+      UNROLL for (int i = 0; i < COPIES; i++) results[i] = gelu(values[i]);
+    } else {
+      UNROLL for (int i = 0; i < COPIES; i++) results[i] = silu(values[i]);
+    }
+    UNROLL for (int i = 0; i < COMB; i++) {
+      values[i] = i + COPIES < COMB ? values[(i + COPIES) % COMB] : results[i % COPIES];
+    }
   }
 #endif
 }
 
-DEVICE void store_run(const destination *to, run r, const scalar *values, int count) {
-  output *first = to->d + r.line * to->ldd + r.position;
-  output elements[VECTOR];
-  if (sizeof(output) == 2 && VECTOR > 1) {
-    UNROLL for (int i = 0; i + 1 < VECTOR; i += 2) {
-      const u32 pair = narrow_pair(values[i], values[i + 1]);
-      copy_bits(&elements[i], &pair, 4);
-    }
-  } else {
-    UNROLL for (int i = 0; i < VECTOR; i++) elements[i] = narrow(values[i]);
-  }
-  if (r.along) {
-    store_global(first, elements, VECTOR_BYTES);
-    return;
-  }
-  UNROLL for (int i = 0; i < VECTOR; i++) {
-    if (i < count) store_global(first + i * to->ldd, &elements[i], sizeof(output));
-  }
-}
-
-DEVICE bool is_inside(const destination *to, run r) { return r.line < to->lines && r.position < to->length; }
-
-/* `r` starts inside D. */
-DEVICE void finish_run(const gemm_parameters *p, const destination *to, run r, const sum *sums) {
-  const int count = r.along ? VECTOR : to->lines - r.line;
-  scalar values[VECTOR], operands[VECTOR];
-  UNROLL for (int i = 0; i < VECTOR; i++) values[i] = multiply(to->alpha, (scalar)sums[i]);
-  if (FORMAT(SCALAR_TYPE) != FORMAT_s32 && (p->scale_a.data || p->scale_b.data) && to->alpha != 0) {
-    ROLLED for (int which = 0; which < 2; which++) {
-      const vector_parameters *scale = which ? &p->scale_b : &p->scale_a;
-      if (!scale->data) continue;
-      load_vector(operands, scale, true, to, r, count);
-      UNROLL for (int i = 0; i < VECTOR; i++) values[i] = multiply(operands[i], values[i]);
-    }
-  }
+DEVICE void finish_comb(const gemm_parameters *p, const destination *to, comb c, const sum *sums) {
+  scalar values[COMB];
+  UNROLL for (int i = 0; i < COMB; i++) values[i] = (scalar)sums[i];
+  if (PARTS == 2 && p->exponents[0].data) restore_exponents(values, p, to, c);
+  UNROLL for (int i = 0; i < COMB; i++) values[i] = multiply(to->alpha, values[i]);
+  if (FORMAT(SCALAR_TYPE) != FORMAT_s32 && p->has_extras && to->alpha != 0) apply_scales(values, p, to, c);
   if (to->c) {
-    load_addend(operands, to, r, count);
-    UNROLL for (int i = 0; i < VECTOR; i++) values[i] = multiply_add(to->beta, operands[i], values[i]);
+    scalar addend[COMB];
+    load_addend(addend, to, c);
+    UNROLL for (int i = 0; i < COMB; i++) values[i] = multiply_add(to->beta, addend[i], values[i]);
   }
-  if (p->bias.data) {
-    load_vector(operands, &p->bias, p->bias_is_scalar, to, r, count);
-    UNROLL for (int i = 0; i < VECTOR; i++) values[i] = multiply_add(1, operands[i], values[i]);
+  if (p->has_extras) {
+    if (p->bias.data) add_bias(values, p, to, c);
+    if (p->activation != ACTIVATION_IDENTITY) activate(values, p->activation);
   }
-  if (p->activation != ACTIVATION_IDENTITY) activate(values, p->activation);
-  store_run(to, r, values, count);
+#ifdef USER_EPILOGUE
+  UNROLL for (int i = 0; i < COMB; i++) {
+    const step s = step_in(c, i);
+    const s64 line = to->line + c.first.line + s.line,
+              position = to->position + c.first.position + s.position;
+    if (is_inside(c, s))
+      values[i] = user_epilogue(values[i], p->lines_are_rows ? line : position,
+                                p->lines_are_rows ? position : line, to->matrix, p->epilogue_data);
+  }
+#endif
+  store_comb(to, c, values);
 }
 
 #endif

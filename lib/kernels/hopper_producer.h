@@ -3,7 +3,8 @@
 #define TB_KERNELS_HOPPER_PRODUCER_H
 
 #include "hopper_ring.h"
-#include "operand.h"
+#include "hopper_sums.h"
+#include "prefetch.h"
 
 #if LOADS_BY_TMA
 
@@ -25,10 +26,10 @@ DEVICE sharers sharers_of(operand x, int rank) {
 
 /* Loads this block's share of a tile to `stage`; with a stage of -1, only as far as L2. */
 DEVICE void load_share(const hopper_parameters *p, operand x, int rank, tile_place place, int k_tile,
-                       int stage) {
+                       int part, int stage) {
   const tensor_map *map = x.is_a ? &p->a_map : &p->b_map;
   const sharers s = sharers_of(x, CLUSTER_BLOCKS > 1 ? rank : 0);
-  const int matrix = (x.is_a ? p->gemm.a : p->gemm.b).batch_stride ? place.matrix : 0;
+  const int matrix = PARTS > 1 ? part : (x.is_a ? p->gemm->a : p->gemm->b).batch_stride ? place.matrix : 0;
   const int row = (x.is_a ? place.row : place.column) * x.extent, k = k_tile * TILE_K;
   const int share = s.index * (x.lines / s.blocks), line = (x.k_major ? row : k) + share;
   UNROLL for (int at = 0; at < x.line_bytes; at += x.pitch) {
@@ -43,38 +44,33 @@ DEVICE void load_share(const hopper_parameters *p, operand x, int rank, tile_pla
   }
 }
 
-DEVICE void load_tiles(const hopper_parameters *p, int rank, tile_place place, int k_tile, int stage) {
-  load_share(p, operand_a(), rank, place, k_tile, stage);
-  load_share(p, operand_b(), rank, place, k_tile, stage);
-}
-
-/* While the stream's earlier kernel is still running, starts the first tiles towards L2. That is safe even
- * if that kernel writes them, because L2 is where its writes go. */
+/* Starts the first tiles of large operands towards L2, as prefetch_operands does for the whole of small ones.
+ */
 DEVICE void prefetch_first_tiles(const hopper_parameters *p) {
-  scheduler s = scheduler_start(&p->gemm);
+  scheduler s = scheduler_start(p->gemm);
   piece work;
-  if (p->gemm.alpha.on_device || !find_piece(&s, &p->gemm, &work)) return;
-  const int end = MIN(work.k_end, work.k_begin + p->prefetched_tiles);
-  ROLLED for (int k_tile = work.k_begin; k_tile < end; k_tile++)
-      load_tiles(p, s.rank, work.place, k_tile, -1);
+  if (!p->prefetched_tiles || !find_piece(&s, p->gemm, &work)) return;
+  ROLLED for (int k_tile = work.k_begin; k_tile < MIN(work.k_end, work.k_begin + p->prefetched_tiles);
+              k_tile++) {
+    if (work.place.column < CLUSTER_N) load_share(p, operand_a(), s.rank, work.place, k_tile, 0, -1);
+    if (work.place.row < CLUSTER_M) load_share(p, operand_b(), s.rank, work.place, k_tile, 0, -1);
+  }
 }
 
-DEVICE void produce(const hopper_parameters *p, int warp) {
-  if (warp > 1 || !elect_one()) return;
-  if (warp == 1) {
-    if (p->store_by_tma) tma_prefetch_map(&p->d_map);
-    prefetch_first_tiles(p);
-    return;
-  }
-  scheduler s = scheduler_start(&p->gemm);
+DEVICE void load_pieces(const hopper_parameters *p) {
+  scheduler s = scheduler_start(p->gemm);
   ring r = {0, 0};
   piece work;
-  if (p->gemm.schedule.k_tiles > 0) tma_prefetch_map(&p->a_map), tma_prefetch_map(&p->b_map);
-  while (next_piece(&s, &p->gemm, &work)) {
-    ROLLED for (int k_tile = work.k_begin; k_tile < work.k_end; k_tile++, ring_advance(&r)) {
-      await_empty(&r);
-      mbarrier_arrive_expecting(full_barrier(r.stage), (TILE_M + TILE_N) * TILE_K * INPUT_BYTES);
-      load_tiles(p, s.rank, work.place, k_tile, r.stage);
+  if (p->gemm->schedule.k_tiles > 0) tma_prefetch_map(&p->a_map), tma_prefetch_map(&p->b_map);
+  while (next_piece(&s, p->gemm, &work)) {
+    wait_for_earlier_kernels();
+    ROLLED for (pass parts = first_pass(); parts.a >= 0; parts = next_pass(parts)) {
+      ROLLED for (int k_tile = work.k_begin; k_tile < work.k_end; k_tile++, ring_advance(&r)) {
+        await_empty(&r);
+        mbarrier_arrive_expecting(full_barrier(r.stage), (TILE_M + TILE_N) * TILE_K * INPUT_BYTES);
+        load_share(p, operand_a(), s.rank, work.place, k_tile, parts.a, r.stage);
+        load_share(p, operand_b(), s.rank, work.place, k_tile, parts.b, r.stage);
+      }
     }
   }
   /* The block has to outlive the other blocks' last arrivals at its barriers. */
@@ -83,44 +79,39 @@ DEVICE void produce(const hopper_parameters *p, int warp) {
   }
 }
 
-#else
+DEVICE void produce(const hopper_parameters *p, int warp) {
+  if (warp > 1) {
+    prefetch_operands(p->gemm, (warp - 2) * 32 + lane_index(), 64);
+  } else if (elect_one()) {
+    if (warp == 0) load_pieces(p);
+    if (warp == 1 && p->gemm->quick_store) tma_prefetch_map(&p->d_map);
+    if (warp == 1) prefetch_first_tiles(p);
+  }
+}
 
-DEVICE int chunk_bytes(operand x) { return MIN(16, x.line_bytes); }
-DEVICE int chunk_offset(operand x, int line, int at) { return swizzle(panel_offset(x, line, at), x.pitch); }
+#else
 
 #include "loader.h"
 
-/* A thread announces a stage only once its own copies have landed, so it announces this many stages behind
- * the one that it fills. Consumers hold two stages at a time; any more lag, and each would wait for the
- * other.
- */
-enum { LAG = STAGES - 2 };
-
-DEVICE void announce(ring *landed) {
-  async_proxy_fence();
-  mbarrier_arrive(full_barrier(landed->stage));
-  ring_advance(landed);
-}
-
 DEVICE void produce(const hopper_parameters *p, int warp) {
-  scheduler s = scheduler_start(&p->gemm);
-  ring r = {0, 0}, landed = {0, 0};
-  int in_flight = 0;
+  scheduler s = scheduler_start(p->gemm);
+  ring r = {0, 0};
   piece work;
-  while (next_piece(&s, &p->gemm, &work)) {
-    loaders l;
-    loaders_start(&l, &p->gemm, &work);
-    ROLLED for (; l.tiles_left > 0; ring_advance(&r)) {
+  while (next_piece(&s, p->gemm, &work)) {
+    loaders l[PLANES];
+    UNROLL for (int plane = 0; plane < PLANES; plane++)
+        loaders_start(l + plane, p->gemm + work.set + plane, &work);
+    wait_for_earlier_kernels();
+    ROLLED for (; l->tiles_left > 0; ring_advance(&r)) {
       await_empty(&r);
-      loaders_fetch(&l, stage_address(r.stage), warp * 32 + lane_index());
-      copy_async_commit();
-      copy_async_wait((int)LAG);
-      if (in_flight == LAG) announce(&landed);
-      in_flight = MIN(in_flight + 1, LAG);
+      UNROLL for (int plane = 0; plane < PLANES; plane++) {
+        loaders_fetch(l + plane, stage_address(r.stage) + (u32)plane * PLANE_BYTES, warp * 32 + lane_index());
+      }
+      mbarrier_arrive_after_copies(full_barrier(r.stage));
     }
   }
+  copy_async_commit();
   copy_async_wait(0);
-  ROLLED for (; in_flight > 0; in_flight--) announce(&landed);
 }
 
 #endif

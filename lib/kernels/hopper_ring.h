@@ -9,9 +9,6 @@
 
 #include "scheduler.h"
 
-/* TMA needs tensor maps, which the host can make only for matrices whose addresses it knows. */
-#define LOADS_BY_TMA (BATCHING == BATCH_STRIDED)
-
 enum { CONSUMER_WARPS = THREADS / 32 - 4, PRODUCER_THREADS = 128 };
 
 typedef struct {
@@ -42,7 +39,12 @@ DEVICE void ring_start(void) {
 
 /* The first time round, the phase before the barrier's first counts as complete. */
 DEVICE void await_empty(const ring *r) { mbarrier_wait(empty_barrier(r->stage), r->parity ^ 1); }
-DEVICE void await_full(const ring *r) { mbarrier_wait(full_barrier(r->stage), r->parity); }
+
+DEVICE void await_full(const ring *r) {
+  mbarrier_wait(full_barrier(r->stage), r->parity);
+  if (!LOADS_BY_TMA)
+    async_proxy_fence(); /* the producer does not wait for its copies, so it cannot do this */
+}
 
 /* A consumer warp gives a stage back. In a cluster, lane i tells block i, if that block loads for this one.
  */

@@ -7,13 +7,20 @@
 #define TB_KERNELS_HOPPER_SUMS_H
 
 #include "operand.h"
+
+/* The layout of a stage, for loader.h and middle.h. */
+DEVICE int chunk_bytes(operand x) { return MIN(16, x.line_bytes); }
+DEVICE int chunk_offset(operand x, int line, int at) { return swizzle(panel_offset(x, line, at), x.pitch); }
+
+#include "parts.h"
+#include "planar.h"
 #include "stash.h"
 
 enum {
   INSTRUCTIONS_M = WARP_M / 64,
   INSTRUCTIONS_N = WARP_N / INSTRUCTION_N,
   STEPS = TILE_K / INSTRUCTION_K,
-  PROMOTED_STEPS = MIN(STEPS, 128 / INSTRUCTION_K)
+  PROMOTED_STEPS = MIN(STEPS, 4)
 };
 
 typedef struct {
@@ -39,50 +46,64 @@ DEVICE u64 descriptor(operand x, u32 start, int row, int k) {
   return (u64)(mode << 30 | stride) << 32 | (start + (leading << 16) + descriptor_step(x, row, k));
 }
 
-DEVICE void multiply_step(accumulator_register *d, u32 a, u32 b, int i, int j, int step, bool accumulate) {
-  wgmma(d, descriptor(operand_a(), a, i * 64, step * INSTRUCTION_K),
-        descriptor(operand_b(), b, j * INSTRUCTION_N, step * INSTRUCTION_K), accumulate);
+DEVICE void multiply_step(accumulator_register *d, u32 a, u32 b, int i, int j, int number, bool accumulate,
+                          bool negate) {
+  const u64 x = descriptor(operand_a(), a, i * 64, number * INSTRUCTION_K);
+  const u64 y = descriptor(operand_b(), b, j * INSTRUCTION_N, number * INSTRUCTION_K);
+#if PLANES == 2
+  if (negate) wgmma_negated(d, x, y);
+#endif
+  if (!negate) wgmma(d, x, y, accumulate);
 }
 
+/* Here and below, `sums` has an entry for each plane. */
 DEVICE void pin_sums(accumulators *sums) {
-  UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) pin_registers(sums->at[i], INSTRUCTIONS_N * D_REGISTERS);
+  UNROLL for (int i = 0; i < PLANES * INSTRUCTIONS_M; i++) {
+    pin_registers(sums[i / INSTRUCTIONS_M].at[i % INSTRUCTIONS_M], INSTRUCTIONS_N * D_REGISTERS);
+  }
 }
 
 DEVICE void clear_sums(accumulators *sums) {
-  UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
-    UNROLL for (int r = 0; r < INSTRUCTIONS_N * D_REGISTERS; r++) sums->at[i][r] = 0;
+  UNROLL for (int i = 0; i < PLANES * INSTRUCTIONS_M; i++) {
+    UNROLL for (int r = 0; r < INSTRUCTIONS_N * D_REGISTERS; r++) sums[i / INSTRUCTIONS_M]
+        .at[i % INSTRUCTIONS_M][r] = 0;
   }
   pin_sums(sums); /* keeps this a branch, rather than a select on every register */
 }
 
-/* Starts the stage's products as one group, and does not wait for them. */
+/* Starts the stage's products as one group, and does not wait for them. Only promoted sums have more than one
+ * instruction across. */
 DEVICE void start_products(accumulators *sums, u32 a, u32 b, bool accumulate) {
   wgmma_fence();
-  UNROLL for (int step = 0; step < STEPS; step++) {
-    UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
-      UNROLL for (int j = 0; j < INSTRUCTIONS_N; j++) {
-        multiply_step(sums->at[i] + j * D_REGISTERS, a, b, i, j, step, accumulate || step > 0);
+  UNROLL for (int number = 0; number < STEPS; number++) {
+    UNROLL for (int planes = 0; planes < PLANES * PLANES; planes++) {
+      const int x = planes / PLANES, y = planes % PLANES;
+      UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
+        multiply_step(sums[x ^ y].at[i], a + (u32)x * (PLANE_BYTES / 16), b + (u32)y * (PLANE_BYTES / 16), i,
+                      0, number, accumulate || number > 0 || x > 0, is_negated(x, y));
       }
     }
   }
   wgmma_commit();
 }
 
-/* fp8 tensor cores keep about 14 bits of a sum. So each chain of them starts afresh and covers at most 128
- * values of k, and ordinary additions form the long sum while another warpgroup has the tensor cores. */
-DEVICE void add_promoted_products(accumulators *sums, u32 a, u32 b) {
+/* Tensor cores truncate their sums, to about 14 bits for fp8. So each chain of instructions starts afresh and
+ * is at most four long, and ordinary arithmetic forms the long sum while another warpgroup has the cores. */
+DEVICE void add_promoted_products(accumulators *sums, u32 a, u32 b, sum weight) {
   UNROLL for (int first = 0; first < STEPS; first += PROMOTED_STEPS) {
     UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
       UNROLL for (int j = 0; j < INSTRUCTIONS_N; j++) {
-        accumulator_register chain[D_REGISTERS];
+        accumulator_register chain[D_REGISTERS], *totals = sums->at[i] + j * D_REGISTERS;
         wgmma_fence();
-        UNROLL for (int step = first; step < MIN(first + PROMOTED_STEPS, STEPS); step++) {
-          multiply_step(chain, a, b, i, j, step, step > first);
+        UNROLL for (int number = first; number < MIN(first + PROMOTED_STEPS, STEPS); number++) {
+          multiply_step(chain, a, b, i, j, number, number > first, false);
         }
         wgmma_commit();
         wgmma_wait(0);
         pin_registers(chain, D_REGISTERS);
-        UNROLL for (int r = 0; r < D_REGISTERS; r++) sums->at[i][j * D_REGISTERS + r] += chain[r];
+        UNROLL for (int r = 0; r < D_REGISTERS; r++) {
+          totals[r] = (accumulator_register)add_product(weight, (sum)chain[r], (sum)totals[r]);
+        }
       }
     }
   }

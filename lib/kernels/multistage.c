@@ -21,70 +21,101 @@
 
 #include "epilogue.h"
 #include "loader.h"
+#include "prefetch.h"
 
 enum { WARPS_M = TILE_M / WARP_M, WARPS_N = TILE_N / WARP_N, STEPS = WARP_K / INSTRUCTION_K };
 
+/* Here and below, loaders, fragments and accumulators come in arrays, with an entry for each plane. */
 DEVICE void fetch_tile(loaders *l, u32 stage) {
-  loaders_fetch(l, stage, thread_index());
+  UNROLL for (int plane = 0; plane < PLANES; plane++) {
+    loaders_fetch(l + plane, stage + (u32)plane * PLANE_BYTES, thread_index());
+  }
   if (HAS_COPY_ASYNC) copy_async_commit(); /* even if empty, so that waits can count groups */
 }
 
 /* Returns once the oldest tile in flight is in shared memory. `newest` is the stage last fetched to. */
 DEVICE void await_tile(loaders *l, u32 newest) {
   if (HAS_COPY_ASYNC) copy_async_wait(STAGES - 2);
-  if (!HAS_COPY_ASYNC) loaders_deposit(l, newest, thread_index());
+  UNROLL for (int plane = 0; plane < PLANES; plane++) {
+    if (!HAS_COPY_ASYNC) loaders_deposit(l + plane, newest + (u32)plane * PLANE_BYTES, thread_index());
+  }
   block_sync();
 }
 
-DEVICE void multiply_piece(accumulators *sums, const gemm_parameters *p, const piece *work,
-                           const warp_role *role) {
-  const u32 first = shared_base(), last = first + (STAGES - 1) * STAGE_BYTES;
-  const int k = role->k_part * WARP_K;
-  loaders l;
-  loaders_start(&l, p, work);
-  ROLLED for (u32 stage = first; stage < last; stage += STAGE_BYTES) fetch_tile(&l, stage);
-  await_tile(&l, last - STAGE_BYTES);
+DEVICE void load_step(fragments *f, u32 a_stage, u32 b_stage, const warp_role *role, int number) {
+  UNROLL for (u32 plane = 0; plane < PLANES; plane++) {
+    load_fragments(f + plane, a_stage + plane * PLANE_BYTES, b_stage + plane * PLANE_BYTES, role->row,
+                   role->column, role->k_part * WARP_K + number * INSTRUCTION_K);
+  }
+}
 
-  u32 reading = first, filling = last;
-  fragments next;
-  load_fragments(&next, reading, role->row, role->column, k);
+DEVICE void multiply_step(accumulators *sums, const fragments *f) {
+  UNROLL for (int a = 0; a < PLANES; a++) {
+    UNROLL for (int b = 0; b < PLANES; b++) multiply_fragments(&sums[a ^ b], &f[a], &f[b], is_negated(a, b));
+  }
+}
+
+DEVICE void multiply_piece(accumulators *sums, loaders *l, const piece *work, const warp_role *role) {
+  const u32 first = shared_base(), last = first + (STAGES - 1) * STAGE_BYTES;
+  ROLLED for (u32 stage = first; stage < last; stage += STAGE_BYTES) fetch_tile(l, stage);
+  await_tile(l, last - STAGE_BYTES);
+
+  u32 reading = first, filling = last, middle = first + MIDDLE_AT;
+  fragments next[PLANES], current[PLANES];
+  load_step(next, reads_middle(work) ? middle : reading, reading, role, 0);
   ROLLED for (int tiles = work->k_end - work->k_begin; tiles > 0; tiles--) {
-    fetch_tile(&l, filling);
-    UNROLL for (int step = 1; step <= STEPS; step++) {
-      const fragments current = next;
-      if (step == STEPS) {
-        await_tile(&l, filling);
+    fetch_tile(l, filling);
+    UNROLL for (int number = 1; number <= STEPS; number++) {
+      UNROLL for (int plane = 0; plane < PLANES; plane++) current[plane] = next[plane];
+      if (number == STEPS) {
+        await_tile(l, filling);
         filling = reading;
         /* After the last tile the loads below are idle, but must still read something that was written. */
-        if (tiles > 1) reading = reading == last ? first : reading + STAGE_BYTES;
+        if (tiles > 1) reading = reading == last ? first : reading + STAGE_BYTES, middle += A_BYTES;
       }
-      load_fragments(&next, reading, role->row, role->column, k + step % STEPS * INSTRUCTION_K);
-      multiply_fragments(sums, &current);
+      load_step(next, reads_middle(work) ? middle : reading, reading, role, number % STEPS);
+      multiply_step(sums, current);
     }
   }
 }
 
-DEVICE void gemm(const gemm_parameters *p) {
+DEVICE void run_piece(const gemm_parameters *p, const piece *work, const warp_role *role) {
+  loaders l[PLANES];
+  destination to[PLANES];
+  accumulators sums[PLANES] = {0};
+  UNROLL for (int plane = 0; plane < PLANES; plane++) {
+    loaders_start(l + plane, p + plane, work);
+    prefetch_addend(p + plane, work, thread_index(), THREADS);
+  }
+  if (FEW_SUMS) find_destinations(to, p, work);
+  wait_for_earlier_kernels();
+  if (work->k_begin < work->k_end) multiply_piece(sums, l, work, role);
+  if (!FEW_SUMS) find_destinations(to, p, work);
+  block_sync(); /* the stash takes over the stages' memory */
+  epilogue(p, work, role, to, sums);
+  block_sync();
+}
+
+DEVICE void gemm(const multistage_parameters *parameters) {
   allow_later_kernels();
-  const int warp = warp_index();
-  const u32 stash_bytes = (sums_are_shared(p) ? PATCHES : 1) * PATCH_BYTES;
+  const gemm_parameters *p = parameters->gemm;
+  const int warp = warp_index(), index = modulo(warp, WARPS_M * WARPS_N);
+  const u32 stash_bytes = (sums_are_shared(p) ? PATCHES : PLANES) * PATCH_BYTES;
   scheduler s = scheduler_start(p);
-  const warp_role role = {modulo(warp, WARPS_M) * WARP_M,
-                          modulo(quotient(warp, WARPS_M), WARPS_N) * WARP_N,
+  const warp_role role = {modulo(index, WARPS_M) * WARP_M,
+                          quotient(index, WARPS_M) * WARP_N,
                           PATCH_M,
+                          index,
                           WARPS_K > 1 ? quotient(warp, WARPS_M * WARPS_N) : 0,
                           s.rank,
                           shared_base() + (u32)warp * stash_bytes,
                           WARPS_M * WARPS_N * stash_bytes};
+  prefetch_operands(p, thread_index(), THREADS);
+#if MIDDLE
+  clear_middle(thread_index(), THREADS);
+#endif
   piece work;
-  while (next_piece(&s, p, &work)) {
-    accumulators sums = {0};
-    prefetch_addend(p, &work, thread_index(), THREADS);
-    if (work.k_begin < work.k_end) multiply_piece(&sums, p, &work, &role);
-    block_sync(); /* the stash takes over the stages' memory */
-    epilogue(p, &work, &role, &sums);
-    block_sync();
-  }
+  while (next_piece(&s, p, &work)) run_piece(p + work.set, &work, &role);
 }
 
-KERNEL(tilebed_multistage, gemm, gemm_parameters, THREADS, BLOCKS_PER_SM)
+KERNEL(tilebed_multistage, gemm, multistage_parameters, THREADS, BLOCKS_PER_SM)

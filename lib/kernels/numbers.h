@@ -12,18 +12,6 @@ typedef SUM_TYPE sum;
 typedef SCALAR_TYPE scalar;
 typedef D_TYPE output;
 
-DEVICE f32 f32_from_bits(u32 bits) {
-  f32 value;
-  copy_bits(&value, &bits, 4);
-  return value;
-}
-
-DEVICE u32 bits_of_f32(f32 value) {
-  u32 bits;
-  copy_bits(&bits, &value, 4);
-  return bits;
-}
-
 /* Each format's value in the type that holds it exactly: WIDEN(bf16)(x). */
 #define WIDEN(type) PASTE(widen_, type)
 DEVICE f32 widen_f32(f32 x) { return x; }
@@ -80,11 +68,22 @@ DEVICE output narrow(scalar x) {
   }
 }
 
+DEVICE void narrow_all(output *elements, const scalar *values, int count) {
+  const int together = sizeof(output) == 2 && count > 1 ? 2 : 1;
+  UNROLL for (int i = 0; i < count; i += together) {
+    const u32 pair = together == 2 ? narrow_pair(values[i], values[i + together - 1]) : 0;
+    if (together == 2) copy_bits(&elements[i], &pair, 2 * MIN(sizeof(output), 2));
+    if (together == 1) elements[i] = narrow(values[i]);
+  }
+}
+
 /* Arithmetic that wraps where the type is s32. */
 #if FORMAT(SUM_TYPE) == FORMAT_s32
 DEVICE sum add_sums(sum a, sum b) { return (s32)((u32)a + (u32)b); }
+DEVICE sum add_product(sum a, sum b, sum c) { return (s32)((u32)a * (u32)b + (u32)c); }
 #else
 DEVICE sum add_sums(sum a, sum b) { return a + b; }
+DEVICE sum add_product(sum a, sum b, sum c) { return PASTE(fma_, SUM_TYPE)(a, b, c); }
 #endif
 
 #if FORMAT(SCALAR_TYPE) == FORMAT_s32
@@ -94,6 +93,9 @@ DEVICE scalar multiply_add(scalar a, scalar b, scalar c) { return (s32)((u32)a *
 DEVICE scalar multiply(scalar a, scalar b) { return a * b; }
 DEVICE scalar multiply_add(scalar a, scalar b, scalar c) { return PASTE(fma_, SCALAR_TYPE)(a, b, c); }
 #endif
+
+/* This way round, NaN stays NaN. */
+DEVICE scalar relu(scalar x) { return x < 0 ? 0 : x; }
 
 DEVICE scalar scalar_value(const scalar_parameters *source) {
   scalar value;

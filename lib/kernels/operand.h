@@ -4,7 +4,8 @@
 
 #include "common.h"
 
-enum { INPUT_BYTES = sizeof(A_TYPE) };
+/* A planar kernel's stage holds the real planes of A and B, and then the imaginary ones. */
+enum { INPUT_BYTES = sizeof(A_TYPE), PLANE_BYTES = STAGE_BYTES / PLANES };
 
 /* Every field is a constant once the functions that take one are inlined. */
 typedef struct {

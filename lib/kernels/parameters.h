@@ -48,38 +48,68 @@ typedef struct {
   int slices; /* blocks of a cluster that divide each tile's k between them */
 } schedule_parameters;
 
+/* Memory to bring into L2 while the stream's earlier kernel is still running. */
+typedef struct {
+  const u8 *first;
+  s64 bytes;
+} prefetch_parameters;
+
+/* What every launch reads comes first, so that it takes few lines of the constant cache. */
 typedef struct {
   s64 m, n, k;
   matrix_parameters a, b, c, d;
-  const product *groups;
-  int groups_swapped; /* each group's A and B, and its m and n, are to change places */
   scalar_parameters alpha, beta;
-  vector_parameters scale_a, scale_b, bias;
-  int bias_is_scalar; /* it has the scalar type rather than D's */
-  int activation;
   schedule_parameters schedule;
-  void *partial_sums; /* dense tiles of sums, in D's layout, for the reduce kernel */
+  int quick_store; /* hopper_store.h's epilogue applies */
+  int has_extras;  /* any scale, bias or activation */
+  int activation;
+  prefetch_parameters prefetched[2];
+  const u64 *unsafe[2]; /* of A and of B, where this launch is one half of a split product: see split.c */
+  void *partial_sums;   /* for the reduce kernel: see epilogue.h */
+
+  const product *groups;
+  const s64 *sizes[3]; /* each product's own m, n and k, in a planar array */
+  vector_parameters scale_a, scale_b, bias;
+  vector_parameters exponents[2]; /* the powers of two that split.c took out of A and B */
+  const void *epilogue_data;
+  int groups_swapped; /* each group's A and B, and its m and n, are to change places */
+  int bias_is_scalar; /* it has the scalar type rather than D's */
+  int lines_are_rows; /* of the caller's D */
 } gemm_parameters;
+
+/* A planar kernel takes a set of parameters for the real planes and scalars, and one for the imaginary. A
+ * back-to-back kernel takes a set for each product. Other kernels read only the first of the host's two. */
+#ifndef PARAMETER_SETS
+#define PARAMETER_SETS 2
+#endif
+
+typedef struct {
+  gemm_parameters gemm[PARAMETER_SETS];
+} multistage_parameters;
 
 typedef struct {
   tensor_map a_map, b_map, d_map;
-  gemm_parameters gemm;
-  int store_by_tma;     /* d_map is valid, and the epilogue is D = alpha A B */
   int prefetched_tiles; /* k tiles to bring into L2 before earlier kernels have finished */
+  gemm_parameters gemm[PARAMETER_SETS];
 } hopper_parameters;
 
 /* The shape of the kernel whose partial sums are being reduced. */
 typedef struct {
   int tile_m, tile_n, cluster_m, cluster_n;
-  int d_row_major;
 } tiling;
 
-enum { REDUCE_THREADS = 128 };
+enum { REDUCE_THREADS = 64, DIRECT_THREADS = 128 };
 
 typedef struct {
   gemm_parameters gemm;
   tiling tiles;
 } reduce_parameters;
+
+/* Where this holds 0, a kernel that prepares A and B must not read them. */
+typedef struct {
+  const void *on_device;
+  int format;
+} alpha_parameters;
 
 enum { REPACK_THREADS = 128 };
 
@@ -96,8 +126,35 @@ typedef struct {
 
 typedef struct {
   repack_job jobs[2];
-  const void *device_alpha; /* where this holds 0, nothing is read */
-  int scalar_format;        /* its FORMAT */
+  alpha_parameters alpha;
 } repack_parameters;
+
+/* A block of split.c takes a strip of rows. A region's flags, one byte for each strip, fill a u64. */
+enum {
+  SPLIT_THREADS = 1024,
+  SPLIT_SHARED_BYTES = 16 * SPLIT_THREADS + 32,
+  STRIP_ROWS = 32,
+  REGION_ROWS = 8 * STRIP_ROWS
+};
+/* The low part of an f32 is stored this many powers of two too large. */
+enum { LOW_PART_SHIFT = 11 };
+
+/* One operand, as `rows` rows (of m or of n) by k. Steps count elements, and strides bytes. */
+typedef struct {
+  const u32 *from;
+  s64 rows, row_step, k_step;
+  u8 *to;
+  s64 to_stride, part_stride;
+  f32 *exponents;
+  u8 *unsafe;
+  int strips;
+} split_job;
+
+typedef struct {
+  split_job jobs[2];
+  s64 k;
+  int widest_range, fewest_terms; /* of a safe row; the range is in powers of two */
+  alpha_parameters alpha;
+} split_parameters;
 
 #endif

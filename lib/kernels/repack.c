@@ -100,19 +100,11 @@ DEVICE void move_square(const repack_job *job, s64 matrix, s64 line, s64 at) {
   }
 }
 
-DEVICE bool alpha_is_zero(const repack_parameters *p) {
-  u32 words[2] = {0, 0};
-  if (!p->device_alpha) return false;
-  if (p->scalar_format == FORMAT_f64) load_global(words, p->device_alpha, 8);
-  if (p->scalar_format != FORMAT_f64) load_global(&words[1], p->device_alpha, 4);
-  return words[0] == 0 && (p->scalar_format == FORMAT_s32 ? words[1] : words[1] << 1) == 0;
-}
-
 DEVICE void repack(const repack_parameters *p) {
   enum { WARPS = REPACK_THREADS / 32 };
   allow_later_kernels();
   wait_for_earlier_kernels();
-  if (alpha_is_zero(p)) return;
+  if (alpha_is_zero(&p->alpha)) return;
   const int lane = lane_index();
   ROLLED for (s64 warp = (s64)block_index() * WARPS + thread_index() / 32;
               warp < p->jobs[0].warps + p->jobs[1].warps; warp += (s64)block_count() * WARPS) {

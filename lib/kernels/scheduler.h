@@ -8,6 +8,9 @@
  *
  * Alternatively a cluster's blocks each take one slice of the same tile's k, and the epilogue adds them.
  *
+ * A back-to-back kernel's worker takes TILE_M rows at a time, and all their tiles: first the middle matrix's,
+ * then D's.
+ *
  * Every thread of a warp must ask for the next piece together.
  */
 #ifndef TB_KERNELS_SCHEDULER_H
@@ -23,7 +26,11 @@ typedef struct {
   tile_place place;
   int k_begin, k_end; /* in k tiles; equal where there is nothing to multiply */
   int slot;           /* for partial sums, or NO_SLOT where the sums are final */
+  int set;            /* of parameters: 1 for the second of two products back to back */
 } piece;
+
+DEVICE bool fills_middle(const piece *work) { return MIDDLE && work->set == 0; }
+DEVICE bool reads_middle(const piece *work) { return MIDDLE && work->set == 1; }
 
 typedef struct {
   int worker, workers;
@@ -41,9 +48,22 @@ DEVICE scheduler scheduler_start(const gemm_parameters *p) {
   return s;
 }
 
-#if BATCHING == BATCH_GROUPED
+#if MIDDLE
 
-DEVICE int tiles_across(s64 extent, int tile) { return (int)((MAX(extent, 0) + tile - 1) / tile); }
+DEVICE bool find_piece(scheduler *s, const gemm_parameters *p, piece *work) {
+  if (s->tile >= p->schedule.tiles_m) return false;
+  const int middle_tiles = p[0].schedule.tiles_n;
+  work->set = s->step >= middle_tiles;
+  const tile_place place = {0, s->tile, work->set ? s->step - middle_tiles : s->step};
+  work->place = place;
+  work->k_begin = 0;
+  work->k_end = p[work->set].schedule.k_tiles;
+  work->slot = NO_SLOT;
+  if (++s->step == middle_tiles + p[1].schedule.tiles_n) s->step = 0, s->tile += s->workers;
+  return true;
+}
+
+#elif BATCHING == BATCH_GROUPED
 
 /* Moves on to the group that holds s->tile. The lanes size up 32 groups at a time. */
 DEVICE bool find_group(scheduler *s, const gemm_parameters *p) {
@@ -114,13 +134,36 @@ DEVICE bool find_piece(scheduler *s, const gemm_parameters *p, piece *work) {
 
 #endif
 
-/* Waits for earlier kernels as late as it can, so that the arithmetic for the first piece overlaps them. */
+/* The two launches of a split f32 product divide D between them by regions: see split.c. */
+DEVICE bool is_left_to_other_launch(const gemm_parameters *p, tile_place place) {
+  u64 rows, columns;
+  load_global(&rows, p->unsafe[0] + quotient(place.row, MAX(REGION_ROWS / TILE_M, 1)), sizeof rows);
+  load_global(&columns, p->unsafe[1] + quotient(place.column, MAX(REGION_ROWS / TILE_N, 1)), sizeof columns);
+  return ((rows | columns) != 0) == (PARTS > 1);
+}
+
+/* Trims a piece to what device memory says of it. False if nothing is left. */
+DEVICE bool trim_piece(const gemm_parameters *p, piece *work) {
+  if (PLANES == 2) {
+    const product x = product_of(p, work->place.matrix);
+    work->k_end = tiles_across(x.k, TILE_K);
+    return (s64)work->place.row * TILE_M < x.m && (s64)work->place.column * TILE_N < x.n;
+  }
+  if (scalar_value(&p->alpha) == 0) work->k_end = work->k_begin;
+  return !((PARTS > 1 || FORMAT(A_TYPE) == FORMAT_f32) && p->unsafe[0] &&
+           is_left_to_other_launch(p, work->place));
+}
+
+/* Waits for earlier kernels only if the piece's description is in device memory. Otherwise the caller goes on
+ * to work out its addresses while they are still running, and waits just before it uses one. */
 DEVICE bool next_piece(scheduler *s, const gemm_parameters *p, piece *work) {
-  if (BATCHING == BATCH_GROUPED) wait_for_earlier_kernels();
-  const bool found = find_piece(s, p, work);
-  wait_for_earlier_kernels();
-  if (found && scalar_value(&p->alpha) == 0) work->k_end = work->k_begin;
-  return found;
+  if (BATCHING != BATCH_STRIDED || MIDDLE || p->alpha.on_device || p->beta.on_device || p->unsafe[0])
+    wait_for_earlier_kernels();
+  work->set = 0;
+  while (find_piece(s, p, work)) {
+    if (trim_piece(p + work->set, work)) return true;
+  }
+  return false;
 }
 
 #endif

@@ -2,11 +2,11 @@
 #ifndef TB_KERNELS_STASH_H
 #define TB_KERNELS_STASH_H
 
-#include "common.h"
+#include "comb.h"
 
 typedef ACCUMULATOR_TYPE stashed;
 
-enum { PATCH_LENGTH = D_ROW_MAJOR ? PATCH_N : PATCH_M, PATCHES_N = WARP_N / PATCH_N };
+enum { PATCHES_N = WARP_N / PATCH_N };
 
 DEVICE u32 stash_offset(int line, int position) {
   return (u32)(line * PATCH_PITCH + position * (int)sizeof(stashed));

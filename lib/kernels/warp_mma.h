@@ -72,9 +72,9 @@ DEVICE void load_cells(operand_register *cells, int rows, operand x, u32 stage, 
   }
 }
 
-DEVICE void load_fragments(fragments *f, u32 stage, int row, int column, int k) {
-  load_cells(f->a, WARP_M, operand_a(), stage, row, k);
-  load_cells(f->b, WARP_N, operand_b(), stage, column, k);
+DEVICE void load_fragments(fragments *f, u32 a_stage, u32 b_stage, int row, int column, int k) {
+  load_cells(f->a, WARP_M, operand_a(), a_stage, row, k);
+  load_cells(f->b, WARP_N, operand_b(), b_stage, column, k);
 }
 
 /* The row of the operand that is row `row` of its cell number `cell`. */

@@ -61,12 +61,12 @@ DEVICE void load_runs(unit *to, int count, int run, int patch, u32 first) {
   }
 }
 
-DEVICE void load_fragments(fragments *f, u32 stage, int row, int column, int k) {
+DEVICE void load_fragments(fragments *f, u32 a_stage, u32 b_stage, int row, int column, int k) {
   const int step = quotient(k, INSTRUCTION_K), bytes = sizeof(unit);
   load_runs(f->a, THREAD_M, RUN_M, PATCH_M,
-            stage + (u32)(step * A_PITCH + (row + lane_row() * RUN_M) * bytes));
+            a_stage + (u32)(step * A_PITCH + (row + lane_row() * RUN_M) * bytes));
   load_runs(f->b, THREAD_N, RUN_N, PATCH_N,
-            stage + A_BYTES + (u32)(step * B_PITCH + (column + lane_column() * RUN_N) * bytes));
+            b_stage + A_BYTES + (u32)(step * B_PITCH + (column + lane_column() * RUN_N) * bytes));
 }
 
 DEVICE ACCUMULATOR_TYPE multiply_units(unit a, unit b, ACCUMULATOR_TYPE c) {
@@ -81,10 +81,14 @@ DEVICE ACCUMULATOR_TYPE multiply_units(unit a, unit b, ACCUMULATOR_TYPE c) {
 #endif
 }
 
-DEVICE void multiply_fragments(accumulators *sums, const fragments *f) {
+/* Multiplies x's A by y's B. Alternate rows run backwards, so that each product shares an operand with the
+ * one before. Only f32 and f64 are negated. */
+DEVICE void multiply_fragments(accumulators *sums, const fragments *x, const fragments *y, bool negate) {
   UNROLL for (int i = 0; i < THREAD_M; i++) {
-    UNROLL for (int j = 0; j < THREAD_N; j++) sums->at[i][j] =
-        multiply_units(f->a[i], f->b[j], sums->at[i][j]);
+    UNROLL for (int step = 0; step < THREAD_N; step++) {
+      const int j = i % 2 ? THREAD_N - 1 - step : step;
+      sums->at[i][j] = multiply_units(negate ? (unit)-x->a[i] : x->a[i], y->b[j], sums->at[i][j]);
+    }
   }
 }
 

@@ -36,12 +36,24 @@ DEVICE void multiply_instruction(accumulator_register *d, const operand_register
 #endif
 }
 
-/* Alternate rows run backwards, so that each instruction shares an operand with the one before. */
-DEVICE void multiply_fragments(accumulators *sums, const fragments *f) {
+/* Only f64 and the 16-bit types are negated. */
+#if FORMAT(A_TYPE) == FORMAT_f64
+DEVICE operand_register negated(operand_register x) { return -x; }
+#else
+DEVICE operand_register negated(operand_register x) { return x ^ 0x80008000u; }
+#endif
+
+/* Multiplies x's A by y's B. Alternate rows run backwards, so that each instruction shares an operand with
+ * the one before. */
+DEVICE void multiply_fragments(accumulators *sums, const fragments *x, const fragments *y, bool negate) {
   UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
+    operand_register a[A_REGISTERS];
+    UNROLL for (int r = 0; r < A_REGISTERS; r++) {
+      a[r] = negate ? negated(x->a[i * A_REGISTERS + r]) : x->a[i * A_REGISTERS + r];
+    }
     UNROLL for (int step = 0; step < INSTRUCTIONS_N; step++) {
       const int j = i % 2 ? INSTRUCTIONS_N - 1 - step : step;
-      multiply_instruction(sums->at[i][j], f->a + i * A_REGISTERS, f->b + j * B_REGISTERS);
+      multiply_instruction(sums->at[i][j], a, y->b + j * B_REGISTERS);
     }
   }
 }

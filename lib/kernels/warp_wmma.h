@@ -4,14 +4,14 @@
 
 #include "warp_tensor.h"
 
-DEVICE void load_fragments(fragments *f, u32 stage, int row, int column, int k) {
+DEVICE void load_fragments(fragments *f, u32 a_stage, u32 b_stage, int row, int column, int k) {
   const operand a = operand_a(), b = operand_b();
   UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
-    wmma_load_a(f->a + i * A_REGISTERS, stage + a.offset + element_offset(a, row + i * INSTRUCTION_M, k),
+    wmma_load_a(f->a + i * A_REGISTERS, a_stage + a.offset + element_offset(a, row + i * INSTRUCTION_M, k),
                 a.pitch / INPUT_BYTES);
   }
   UNROLL for (int j = 0; j < INSTRUCTIONS_N; j++) {
-    wmma_load_b(f->b + j * B_REGISTERS, stage + b.offset + element_offset(b, column + j * INSTRUCTION_N, k),
+    wmma_load_b(f->b + j * B_REGISTERS, b_stage + b.offset + element_offset(b, column + j * INSTRUCTION_N, k),
                 b.pitch / INPUT_BYTES);
   }
 }

@@ -32,11 +32,11 @@ static int by_estimate(const void *x, const void *y) {
 void tb_catalogue_candidates(tilebed_handle *handle, const tilebed_problem *problem,
                              void (*visit)(const tilebed_choice *choice, double estimated_us, void *context),
                              void *context) {
-  tb_request request;
-  if (tb_request_make(problem, &request) != TILEBED_OK || request.empty) return;
+  tb_order order;
+  if (tb_order_plain(problem, &order) != TILEBED_OK || order.requests[0].empty) return;
   candidates *all = calloc(1, sizeof *all);
   if (!all) return;
-  const tb_task task = tb_task_of(&request);
+  const tb_task task = tb_task_of(&order);
   tb_visit_routes(&task, NULL, &tb_handle_device(handle)->info, collect, all);
   qsort(all->list, all->count, sizeof *all->list, by_estimate);
   for (const candidate *c = all->list; c < all->list + all->count; c++) {

@@ -9,6 +9,8 @@
 #include <string.h>
 
 static const double SPARE_WORKSPACE_BYTES = 64 << 20;
+/* With fewer terms, plain f32 is clearly more exact than the 22 bits that a split keeps. */
+static const int64_t LEAST_SPLIT_K = 512;
 
 typedef struct {
   const tb_task *task;
@@ -51,7 +53,7 @@ static void weigh_slices(search *s, tb_decision *d, int slices) {
 static void weigh_splits(search *s, tb_decision *d) {
   const tb_task *t = s->task;
   const int64_t k_tiles = tb_divide_up(t->k, d->config.tile.k);
-  const bool can_split = t->batching == TILEBED_STRIDED && k_tiles > 1 && t->split_k != 1;
+  const bool can_split = d->geometry.can_split_k && k_tiles > 1 && t->split_k != 1;
   if (!can_split || (!t->split_k && !t->stream_k)) weigh(s, d, TB_SPLIT_NONE, 1);
   if (!can_split) return;
   if (t->split_k) {
@@ -71,14 +73,23 @@ static void weigh_splits(search *s, tb_decision *d) {
     weigh_slices(s, d, slices);
 }
 
+/* A split s32 product is exact, so it needs no asking for. It reads any layout, so one name for it will do.
+ */
+static bool may_split(const search *s, const tb_config *config) {
+  const tb_task t = s->swapped ? tb_task_swapped(*s->task) : *s->task;
+  return config->a_layout == t.inputs[TB_A].layout && config->b_layout == t.inputs[TB_B].layout &&
+         (t.types.a == TILEBED_S32 || (t.math == TILEBED_MATH_SPLIT && t.k >= LEAST_SPLIT_K));
+}
+
 static void weigh_kernel(const tb_config *config, unsigned tilings, void *context) {
   search *s = context;
   if ((s->tilings && !(tilings & s->tilings)) || tb_config_runs_on(config, s->device) != TILEBED_OK) return;
+  if (config->split && !s->forced && !may_split(s, config)) return;
   tb_decision d = {.config = *config, .geometry = tb_geometry_of(config), .swapped = s->swapped};
   /* TMA has no choice but to repack a misaligned operand. A forced kernel reads what it can in place. */
   unsigned optional = 0;
   for (tb_side side = TB_A; side <= TB_B && !s->forced && !tb_loads_by_tma(config); side++)
-    if (s->task->batching == TILEBED_STRIDED && s->task->inputs[side ^ s->swapped].alignment < 16)
+    if (tb_config_prepares(config) && s->task->inputs[side ^ s->swapped].alignment < 16)
       optional |= 1u << side;
   for (unsigned realigned = 0; realigned <= optional; realigned++) {
     d.realign[TB_A] = realigned & 1;
@@ -87,29 +98,37 @@ static void weigh_kernel(const tb_config *config, unsigned tilings, void *contex
   }
 }
 
-static tb_operation operation_of(const tb_task *task) {
-  if (task->batching == TILEBED_STRIDED) return TB_GEMM;
-  return task->batching == TILEBED_ARRAY ? TB_GEMM_ARRAY : TB_GEMM_GROUPED;
+static bool can_swap(const tb_task *task) {
+  return task->form != TB_FORM_B2B && task->d.layout != TILEBED_INTERLEAVED_32;
 }
 
 /* Both ways round, and for kernels of any layout of A and B where the operands can be transposed first. */
 static void weigh_catalogue(search *s) {
-  for (int i = 0; i < 8; i++) {
+  for (int i = 0; i < (can_swap(s->task) ? 8 : 1); i++) {
     s->swapped = i & 4;
     const tb_task t = s->swapped ? tb_task_swapped(*s->task) : *s->task;
-    if (i & 3 && (t.batching != TILEBED_STRIDED)) continue;
-    const tb_config pattern = {.operation = operation_of(&t),
+    const tb_config pattern = {.operation = tb_task_operation(&t),
                                .types = t.types,
                                .a_layout = (tilebed_layout)(t.inputs[TB_A].layout ^ (i & 1)),
                                .b_layout = (tilebed_layout)(t.inputs[TB_B].layout ^ (i >> 1 & 1)),
-                               .d_layout = t.d.layout};
-    tb_catalogue_match(s->device->arch, &pattern, weigh_kernel, s);
+                               .d_layout = t.d.layout,
+                               .conjugate_a = t.inputs[TB_A].conjugate,
+                               .conjugate_b = t.inputs[TB_B].conjugate};
+    if (!(i & 3) || tb_config_prepares(&pattern))
+      tb_catalogue_match(s->device->arch, &pattern, weigh_kernel, s);
   }
 }
 
 /* Its layouts need not be the problem's: the operands are swapped to suit its D, and transposed to suit it.
  */
 static tilebed_status weigh_forced(search *s, const tb_config *forced) {
+  TB_REQUIRE(
+      tb_task_operation(s->task) == (forced->operation == TB_GEMM_BATCHED ? TB_GEMM : forced->operation),
+      "choice.kernel's operation does not suit the call or its batch.kind: Gemm and GemmBatched take single "
+      "and strided problems, GemmArray pointer arrays and GemmGrouped groups, and the planar and B2bGemm "
+      "kernels have calls of their own");
+  TB_REQUIRE((forced->d_layout == TILEBED_INTERLEAVED_32) == (s->task->d.layout == TILEBED_INTERLEAVED_32),
+             "choice.kernel and the problem must both be interleaved, or neither");
   s->swapped = forced->d_layout != s->task->d.layout;
   const tb_task t = s->swapped ? tb_task_swapped(*s->task) : *s->task;
   TB_REQUIRE(
@@ -119,10 +138,9 @@ static tilebed_status weigh_forced(search *s, const tb_config *forced) {
       tb_type_name(forced->types.a), tb_type_name(forced->types.b), tb_type_name(forced->types.d),
       tb_type_name(forced->types.accumulator), tb_type_name(t.types.a), tb_type_name(t.types.b),
       tb_type_name(t.types.d), tb_type_name(t.types.accumulator));
-  TB_REQUIRE(
-      operation_of(&t) == (forced->operation == TB_GEMM_BATCHED ? TB_GEMM : forced->operation),
-      "choice.kernel's operation does not suit batch.kind: GemmArray takes pointer arrays, GemmGrouped "
-      "groups, and Gemm and GemmBatched the rest");
+  TB_REQUIRE(forced->conjugate_a == t.inputs[TB_A].conjugate &&
+                 forced->conjugate_b == t.inputs[TB_B].conjugate,
+             "the kernel's name must conjugate the same operands as a.conjugate and b.conjugate do");
   TB_TRY(tb_config_runs_on(forced, s->device));
   weigh_kernel(forced, 0, s);
   return TILEBED_OK;

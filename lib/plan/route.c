@@ -39,17 +39,43 @@ static tilebed_status plan_repack(tb_route *r, tb_side side) {
   repack->needed = task->k > 0 && (repack->transposed || d->realign[side] ||
                                    (tb_loads_by_tma(&d->config) && task->inputs[side].alignment < 16));
   if (!repack->needed) return TILEBED_OK;
-  if (task->batching != TILEBED_STRIDED)
-    return TB_FAIL(TILEBED_UNSUPPORTED,
-                   "an array or grouped kernel must have the layouts of the problem's A and B");
+  if (!tb_config_prepares(&d->config))
+    return TB_FAIL(
+        TILEBED_UNSUPPORTED,
+        "only Gemm and GemmBatched repack, so this kernel must have the layouts of the problem's A and B");
+  const int bytes = tb_type_bytes(task->types.a);
   const int64_t lines = tb_task_lines(task, side), length = tb_task_line_length(task, side);
-  const int64_t line_bytes = (repack->transposed ? lines : length) * tb_type_bytes(task->types.a);
+  const int64_t line_bytes = (repack->transposed ? lines : length) * bytes;
   /* Long lines start on cache lines. Short ones would grow too much. */
   repack->stride_bytes = tb_round_up(line_bytes, line_bytes >= 768 ? 128 : 16);
   if (__builtin_mul_overflow(repack->stride_bytes, repack->transposed ? length : lines,
                              &repack->matrix_bytes))
     repack->matrix_bytes = INT64_MAX;
-  return reserve(r, tb_task_matrices(task, side), repack->matrix_bytes, &repack->at);
+  TB_TRY(reserve(r, tb_task_matrices(task, side), repack->matrix_bytes, &repack->at));
+
+  repack->lanes_across = repack->transposed ? 8 : 32;
+  while (repack->lanes_across > 1 && repack->lanes_across * 8 >= length * bytes) repack->lanes_across /= 2;
+  repack->warps_across = tb_divide_up(length * bytes, 16 * repack->lanes_across);
+  repack->warps_down = tb_divide_up(lines, 16 / bytes * (32 / repack->lanes_across));
+  const int64_t warps = repack->warps_across * repack->warps_down * tb_task_matrices(task, side);
+  r->blocks[TB_PREPARE] = TB_MIN(r->blocks[TB_PREPARE] + tb_divide_up(warps, REPACK_THREADS / 32), INT32_MAX);
+  return TILEBED_OK;
+}
+
+static tilebed_status plan_parts(tb_route *r, tb_side side) {
+  const int count = r->decision.geometry.parts;
+  const int64_t rows = side == TB_A ? r->task.m : r->task.n;
+  tb_parts *parts = &r->parts[side];
+  if (r->task.count > 1)
+    return TB_FAIL(TILEBED_UNSUPPORTED, "a split kernel takes single problems, not batches");
+  if (!r->task.k) return TILEBED_OK;
+  parts->stride_bytes = tb_round_up(r->task.k * 4 / count, 128);
+  parts->part_bytes = rows * parts->stride_bytes;
+  parts->strips = (int)(tb_round_up(rows, REGION_ROWS) / STRIP_ROWS);
+  r->blocks[TB_PREPARE] += parts->strips;
+  TB_TRY(reserve(r, count, parts->part_bytes, &parts->at));
+  TB_TRY(reserve(r, parts->strips, STRIP_ROWS * sizeof(float), &parts->exponents_at));
+  return reserve(r, parts->strips, 1, &parts->flags_at);
 }
 
 /* Shares out the tiles after the whole ones. Each needs room for its workers' sums, and the reduce kernel. */
@@ -59,9 +85,11 @@ static tilebed_status share_tiles(tb_route *r, int64_t shared, int64_t span, int
   r->schedule.whole_tiles -= (int)shared;
   r->schedule.span = (int)span;
   r->schedule.share = (int)share;
-  r->reduce_blocks = shared * r->cluster * tb_divide_up(area / r->decision.geometry.vector, REDUCE_THREADS);
-  if (!r->schedule.whole_tiles) r->blocks = workers * r->cluster;
-  if ((shared * span + share) * r->cluster > MOST_COUNT || r->reduce_blocks > MOST_COUNT)
+  const int64_t patches =
+      shared * r->cluster * area / (r->decision.geometry.patch_m * r->decision.geometry.patch_n);
+  r->blocks[TB_REDUCE] = tb_divide_up(patches, REDUCE_THREADS / 32);
+  if (!r->schedule.whole_tiles) r->blocks[TB_MULTIPLY] = workers * r->cluster;
+  if ((shared * span + share) * r->cluster > MOST_COUNT || patches > MOST_COUNT)
     return TB_FAIL(TILEBED_UNSUPPORTED, "the problem has too many tiles to split; leave choice.split_k at 0");
   return reserve(r, (workers + shared) * r->cluster, area * tb_type_bytes(tb_sum_type(c->types)),
                  &r->partial_sums_at);
@@ -77,43 +105,70 @@ static tilebed_status plan_split(tb_route *r, int64_t workers) {
   case TB_SPLIT_IN_CLUSTER:
     s->slices = slices;
     s->span = (int)span;
-    r->blocks = (int64_t)s->tiles * slices;
+    r->blocks[TB_MULTIPLY] = (int64_t)s->tiles * slices;
     break;
   case TB_SPLIT_IN_WORKSPACE: return slices > 1 ? share_tiles(r, s->tiles, span * slices, span) : TILEBED_OK;
   case TB_SPLIT_STREAM:
     if (!last_wave || s->k_tiles < 2) break;
-    r->blocks = workers * r->cluster;
+    r->blocks[TB_MULTIPLY] = workers * r->cluster;
     return share_tiles(r, last_wave, s->k_tiles, tb_divide_up(last_wave * s->k_tiles, workers));
   }
   return TILEBED_OK;
 }
 
-static tilebed_status plan_schedule(tb_route *r, int resident) {
-  const tb_task *task = &r->task;
-  const tb_config *c = &r->decision.config;
+/* Every tile whole. */
+static tilebed_status tile_task(const tb_task *task, const tb_config *c, int64_t workers,
+                                schedule_parameters *s) {
   const int height = c->tile.m * c->cluster.m, width = c->tile.n * c->cluster.n;
   const int64_t tiles_m = tb_divide_up(task->m, height), tiles_n = tb_divide_up(task->n, width);
-  const int64_t k_tiles = tb_divide_up(task->k, c->tile.k), workers = TB_MAX(resident / r->cluster, 1);
+  const int64_t k_tiles = tb_divide_up(task->k, c->tile.k);
   const bool grouped = task->batching == TILEBED_GROUPED;
   const double tiles = (double)task->count * (grouped ? 1 : (double)tiles_m * (double)tiles_n);
-  if (tiles * r->cluster > (double)MOST_COUNT || k_tiles > MOST_COUNT)
+  if (tiles * c->cluster.m * c->cluster.n > (double)MOST_COUNT || k_tiles > MOST_COUNT)
     return TB_FAIL(TILEBED_UNSUPPORTED,
                    "the problem has %.0f tiles of %lld steps, but neither may reach 2^31 - 2^24",
-                   tiles * r->cluster, (long long)k_tiles);
+                   tiles * c->cluster.m * c->cluster.n, (long long)k_tiles);
   /* The band that makes the patch of tiles in flight a square. */
   const int64_t band = TB_MAX(1, lround(sqrt((double)workers * width / height)));
-  r->schedule = (schedule_parameters){.tiles_m = (int)tiles_m,
-                                      .tiles_n = (int)tiles_n,
-                                      .band = (int)(grouped ? band : TB_MIN(band, tiles_m)),
-                                      .tiles = (int)tiles,
-                                      .whole_tiles = (int)tiles,
-                                      .k_tiles = (int)k_tiles,
-                                      .span = (int)k_tiles,
-                                      .slices = 1};
-  /* Only hopper.c gains from staying resident. Other kernels leave the balancing to the hardware. */
-  r->blocks = grouped ? workers
-                      : (c->kind == TB_WGMMA ? TB_MIN((int64_t)tiles, workers) : (int64_t)tiles) * r->cluster;
-  return plan_split(r, workers);
+  *s = (schedule_parameters){.tiles_m = (int)tiles_m,
+                             .tiles_n = (int)tiles_n,
+                             .band = (int)(grouped ? band : TB_MIN(band, tiles_m)),
+                             .tiles = (int)tiles,
+                             .whole_tiles = (int)tiles,
+                             .k_tiles = (int)k_tiles,
+                             .span = (int)k_tiles,
+                             .slices = 1};
+  return TILEBED_OK;
+}
+
+/* hopper.c gains from staying resident, and so do blocks that take longer to start than to multiply. Other
+ * kernels leave the balancing to the hardware. */
+static int64_t count_blocks(const tb_route *r, int64_t workers) {
+  const tb_config *c = &r->decision.config;
+  if (c->direct) return tb_divide_up(r->schedule.tiles, DIRECT_THREADS);
+  if (r->task.batching == TILEBED_GROUPED) return workers;
+  if (c->middle) return TB_MIN(r->schedule.tiles_m, workers);
+  const bool stays = c->kind == TB_WGMMA || r->decision.geometry.threads <= 64;
+  return (stays ? TB_MIN(r->schedule.tiles, workers) : r->schedule.tiles) * r->cluster;
+}
+
+static tilebed_status plan_first_product(tb_route *r, int64_t workers) {
+  const tb_config *c = &r->decision.config;
+  if (r->task.k > c->middle)
+    return TB_FAIL(TILEBED_UNSUPPORTED, "first.n is %lld, but the kernel keeps at most %d columns on chip",
+                   (long long)r->task.k, c->middle);
+  tb_task first = r->task;
+  first.n = r->task.k, first.k = r->task.first_k;
+  r->store_middle_quickly =
+      r->decision.geometry.store_bytes && first.plain_middle && first.n % 16 == 0 && first.k > 0;
+  return tile_task(&first, c, workers, &r->other_schedule);
+}
+
+static tilebed_status plan_fallback(tb_route *r, int64_t workers) {
+  const tb_config plain = tb_config_fallback(&r->decision.config);
+  TB_TRY(tile_task(&r->task, &plain, workers, &r->other_schedule));
+  r->blocks[TB_FALL_BACK] = r->other_schedule.tiles;
+  return TILEBED_OK;
 }
 
 tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, int resident, tb_route *r) {
@@ -121,14 +176,29 @@ tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, i
                   .task = decision->swapped ? tb_task_swapped(*task) : *task,
                   .cluster = tb_decision_cluster(decision, task)};
   task = &r->task;
-  if (tb_loads_by_tma(&decision->config) && TB_MAX(task->m, TB_MAX(task->n, task->k)) > INT32_MAX - 8192)
+  const tb_config *c = &decision->config;
+  const bool tma_reaches = TB_MAX(task->m, TB_MAX(task->n, task->k)) <= INT32_MAX - 8192;
+  if (tb_loads_by_tma(c) && !tma_reaches)
     return TB_FAIL(TILEBED_UNSUPPORTED,
                    "TMA's coordinates have 32 bits, so this kernel needs m, n and k below 2^31 - 8192");
   /* A TMA store writes whole 16-byte pieces, so it would spill over the end of any other row. */
-  r->store_by_tma = decision->geometry.store_bytes && task->plain_epilogue && task->k > 0 &&
+  r->store_by_tma = decision->geometry.store_bytes && tma_reaches && task->plain_epilogue && task->k > 0 &&
                     task->d.alignment == 16 && task->n * tb_type_bytes(task->types.d) % 16 == 0 &&
                     (decision->split != TB_SPLIT_IN_CLUSTER || r->cluster == 1);
-  TB_TRY(plan_repack(r, TB_A));
-  TB_TRY(plan_repack(r, TB_B));
-  return plan_schedule(r, resident);
+  for (tb_side side = TB_A; side <= TB_B; side++)
+    TB_TRY(c->split ? plan_parts(r, side) : plan_repack(r, side));
+  const int64_t workers = TB_MAX(resident / r->cluster, 1);
+  TB_TRY(tile_task(task, c, workers, &r->schedule));
+  r->blocks[TB_MULTIPLY] = count_blocks(r, workers);
+  if (c->middle) return plan_first_product(r, workers);
+  if (c->split && task->types.a == TILEBED_F32 && task->k > 0) return plan_fallback(r, workers);
+  return plan_split(r, workers);
+}
+
+tb_config tb_route_config(const tb_route *route) {
+  tb_config config = route->decision.config;
+  if (!config.split) return config;
+  config.a_layout = route->task.inputs[TB_A].layout;
+  config.b_layout = route->task.inputs[TB_B].layout;
+  return config;
 }

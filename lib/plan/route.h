@@ -24,16 +24,27 @@ typedef struct {
   bool needed, transposed;
   int64_t stride_bytes, matrix_bytes;
   size_t at;
+  int lanes_across; /* these three are repack_job's */
+  int64_t warps_across, warps_down;
 } tb_repack;
+
+/* An operand's parts in the workspace, for a split kernel. For f32 it has exponents and flags too. */
+typedef struct {
+  int64_t stride_bytes, part_bytes;
+  int strips;
+  size_t at, exponents_at, flags_at;
+} tb_parts;
 
 typedef struct {
   tb_decision decision;
   tb_task task; /* as the kernel sees it: swapped, if the decision says so */
   tb_repack repacks[2];
+  tb_parts parts[2];
   schedule_parameters schedule;
-  int64_t blocks, reduce_blocks;
+  schedule_parameters other_schedule; /* of the first product back to back, or of a split's plain kernel */
+  int64_t blocks[TB_PHASES];          /* 0 where the route has no such phase */
   int cluster;
-  bool store_by_tma;
+  bool store_by_tma, store_middle_quickly;
   size_t partial_sums_at, workspace_bytes;
 } tb_route;
 
@@ -44,8 +55,7 @@ int tb_decision_cluster(const tb_decision *decision, const tb_task *task);
  * TILEBED_UNSUPPORTED and the reason where the kernel cannot run the task. */
 tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, int resident, tb_route *route);
 
-static inline bool tb_route_repacks(const tb_route *route) {
-  return route->repacks[TB_A].needed || route->repacks[TB_B].needed;
-}
+/* The route's kernel, but in the task's layouts, which are what a split kernel's other phases read. */
+tb_config tb_route_config(const tb_route *route);
 
 #endif

@@ -1,6 +1,7 @@
 #include "plan/routes.h"
 
 #include "base/error.h"
+#include "compile/user_epilogue.h"
 #include "plan/choose.h"
 
 #include <stdlib.h>
@@ -12,49 +13,54 @@ struct tb_remembered_route {
   tb_loaded_route loaded;
 };
 
-static tilebed_status load(tilebed_handle *handle, void (*program_of)(const tb_config *, tb_program *),
-                           const tb_config *config, tb_block_shape shape, const tb_kernel **kernel) {
+static tilebed_status load(tilebed_handle *handle, const tb_config *config, tb_phase phase,
+                           const char *epilogue, tb_loaded_route *loaded) {
   tb_program program;
-  program_of(config, &program);
+  tb_block_shape block;
+  void *memory = NULL;
+  tb_config_phase(config, phase, &program, &block);
   program.overlay = handle->overlay;
-  return handle->device->calls->load(handle->device, &program, shape, kernel);
+  if (epilogue && phase != TB_PREPARE) TB_TRY(tb_program_add_epilogue(&program, epilogue, &memory));
+  const tilebed_status status =
+      handle->device->calls->load(handle->device, &program, block, &loaded->kernels[phase]);
+  free(memory);
+  return status;
 }
 
 static tilebed_status make_route(tilebed_handle *handle, const tb_task *task, const char *kernel,
-                                 tb_loaded_route *loaded) {
+                                 const char *epilogue, tb_loaded_route *loaded) {
   tb_device *device = handle->device;
   tb_config forced;
   tb_winner winner;
   if (kernel) TB_TRY(tb_config_parse(kernel, &forced));
   TB_TRY(tb_choose(task, kernel ? &forced : NULL, &device->info, &winner));
 
-  const tb_config *config = &winner.decision.config;
   int resident;
   *loaded = (tb_loaded_route){.estimated_us = winner.estimated_us, .weighed = winner.weighed};
-  TB_TRY(load(handle, tb_config_program, config, tb_config_block(config), &loaded->multiply));
-  TB_TRY(device->calls->resident_blocks(device, loaded->multiply, tb_decision_cluster(&winner.decision, task),
-                                        &resident));
+  TB_TRY(load(handle, &winner.decision.config, TB_MULTIPLY, epilogue, loaded));
+  TB_TRY(device->calls->resident_blocks(device, loaded->kernels[TB_MULTIPLY],
+                                        tb_decision_cluster(&winner.decision, task), &resident));
   TB_TRY(tb_route_make(task, &winner.decision, resident, &loaded->route));
-  if (tb_route_repacks(&loaded->route))
-    TB_TRY(
-        load(handle, tb_config_repack_program, config, (tb_block_shape){REPACK_THREADS, 0}, &loaded->repack));
-  if (loaded->route.reduce_blocks)
-    TB_TRY(
-        load(handle, tb_config_reduce_program, config, (tb_block_shape){REDUCE_THREADS, 0}, &loaded->reduce));
+  const tb_config config = tb_route_config(&loaded->route);
+  for (tb_phase phase = 0; phase < TB_PHASES; phase++)
+    if (phase != TB_MULTIPLY && loaded->route.blocks[phase])
+      TB_TRY(load(handle, &config, phase, epilogue, loaded));
   return TILEBED_OK;
 }
 
-/* A tuning file speaks only where the caller made no choice. One of its entries that does not suit this
- * problem's strides, or this release, gives way to the dispatcher. */
-static bool make_tuned_route(tilebed_handle *handle, const tb_request *request, tb_task task,
+/* A tuning file speaks only of plain products, and only where the caller made no choice. One of its entries
+ * that does not suit this problem's strides, or this release, gives way to the dispatcher. So does one that
+ * would split f32 unasked. */
+static bool make_tuned_route(tilebed_handle *handle, const tilebed_problem *problem, tb_task task,
                              tb_loaded_route *loaded) {
-  const tilebed_choice *asked = &request->problem.choice;
+  const tilebed_choice *asked = &problem->choice;
   tilebed_choice tuned;
-  if (asked->kernel || asked->tiling || asked->split_k || asked->stream_k ||
-      !tb_tuning_find(handle->tuning, handle->device->info.arch, &request->problem, &tuned))
+  if (task.form != TB_FORM_PLAIN || task.math || asked->kernel || asked->tiling || asked->split_k ||
+      asked->stream_k || !tb_tuning_find(handle->tuning, handle->device->info.arch, problem, &tuned))
     return false;
   task.tiling = tuned.tiling, task.split_k = tuned.split_k, task.stream_k = tuned.stream_k;
-  loaded->tuned = make_route(handle, &task, tuned.kernel, loaded) == TILEBED_OK;
+  loaded->tuned = make_route(handle, &task, tuned.kernel, problem->epilogue.source, loaded) == TILEBED_OK &&
+                  !(loaded->route.decision.config.split && task.types.a == TILEBED_F32);
   return loaded->tuned;
 }
 
@@ -95,13 +101,14 @@ static void remember(tilebed_handle *handle, tb_remembered_route **set, const tb
 }
 
 /* The lock is not held while kernels compile, so that one thread's first call does not stall the others. */
-tilebed_status tb_route_for(tilebed_handle *handle, const tb_request *request, tb_loaded_route *loaded) {
-  const tb_task task = tb_task_of(request);
-  const char *forced = request->problem.choice.kernel, *kernel = forced ? forced : "";
-  TB_REQUIRE(!forced || *forced, "choice.kernel is empty, but must be a kernel's name or NULL");
+tilebed_status tb_route_for(tilebed_handle *handle, const tb_order *order, tb_loaded_route *loaded) {
+  const tb_task task = tb_task_of(order);
+  const tilebed_problem *p = &tb_order_main(order)->problem;
+  const char *forced = p->choice.kernel, *kernel = forced ? forced : "";
   tb_remembered_route **set = set_of(handle, &task, kernel);
   if (recall(handle, set, &task, kernel, loaded)) return TILEBED_OK;
-  if (!make_tuned_route(handle, request, task, loaded)) TB_TRY(make_route(handle, &task, forced, loaded));
+  if (!make_tuned_route(handle, p, task, loaded))
+    TB_TRY(make_route(handle, &task, forced, p->epilogue.source, loaded));
   remember(handle, set, &task, kernel, loaded);
   return TILEBED_OK;
 }

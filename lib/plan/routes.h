@@ -20,8 +20,8 @@ struct tilebed_handle {
   tb_remembered_route *routes[TB_ROUTE_SETS][TB_ROUTE_WAYS];
 };
 
-/* The request must not be empty. */
-tilebed_status tb_route_for(tilebed_handle *handle, const tb_request *request, tb_loaded_route *loaded);
+/* The order must not be empty. */
+tilebed_status tb_route_for(tilebed_handle *handle, const tb_order *order, tb_loaded_route *loaded);
 void tb_forget_routes(tilebed_handle *handle);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <assert.h>
 
-static_assert(sizeof(tb_task) == 4 * sizeof(int64_t) + 18 * sizeof(int32_t), "tb_task must have no padding");
+static_assert(sizeof(tb_task) == 7 * sizeof(int64_t) + 20 * sizeof(int32_t), "tb_task must have no padding");
 
 #define SWAP(x, y)                  \
   do {                              \
@@ -23,30 +23,53 @@ static tb_task_matrix matrix_of(const tilebed_problem *p, tilebed_input x) {
   if (p->batch.kind != TILEBED_GROUPED) bits |= strides;
   if (p->batch.kind <= TILEBED_STRIDED) bits |= (uintptr_t)x.data;
   if (strides >> 40) bits |= 8; /* too long for TMA, which is what an alignment of 16 stands for */
-  return (tb_task_matrix){x.layout, (int32_t)(bits & -bits),
-                          p->batch.kind <= TILEBED_STRIDED && !x.batch_stride};
+  return (tb_task_matrix){.layout = x.layout,
+                          .alignment = (int32_t)(bits & -bits),
+                          .shared = p->batch.kind <= TILEBED_STRIDED && !x.batch_stride};
 }
 
-tb_task tb_task_of(const tb_request *request) {
+static bool has_plain_epilogue(const tb_request *request, tb_form form) {
   const tilebed_problem *p = &request->problem;
+  return !request->reads_c && !p->scale_a.data && !p->scale_b.data && !p->bias.data && !p->epilogue.source &&
+         p->activation <= (form == TB_FORM_B2B ? TILEBED_RELU : TILEBED_IDENTITY);
+}
+
+tb_task tb_task_of(const tb_order *order) {
+  const tb_request *main = tb_order_main(order);
+  const tilebed_problem *p = &main->problem, *first = &order->requests[0].problem;
   const tilebed_input d = {p->d.data, p->d.type, p->d.layout, p->d.ld, p->d.batch_stride};
   tb_task task = {.m = p->m,
                   .n = p->n,
                   .k = p->k,
                   .count = p->batch.count,
+                  .form = order->form,
                   .types = tb_types_of(p),
                   .batching = TB_MAX(p->batch.kind, TILEBED_STRIDED),
-                  .inputs = {matrix_of(p, p->a), matrix_of(p, p->b)},
+                  .inputs = {matrix_of(p, first->a), matrix_of(p, first->b)},
                   .d = matrix_of(p, d),
-                  .plain_epilogue = !request->beta_bits && !p->device_beta && !p->scale_a.data &&
-                                    !p->scale_b.data && !p->bias.data && !p->activation,
+                  .plain_epilogue = has_plain_epilogue(main, order->form),
+                  .math = p->math,
                   .tiling = p->choice.tiling,
                   .split_k = p->choice.split_k,
                   .stream_k = p->choice.stream_k};
+  task.inputs[TB_A].conjugate = order->conjugate[TB_A];
+  task.inputs[TB_B].conjugate = order->conjugate[TB_B];
+  if (p->epilogue.source) tb_digest_add_text(&task.epilogue, p->epilogue.source);
+  if (order->form == TB_FORM_B2B) {
+    task.first_k = first->k;
+    task.plain_middle = has_plain_epilogue(order->requests, order->form);
+  }
   if (p->batch.kind == TILEBED_GROUPED) { /* with no hint, a size that suits most kernels */
     task.m = p->m ? p->m : 256, task.n = p->n ? p->n : 256, task.k = p->k ? p->k : 256;
   }
   return task;
+}
+
+tb_operation tb_task_operation(const tb_task *task) {
+  const bool array = task->batching == TILEBED_ARRAY;
+  if (task->form == TB_FORM_B2B) return TB_B2B_GEMM;
+  if (task->form == TB_FORM_PLANAR) return array ? TB_GEMM_PLANAR_ARRAY : TB_GEMM_PLANAR;
+  return task->batching == TILEBED_STRIDED ? TB_GEMM : array ? TB_GEMM_ARRAY : TB_GEMM_GROUPED;
 }
 
 tb_task tb_task_swapped(tb_task task) {

@@ -4,29 +4,38 @@
 #define TB_PLAN_TASK_H
 
 #include "config/geometry.h"
-#include "plan/request.h"
+#include "plan/order.h"
 
 typedef struct {
   tilebed_layout layout;
   int32_t alignment; /* in bytes, up to 16, of every line; assumed where the addresses are on the device */
-  int32_t shared;    /* one matrix serves the whole batch */
+  int16_t shared;    /* one matrix serves the whole batch */
+  int16_t conjugate;
 } tb_task_matrix;
 
 /* It has no padding, so that it can be hashed and compared as bytes. */
 typedef struct {
-  int64_t m, n, k, count;
+  int64_t m, n, k, count; /* of the second product, where there are two back to back */
+  int64_t first_k;        /* of the first */
+  tb_digest epilogue;     /* of the caller's source, or zeros */
+  tb_form form;
   tb_types types;
   tilebed_batching batching;
   tb_task_matrix inputs[2], d;
-  int32_t plain_epilogue; /* D = alpha A B */
+  int16_t plain_epilogue; /* D = alpha A B; back to back, a ReLU may follow */
+  int16_t plain_middle;   /* the same of the first product */
+  tilebed_math math;
   tilebed_tiling tiling;
   int32_t split_k, stream_k;
 } tb_task;
 
-tb_task tb_task_of(const tb_request *request);
+tb_task tb_task_of(const tb_order *order);
 
-/* The same product, seen as D' = B' A'. */
+/* The same product, seen as D' = B' A'. Only for layouts that are not interleaved. */
 tb_task tb_task_swapped(tb_task task);
+
+/* The operation of the kernels that run it. */
+tb_operation tb_task_operation(const tb_task *task);
 
 /* The size of the task's operand as it is stored. */
 int64_t tb_task_lines(const tb_task *task, tb_side side);

@@ -4,12 +4,19 @@
 
 #include "config/config.h"
 
-/* What a tile is offered for. Without these, it serves single and strided problems with D row-major, which
- * any such problem can be turned into by swapping its operands. */
+/* What a tile is offered for. D is row-major, which any problem can be turned into by swapping its operands.
+ */
 enum {
-  TB_ALSO_COLUMN_MAJOR = 1, /* a lopsided tile: its long side may have to be D's contiguous one */
-  TB_ALSO_INDIRECT = 2,     /* pointer arrays and groups */
-  TB_ONLY_INDIRECT = 4
+  TB_FOR_PLAIN = 1, /* single and strided problems */
+  TB_FOR_COLUMN_MAJOR =
+      2, /* and D column-major: a lopsided tile's long side may have to be D's contiguous one */
+  TB_FOR_ARRAYS = 4,
+  TB_FOR_GROUPS = 8,
+  TB_FOR_PLANAR = 16, /* of any batch */
+  TB_FOR_B2B = 32,
+  TB_FOR_INTERLEAVED = 64, /* with TB_FOR_PLAIN or TB_FOR_B2B */
+  TB_AS_SPLIT = 128,       /* the options of those names */
+  TB_AS_DIRECT = 256
 };
 
 typedef struct {
@@ -21,6 +28,7 @@ typedef struct {
   int stages;      /* 0 for the default */
   unsigned uses;
   unsigned tilings; /* bits numbered by tilebed_tiling */
+  int middle;       /* for TB_FOR_B2B */
 } tb_tile;
 
 extern const tb_tile tb_tiles[];

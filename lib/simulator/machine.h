@@ -68,6 +68,7 @@ typedef struct {
   uint32_t products, product_groups; /* wgmmas issued, and groups of them committed */
   tb_queue copies, stores;           /* cp.async and tensor stores */
   const tb_mbarrier *awaited;
+  uint32_t fenced_serial;                             /* of its clock at the latest proxy fence */
   uint32_t fences, fence_times[TB_REMEMBERED_FENCES]; /* proxy fences: how many, and the latest in a ring */
 } tb_thread;
 

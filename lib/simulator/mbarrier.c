@@ -91,6 +91,11 @@ static void arrive(uint32_t address, int expected_bytes, const char *site) {
   arrive_at(thread, thread->block, address, expected_bytes);
 }
 
+static void arrive_after_copies(uint32_t address, const char *site) {
+  tb_copies_finish(tb_thread_at(site));
+  arrive(address, 0, site);
+}
+
 static void arrive_peer(uint32_t address, int rank, const char *site) {
   tb_thread *thread = tb_thread_at(site);
   arrive_at(thread, tb_peer(thread, rank), address, 0);
@@ -136,6 +141,7 @@ const tb_mbarrier_calls tb_mbarrier_twins = {
     .init = init,
     .init_fence = init_fence,
     .arrive = arrive,
+    .arrive_after_copies = arrive_after_copies,
     .arrive_peer = arrive_peer,
     .wait = wait_for_phase,
 };

@@ -104,14 +104,23 @@ static void copy_async(uint32_t to, const void *from, int bytes, int valid, cons
 
 static void copy_async_commit(void) { tb_gpu->running->copies.groups++; }
 
+static void finish_oldest(tb_thread *thread, const async_copy *copy) {
+  if (!tb_gpu->early) move(thread->block, copy);
+  tb_shared_finish_write(thread->block, copy->to, copy->bytes, thread->time);
+  thread->copies.head++;
+}
+
 static void copy_async_wait(int pending) {
   tb_thread *thread = tb_gpu->running;
-  tb_queue *copies = &thread->copies;
-  for (const async_copy *copy; (copy = tb_queue_oldest(copies, sizeof *copy)); copies->head++) {
-    if (!tb_queue_covers(copies, copy->group, pending)) break;
-    if (!tb_gpu->early) move(thread->block, copy);
-    tb_shared_finish_write(thread->block, copy->to, copy->bytes, thread->time);
-  }
+  const async_copy *copy;
+  while ((copy = tb_queue_oldest(&thread->copies, sizeof *copy)) &&
+         tb_queue_covers(&thread->copies, copy->group, pending))
+    finish_oldest(thread, copy);
+}
+
+void tb_copies_finish(tb_thread *thread) {
+  for (const async_copy *copy; (copy = tb_queue_oldest(&thread->copies, sizeof *copy));)
+    finish_oldest(thread, copy);
 }
 
 void tb_copies_check_exit(tb_thread *thread) {
@@ -123,6 +132,7 @@ void tb_copies_check_exit(tb_thread *thread) {
 static void async_proxy_fence(const char *site) {
   tb_thread *thread = tb_thread_at(site);
   thread->fence_times[thread->fences++ % TB_REMEMBERED_FENCES] = thread->time;
+  thread->fenced_serial = thread->clock->serial;
   tb_clock_tick(thread);
 }
 

@@ -129,8 +129,12 @@ static inline void check_writable(const tb_thread *thread, const tb_block *block
   }
 }
 
-/* Whether the writer ran a proxy fence after the write, and before the point that `reader` follows. */
+/* Whether a proxy fence lies between the write and the read: the reader's, since it last synchronised, or the
+ * writer's, before the point that `reader` follows. */
 static bool is_fenced(const tb_thread *reader, tb_stamp write) {
+  if (reader->fences && reader->fenced_serial == reader->clock->serial &&
+      tb_clock_covers(reader->clock, write))
+    return true;
   const tb_thread *writer = &tb_gpu->threads[tb_stamp_agent(write)];
   const uint32_t known = writer == reader ? reader->time : reader->clock->times[writer->agent];
   for (uint32_t back = 1; back <= TB_MIN(writer->fences, TB_REMEMBERED_FENCES); back++) {
@@ -197,11 +201,9 @@ void tb_shared_read_async(const tb_thread *thread, uint32_t address, uint32_t by
       const tb_stamp write = *writes.first;
       check_readable(thread, address, tb_stamp_kind(stamp), write);
       if (tb_stamp_kind(write) != TB_TMA_LOAD && !is_fenced(thread, write))
-        tb_report(
-            TB_RULE_PROXY_FENCE, thread,
-            "reads shared offset %u through the async proxy, but the writer has run no async_proxy_fence "
-            "between %s and the barrier",
-            address - TB_SHARED_BASE, tb_describe(write).text);
+        tb_report(TB_RULE_PROXY_FENCE, thread,
+                  "reads shared offset %u through the async proxy, with no async_proxy_fence since %s",
+                  address - TB_SHARED_BASE, tb_describe(write).text);
     }
     note_read(cell, stamp, ALL_BYTES);
   }

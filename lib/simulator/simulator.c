@@ -169,7 +169,7 @@ static tilebed_status check_launch(const tb_job *job, const tb_launch *request) 
   if (job->shape.threads > entry->threads)
     return TB_FAIL(TILEBED_INVALID_ARGUMENT, "a block has %d threads, but the kernel at %s allows %d",
                    job->shape.threads, entry->site, entry->threads);
-  if (request->parameter_bytes != entry->parameter_bytes || request->parameter_bytes > MOST_PARAMETER_BYTES)
+  if (request->parameter_bytes < entry->parameter_bytes || request->parameter_bytes > MOST_PARAMETER_BYTES)
     return TB_FAIL(TILEBED_INVALID_ARGUMENT,
                    "a launch has %zu bytes of parameters, but the kernel at %s takes %zu, "
                    "and the most is %d",

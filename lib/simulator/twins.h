@@ -16,6 +16,8 @@ void tb_barriers_excuse(const tb_warp *warp);
 
 /* memory.c */
 extern const tb_memory_calls tb_memory_twins;
+/* Completes all of the thread's cp.async copies. */
+void tb_copies_finish(tb_thread *thread);
 void tb_copies_check_exit(tb_thread *thread);
 /* The cluster's block `rank`, once it is known to be running. */
 tb_block *tb_peer(const tb_thread *thread, int rank);

@@ -22,7 +22,7 @@ typedef struct {
   const char *site;
   uint32_t group;
   int issuers;
-  bool accumulates;
+  bool accumulates, negates;
   bool takes_sums; /* from the threads: no earlier wgmma has them */
 } product;
 
@@ -105,6 +105,9 @@ static void execute(const tb_block *block, const product *p) {
   gather(block, decode(p->a, instruction->a_k_major), TB_MOST_M, (uint32_t *)operands->a, TB_MOST_M);
   gather(block, decode(p->b, instruction->b_k_major), (uint32_t)instruction->n, (uint32_t *)operands->b,
          TB_MOST_N);
+  if (p->negates) /* only 16-bit inputs have this form */
+    for (int word = 0; word < TB_MOST_WORDS; word++)
+      for (int row = 0; row < TB_MOST_M; row++) operands->a[word][row] ^= 0x80008000u;
   if (!p->accumulates) memset(p->accumulator->sums, 0, (size_t)instruction->n * TB_MOST_M * sizeof(uint32_t));
   tb_multiply(instruction, operands, p->accumulator->sums);
 }
@@ -174,7 +177,7 @@ static void fence(void) { tb_gpu->running->wgmma_fenced = true; }
 static void commit(void) { tb_gpu->running->product_groups++; }
 
 static void multiply(const tb_instruction *instruction, void *d, uint64_t a, uint64_t b, bool accumulates,
-                     const char *site) {
+                     bool negates, const char *site) {
   tb_thread *thread = tb_thread_at(site);
   tb_queue *products = &thread->warp->warpgroup->products;
   const ptrdiff_t place = (ptrdiff_t)((uintptr_t)d - (uintptr_t)stack_top(thread));
@@ -185,14 +188,14 @@ static void multiply(const tb_instruction *instruction, void *d, uint64_t a, uin
     check_operands(thread, instruction, a, b);
     tb_accumulator *accumulator = find_accumulator(thread, place);
     const product first = {
-        a, b, accumulator, site, thread->product_groups, 0, accumulates, !accumulator->instruction};
+        a, b, accumulator, site, thread->product_groups, 0, accumulates, negates, !accumulator->instruction};
     *accumulator = (tb_accumulator){instruction, place, products->tail, accumulator->sums};
     *(product *)tb_queue_push(products, sizeof first) = first;
   }
 
   product *p = tb_queue_item(products, thread->products++, sizeof *p);
-  if (p->a != a || p->b != b || p->accumulates != accumulates || p->group != thread->product_groups ||
-      p->accumulator->place != place)
+  if (p->a != a || p->b != b || p->accumulates != accumulates || p->negates != negates ||
+      p->group != thread->product_groups || p->accumulator->place != place)
     tb_report(TB_RULE_DIVERGENCE, thread, "issues another wgmma than the rest of its warpgroup did at %s",
               p->site);
   if (p->takes_sums) take_sums(thread, p, d);

@@ -86,7 +86,7 @@ TEST(Dispatcher, uses_tensor_cores_in_every_layout_and_alignment) {
 TEST(Dispatcher, splits_k_only_where_it_may_and_tiles_are_few) {
   tb_task thin = task_of(TILEBED_F16, 512, 8, 500000);
   const tb_task square = task_of(TILEBED_F16, 8192, 8192, 256);
-  EXPECT(route_of(&thin, 90).blocks >= 100);
+  EXPECT(route_of(&thin, 90).blocks[TB_MULTIPLY] >= 100);
   EXPECT_EQ(route_of(&square, 90).decision.split, TB_SPLIT_NONE);
   thin.split_k = 1;
   EXPECT_EQ(route_of(&thin, 90).decision.split, TB_SPLIT_NONE);

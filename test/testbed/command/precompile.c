@@ -47,10 +47,10 @@ typedef struct {
   tilebed_status status;
 } search;
 
-static void add_program(search *found, void (*describe)(const tb_config *, tb_program *),
-                        const tb_config *config) {
+static void add_program(search *found, const tb_config *config, tb_phase phase) {
   tb_program program;
-  describe(config, &program);
+  tb_block_shape block;
+  if (!tb_config_phase(config, phase, &program, &block)) return;
   job_list *list = found->list;
   const tb_digest digest = tb_program_digest(&program);
   for (size_t i = 0; i < list->count; i++)
@@ -71,9 +71,7 @@ static void add_kernel(const char *name, search *found) {
   if (tb_config_runs_on(&config, &(tb_device_info){.arch = found->arch, .shared_bytes_per_block = INT_MAX}))
     return;
   found->matched = true;
-  add_program(found, tb_config_program, &config);
-  add_program(found, tb_config_reduce_program, &config);
-  add_program(found, tb_config_repack_program, &config);
+  for (tb_phase phase = 0; phase < TB_PHASES; phase++) add_program(found, &config, phase);
 }
 
 static void add_kernel_if_it_matches(const char *name, void *context) {

@@ -54,6 +54,7 @@ typedef struct {
   void (*init)(uint32_t barrier, int arrivals, const char *site);
   void (*init_fence)(void);
   void (*arrive)(uint32_t barrier, int expected_bytes, const char *site);
+  void (*arrive_after_copies)(uint32_t barrier, const char *site);
   void (*arrive_peer)(uint32_t barrier, int rank, const char *site);
   void (*wait)(uint32_t barrier, int parity, const char *site);
 } tb_mbarrier_calls;
@@ -92,7 +93,7 @@ typedef struct {
 typedef struct {
   void (*fence)(void);
   void (*multiply)(const tb_instruction *instruction, void *d, uint64_t a, uint64_t b, bool accumulate,
-                   const char *site);
+                   bool negate, const char *site);
   void (*commit)(void);
   void (*wait)(int pending, const char *site);
 } tb_wgmma_calls;

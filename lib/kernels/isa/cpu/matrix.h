@@ -30,7 +30,8 @@ static const tb_instruction tb_twin_instruction = {
 #define wgmma_commit() tb_twin.wgmma.commit()
 #define wgmma_wait(pending) tb_twin.wgmma.wait(pending, TWIN_SITE)
 #define wgmma(d, a, b, accumulate) \
-  tb_twin.wgmma.multiply(&tb_twin_instruction, d, a, b, accumulate, TWIN_SITE)
+  tb_twin.wgmma.multiply(&tb_twin_instruction, d, a, b, accumulate, false, TWIN_SITE)
+#define wgmma_negated(d, a, b) tb_twin.wgmma.multiply(&tb_twin_instruction, d, a, b, true, true, TWIN_SITE)
 
 /* The C compiler already assumes that any call into the simulator may change the sums. */
 DEVICE void pin_registers(accumulator_register *d, int count) {}

@@ -12,6 +12,7 @@ DEVICE bool tb_elect_one(const char *site) {
 #define mbarrier_init(barrier, arrivals) tb_twin.mbarrier.init(barrier, arrivals, TWIN_SITE)
 #define mbarrier_init_fence() tb_twin.mbarrier.init_fence()
 #define mbarrier_arrive(barrier) tb_twin.mbarrier.arrive(barrier, 0, TWIN_SITE)
+#define mbarrier_arrive_after_copies(barrier) tb_twin.mbarrier.arrive_after_copies(barrier, TWIN_SITE)
 #define mbarrier_arrive_peer(barrier, rank) tb_twin.mbarrier.arrive_peer(barrier, rank, TWIN_SITE)
 #define mbarrier_arrive_expecting(barrier, bytes) tb_twin.mbarrier.arrive(barrier, bytes, TWIN_SITE)
 #define mbarrier_wait(barrier, parity) tb_twin.mbarrier.wait(barrier, parity, TWIN_SITE)

@@ -6,11 +6,16 @@
 #define UNROLL _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 
+#ifndef MOST_BLOCKS
+#define MOST_BLOCKS 32 /* compile.c lowers it for a kernel that spills */
+#endif
+
 /* Declares the entry point `name`, which calls `body(const parameters *)`. The compiler keeps registers low
  * enough for `blocks` blocks of `threads` threads on one multiprocessor. */
-#define KERNEL(name, body, parameters, threads, blocks)                                                      \
-  extern "C" __global__ void __launch_bounds__(threads, blocks) name(const __grid_constant__ parameters p) { \
-    body(&p);                                                                                                \
+#define KERNEL(name, body, parameters, threads, blocks)                                                  \
+  extern "C" __global__ void __launch_bounds__(threads, (blocks) < MOST_BLOCKS ? (blocks) : MOST_BLOCKS) \
+      name(const __grid_constant__ parameters p) {                                                       \
+    body(&p);                                                                                            \
   }
 
 #include "isa/gpu/arithmetic.h"

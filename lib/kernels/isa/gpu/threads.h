@@ -18,10 +18,14 @@ DEVICE void group_sync(int barrier, int threads) {
  * It orders no memory access. */
 DEVICE int warp_shuffle(int value, int lane) { return __shfl_sync(0xffffffffu, value, lane); }
 
-/* Every thread of the cluster that has not exited meets, and sees the others' earlier writes. Before SM90 a
- * cluster is one block. */
+/* Every thread of the cluster that has not exited meets, and sees what the others wrote to their own shared
+ * memory. From CUDA 12.8 it need not wait for writes to global memory. Before SM90 a cluster is one block. */
 DEVICE void cluster_sync(void) {
-#if TARGET_ARCH >= 90
+#if TARGET_ARCH >= 90 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster;\n"
+               "barrier.cluster.arrive.relaxed;\nbarrier.cluster.wait.acquire;" ::
+                   : "memory");
+#elif TARGET_ARCH >= 90
   asm volatile("barrier.cluster.arrive.release;\nbarrier.cluster.wait.acquire;" ::: "memory");
 #else
   __syncthreads();

@@ -20,6 +20,12 @@ DEVICE void mbarrier_arrive(u32 barrier) {
   asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
 
+/* Arrives, but keeps the phase open until the thread's earlier cp.async copies have landed. */
+DEVICE void mbarrier_arrive_after_copies(u32 barrier) {
+  asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
+  mbarrier_arrive(barrier);
+}
+
 /* Arrives at the barrier with this address in the cluster's block `rank`, which may be the caller's. */
 DEVICE void mbarrier_arrive_peer(u32 barrier, int rank) {
   asm volatile("{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;\n"
@@ -43,8 +49,8 @@ DEVICE void mbarrier_wait(u32 barrier, int parity) {
                : "memory");
 }
 
-/* Makes this thread's earlier writes to shared memory, finished cp.async included, visible to the wgmma and
- * tensor copies that are ordered after it. */
+/* Makes the writes to shared memory that this thread made or waited for, finished cp.async included, visible
+ * to the wgmma and tensor copies that are ordered after it. */
 DEVICE void async_proxy_fence(void) { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 DEVICE void tma_prefetch_map(const tensor_map *map) {

@@ -32,24 +32,37 @@ DEVICE void pin_registers(accumulator_register *d, int count) {
 #define TRANSPOSED_0 ", 1"
 #define TRANSPOSED_1 ", 0"
 #if FORMAT(ACCUMULATOR_TYPE) == FORMAT_s32
-#define IMMEDIATES_TEXT ""
+#define IMMEDIATES_TEXT(sign) ""
 #elif INPUTS_PER_REGISTER == 2
-#define IMMEDIATES_TEXT ", 1, 1" PASTE(TRANSPOSED_, A_K_MAJOR) PASTE(TRANSPOSED_, B_K_MAJOR)
+#define IMMEDIATES_TEXT(sign) ", " #sign ", 1" PASTE(TRANSPOSED_, A_K_MAJOR) PASTE(TRANSPOSED_, B_K_MAJOR)
 #else
-#define IMMEDIATES_TEXT ", 1, 1"
+#define IMMEDIATES_TEXT(sign) ", " #sign ", 1"
 #endif
 
 #define WGMMA_SHAPE_TEXT ".m64n" STRING(INSTRUCTION_N) "k" STRING(INSTRUCTION_K)
 #define WGMMA_TYPES_TEXT "." STRING(ACCUMULATOR_TYPE) "." STRING(A_TYPE) "." STRING(B_TYPE)
 
-/* d = a b, plus d if `accumulate`. `a` and `b` are shared-memory descriptors. The inputs are bound as
- * in/out operands so that they come first, and keep the numbers %0 to %2 whatever N is. */
+/* The inputs are bound as in/out operands so that they come first, and keep the numbers %0 to %2 whatever N
+ * is.
+ */
+#define WGMMA(sign)                                                                                \
+  asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %2, 0;\n"                                     \
+               "wgmma.mma_async.sync.aligned" WGMMA_SHAPE_TEXT WGMMA_TYPES_TEXT " {" ALL_SUMS_TEXT \
+               "}, %0, %1, keep" IMMEDIATES_TEXT(sign) "; }"                                       \
+               : "+l"(a), "+l"(b), "+r"(keep)ALL_SUMS_OPERANDS)
+
+/* d = a b, plus d if `accumulate`. `a` and `b` are shared-memory descriptors. */
 DEVICE void wgmma(accumulator_register *d, u64 a, u64 b, bool accumulate) {
   u32 keep = accumulate;
-  asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %2, 0;\n"
-               "wgmma.mma_async.sync.aligned" WGMMA_SHAPE_TEXT WGMMA_TYPES_TEXT " {" ALL_SUMS_TEXT
-               "}, %0, %1, keep" IMMEDIATES_TEXT "; }"
-               : "+l"(a), "+l"(b), "+r"(keep)ALL_SUMS_OPERANDS);
+  WGMMA(1);
 }
+
+#if INPUTS_PER_REGISTER == 2
+/* d -= a b. */
+DEVICE void wgmma_negated(accumulator_register *d, u64 a, u64 b) {
+  u32 keep = 1;
+  WGMMA(-1);
+}
+#endif
 
 #endif

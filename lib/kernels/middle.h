@@ -1,0 +1,25 @@
+/* The matrix between two products back to back. A block's rows of it stay in shared memory, laid out as the
+ * tiles of A that the second product would otherwise have loaded. The mainloop defines chunk_offset. */
+#ifndef TB_KERNELS_MIDDLE_H
+#define TB_KERNELS_MIDDLE_H
+
+#include "operand.h"
+
+enum { MIDDLE_BYTES = (MIDDLE + TILE_K - 1) / TILE_K * A_BYTES };
+
+DEVICE u32 middle_tile(int k_tile) { return shared_base() + MIDDLE_AT + (u32)k_tile * A_BYTES; }
+
+DEVICE u32 middle_address(int row, int column) {
+  return middle_tile(quotient(column, TILE_K)) +
+         (u32)chunk_offset(operand_a(), row, modulo(column, TILE_K) * INPUT_BYTES);
+}
+
+/* Columns past the matrix's edge are multiplied too, so they must hold zeros. Nothing writes them later. */
+DEVICE void clear_middle(int thread, int threads) {
+  const u32 zeros[4] = {0, 0, 0, 0};
+  ROLLED for (int at = thread * 16; at < MIDDLE_BYTES; at += threads * 16) {
+    store_shared(middle_tile(0) + (u32)at, zeros, 16);
+  }
+}
+
+#endif

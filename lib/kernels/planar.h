@@ -1,0 +1,40 @@
+/* Complex products on separate planes.
+ *
+ * With a = a' + s a" i and b = b' + t b" i, where s or t is -1 for a conjugate,
+ *
+ *     real(a b) = a' b' - s t a" b"        t imaginary(a b) = a' b" + s t a" b'
+ *
+ * So a mainloop forms four real products in two sets of sums and negates exactly one of them, whatever is
+ * conjugated. The factor t is left to the epilogue.
+ */
+#ifndef TB_KERNELS_PLANAR_H
+#define TB_KERNELS_PLANAR_H
+
+#include "destination.h"
+
+/* The product of A's plane `a` and B's plane `b` goes to the sums of plane a ^ b, with this sign. */
+DEVICE bool is_negated(int a, int b) { return a == 1 && b == (CONJUGATE_A == CONJUGATE_B); }
+
+/* `to` and `sums` hold the real plane's, then the imaginary plane's. */
+DEVICE void finish_complex_comb(const destination *to, comb c, const sum *sums) {
+  const destination *re = &to[0], *im = &to[PLANES - 1];
+  scalar real[COMB], imaginary[COMB];
+  UNROLL for (int i = 0; i < COMB; i++) {
+    const scalar x = (scalar)sums[i], y = (CONJUGATE_B ? -1 : 1) * (scalar)sums[(PLANES - 1) * COMB + i];
+    real[i] = multiply_add(-im->alpha, y, multiply(re->alpha, x));
+    imaginary[i] = multiply_add(im->alpha, x, multiply(re->alpha, y));
+  }
+  if (re->c) {
+    scalar x[COMB], y[COMB];
+    load_addend(x, re, c);
+    load_addend(y, im, c);
+    UNROLL for (int i = 0; i < COMB; i++) {
+      real[i] = multiply_add(-im->beta, y[i], multiply_add(re->beta, x[i], real[i]));
+      imaginary[i] = multiply_add(im->beta, x[i], multiply_add(re->beta, y[i], imaginary[i]));
+    }
+  }
+  store_comb(re, c, real);
+  store_comb(im, c, imaginary);
+}
+
+#endif

@@ -1,0 +1,143 @@
+#include "plan/arguments.h"
+
+#include "base/arithmetic.h"
+
+#include <assert.h>
+#include <limits.h>
+#include <math.h>
+
+static_assert(sizeof(product) == sizeof(tilebed_group), "kernels read tilebed_group as a product");
+static_assert((int)ACTIVATION_SILU == (int)TILEBED_SILU, "kernels number the activations as tilebed.h does");
+
+/* Two launches' operands and a result then fit in the part of L2 that one multiprocessor reaches directly. */
+enum { MOST_PREFETCHED_BYTES = 12 << 20 };
+
+/* Lines and positions, unlike rows and columns, stay what they are when the operands are swapped. */
+static vector_parameters vector_of(tilebed_vector v, bool lines_are_rows) {
+  const tilebed_axis per_line = lines_are_rows ? TILEBED_PER_ROW : TILEBED_PER_COLUMN;
+  return (vector_parameters){v.data, v.batch_stride, v.axis == per_line,
+                             v.axis != per_line && v.axis != TILEBED_PER_TENSOR};
+}
+
+/* Small operands with few gaps are fetched whole, unless alpha might forbid it or another kernel reads them.
+ */
+static void choose_prefetch(const tb_route *route, gemm_parameters *gemm) {
+  const tb_task *t = &route->task;
+  if (!tb_config_prepares(&route->decision.config) || route->blocks[TB_PREPARE] || gemm->alpha.on_device ||
+      !t->k)
+    return;
+  prefetch_parameters spans[2];
+  for (tb_side side = TB_A; side <= TB_B; side++) {
+    const matrix_parameters *x = side == TB_A ? &gemm->a : &gemm->b;
+    const int64_t lines = tb_task_lines(t, side), length = tb_task_line_length(t, side);
+    const int64_t matrices = tb_task_matrices(t, side);
+    const int64_t span = (matrices - 1) * x->batch_stride + (lines - 1) * x->ld + length;
+    if ((double)span > 1.25 * (double)lines * (double)length * (double)matrices) return;
+    spans[side] = (prefetch_parameters){x->data, span * tb_type_bytes(t->types.a)};
+  }
+  if (spans[TB_A].bytes + spans[TB_B].bytes > MOST_PREFETCHED_BYTES) return;
+  gemm->prefetched[TB_A] = spans[TB_A], gemm->prefetched[TB_B] = spans[TB_B];
+}
+
+gemm_parameters tb_gemm_arguments(const tb_route *route, const tb_order *order, int set, u8 *workspace) {
+  const tb_request *request = &order->requests[set];
+  const tilebed_problem *p = &request->problem;
+  const bool swapped = route->decision.swapped, lines_are_rows = p->d.layout != TILEBED_COLUMN_MAJOR;
+  const bool fills_middle = !request->writes_d;
+  const tilebed_input *a = swapped ? &p->b : &p->a, *b = swapped ? &p->a : &p->b;
+  gemm_parameters gemm = {
+      .m = swapped ? p->n : p->m,
+      .n = swapped ? p->m : p->n,
+      .k = p->k,
+      .a = {a->data, a->ld, a->batch_stride},
+      .b = {b->data, b->ld, b->batch_stride},
+      .c = {request->reads_c ? p->c.data : NULL, p->c.ld, p->c.batch_stride},
+      .d = {p->d.data, fills_middle ? 0 : p->d.ld, p->d.batch_stride},
+      .alpha = {request->alpha_bits, p->device_alpha},
+      .beta = {request->beta_bits, p->device_beta},
+      .schedule = fills_middle ? route->other_schedule : route->schedule,
+      .quick_store = fills_middle ? route->store_middle_quickly : route->store_by_tma,
+      .has_extras = p->scale_a.data || p->scale_b.data || p->bias.data || p->activation,
+      .activation = (int)p->activation,
+      .partial_sums = route->blocks[TB_REDUCE] ? workspace + route->partial_sums_at : NULL,
+      .groups = (const product *)p->batch.groups,
+      .sizes = {(const s64 *)(swapped ? order->sizes.n : order->sizes.m),
+                (const s64 *)(swapped ? order->sizes.m : order->sizes.n), (const s64 *)order->sizes.k},
+      .scale_a = vector_of(p->scale_a, lines_are_rows),
+      .scale_b = vector_of(p->scale_b, lines_are_rows),
+      .bias = vector_of(p->bias, lines_are_rows),
+      .epilogue_data = p->epilogue.data,
+      .groups_swapped = swapped,
+      .bias_is_scalar = p->bias.type != p->d.type,
+      .lines_are_rows = lines_are_rows};
+  choose_prefetch(route, &gemm);
+  return gemm;
+}
+
+static alpha_parameters alpha_of(const tb_route *route, const gemm_parameters *gemm) {
+  return (alpha_parameters){gemm->alpha.on_device, (int)tb_scalar_type(route->task.types)};
+}
+
+static repack_job repack_job_of(const tb_route *route, tb_side side, u8 *workspace,
+                                matrix_parameters *operand) {
+  const tb_task *task = &route->task;
+  const tb_repack *repack = &route->repacks[side];
+  const int bytes = tb_type_bytes(task->types.a);
+  if (!repack->needed) return (repack_job){0};
+  const repack_job job = {.from = operand->data,
+                          .to = workspace + repack->at,
+                          .lines = tb_task_lines(task, side),
+                          .line_bytes = tb_task_line_length(task, side) * bytes,
+                          .from_stride = operand->ld * bytes,
+                          .from_matrix_stride = operand->batch_stride * bytes,
+                          .to_stride = repack->stride_bytes,
+                          .to_matrix_stride = repack->matrix_bytes,
+                          .warps_across = repack->warps_across,
+                          .warps_down = repack->warps_down,
+                          .warps = repack->warps_across * repack->warps_down * tb_task_matrices(task, side),
+                          .lanes_across = repack->lanes_across,
+                          .transpose = repack->transposed};
+  *operand = (matrix_parameters){job.to, job.to_stride / bytes,
+                                 operand->batch_stride ? job.to_matrix_stride / bytes : 0};
+  return job;
+}
+
+repack_parameters tb_repack_arguments(const tb_route *route, u8 *workspace, gemm_parameters *gemm) {
+  return (repack_parameters){
+      {repack_job_of(route, TB_A, workspace, &gemm->a), repack_job_of(route, TB_B, workspace, &gemm->b)},
+      alpha_of(route, gemm)};
+}
+
+/* The parts become a batch of matrices. */
+static split_job split_job_of(const tb_route *route, tb_side side, u8 *workspace, gemm_parameters *gemm) {
+  matrix_parameters *operand = side == TB_A ? &gemm->a : &gemm->b;
+  const tb_parts *parts = &route->parts[side];
+  const bool k_major = tb_is_k_major(side, route->task.inputs[side].layout);
+  const int bytes = 4 / route->decision.geometry.parts;
+  const split_job job = {.from = operand->data,
+                         .rows = side == TB_A ? gemm->m : gemm->n,
+                         .row_step = k_major ? operand->ld : 1,
+                         .k_step = k_major ? 1 : operand->ld,
+                         .to = workspace + parts->at,
+                         .to_stride = parts->stride_bytes,
+                         .part_stride = parts->part_bytes,
+                         .exponents = (f32 *)(workspace + parts->exponents_at),
+                         .unsafe = workspace + parts->flags_at,
+                         .strips = parts->strips};
+  *operand = (matrix_parameters){job.to, job.to_stride / bytes, job.part_stride / bytes};
+  if (route->task.types.a != TILEBED_F32) return job;
+  const bool per_line = (side == TB_A) == (route->task.d.layout == TILEBED_ROW_MAJOR);
+  gemm->exponents[side] = (vector_parameters){job.exponents, 0, per_line, !per_line};
+  gemm->unsafe[side] = (const u64 *)job.unsafe;
+  return job;
+}
+
+/* docs/numerics.md derives the limits on a row. */
+split_parameters tb_split_arguments(const tb_route *route, u8 *workspace, gemm_parameters *gemm) {
+  return (split_parameters){
+      .jobs = {split_job_of(route, TB_A, workspace, gemm), split_job_of(route, TB_B, workspace, gemm)},
+      .k = gemm->k,
+      .widest_range = 23 + ilogb((double)TB_MIN(gemm->k, 1024)),
+      .fewest_terms = gemm->k < 256 ? INT_MAX : 128,
+      .alpha = alpha_of(route, gemm)};
+}
