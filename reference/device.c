@@ -1,15 +1,25 @@
 #include "reference/device.h"
 
 #include "base/error.h"
+#include "base/types.h"
 #include "reference/kernels/reference_parameters.h"
 #include "reference/numbers.h"
 
+#include <stdio.h>
+#include <string.h>
+
 extern const tb_sources tb_reference_sources;
+_Static_assert(REFERENCE_INTERLEAVE == TB_INTERLEAVE, "both references interleave alike");
 
 static reference_view in_bytes(tb_view view) {
   const int bytes = tb_format_of(view.type)->bytes;
-  return (reference_view){view.data, view.row_stride * bytes, view.column_stride * bytes,
-                          view.batch_stride * bytes, (int)view.type};
+  return (reference_view){view.data,
+                          view.row_stride * bytes,
+                          view.column_stride * bytes,
+                          view.batch_stride * bytes,
+                          view.row_jump * bytes,
+                          view.column_jump * bytes,
+                          (int)view.type};
 }
 
 static tilebed_status load_once(tb_device *device, const char *file, const char *entry,
@@ -42,13 +52,65 @@ tilebed_status tb_device_gemm_batched(tb_device_reference *reference, const tb_r
                                                 .k = problem->alpha == 0 ? 0 : problem->k,
                                                 .alpha = problem->alpha,
                                                 .beta = problem->beta,
-                                                .initial_accumulator = problem->initial_accumulator};
+                                                .initial_accumulator = problem->initial_accumulator,
+                                                .relu = problem->relu};
   TB_TRY(load_once(reference->device, "reference_gemm.c", "reference_gemm", &reference->gemm));
   return launch(reference->device, reference->gemm, parameters.d, &parameters, sizeof parameters);
 }
 
 tilebed_status tb_device_gemm(tb_device_reference *reference, const tb_reference_problem *problem) {
   return tb_device_gemm_batched(reference, problem, 1);
+}
+
+tilebed_status tb_device_b2b(tb_device_reference *reference, const tb_reference_b2b *problem) {
+  tb_device *device = reference->device;
+  void *middle;
+  TB_TRY(device->calls->allocate(device, tb_b2b_middle_bytes(problem) + 1, &middle));
+  const tb_reference_b2b joined = tb_b2b_through(problem, middle);
+  tilebed_status status = tb_device_gemm(reference, &joined.first);
+  if (status == TILEBED_OK) status = tb_device_gemm(reference, &joined.second);
+  if (status == TILEBED_OK) status = device->calls->synchronize(device, NULL);
+  device->calls->release(device, middle);
+  return status;
+}
+
+tilebed_status tb_device_planar(tb_device_reference *reference, const tb_reference_planar *p, int64_t count) {
+  const reference_planar_parameters parameters = {
+      .d = {{in_bytes(p->d.real), p->m, p->n, count}, {in_bytes(p->d.imaginary), p->m, p->n, count}},
+      .a = {in_bytes(p->a.real), in_bytes(p->a.imaginary)},
+      .b = {in_bytes(p->b.real), in_bytes(p->b.imaginary)},
+      .c = {in_bytes(p->c.real), in_bytes(p->c.imaginary)},
+      .k = p->alpha.real == 0 && p->alpha.imaginary == 0 ? 0 : p->k,
+      .alpha = {p->alpha.real, p->alpha.imaginary},
+      .beta = {p->beta.real, p->beta.imaginary},
+      .a_sign = p->conjugate_a ? -1 : 1,
+      .b_sign = p->conjugate_b ? -1 : 1};
+  TB_TRY(load_once(reference->device, "reference_planar.c", "reference_planar", &reference->planar));
+  return launch(reference->device, reference->planar, parameters.d[0], &parameters, sizeof parameters);
+}
+
+static tilebed_status load_epilogue(tb_device *device, const char *source, tilebed_type scalar,
+                                    const tb_kernel **kernel) {
+  tb_source files[tb_reference_sources.count];
+  for (size_t i = 0; i < tb_reference_sources.count; i++) {
+    files[i] = tb_reference_sources.files[i];
+    if (strcmp(files[i].name, "reference_users_source.h") == 0) files[i].text = source;
+  }
+  tb_program program = {.file = "reference_epilogue.c",
+                        .entry = "reference_epilogue",
+                        .overlay = {files, tb_reference_sources.count}};
+  snprintf(program.defines, sizeof program.defines, "SCALAR=%s", tb_type_name(scalar));
+  return device->calls->load(device, &program, (tb_block_shape){.threads = REFERENCE_THREADS}, kernel);
+}
+
+tilebed_status tb_device_epilogue(tb_device_reference *reference, tilebed_epilogue epilogue,
+                                  tilebed_type scalar, double *values, int64_t rows, int64_t columns,
+                                  int64_t batch) {
+  const reference_epilogue_parameters parameters = {
+      {in_bytes(tb_view_of_doubles(values, columns)), rows, columns, 1}, batch, epilogue.data};
+  const tb_kernel **kernel = &reference->epilogue[scalar];
+  if (!*kernel) TB_TRY(load_epilogue(reference->device, epilogue.source, scalar, kernel));
+  return launch(reference->device, *kernel, parameters.values, &parameters, sizeof parameters);
 }
 
 tilebed_status tb_device_fill(tb_device_reference *reference, tb_view view, int64_t rows, int64_t columns,

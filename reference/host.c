@@ -56,6 +56,12 @@ static void apply_scalars(const tb_reference_problem *p, int64_t count, const do
   }
 }
 
+static void rectify(tilebed_type type, int64_t count, double *values) {
+  if (type == TILEBED_S32) tb_round_to(type, values, count); /* which gives a word its sign */
+  for (int64_t i = 0; i < count; i++)
+    if (values[i] < 0) values[i] = 0;
+}
+
 static void multiply_matrix(const tb_reference_problem *p, int64_t batch, double *scratch) {
   const int64_t m = p->m, k = p->alpha == 0 ? 0 : p->k, widest = smaller(p->n, PANEL_COLUMNS);
   double *const a = scratch, *const c = a + m * k, *const sums = c + m * widest, *const b = sums + m * widest;
@@ -74,6 +80,7 @@ static void multiply_matrix(const tb_reference_problem *p, int64_t batch, double
     if (integers) tb_round_to(TILEBED_S32, sums, m * n);
     if (p->beta != 0) tb_read_matrix(tb_view_at(p->c, batch, 0, column), m, n, c);
     apply_scalars(p, m * n, c, sums);
+    if (p->relu) rectify(p->d.type, m * n, sums);
     tb_write_matrix(tb_view_at(p->d, batch, 0, column), m, n, sums);
   }
 }

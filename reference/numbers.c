@@ -165,7 +165,8 @@ static void convert_matrix(tb_view view, int64_t rows, int64_t columns, double *
   enum { STRIP = 128, SHORT_ROW = 8 };
   const bool along_rows = columns >= SHORT_ROW || columns >= rows;
   const int64_t length = along_rows ? columns : rows, lines = along_rows ? rows : columns;
-  const int64_t strip = along_rows && view.column_stride == 1 ? length : STRIP;
+  const bool jumps = view.row_jump || view.column_jump;
+  const int64_t strip = jumps ? TB_INTERLEAVE : along_rows && view.column_stride == 1 ? length : STRIP;
   for (int64_t start = 0; start < length; start += strip)
     for (int64_t line = 0; line < lines; line++) {
       const int64_t row = along_rows ? line : start, column = along_rows ? start : line;
@@ -186,10 +187,30 @@ void tb_write_matrix(tb_view view, int64_t rows, int64_t columns, double *values
   convert_matrix(view, rows, columns, values, write_run);
 }
 
+int64_t tb_view_offset(tb_view view, int64_t row, int64_t column) {
+  return row * view.row_stride + row / TB_INTERLEAVE * view.row_jump + column * view.column_stride +
+         column / TB_INTERLEAVE * view.column_jump;
+}
+
 tb_view tb_view_at(tb_view view, int64_t batch, int64_t row, int64_t column) {
-  const int64_t offset = batch * view.batch_stride + row * view.row_stride + column * view.column_stride;
+  const int64_t offset = batch * view.batch_stride + tb_view_offset(view, row, column);
   if (view.data) view.data = (char *)view.data + offset * formats[view.type].bytes;
   return view;
+}
+
+tb_view tb_transposed(tb_view view) {
+  return (tb_view){view.data,         view.type,        view.column_stride, view.row_stride,
+                   view.batch_stride, view.column_jump, view.row_jump};
+}
+
+tb_view tb_matrix_view(void *data, tilebed_type type, tilebed_layout layout, int64_t ld) {
+  const tb_view by_rows = {data, type, .row_stride = ld, .column_stride = 1};
+  return layout == TILEBED_ROW_MAJOR ? by_rows : tb_transposed(by_rows);
+}
+
+tb_view tb_interleaved_view(void *data, tilebed_type type, tilebed_layout within, int64_t ld) {
+  const tb_view by_rows = {data, type, TB_INTERLEAVE, 1, .column_jump = ld - TB_INTERLEAVE};
+  return within == TILEBED_ROW_MAJOR ? by_rows : tb_transposed(by_rows);
 }
 
 tb_view tb_view_of_doubles(double *values, int64_t columns) {

@@ -31,8 +31,16 @@ void tb_round_to(tilebed_type type, double *values, int64_t count);
 void tb_read_matrix(tb_view view, int64_t rows, int64_t columns, double *values);
 void tb_write_matrix(tb_view view, int64_t rows, int64_t columns, double *values);
 
-/* The view whose first element is element (row, column) of matrix `batch`. */
+/* How many elements into its matrix an element lies. */
+int64_t tb_view_offset(tb_view view, int64_t row, int64_t column);
+/* The view whose first element is element (row, column) of matrix `batch`. Where that is inside an
+ * interleaved group, the view is good up to the group's end. */
 tb_view tb_view_at(tb_view view, int64_t batch, int64_t row, int64_t column);
+tb_view tb_transposed(tb_view view);
+/* Row-major or column-major. */
+tb_view tb_matrix_view(void *data, tilebed_type type, tilebed_layout layout, int64_t ld);
+/* TILEBED_INTERLEAVED_32. Within a group, A, C and D are row-major and B is column-major. */
+tb_view tb_interleaved_view(void *data, tilebed_type type, tilebed_layout within, int64_t ld);
 /* Packed row-major f64. */
 tb_view tb_view_of_doubles(double *values, int64_t columns);
 

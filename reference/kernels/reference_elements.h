@@ -83,7 +83,8 @@ DEVICE u32 saturate(f64 value, f64 lowest) {
 }
 
 DEVICE char *address_of(reference_view view, s64 batch, s64 row, s64 column) {
-  return view.data + batch * view.batch_stride + row * view.row_stride + column * view.column_stride;
+  return view.data + batch * view.batch_stride + row * view.row_stride + column * view.column_stride +
+         row / REFERENCE_INTERLEAVE * view.row_jump + column / REFERENCE_INTERLEAVE * view.column_jump;
 }
 
 DEVICE f64 load_element(int type, const char *address) {

@@ -3,11 +3,12 @@
 #define TB_REFERENCE_PARAMETERS_H
 
 #define REFERENCE_THREADS 128
+#define REFERENCE_INTERLEAVE 32
 
 typedef struct {
   char *data;
-  long long row_stride, column_stride, batch_stride; /* in bytes */
-  int type;                                          /* a tilebed_type, which FORMAT_ numbers alike */
+  long long row_stride, column_stride, batch_stride, row_jump, column_jump; /* in bytes */
+  int type; /* a tilebed_type, which FORMAT_ numbers alike */
 } reference_view;
 
 /* The elements that a launch writes. */
@@ -21,7 +22,24 @@ typedef struct {
   reference_view a, b, c;
   long long k;
   double alpha, beta, initial_accumulator;
+  int relu;
 } reference_gemm_parameters;
+
+/* Each array holds the real part and then the imaginary part. */
+typedef struct {
+  reference_output d[2];
+  reference_view a[2], b[2], c[2];
+  long long k;
+  double alpha[2], beta[2];
+  double a_sign, b_sign; /* of the imaginary parts */
+} reference_planar_parameters;
+
+/* Replaces each f64 of one product's matrix by what a user's epilogue makes of it. */
+typedef struct {
+  reference_output values;
+  long long batch;
+  const void *data;
+} reference_epilogue_parameters;
 
 typedef struct {
   reference_output to;

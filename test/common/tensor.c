@@ -23,6 +23,12 @@ static const tb_tensor_memory *memory_of(const tb_tensor *tensor) {
 
 static int64_t element_bytes(const tb_tensor *tensor) { return tb_format_of(tensor->form.type)->bytes; }
 
+tb_lines tb_lines_of(int64_t rows, int64_t columns, tilebed_layout layout, bool interleaved) {
+  const tb_lines plain = layout == TILEBED_ROW_MAJOR ? (tb_lines){rows, columns} : (tb_lines){columns, rows};
+  return interleaved ? (tb_lines){tb_divide_up(plain.length, TB_INTERLEAVE), plain.count * TB_INTERLEAVE}
+                     : plain;
+}
+
 /* A matrix as runs of contiguous bytes, the first of which is `begin` bytes into the tensor. */
 typedef struct {
   int64_t count, begin, bytes, step;
@@ -30,9 +36,9 @@ typedef struct {
 
 static lines lines_of(const tb_tensor *tensor, int64_t index) {
   const tb_matrix matrix = tb_tensor_matrix(tensor, index);
-  const bool row_major = tensor->form.layout == TILEBED_ROW_MAJOR;
-  const int64_t bytes = element_bytes(tensor), length = row_major ? matrix.columns : matrix.rows;
-  const int64_t count = row_major ? matrix.rows : matrix.columns;
+  const tb_lines shape =
+      tb_lines_of(matrix.rows, matrix.columns, tensor->form.layout, tensor->form.interleaved);
+  const int64_t bytes = element_bytes(tensor), length = shape.length, count = shape.count;
   if (length == matrix.ld)
     return (lines){count > 0, matrix.start * bytes, count * length * bytes, length * bytes};
   return (lines){length ? count : 0, matrix.start * bytes, length * bytes, matrix.ld * bytes};
@@ -44,14 +50,10 @@ tb_matrix tb_tensor_matrix(const tb_tensor *tensor, int64_t index) {
   return ((const tb_matrix *)tensor->matrices.data)[tensor->count == 1 ? 0 : index];
 }
 
-tb_view tb_matrix_view(void *data, tilebed_type type, tilebed_layout layout, int64_t ld) {
-  const bool row_major = layout == TILEBED_ROW_MAJOR;
-  return (tb_view){data, type, .row_stride = row_major ? ld : 1, .column_stride = row_major ? 1 : ld};
-}
-
 static tb_view view_in(const tb_tensor *tensor, const tb_space *space, int64_t index) {
-  return tb_matrix_view(space->base + tensor->span.begin + lines_of(tensor, index).begin, tensor->form.type,
-                        tensor->form.layout, tb_tensor_matrix(tensor, index).ld);
+  return (tensor->form.interleaved ? tb_interleaved_view : tb_matrix_view)(
+      space->base + tensor->span.begin + lines_of(tensor, index).begin, tensor->form.type,
+      tensor->form.layout, tb_tensor_matrix(tensor, index).ld);
 }
 
 tb_view tb_tensor_image(const tb_tensor *tensor, int64_t index) {
@@ -241,6 +243,18 @@ static void extract_elements(const tb_tensor *tensor, char *seen, const char *im
   }
 }
 
+/* The same for a matrix whose last group may have holes, which count as padding. */
+static void extract_interleaved(const tb_tensor *tensor, const tb_space *seen, char *packed) {
+  const tb_matrix matrix = tb_tensor_matrix(tensor, 0);
+  for (int64_t row = 0; row < matrix.rows; row++)
+    for (int64_t column = 0; column < matrix.columns; column += TB_INTERLEAVE) {
+      const size_t bytes = (size_t)(TB_MIN(matrix.columns - column, TB_INTERLEAVE) * element_bytes(tensor));
+      void *run = tb_view_at(view_in(tensor, seen, 0), 0, row, column).data;
+      packed = mempcpy(packed, run, bytes);
+      memcpy(run, tb_view_at(tb_tensor_image(tensor, 0), 0, row, column).data, bytes);
+    }
+}
+
 tilebed_status tb_tensor_collect(tb_tensor *tensor, void *packed, tb_stray_write *stray) {
   const tb_tensor_memory *memory = memory_of(tensor);
   const tb_space *seen = gpu_of(tensor) ? &memory->seen : &memory->live;
@@ -253,7 +267,10 @@ tilebed_status tb_tensor_collect(tb_tensor *tensor, void *packed, tb_stray_write
 
   for (int64_t i = 0; gpu_of(tensor) && i < count; i++)
     TB_TRY(copy_range(tensor, seen, &memory->live, ranges[i]));
-  if (tensor->form.role == TB_OUTPUT) extract_elements(tensor, seen->base, image, packed);
+  if (tensor->form.role == TB_OUTPUT && tensor->form.interleaved)
+    extract_interleaved(tensor, seen, packed);
+  else if (tensor->form.role == TB_OUTPUT)
+    extract_elements(tensor, seen->base, image, packed);
   *stray = (tb_stray_write){0};
   for (int64_t i = 0; i < count && !stray->found; i++) {
     int64_t at = ranges[i].begin;

@@ -30,6 +30,7 @@ typedef struct {
   tb_edge edge;
   int64_t alignment; /* bytes, up to 256, that TB_EDGE_END must respect; 0 for none */
   int64_t offset;    /* elements by which the first then misses that, or else a 256-byte boundary */
+  bool interleaved;  /* then `layout` is the one within a group, and an output is row-major */
 } tb_tensor_form;
 
 /* Three spaces with the same offsets. `seen` is a host copy of `live`, and needed only for a GPU. */
@@ -48,6 +49,14 @@ typedef struct {
   bool is_sparse, is_sent;
 } tb_tensor;
 
+/* The contiguous runs of a matrix, which lie a leading dimension apart. An interleaved one's are its groups.
+ */
+typedef struct {
+  int64_t count, length;
+} tb_lines;
+
+tb_lines tb_lines_of(int64_t rows, int64_t columns, tilebed_layout layout, bool interleaved);
+
 void tb_tensor_close(tb_tensor *tensor);
 
 /* Laying out takes two steps: fill in the `count` matrices that the first gives, then call the second. Every
@@ -59,7 +68,6 @@ tilebed_status tb_tensor_lay_out(tb_tensor *tensor, tb_tensor_form form);
 tb_matrix tb_tensor_matrix(const tb_tensor *tensor, int64_t index);
 tb_view tb_tensor_image(const tb_tensor *tensor, int64_t index);
 tb_view tb_tensor_live(const tb_tensor *tensor, int64_t index);
-tb_view tb_matrix_view(void *data, tilebed_type type, tilebed_layout layout, int64_t ld);
 
 /* Makes the subject's memory equal the image, and gives the subject the access that the role allows. */
 tilebed_status tb_tensor_send(tb_tensor *tensor);

@@ -11,11 +11,12 @@ static int64_t group_side(tb_random *random, int64_t limit) {
 
 tb_size tb_product_size(const tb_trial *trial, int64_t index) {
   tb_size size = {trial->m, trial->n, trial->k};
-  if (trial->batching != TILEBED_GROUPED || index == 0) return size;
+  const unsigned own = trial->batching == TILEBED_GROUPED ? TB_OWN_M | TB_OWN_N | TB_OWN_K : trial->own_sizes;
+  if (!own || index == 0) return size;
   tb_random random = tb_random_from((uint64_t)trial->seed, -index);
-  size.m = group_side(&random, size.m);
-  size.n = group_side(&random, size.n);
-  size.k = group_side(&random, size.k);
+  if (own & TB_OWN_M) size.m = group_side(&random, size.m);
+  if (own & TB_OWN_N) size.n = group_side(&random, size.n);
+  if (own & TB_OWN_K) size.k = group_side(&random, size.k);
   return size;
 }
 
@@ -29,8 +30,9 @@ static tb_storage storage_for(const tb_trial *trial, tb_operand operand, tb_size
   tb_storage s = {.type = trial->types.d, .layout = trial->d_layout, .rows = size.m, .columns = size.n};
   if (operand == TB_A) s = (tb_storage){trial->types.a, trial->a_layout, .rows = size.m, .columns = size.k};
   if (operand == TB_B) s = (tb_storage){trial->types.b, trial->b_layout, .rows = size.k, .columns = size.n};
-  s.lines = s.layout == TILEBED_ROW_MAJOR ? s.rows : s.columns;
-  s.length = s.layout == TILEBED_ROW_MAJOR ? s.columns : s.rows;
+  const tb_lines lines = tb_lines_of(s.rows, s.columns, s.layout, trial->interleaved);
+  s.lines = lines.count;
+  s.length = lines.length;
   s.count = place.spacing == TB_SHARED ? 1 : TB_MAX(trial->count, 1);
 
   const int64_t unit = TB_MAX(place.align / tb_type_bytes(s.type), 1);
@@ -49,13 +51,15 @@ tb_storage tb_storage_of(const tb_trial *trial, tb_operand operand) {
 
 /* Behind pointers the odd-numbered matrices come first in memory, so that no stride describes them. */
 void tb_place_matrices(const tb_trial *trial, tb_operand operand, tb_matrix *matrices) {
-  const int64_t count = tb_storage_of(trial, operand).count, odd = count / 2;
+  const tb_storage largest = tb_storage_of(trial, operand);
+  const int64_t count = largest.count, odd = count / 2;
   int64_t start = 0;
   for (int64_t slot = 0; slot < count; slot++) {
     const int64_t shuffled = slot < odd ? 2 * slot + 1 : 2 * (slot - odd);
     const int64_t index = trial->batching == TILEBED_STRIDED ? slot : shuffled;
-    const tb_storage s = storage_for(trial, operand, tb_product_size(trial, index));
-    matrices[index] = (tb_matrix){s.rows, s.columns, s.ld, start};
-    start += s.batch_stride;
+    const tb_storage own = storage_for(trial, operand, tb_product_size(trial, index));
+    const tb_storage room = trial->own_sizes ? largest : own; /* an array has one leading dimension */
+    matrices[index] = (tb_matrix){own.rows, own.columns, room.ld, start};
+    start += room.batch_stride;
   }
 }

@@ -1,4 +1,4 @@
-/* From a trial to sizes, leading dimensions and positions. */
+/* From a plain trial, or a part of another, to sizes, leading dimensions and positions. */
 #ifndef TB_TESTBED_GEOMETRY_H
 #define TB_TESTBED_GEOMETRY_H
 
@@ -17,7 +17,7 @@ typedef struct {
   tilebed_type type;
   tilebed_layout layout;
   int64_t rows, columns;
-  int64_t lines, length; /* rows and columns, or the other way round */
+  int64_t lines, length; /* as in tb_lines */
   int64_t ld, batch_stride;
   int64_t count; /* of distinct matrices; at least 1, so that an empty batch has an address */
   int64_t span;  /* no element lies this far past the first */

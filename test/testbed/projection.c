@@ -4,7 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/types.h"
-#include "common/tensor.h"
+#include "common/growable.h"
 #include "reference/numbers.h"
 #include "testbed/rig/precision.h"
 
@@ -25,44 +25,64 @@ typedef struct {
 } operand;
 
 typedef struct {
-  tb_device_reference *reference;
-  tb_types types;
   operand a, b, c, d;
   double alpha, beta;
+} product;
+
+typedef struct {
+  tb_device_reference *reference;
+  const tb_job *job;
+  tb_types types;
+  product parts[TB_PARTS];
+  int64_t count; /* of the batch */
+  bool positive; /* no value may be negative */
   uint64_t seed;
-  double *x, *bx, *want, *residual, *slices, *one; /* on the device */
+  double *x, *bx, *middle, *want[TB_PARTS], *residual, *slices, *one; /* on the device */
 } projection;
 
-static operand operand_of(const tilebed_problem *problem, tilebed_input input, int64_t rows,
+static operand operand_of(const tilebed_problem *problem, tilebed_input input, bool is_b, int64_t rows,
                           int64_t columns) {
-  const int64_t packed = input.layout == TILEBED_ROW_MAJOR ? columns : rows;
   const int64_t count = problem->batch.kind ? problem->batch.count : 1;
-  tb_view view = tb_matrix_view((void *)input.data, input.type, input.layout, input.ld ? input.ld : packed);
+  const int64_t packed = input.layout == TILEBED_ROW_MAJOR ? columns : rows;
+  tb_view view =
+      input.layout == TILEBED_INTERLEAVED_32
+          ? tb_interleaved_view((void *)input.data, input.type,
+                                is_b ? TILEBED_COLUMN_MAJOR : TILEBED_ROW_MAJOR,
+                                input.ld ? input.ld : TB_INTERLEAVE * (is_b ? columns : rows))
+          : tb_matrix_view((void *)input.data, input.type, input.layout, input.ld ? input.ld : packed);
   view.batch_stride = problem->batch.kind ? input.batch_stride : 0;
   return (operand){view, rows, columns, view.batch_stride ? count : TB_MIN(count, 1)};
 }
 
-static tilebed_status describe(tb_device_reference *reference, const tilebed_problem *problem, uint64_t seed,
-                               projection *p) {
-  if (problem->batch.kind > TILEBED_STRIDED)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "only single and strided problems are filled on the device");
-  const tb_types types = tb_types_with_defaults(
-      (tb_types){problem->a.type, problem->b.type, problem->d.type, problem->accumulator});
+static product product_of(const tilebed_problem *problem) {
+  const int64_t m = problem->m, n = problem->n, k = problem->k;
+  const tilebed_addend c = problem->c;
   const tilebed_output d = problem->d;
-  tilebed_input a = problem->a, b = problem->b;
-  a.type = types.a;
-  b.type = types.b;
-  const tilebed_input c = {problem->c.data, types.d, d.layout, problem->c.ld, problem->c.batch_stride};
+  return (product){
+      operand_of(problem, problem->a, false, m, k),
+      operand_of(problem, problem->b, true, k, n),
+      operand_of(problem, (tilebed_input){c.data, d.type, d.layout, c.ld, c.batch_stride}, false, m, n),
+      operand_of(problem, (tilebed_input){d.data, d.type, d.layout, d.ld, d.batch_stride}, false, m, n),
+      *problem->alpha,
+      *problem->beta};
+}
+
+static tilebed_status describe(tb_device_reference *reference, const tb_job *job, uint64_t seed,
+                               projection *p) {
+  const tilebed_problem *chief = &job->parts[TB_MAIN];
+  TB_REQUIRE(chief->batch.kind <= TILEBED_STRIDED,
+             "only single and strided problems are filled on the device");
   *p = (projection){.reference = reference,
-                    .types = types,
-                    .a = operand_of(problem, a, problem->m, problem->k),
-                    .b = operand_of(problem, b, problem->k, problem->n),
-                    .c = operand_of(problem, c, problem->m, problem->n),
-                    .d = operand_of(problem, (tilebed_input){d.data, types.d, d.layout, d.ld, d.batch_stride},
-                                    problem->m, problem->n),
-                    .alpha = problem->alpha ? *problem->alpha : 1,
-                    .beta = problem->beta ? *problem->beta : 0,
+                    .job = job,
+                    .types = {chief->a.type, chief->b.type, chief->d.type, chief->accumulator},
+                    .positive = chief->d.type == TILEBED_U8,
                     .seed = seed};
+  for (int part = 0; part < tb_part_count(job->family); part++) {
+    p->parts[part] = product_of(&job->parts[part]);
+    p->positive |= job->parts[part].activation == TILEBED_RELU;
+  }
+  p->count = p->parts[TB_MAIN].d.count;
+  if (job->family == TB_FUSED) p->parts[TB_MAIN].a.count = 0; /* the middle matrix is no input */
   return TILEBED_OK;
 }
 
@@ -73,54 +93,77 @@ static tilebed_status finish(const projection *p) {
 /* ---- Filling ---- */
 
 /* `salt` keeps the operands' values apart. */
-static tilebed_status fill(const projection *p, operand to, char salt, tb_device_pattern pattern) {
+static tilebed_status fill(const projection *p, operand to, int salt, tb_device_pattern pattern) {
   pattern.seed = p->seed * 256 + (uint64_t)salt;
   return tb_device_fill(p->reference, to.view, to.rows, to.columns, to.count, pattern);
 }
 
-static tilebed_status fill_fully(const projection *p, operand to, char salt) {
+static tilebed_status fill_fully(const projection *p, operand to, int salt) {
   const tb_format *format = tb_format_of(to.view.type);
   const int64_t choices = format->integer ? (int64_t)(format->highest - format->lowest) + 1 : 0;
   return fill(p, to, salt, (tb_device_pattern){.lowest = format->lowest, .choices = choices});
 }
 
-tilebed_status tb_fill_for_timing(tb_device_reference *reference, const tilebed_problem *problem,
-                                  uint64_t seed) {
+tilebed_status tb_fill_for_timing(tb_device_reference *reference, const tb_job *job, uint64_t seed) {
   projection p;
-  TB_TRY(describe(reference, problem, seed, &p));
-  TB_TRY(fill_fully(&p, p.a, 'a'));
-  TB_TRY(fill_fully(&p, p.b, 'b'));
-  if (p.beta != 0) TB_TRY(fill_fully(&p, p.c, 'c'));
+  TB_TRY(describe(reference, job, seed, &p));
+  for (int part = 0; part < tb_part_count(job->family); part++) {
+    TB_TRY(fill_fully(&p, p.parts[part].a, "aA"[part]));
+    TB_TRY(fill_fully(&p, p.parts[part].b, "bB"[part]));
+    if (p.parts[TB_MAIN].beta != 0 && part < tb_output_count(job->family))
+      TB_TRY(fill_fully(&p, p.parts[part].c, "cC"[part]));
+  }
   return finish(&p);
 }
 
-/* -1, 0 and 1; or only 0 and 1 where this operand or D has no sign. */
-static tilebed_status fill_with_units(const projection *p, operand to, char salt, int64_t period) {
-  const bool is_unsigned = to.view.type == TILEBED_U8 || p->types.d == TILEBED_U8;
+/* -1, 0 and 1, or only 0 and 1. */
+static tilebed_status fill_with_units(const projection *p, operand to, int salt, int64_t period) {
+  const bool is_unsigned = to.view.type == TILEBED_U8 || p->positive;
   return fill(
       p, to, salt,
       (tb_device_pattern){.lowest = is_unsigned ? 0 : -1, .choices = 3 - is_unsigned, .period = period});
 }
 
-/* A row of A has so few elements that are not zero that its sums are exact in the accumulator and in D. */
+/* How many products of units a sum may have, and still be exact in the accumulator, the middle matrix and D.
+ */
+static tilebed_status count_terms(const projection *p, double *terms) {
+  const bool fused = p->job->family == TB_FUSED;
+  const double beta = p->parts[TB_MAIN].beta;
+  const double alphas[] = {p->parts[TB_MAIN].alpha, fused ? p->parts[TB_OTHER].alpha : 1};
+  const int bits =
+      TB_MIN(tb_format_of(p->types.d)->precision, fused ? tb_format_of(p->types.a)->precision : 53);
+  const double limit = fmin(tb_precision_of(&(tb_subject){0}, p->types, 1).exact_sum, ldexp(1, bits) - 1);
+  *terms = (limit - fabs(beta)) / fmax(fabs(alphas[0]), 1) / fmax(fabs(alphas[1]), 1);
+  *terms = floor(fused ? sqrt(*terms) : *terms / tb_part_count(p->job->family));
+  const bool whole = alphas[0] == rint(alphas[0]) && alphas[1] == rint(alphas[1]) && beta == rint(beta);
+  TB_REQUIRE(*terms >= 1 && whole && !(p->positive && fmin(fmin(alphas[0], alphas[1]), beta) < 0),
+             "alpha = %g and beta = %g do not keep a D of %s exact", alphas[0], beta,
+             tb_type_name(p->types.d));
+  return TILEBED_OK;
+}
+
+/* Each sum has few terms because A is sparse; or in the second of two products, because B is. */
 static tilebed_status fill_inputs(const projection *p) {
-  const tb_subject anyone = {0};
-  const double exact_sum = tb_precision_of(&anyone, p->types, p->a.columns).exact_sum;
-  const double limit = fmin(exact_sum, ldexp(1, tb_format_of(p->types.d)->precision) - 1);
-  const double terms = floor((limit - fabs(p->beta)) / fmax(fabs(p->alpha), 1));
-  if (terms < 1 || p->alpha != rint(p->alpha) || p->beta != rint(p->beta) ||
-      (p->types.d == TILEBED_U8 && (p->alpha < 0 || p->beta < 0)))
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "alpha = %g and beta = %g do not keep a D of %s exact", p->alpha,
-                   p->beta, tb_type_name(p->types.d));
-  TB_TRY(fill_with_units(p, p->a, 'a', tb_divide_up(p->a.columns, (int64_t)terms)));
-  return fill_with_units(p, p->b, 'b', 1);
+  double terms;
+  TB_TRY(count_terms(p, &terms));
+  for (int part = 0; part < tb_part_count(p->job->family); part++) {
+    const product *x = &p->parts[part];
+    const int64_t period = tb_divide_up(x->a.columns, (int64_t)terms);
+    TB_TRY(fill_with_units(p, x->a, "aA"[part], period));
+    TB_TRY(
+        fill_with_units(p, x->b, "bB"[part], p -> job -> family == TB_FUSED && part == TB_MAIN ? period : 1));
+  }
+  return TILEBED_OK;
 }
 
 /* D first, since C may be D. */
 static tilebed_status fill_outputs(const projection *p) {
-  const double poison = tb_type_is_integer(p->types.d) ? 99 : NAN;
-  TB_TRY(fill(p, p->d, 'd', (tb_device_pattern){.lowest = poison, .choices = 1}));
-  return p->beta != 0 ? fill_with_units(p, p->c, 'c', 1) : TILEBED_OK;
+  const tb_device_pattern poison = {.lowest = tb_type_is_integer(p->types.d) ? 99 : NAN, .choices = 1};
+  for (int part = 0; part < tb_output_count(p->job->family); part++) {
+    TB_TRY(fill(p, p->parts[part].d, 'd', poison));
+    if (p->parts[TB_MAIN].beta != 0) TB_TRY(fill_with_units(p, p->parts[part].c, "cC"[part], 1));
+  }
+  return TILEBED_OK;
 }
 
 /* ---- Projecting ---- */
@@ -143,14 +186,15 @@ static tilebed_status multiply(const projection *p, double weight, operand matri
                                 .alpha = weight,
                                 .beta = addend != NULL};
   const int64_t slices = TB_MIN(length / LEAST_SLICE, BUSY_THREADS / TB_MAX(rows, 1));
-  if (p->d.count != 1 || slices < 2) return tb_device_gemm_batched(p->reference, &whole, p->d.count);
+  if (p->count != 1 || slices < 2) return tb_device_gemm_batched(p->reference, &whole, p->count);
 
   /* Equal slices as a batch, then the short one that is left, then the sum of them all. */
-  const int64_t slice_length = tb_divide_up(length, slices), full = length / slice_length;
+  const int64_t slice_length = tb_round_up(tb_divide_up(length, slices), TB_INTERLEAVE),
+                full = length / slice_length;
   tb_reference_problem part = {
       rows,      1, slice_length, matrix.view, vector, .c.type = TILEBED_F64, .d = column_at(p->slices, rows),
       .alpha = 1};
-  part.a.batch_stride = slice_length * matrix.view.column_stride;
+  part.a.batch_stride = tb_view_offset(matrix.view, 0, slice_length);
   part.b.batch_stride = slice_length;
   TB_TRY(tb_device_gemm_batched(p->reference, &part, full));
   part.k = length % slice_length;
@@ -164,23 +208,40 @@ static tilebed_status multiply(const projection *p, double weight, operand matri
   return tb_device_gemm(p->reference, &whole);
 }
 
-/* want = alpha A (B x) + beta C x. No element of x is 0, so none of D goes unseen. */
-static tilebed_status project_inputs(const projection *p) {
-  const tb_view x = column_at(p->x, 0);
-  TB_TRY(
-      fill(p, (operand){x, p->d.columns, 1, 1}, 'x', (tb_device_pattern){.lowest = 1, .choices = X_CHOICES}));
-  TB_TRY(
-      fill(p, (operand){column_at(p->one, 0), 1, 1, 1}, '1', (tb_device_pattern){.lowest = 1, .choices = 1}));
-  TB_TRY(multiply(p, 1, p->b, x, NULL, p->bx));
-  TB_TRY(multiply(p, p->alpha, p->a, column_at(p->bx, p->b.rows), NULL, p->want));
-  return p->beta != 0 ? multiply(p, p->beta, p->c, x, p->want, p->want) : TILEBED_OK;
+/* to = alpha A (B x) + beta C x, or with `adds` + to itself. In a fused job, x goes through both Bs. */
+static tilebed_status project_product(const projection *p, product x, bool adds, double *to) {
+  tb_view bx = column_at(p->bx, x.b.rows);
+  TB_TRY(multiply(p, 1, x.b, column_at(p->x, 0), NULL, p->bx));
+  if (p->job->family == TB_FUSED) {
+    const product *first = &p->parts[TB_OTHER];
+    TB_TRY(multiply(p, first->alpha, first->b, bx, NULL, p->middle));
+    bx = column_at(p->middle, first->b.rows);
+    x.a = first->a;
+  }
+  TB_TRY(multiply(p, x.alpha, x.a, bx, adds ? to : NULL, to));
+  return x.beta != 0 && !adds ? multiply(p, x.beta, x.c, column_at(p->x, 0), to, to) : TILEBED_OK;
 }
 
-static tilebed_status verify(const projection *p, double *chunk, int64_t run, tb_verdict *verdict) {
+/* No element of x is 0, so none of D goes unseen. */
+static tilebed_status project_inputs(const projection *p) {
+  const operand x = {column_at(p->x, 0), p->parts[TB_MAIN].d.columns, 1, 1},
+                one = {column_at(p->one, 0), 1, 1, 1};
+  TB_TRY(fill(p, x, 'x', (tb_device_pattern){.lowest = 1, .choices = X_CHOICES}));
+  TB_TRY(fill(p, one, '1', (tb_device_pattern){.lowest = 1, .choices = 1}));
+  if (p->job->family != TB_PLANAR) return project_product(p, p->parts[TB_MAIN], false, p->want[TB_MAIN]);
+  for (int step = 0; step < tb_step_count(TB_PLANAR); step++) {
+    double scalars[2];
+    const tilebed_problem problem = tb_job_step(p->job, step, scalars);
+    TB_TRY(project_product(p, product_of(&problem), step % 2, p->want[step / 2]));
+  }
+  return TILEBED_OK;
+}
+
+static tilebed_status verify(const projection *p, int part, double *chunk, int64_t run, tb_verdict *verdict) {
   tb_device *device = p->reference->device;
-  const int64_t m = p->d.rows, rows = m * p->d.count;
+  const int64_t m = p->parts[part].d.rows, rows = m * p->count;
   int64_t wrong = 0, first = 0;
-  TB_TRY(multiply(p, -1, p->d, column_at(p->x, 0), p->want, p->residual));
+  TB_TRY(multiply(p, -1, p->parts[part].d, column_at(p->x, 0), p->want[part], p->residual));
   for (int64_t start = 0; start < rows; start += CHUNK) {
     const int64_t count = TB_MIN(CHUNK, rows - start);
     TB_TRY(device->calls->copy(device, chunk, p->residual + start, (size_t)count * sizeof(double)));
@@ -188,17 +249,16 @@ static tilebed_status verify(const projection *p, double *chunk, int64_t run, tb
       if (chunk[i] != 0 && wrong++ == 0) first = start + i;
   }
   if (wrong)
-    tb_verdict_fail(verdict, TB_CHECK_PROJECTION,
-                    "after run %" PRId64 ", %" PRId64 " of D's %" PRId64
-                    " rows hold a wrong element; the first is "
-                    "row %" PRId64 " of product %" PRId64,
-                    run + 1, wrong, rows, first % m, first / m);
+    tb_verdict_fail(
+        verdict, TB_CHECK_PROJECTION,
+        "after run %" PRId64 ", %" PRId64 " of D's %" PRId64 " rows hold a wrong %s; the first is "
+        "row %" PRId64 " of product %" PRId64,
+        run + 1, wrong, rows, part == TB_OTHER ? "imaginary part" : "element", first % m, first / m);
   return TILEBED_OK;
 }
 
 typedef struct {
-  tilebed_status (*run)(const tilebed_problem *problem, void *context);
-  const tilebed_problem *problem;
+  tilebed_status (*run)(const tb_job *job, void *context);
   void *context;
   int64_t repeats;
 } runs;
@@ -210,38 +270,38 @@ static tilebed_status run_and_verify(const projection *p, runs r, double *chunk,
     TB_TRY(fill_outputs(p));
     if (run == 0) TB_TRY(project_inputs(p));
     TB_TRY(finish(p));
-    tilebed_status status = r.run(r.problem, r.context);
-    if (status == TILEBED_OK) status = device->calls->synchronize(device, r.problem->stream);
-    if (status == TILEBED_OK)
-      TB_TRY(verify(p, chunk, run, verdict));
-    else
-      tb_verdict_fail_call(verdict, status);
+    tilebed_status status = r.run(p->job, r.context);
+    if (status == TILEBED_OK) status = device->calls->synchronize(device, p->job->parts[TB_MAIN].stream);
+    if (status != TILEBED_OK) tb_verdict_fail_call(verdict, status);
+    for (int part = 0; part < tb_output_count(p->job->family) && verdict->check == TB_PASSED; part++)
+      TB_TRY(verify(p, part, chunk, run, verdict));
   }
   return TILEBED_OK;
 }
 
-tilebed_status tb_projection_check(tb_device_reference *reference, const tilebed_problem *problem,
-                                   uint64_t seed, int64_t repeats,
-                                   tilebed_status (*run)(const tilebed_problem *problem, void *context),
+tilebed_status tb_projection_check(tb_device_reference *reference, const tb_job *job, uint64_t seed,
+                                   int64_t repeats, tilebed_status (*run)(const tb_job *job, void *context),
                                    void *context, tb_verdict *verdict) {
   *verdict = (tb_verdict){.check = TB_PASSED};
   projection p;
-  TB_TRY(describe(reference, problem, seed, &p));
-  const int64_t rows = problem->m * p.d.count, depth = problem->k * p.d.count;
+  TB_TRY(describe(reference, job, seed, &p));
+  const tilebed_problem *chief = &job->parts[TB_MAIN];
+  const int64_t rows = chief->m * p.count, depth = TB_MAX(chief->k, p.parts[TB_OTHER].b.rows) * p.count;
   tb_device *device = reference->device;
   void *memory;
   TB_TRY(device->calls->allocate(
-      device, (size_t)(1 + problem->n + depth + 2 * rows + 2 * BUSY_THREADS) * sizeof(double), &memory));
+      device, (size_t)(1 + chief->n + 2 * depth + 3 * rows + 2 * BUSY_THREADS) * sizeof(double), &memory));
   p.one = memory;
   p.x = p.one + 1;
-  p.bx = p.x + problem->n;
-  p.want = p.bx + depth;
-  p.residual = p.want + rows;
+  p.bx = p.x + chief->n;
+  p.middle = p.bx + depth;
+  p.want[TB_MAIN] = p.middle + depth;
+  p.want[TB_OTHER] = p.want[TB_MAIN] + rows;
+  p.residual = p.want[TB_OTHER] + rows;
   p.slices = p.residual + rows;
   tb_growable chunk = {0};
   tilebed_status status = tb_reserve(&chunk, TB_MIN(rows, CHUNK), sizeof(double));
-  if (status == TILEBED_OK)
-    status = run_and_verify(&p, (runs){run, problem, context, repeats}, chunk.data, verdict);
+  if (status == TILEBED_OK) status = run_and_verify(&p, (runs){run, context, repeats}, chunk.data, verdict);
   free(chunk.data);
   device->calls->release(device, memory);
   return status;

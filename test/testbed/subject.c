@@ -20,6 +20,12 @@ tb_types tb_subject_types(const tb_subject *subject) {
   return tb_types_with_defaults((tb_types){declared->a, declared->b, declared->d, declared->accumulator});
 }
 
+tilebed_status tb_subject_run(const tb_subject *subject, const tb_job *job) {
+  void *context = subject->declared.context;
+  return job->family == TB_PLAIN ? subject->declared.run(&job->parts[TB_MAIN], context)
+                                 : subject->run_job(job, context);
+}
+
 static void fill_defaults(tb_subject *subject, const char *name) {
   tilebed_subject *declared = &subject->declared;
   const tb_types types = tb_subject_types(subject);
@@ -97,6 +103,8 @@ static tilebed_status run_library(const tilebed_problem *problem, void *handle) 
   return tilebed_gemm(handle, problem);
 }
 
+static tilebed_status run_library_job(const tb_job *job, void *handle) { return tb_job_run(handle, job); }
+
 static tb_subject library_subject(tilebed_handle *handle) {
   return (tb_subject){.declared = {.version = TILEBED_SUBJECT_VERSION,
                                    .run = run_library,
@@ -104,30 +112,41 @@ static tb_subject library_subject(tilebed_handle *handle) {
                                    .cuda = true,
                                    .features = ALL_FEATURES},
                       .device = tb_handle_device(handle),
-                      .handle = handle};
+                      .handle = handle,
+                      .splits_k = true,
+                      .run_job = run_library_job};
 }
 
 void tb_subject_dispatcher(tilebed_handle *handle, tb_subject *subject) {
   *subject = library_subject(handle);
   subject->is_dispatcher = true;
+  subject->widest_middle = INT32_MAX;
   fill_defaults(subject, "dispatcher");
 }
 
 void tb_subject_kernel(tilebed_handle *handle, const tb_config *config, tb_subject *subject) {
-  static const uint32_t batching[] = {[TB_GEMM] = TILEBED_HAS_STRIDED,
-                                      [TB_GEMM_BATCHED] = TILEBED_HAS_STRIDED,
-                                      [TB_GEMM_ARRAY] = TILEBED_HAS_ARRAY,
-                                      [TB_GEMM_GROUPED] = TILEBED_HAS_GROUPED};
+  static const uint32_t batching[] = {[TILEBED_STRIDED] = TILEBED_HAS_STRIDED,
+                                      [TILEBED_ARRAY] = TILEBED_HAS_ARRAY,
+                                      [TILEBED_GROUPED] = TILEBED_HAS_GROUPED};
   *subject = library_subject(handle);
   subject->is_simt = config->kind == TB_SIMT;
   subject->operation = config->operation;
+  subject->interleaved = config->a_layout == TILEBED_INTERLEAVED_32;
+  subject->conjugate_a = config->conjugate_a;
+  subject->conjugate_b = config->conjugate_b;
+  subject->splits_k = !config->split && !config->direct;
+  subject->math = config->split && config->types.a == TILEBED_F32 ? TILEBED_MATH_SPLIT : TILEBED_MATH_PLAIN;
+  subject->widest_middle = config->middle;
   tilebed_subject *declared = &subject->declared;
   declared->a = config->types.a;
   declared->b = config->types.b;
   declared->d = config->types.d;
   declared->accumulator = config->types.accumulator;
-  declared->layouts = TILEBED_LAYOUTS(config->a_layout, config->b_layout, config->d_layout);
-  declared->features = (ALL_FEATURES & ~BATCHING_FEATURES) | batching[config->operation];
+  declared->layouts = subject->interleaved
+                          ? TILEBED_LAYOUTS(TILEBED_ROW_MAJOR, TILEBED_COLUMN_MAJOR, TILEBED_ROW_MAJOR)
+                          : TILEBED_LAYOUTS(config->a_layout, config->b_layout, config->d_layout);
+  declared->features =
+      (ALL_FEATURES & ~BATCHING_FEATURES) | (config->split ? 0 : batching[tb_batching_of(config->operation)]);
   declared->tile_m = config->tile.m;
   declared->tile_n = config->tile.n;
   declared->tile_k = config->tile.k;

@@ -2,7 +2,7 @@
 #ifndef TB_TESTBED_SUBJECT_H
 #define TB_TESTBED_SUBJECT_H
 
-#include "config/config.h"
+#include "testbed/job.h"
 
 #include <tilebed/subject.h>
 
@@ -15,6 +15,13 @@ typedef struct {
   bool is_dispatcher; /* then it takes any types; otherwise `name` is the kernel to force */
   bool is_simt;       /* then it rounds each sum, whatever its types */
   tb_operation operation;
+  bool interleaved, conjugate_a, conjugate_b;
+  bool splits_k;         /* takes split_k and stream_k */
+  tilebed_math math;     /* that its problems ask for */
+  int64_t widest_middle; /* of a fused subject */
+  const char *epilogue;  /* a user's source, which its plain problems then have; or NULL */
+  /* Stands in for `declared.run`, and gets its context, where the job is not plain. */
+  tilebed_status (*run_job)(const tb_job *job, void *context);
 } tb_subject;
 
 /* Somebody else's GEMM. Fails, naming the field, if the declaration is unsound. `device` is ignored unless
@@ -23,6 +30,8 @@ tilebed_status tb_subject_foreign(const tilebed_subject *declared, tb_device *de
 /* One kernel of ours, through tilebed_gemm. The caller has checked tb_config_runs_on. */
 void tb_subject_kernel(tilebed_handle *handle, const tb_config *config, tb_subject *subject);
 void tb_subject_dispatcher(tilebed_handle *handle, tb_subject *subject);
+
+tilebed_status tb_subject_run(const tb_subject *subject, const tb_job *job);
 
 /* Of the dispatcher: f32, as for a problem that names none. */
 tb_types tb_subject_types(const tb_subject *subject);

@@ -1,6 +1,10 @@
 #include "testbed/sweep/draft.h"
 
 enum { FULL_OVER_GATE = 4 };
+enum {
+  PLAIN_RUNS = 8,
+  RUNS_IN_ROUND = 12
+}; /* the dispatcher's other runs are fused, interleaved or planar */
 
 static tb_venue venue_of(const tb_subject *subject) {
   if (!subject->device) return TB_ON_HOST;
@@ -43,27 +47,67 @@ static tb_types any_types(tb_random *random, int64_t run) {
   return types;
 }
 
-static void choose_for_dispatcher(tb_trial *trial, uint64_t seed, int64_t run) {
+static void choose_plain(tb_trial *trial, tb_random *random, int64_t run) {
   static const tilebed_batching kinds[] = {TILEBED_SINGLE, TILEBED_GROUPED, TILEBED_STRIDED,
                                            TILEBED_SINGLE, TILEBED_ARRAY,   TILEBED_SINGLE};
-  tb_random random = tb_random_from(seed, -1 - run);
-  trial->types = any_types(&random, run);
-  tb_set_layouts(trial, tb_random_between(&random, 0, 7));
+  trial->types = any_types(random, run);
+  tb_set_layouts(trial, tb_random_between(random, 0, 7));
   trial->batching = kinds[run % (int64_t)TB_COUNT(kinds)];
-  if (tb_random_chance(&random, 30))
-    trial->tiling = (tilebed_tiling)tb_random_between(&random, TILEBED_TILING_SMALL, TILEBED_TILING_WIDE);
+  if (tb_random_chance(random, 30))
+    trial->tiling = (tilebed_tiling)tb_random_between(random, TILEBED_TILING_SMALL, TILEBED_TILING_WIDE);
+  if (trial->types.a == TILEBED_F32 && tb_random_chance(random, 50)) trial->math = TILEBED_MATH_SPLIT;
+}
+
+static void choose_planar(tb_trial *trial, tb_random *random, int64_t run) {
+  static const tilebed_type inputs[] = {TILEBED_F16, TILEBED_F32, TILEBED_BF16, TILEBED_F64};
+  static const tilebed_batching kinds[] = {TILEBED_ARRAY, TILEBED_SINGLE, TILEBED_STRIDED};
+  const tilebed_type input = inputs[run % (int64_t)TB_COUNT(inputs)];
+  const bool widens = tb_type_bytes(input) == 2 && tb_random_chance(random, 50);
+  trial->family = TB_PLANAR;
+  trial->types = tb_types_with_defaults((tb_types){.a = input, .d = widens ? TILEBED_F32 : input});
+  tb_set_layouts(trial, tb_random_between(random, 0, 7));
+  trial->conjugate_a = tb_random_chance(random, 50);
+  trial->conjugate_b = tb_random_chance(random, 50);
+  trial->batching = kinds[run % (int64_t)TB_COUNT(kinds)];
+}
+
+/* These share one combination of layouts. */
+static void choose_fused_or_interleaved(tb_trial *trial, int64_t run) {
+  static const struct {
+    tb_family family;
+    tilebed_type input, accumulator;
+    bool interleaved;
+  } kinds[] = {{TB_FUSED, TILEBED_F16, TILEBED_F32, false},  {TB_FUSED, TILEBED_S8, TILEBED_S32, true},
+               {TB_FUSED, TILEBED_BF16, TILEBED_F32, false}, {TB_PLAIN, TILEBED_S8, TILEBED_S32, true},
+               {TB_FUSED, TILEBED_S8, TILEBED_S32, false},   {TB_FUSED, TILEBED_F16, TILEBED_F16, false}};
+  const size_t at = (size_t)run % TB_COUNT(kinds);
+  trial->family = kinds[at].family;
+  trial->types =
+      tb_types_with_defaults((tb_types){.a = kinds[at].input, .accumulator = kinds[at].accumulator});
+  trial->interleaved = kinds[at].interleaved;
+  trial->b_layout = TILEBED_COLUMN_MAJOR;
+}
+
+static void choose_for_dispatcher(tb_trial *trial, uint64_t seed, int64_t run) {
+  tb_random random = tb_random_from(seed, -1 - run);
+  const int64_t round = run / RUNS_IN_ROUND, place = run % RUNS_IN_ROUND;
+  if (place < PLAIN_RUNS)
+    choose_plain(trial, &random, round * PLAIN_RUNS + place);
+  else if (place % 2)
+    choose_planar(trial, &random, 2 * round + (place - PLAIN_RUNS) / 2);
+  else
+    choose_fused_or_interleaved(trial, 2 * round + (place - PLAIN_RUNS) / 2);
 }
 
 static tilebed_batching choose_batching(tb_draft *draft) {
-  static const tilebed_batching of_operation[] = {[TB_GEMM_BATCHED] = TILEBED_STRIDED,
-                                                  [TB_GEMM_ARRAY] = TILEBED_ARRAY,
-                                                  [TB_GEMM_GROUPED] = TILEBED_GROUPED};
   static const uint32_t features[] = {[TILEBED_STRIDED] = TILEBED_HAS_STRIDED,
                                       [TILEBED_ARRAY] = TILEBED_HAS_ARRAY,
                                       [TILEBED_GROUPED] = TILEBED_HAS_GROUPED};
-  if (draft->subject->operation != TB_GEMM) return of_operation[draft->subject->operation];
+  const tb_operation operation = draft->subject->operation;
+  if (operation == TB_GEMM_BATCHED || tb_batching_of(operation) > TILEBED_STRIDED)
+    return tb_batching_of(operation);
   const tilebed_batching kind = (tilebed_batching)tb_between(draft, TILEBED_STRIDED, TILEBED_GROUPED);
-  return draft->subject->declared.features & features[kind] && tb_chance(draft, 40) ? kind : TILEBED_SINGLE;
+  return tb_has(draft, features[kind]) && tb_chance(draft, 40) ? kind : TILEBED_SINGLE;
 }
 
 /* Each round of the subject's layouts takes them all, from a random start. */
@@ -75,7 +119,7 @@ static void choose_for_subject(tb_draft *draft, uint64_t seed, int64_t index) {
     tb_random round = tb_random_from(seed, -1 - index / count);
     tb_set_layouts(&draft->trial, layouts[(index + tb_random_between(&round, 0, count - 1)) % count]);
   }
-  draft->trial.types = tb_subject_types(draft->subject);
+
   draft->trial.batching = choose_batching(draft);
 }
 
@@ -93,7 +137,8 @@ static void choose_tile(tb_draft *draft) {
 }
 
 tb_trial tb_sweep_trial(const tb_subject *subject, tb_level level, uint64_t seed, int64_t index) {
-  tb_draft draft = {subject, venue_of(subject), level, .random = tb_random_from(seed, index)};
+  tb_draft draft = {subject, venue_of(subject), level, .random = tb_random_from(seed, index),
+                    .trial = tb_trial_for(subject)};
   if (subject->is_dispatcher)
     choose_for_dispatcher(&draft.trial, seed, index / TB_SWEEP_RUN);
   else
@@ -111,6 +156,7 @@ tb_trial tb_sweep_trial(const tb_subject *subject, tb_level level, uint64_t seed
 
   tb_draft_vary(&draft);
   recipe->apply(&draft);
+  tb_draft_add_part(&draft);
   tb_draft_settle(&draft);
   return draft.trial;
 }

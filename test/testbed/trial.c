@@ -3,11 +3,38 @@
 
 #include "base/arithmetic.h"
 #include "testbed/geometry.h"
+#include "testbed/rig/data.h"
 
 #include <math.h>
+#include <string.h>
+#include <strings.h>
 
 static bool is_small_whole(double scalar) { return scalar == rint(scalar) && fabs(scalar) <= 4; }
-static bool has_vectors(const tb_trial *trial) { return trial->scale_a || trial->scale_b || trial->bias; }
+
+uint32_t tb_features_for(const tb_subject *subject, const tb_trial *trial) {
+  const uint32_t batches = TILEBED_HAS_STRIDED | TILEBED_HAS_ARRAY | TILEBED_HAS_GROUPED;
+  const uint32_t of_planar =
+      TILEBED_HAS_SEPARATE_C | TILEBED_HAS_STRIDED | TILEBED_HAS_ARRAY | TILEBED_HAS_THREAD_SAFETY;
+  if (trial->family == TB_PLANAR) return subject->declared.features & of_planar;
+  return subject->declared.features & (trial->family == TB_FUSED || trial->interleaved ? ~batches : ~0u);
+}
+
+bool tb_may_split_k(const tb_subject *subject, const tb_trial *trial) {
+  return subject->splits_k && trial->family == TB_PLAIN && trial->batching <= TILEBED_STRIDED;
+}
+
+tb_trial tb_trial_for(const tb_subject *subject) {
+  tb_trial trial = {tb_family_of(subject->operation),
+                    .types = tb_subject_types(subject),
+                    .interleaved = subject->interleaved,
+                    .alpha = 1,
+                    .conjugate_a = subject->conjugate_a,
+                    .conjugate_b = subject->conjugate_b,
+                    .first.alpha = 1,
+                    .math = subject->math};
+  tb_set_layouts(&trial, ffs((int)subject->declared.layouts) - 1);
+  return trial;
+}
 
 /* In floating point, since nothing yet keeps these products within 64 bits. */
 static tilebed_status check_scale(const tb_trial *trial) {
@@ -49,7 +76,7 @@ static tilebed_status check_arrangement(const tb_trial *trial) {
 }
 
 static tilebed_status check_epilogue(const tb_trial *trial) {
-  const bool plain = is_small_whole(trial->alpha) && is_small_whole(trial->beta) && !has_vectors(trial);
+  const bool plain = is_small_whole(trial->alpha) && is_small_whole(trial->beta) && !tb_has_vectors(trial);
   const double extreme = tb_scalar_type(trial->types) == TILEBED_F64 ? 0x1p300 : 0x1p60;
   const double scalars[] = {fabs(trial->alpha), fabs(trial->beta)};
   for (size_t i = 0; i < TB_COUNT(scalars); i++) {
@@ -92,7 +119,7 @@ static tilebed_status check_storage(const tilebed_subject *declared, const tb_tr
 
 static tilebed_status check_domain(const tb_subject *subject, const tb_trial *trial) {
   const tilebed_subject *declared = &subject->declared;
-  const uint32_t limits = declared->limits, features = declared->features;
+  const uint32_t limits = declared->limits, features = tb_features_for(subject, trial);
   const tb_types types = trial->types;
   const bool grouped = trial->batching == TILEBED_GROUPED;
   const bool on_gpu = subject->device && !subject->device->info.simulated;
@@ -115,7 +142,14 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_trial *tr
       {trial->data == TB_DATA_SPECIAL || isnan(trial->alpha + trial->beta), !(limits & TILEBED_ONLY_FINITE),
        "NaN or infinity"},
       {trial->separate_c, features & TILEBED_HAS_SEPARATE_C, "a separate C"},
-      {!trial->batching, subject->operation <= TB_GEMM_BATCHED, "single problems"},
+      {trial->family != tb_family_of(subject->operation), subject->is_dispatcher, "this operation"},
+      {trial->interleaved != subject->interleaved || trial->conjugate_a != subject->conjugate_a ||
+           trial->conjugate_b != subject->conjugate_b,
+       subject->is_dispatcher, "these layouts"},
+      {trial->math != subject->math, subject->is_dispatcher, "this math"},
+      {trial->middle > subject->widest_middle, false, "so wide a middle"},
+      {trial->epilogue, subject->epilogue, "an epilogue without --epilogue"},
+      {!trial->batching, tb_batching_of(subject->operation) <= TILEBED_STRIDED, "single problems"},
       {trial->batching == TILEBED_STRIDED, features & TILEBED_HAS_STRIDED, "strided batches"},
       {trial->batching == TILEBED_ARRAY, features & TILEBED_HAS_ARRAY, "pointer arrays"},
       {grouped, features & TILEBED_HAS_GROUPED, "groups"},
@@ -124,8 +158,9 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_trial *tr
       {trial->scale_a || trial->scale_b, features & TILEBED_HAS_SCALES, "scales"},
       {trial->activation, features & TILEBED_HAS_ACTIVATION, "an activation"},
       {trial->contended, features & TILEBED_HAS_THREAD_SAFETY, "two threads"},
-      {trial->tiling, subject->is_dispatcher, "a tiling"},
-      {trial->split_k || trial->stream_k || trial->workspace, subject->handle, "splits or a workspace"},
+      {trial->tiling, subject->is_dispatcher && trial->family == TB_PLAIN, "a tiling"},
+      {trial->split_k || trial->stream_k, tb_may_split_k(subject, trial), "splits of k"},
+      {trial->workspace, subject->handle && trial->family != TB_PLANAR, "a workspace"},
       {trial->graph, subject->handle && on_gpu, "graphs"},
       {trial->projected, subject->device, "projected trials"},
   };
@@ -135,10 +170,48 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_trial *tr
   return check_storage(declared, trial);
 }
 
+static tilebed_status check_family(const tb_trial *trial) {
+  const tb_first_product first = trial->first;
+  const bool fused = trial->family == TB_FUSED, planar = trial->family == TB_PLANAR;
+  const bool is_tnt = !trial->a_layout && trial->b_layout && !trial->d_layout;
+  const tb_types types = trial->types;
+  TB_REQUIRE(fused || !(trial->middle || first.alpha != 1 || first.scale_a || first.scale_b || first.bias ||
+                        first.activation),
+             "middle and first are for fused problems");
+  TB_REQUIRE(planar ||
+                 !(trial->alpha_i != 0 || trial->beta_i != 0 || trial->conjugate_a || trial->conjugate_b),
+             "alpha_i, beta_i and conjugates are for planar problems");
+  TB_REQUIRE(!trial->own_sizes || (planar && trial->batching == TILEBED_ARRAY),
+             "own_sizes is for planar arrays");
+  TB_REQUIRE(!trial->interleaved ||
+                 (is_tnt && types.a == TILEBED_S8 && types.b == TILEBED_S8 && types.d == TILEBED_S8),
+             "an interleaved problem has types=s8 and layouts=tnt");
+  TB_REQUIRE(!fused || (is_tnt && types.b == types.a && types.d != TILEBED_S32),
+             "a fused problem has one input type, no s32 output, and layouts=tnt");
+  TB_REQUIRE(!planar || !tb_type_is_integer(types.a), "a planar problem has a floating-point type");
+  TB_REQUIRE(!trial->b_is_a || !(fused || trial->own_sizes || trial->interleaved),
+             "b_is_a is not for fused or interleaved problems, or own_sizes");
+  TB_REQUIRE(!trial->projected || (trial->alpha_i == 0 && trial->beta_i == 0),
+             "a projected trial has real scalars");
+  /* 0 times infinity is NaN, but a kernel may as well leave out the term. */
+  TB_REQUIRE(!planar || trial->data != TB_DATA_SPECIAL ||
+                 ((trial->alpha == 0) == (trial->alpha_i == 0) && (trial->beta == 0) == (trial->beta_i == 0)),
+             "with special data, both parts of a complex scalar are 0 or neither is");
+  return TILEBED_OK;
+}
+
 tilebed_status tb_trial_check(const tb_subject *subject, const tb_trial *trial) {
   TB_TRY(tb_types_check(trial->types));
-  TB_TRY(check_scale(trial));
-  TB_TRY(check_arrangement(trial));
-  TB_TRY(check_epilogue(trial));
-  return check_domain(subject, trial);
+  TB_TRY(check_family(trial));
+  for (int part = 0; part < tb_part_count(trial->family); part++) {
+    const tb_trial own = tb_trial_part(trial, (tb_part)part);
+    TB_TRY(check_scale(&own));
+    TB_TRY(check_arrangement(&own));
+    TB_TRY(check_epilogue(&own));
+    TB_TRY(check_domain(subject, &own));
+  }
+  TB_REQUIRE(
+      !trial->epilogue || tb_suits_epilogue(subject, trial),
+      "an epilogue needs a plain problem that the host checks, with exact results and no GELU or SiLU");
+  return TILEBED_OK;
 }

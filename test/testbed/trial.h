@@ -1,5 +1,5 @@
 /* A trial: everything that determines one problem, its data and its place in memory. Every field's zero is
- * its plainest value (but alpha's is 1), so a trial shrinks by zeroing fields and lowering sizes. */
+ * its plainest value (but an alpha's is 1), so a trial shrinks by zeroing fields and lowering sizes. */
 #ifndef TB_TESTBED_TRIAL_H
 #define TB_TESTBED_TRIAL_H
 
@@ -21,8 +21,11 @@ typedef enum {
   TB_DATA_SPECIAL,   /* integers among which lie NaN and infinities */
   TB_DATA_UNIFORM,   /* full precision, either sign */
   TB_DATA_POSITIVE,  /* full precision and one sign, so that biased rounding adds up */
+  TB_DATA_SPREAD,    /* uniform, but some values of k move a large power of two between A and B */
   TB_DATA_KINDS
 } tb_data;
+
+static inline bool tb_is_full_precision(tb_data data) { return data >= TB_DATA_UNIFORM; }
 
 typedef enum { TB_APART, TB_SHARED, TB_INTERLEAVED } tb_spacing;
 
@@ -36,9 +39,22 @@ typedef struct {
 } tb_placement;
 
 typedef struct {
+  double alpha;
+  tilebed_axis scale_a, scale_b, bias;
+  tilebed_activation activation;
+} tb_first_product;
+
+/* Which sizes each product of a planar array has its own of. */
+enum { TB_OWN_M = 1, TB_OWN_N = 2, TB_OWN_K = 4 };
+
+/* In a fused trial, A is m x k and D is m x n. The fields for B, the scalars and the epilogue are the second
+ * product's. In a planar trial they are those of the real parts. */
+typedef struct {
+  tb_family family;
   int64_t m, n, k; /* of a grouped batch: the first group's, and the limit of the others' */
   tb_types types;
   tilebed_layout a_layout, b_layout, d_layout;
+  bool interleaved; /* by 32; the layouts are then those within a group: t, n and t */
   double alpha, beta;
   tb_data data;
   int64_t seed; /* of the data, the groups' sizes and the simulator's schedule */
@@ -57,6 +73,17 @@ typedef struct {
   int64_t vector_offset;               /* elements by which each of the three is misaligned */
   tilebed_activation activation;
 
+  bool epilogue; /* the subject's, which a user wrote */
+
+  tb_placement other[TB_OPERANDS]; /* of the imaginary planes, or the first product's B */
+  double alpha_i, beta_i;
+  bool conjugate_a, conjugate_b;
+  unsigned own_sizes;
+
+  int64_t middle; /* the first product's n, and the second's k */
+  tb_first_product first;
+
+  tilebed_math math;
   tilebed_tiling tiling;
   int64_t split_k;
   bool stream_k;
@@ -76,11 +103,30 @@ static inline void tb_set_layouts(tb_trial *trial, int64_t combination) {
   trial->d_layout = combination & 1;
 }
 
-enum { TB_TRIAL_TEXT_BYTES = 1024 };
+static inline bool tb_has_alpha(const tb_trial *trial) { return trial->alpha != 0 || trial->alpha_i != 0; }
+static inline bool tb_has_beta(const tb_trial *trial) { return trial->beta != 0 || trial->beta_i != 0; }
+static inline bool tb_has_vectors(const tb_trial *trial) {
+  return trial->scale_a || trial->scale_b || trial->bias;
+}
+
+/* The trial of one of job.h's parts: its own sizes, scalars, epilogue and placements are in the usual fields.
+ * The imaginary part has the real scalars in alpha_i and beta_i. */
+tb_trial tb_trial_part(const tb_trial *trial, tb_part part);
+/* Takes back a part's scalars and placements, and a first product's epilogue. */
+void tb_trial_set_part(tb_trial *trial, tb_part part, const tb_trial *from);
+
+/* The subject's features, less those that the trial's family or layout rules out. */
+uint32_t tb_features_for(const tb_subject *subject, const tb_trial *trial);
+bool tb_may_split_k(const tb_subject *subject, const tb_trial *trial);
+/* A trial with no sizes yet, and with the family, types and first layouts of the subject. */
+tb_trial tb_trial_for(const tb_subject *subject);
+
+enum { TB_TRIAL_TEXT_BYTES = 1536 };
 
 /* One shell word, such as "m=33,n=1,k=8,layouts=ntn,beta=1,a.pad=3,seed=7". Plain fields are left out. */
 void tb_trial_format(const tb_trial *trial, char text[TB_TRIAL_TEXT_BYTES]);
-/* Types and layouts that the text leaves out are the subject's own. Ends with tb_trial_check. */
+/* The operation, types and layouts that the text leaves out are the subject's own. Ends with tb_trial_check.
+ */
 tilebed_status tb_trial_parse(const tb_subject *subject, const char *text, tb_trial *trial);
 /* Fails with the reason if the trial is unsound or outside the subject's domain. Ask before running a trial
  * that no sweep gave, such as a shrunk one. */

@@ -21,38 +21,43 @@ typedef struct {
 
 static const char *const data_words[] = {"integers", "ones",     "sparse", "wide_a",    "wide_b",
                                          "ramp",     "cancel",   "scaled", "subnormal", "special",
-                                         "uniform",  "positive", NULL};
+                                         "uniform",  "positive", "spread", NULL};
 _Static_assert(TB_COUNT(data_words) == TB_DATA_KINDS + 1, "each kind of data has a word");
 static const char *const edge_words[] = {"none", "end", "start", NULL};
 static const char *const spacing_words[] = {"apart", "shared", "interleaved", NULL};
-static const char *const batching_words[] = {"single", "strided", "array", "grouped", NULL};
 static const char *const axis_words[] = {"none", "tensor", "row", "column", NULL};
 static const char *const activation_words[] = {"identity", "relu", "gelu", "silu", NULL};
-static const char *const tiling_words[] = {"automatic", "small", "medium", "large",
-                                           "huge",      "tall",  "wide",   NULL};
+static const char *const own_words[] = {"none", "m", "n", "mn", "k", "mk", "nk", "mnk", NULL};
 static const char *const flag_words[] = {"0", "1", NULL};
 
 // clang-format off
 #define FIELD(member, kind, words) {#member, kind, offsetof(tb_trial, member), words}
-#define PLACEMENT(letter, operand)                                                        \
-  {letter ".align", WHOLE, offsetof(tb_trial, place[operand].align), NULL},               \
-  {letter ".pad", WHOLE, offsetof(tb_trial, place[operand].pad), NULL},                   \
-  {letter ".gap", WHOLE, offsetof(tb_trial, place[operand].gap), NULL},                   \
-  {letter ".offset", WHOLE, offsetof(tb_trial, place[operand].offset), NULL},             \
-  {letter ".spacing", CHOICE, offsetof(tb_trial, place[operand].spacing), spacing_words}
+#define PLACEMENT(name, place)                                                   \
+  {name ".align", WHOLE, offsetof(tb_trial, place) + offsetof(tb_placement, align), NULL},   \
+  {name ".pad", WHOLE, offsetof(tb_trial, place) + offsetof(tb_placement, pad), NULL},       \
+  {name ".gap", WHOLE, offsetof(tb_trial, place) + offsetof(tb_placement, gap), NULL},       \
+  {name ".offset", WHOLE, offsetof(tb_trial, place) + offsetof(tb_placement, offset), NULL}, \
+  {name ".spacing", CHOICE, offsetof(tb_trial, place) + offsetof(tb_placement, spacing), spacing_words}
 
 static const field fields[] = {
-  FIELD(m, WHOLE, NULL), FIELD(n, WHOLE, NULL), FIELD(k, WHOLE, NULL),
-  FIELD(types, TYPES, NULL), {"layouts", LAYOUTS, 0, NULL},
-  FIELD(batching, CHOICE, batching_words), FIELD(count, WHOLE, NULL),
-  FIELD(alpha, REAL, NULL), FIELD(beta, REAL, NULL), FIELD(data, CHOICE, data_words),
-  PLACEMENT("a", TB_A), PLACEMENT("b", TB_B), PLACEMENT("c", TB_C), PLACEMENT("d", TB_D),
+  {"operation", CHOICE, offsetof(tb_trial, family), tb_family_names},
+  FIELD(m, WHOLE, NULL), FIELD(n, WHOLE, NULL), FIELD(k, WHOLE, NULL), FIELD(middle, WHOLE, NULL),
+  FIELD(types, TYPES, NULL), {"layouts", LAYOUTS, 0, NULL}, FIELD(interleaved, FLAG, flag_words),
+  FIELD(conjugate_a, FLAG, flag_words), FIELD(conjugate_b, FLAG, flag_words),
+  FIELD(batching, CHOICE, tb_batching_names), FIELD(count, WHOLE, NULL), FIELD(own_sizes, CHOICE, own_words),
+  FIELD(alpha, REAL, NULL), FIELD(alpha_i, REAL, NULL), FIELD(beta, REAL, NULL), FIELD(beta_i, REAL, NULL),
+  FIELD(data, CHOICE, data_words),
+  PLACEMENT("a", place[TB_A]), PLACEMENT("b", place[TB_B]), PLACEMENT("c", place[TB_C]), PLACEMENT("d", place[TB_D]),
+  PLACEMENT("other.a", other[TB_A]), PLACEMENT("other.b", other[TB_B]),
+  PLACEMENT("other.c", other[TB_C]), PLACEMENT("other.d", other[TB_D]),
+  FIELD(first.alpha, REAL, NULL), FIELD(first.scale_a, CHOICE, axis_words), FIELD(first.scale_b, CHOICE, axis_words),
+  FIELD(first.bias, CHOICE, axis_words), FIELD(first.activation, CHOICE, activation_words),
   FIELD(edge, CHOICE, edge_words), FIELD(separate_c, FLAG, flag_words), FIELD(b_is_a, FLAG, flag_words),
   FIELD(device_scalars, FLAG, flag_words),
   FIELD(scale_a, CHOICE, axis_words), FIELD(scale_b, CHOICE, axis_words), FIELD(bias, CHOICE, axis_words),
   FIELD(wide_bias, FLAG, flag_words), FIELD(vector_offset, WHOLE, NULL),
-  FIELD(activation, CHOICE, activation_words),
-  FIELD(tiling, CHOICE, tiling_words), FIELD(split_k, WHOLE, NULL), FIELD(stream_k, FLAG, flag_words),
+  FIELD(activation, CHOICE, activation_words), FIELD(epilogue, FLAG, flag_words), FIELD(math, CHOICE, tb_math_names),
+  FIELD(tiling, CHOICE, tb_tiling_names), FIELD(split_k, WHOLE, NULL), FIELD(stream_k, FLAG, flag_words),
   FIELD(workspace, FLAG, flag_words),
   FIELD(repeats, WHOLE, NULL), FIELD(primed, FLAG, flag_words), FIELD(contended, FLAG, flag_words),
   FIELD(graph, FLAG, flag_words), FIELD(projected, FLAG, flag_words), FIELD(seed, WHOLE, NULL),
@@ -93,8 +98,12 @@ static void format_value(const tb_trial *trial, const field *f, char value[VALUE
 }
 
 void tb_trial_format(const tb_trial *trial, char text[TB_TRIAL_TEXT_BYTES]) {
-  const tb_trial plain = {
-      .m = -1, .n = -1, .k = -1, .types = tb_types_with_defaults((tb_types){0}), .alpha = 1};
+  const tb_trial plain = {.m = -1,
+                          .n = -1,
+                          .k = -1,
+                          .types = tb_types_with_defaults((tb_types){0}),
+                          .alpha = 1,
+                          .first.alpha = 1};
   text[0] = '\0';
   for (const field *f = fields; f < fields + TB_COUNT(fields); f++) {
     char value[VALUE_BYTES], plain_value[VALUE_BYTES];
@@ -179,8 +188,8 @@ tilebed_status tb_trial_parse(const tb_subject *subject, const char *text, tb_tr
   char copy[TB_TRIAL_TEXT_BYTES], *rest;
   if (snprintf(copy, sizeof copy, "%s", text) >= (int)sizeof copy)
     return TB_FAIL(TILEBED_INVALID_ARGUMENT, "the problem is longer than %zu characters", sizeof copy - 1);
-  *trial = (tb_trial){.m = -1, .n = -1, .k = -1, .types = tb_subject_types(subject), .alpha = 1};
-  tb_set_layouts(trial, ffs((int)subject->declared.layouts) - 1);
+  *trial = tb_trial_for(subject);
+  trial->m = trial->n = trial->k = -1;
   const char *separators = ", \t\r\n";
   for (char *word = strtok_r(copy, separators, &rest); word; word = strtok_r(NULL, separators, &rest))
     TB_TRY(parse_setting(trial, word));

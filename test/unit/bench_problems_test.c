@@ -46,7 +46,7 @@ TEST(BenchProblems, a_row_becomes_the_problem_that_blas_would_mean) {
   tb_workloads list = {0};
   ASSERT_OK(tb_problem_file_parse("text", "input,layout,m,n,k,batch\ntf32,tn,2,3,5,7", &list));
   ASSERT_OK(tb_workload_complete(&list.items[0]));
-  const tilebed_problem problem = tb_workload_problem(&list.items[0]);
+  const tilebed_problem problem = tb_workload_job(&list.items[0]).parts[TB_MAIN];
   EXPECT(problem.a.layout == TILEBED_ROW_MAJOR && problem.b.layout == TILEBED_COLUMN_MAJOR);
   EXPECT(problem.d.layout == TILEBED_COLUMN_MAJOR && problem.d.type == TILEBED_F32);
   EXPECT(problem.batch.kind == TILEBED_STRIDED && problem.batch.count == 7);
@@ -88,6 +88,10 @@ TEST(BenchProblems, a_mistake_is_named_with_its_line) {
       {"m,n,k,beta\n1,2,3,nan", "beta is \"nan\""},
       {"m,n,k,input\n1,2,3,half", "must be f32, f64, f16, bf16, tf32, e4m3, e5m2, s8, u8 or s32"},
       {"m,n,k,layout\n1,2,3,ntn", "two letters"},
+      {"m,n,k,math\n1,2,3,fast", "plain or split"},
+      {"m,n,k,operation\n1,2,3,fused", "needs a middle"},
+      {"m,n,k,operation,middle,batch\n1,2,3,fused,4,2", "not a batch"},
+      {"m,n,k,layout\n1,2,3,cn", "only planar problems conjugate"},
       {"m,n,k,timing\n1,2,3,lazy", "graph or eager"},
       {"m,n,k,class\n1,2,3,gr\xF6\xDF"
        "e",
@@ -202,7 +206,8 @@ TEST(BenchProblems, the_suites_hold_what_the_manual_says) {
   char label[TB_LABEL_BYTES];
   tb_workload_label(&first, label);
   EXPECT_STREQ(label, "f16>f16 tt 16x16x16 beta=1 tiling=small");
-  EXPECT_ERROR(ask("nope", NULL, NULL, &count, &first), TILEBED_INVALID_ARGUMENT, "sweep, main, workloads");
+  EXPECT_ERROR(ask("nope", NULL, NULL, &count, &first), TILEBED_INVALID_ARGUMENT,
+               "sweep, main, split, workloads");
   EXPECT_ERROR(ask("main", "nope", NULL, &count, &first), TILEBED_UNSUPPORTED,
                "no problem is of the class nope");
 }

@@ -39,14 +39,16 @@ static tilebed_status run_peer(const tilebed_problem *problem, void *context) {
   const script *acts = context;
   if (acts->conduct == REFUSES) return TB_FAIL(TILEBED_UNSUPPORTED, "not today");
   const tb_operands *operands = &rig.track.operands;
-  if (acts->conduct == SKIPS_A_SET && problem->d.data == operands->sets[operands->count - 1].d.data)
+  const tb_job *last = &operands->peer_sets[operands->count - 1];
+  if (acts->conduct == SKIPS_A_SET &&
+      problem->d.data == last->parts[tb_output_count(last->family) - 1].d.data)
     return TILEBED_OK;
   return tilebed_gemm(rig.handle, problem);
 }
 
-static int search(tb_peer *peer, const tilebed_problem *problem, uint32_t alignment,
+static int search(tb_peer *peer, int step, const tilebed_problem *problem, uint32_t alignment,
                   tb_contender found[TB_PEER_ALGORITHMS]) {
-  (void)peer, (void)problem, (void)alignment;
+  (void)peer, (void)step, (void)problem, (void)alignment;
   found[0] = (tb_contender){.name = "Lt1", .run = run_peer, .context = &rig.peers[1]};
   found[1] = (tb_contender){.name = "Lt2", .run = run_peer, .context = &rig.peers[2]};
   return 2;
@@ -64,7 +66,10 @@ static tilebed_status record(tb_timer *timer, tb_lap *lap) {
 static void discard(tb_timer *timer, tb_lap *lap) { rig.graphs -= lap->graph == timer; }
 
 static double scripted_us(const tb_lap *lap) {
-  if (lap->contender.run == run_peer) return ((const script *)lap->contender.context)->us;
+  double us = 0;
+  for (int step = 0; step < TB_MOST_STEPS; step++)
+    if (lap->steps[step].run) us += ((const script *)lap->steps[step].context)->us;
+  if (!lap->handle) return us;
   const tilebed_choice *choice = lap->choice, *favourite = &rig.favourite;
   const bool favoured = choice && favourite->kernel && strcmp(choice->kernel, favourite->kernel) == 0 &&
                         choice->split_k == favourite->split_k && choice->stream_k == favourite->stream_k;
@@ -78,7 +83,7 @@ static tilebed_status time_laps(tb_timer *timer, const tb_lap *const *laps, int 
   for (int at = 0; at < count; at++) {
     TB_TRY(tb_lap_call(laps[at]));
     microseconds[at] = scripted_us(laps[at]) * laps[at]->calls * (at == 0 && count >= 8 ? 50 : 1);
-    if (count > 1) rig.last_race[at] = laps[at]->contender.run == run_peer ? 'p' : 'o';
+    if (count > 1) rig.last_race[at] = laps[at]->handle ? 'o' : 'p';
   }
   return TILEBED_OK;
 }
@@ -143,6 +148,24 @@ TEST(BenchRun, every_set_of_every_kind_of_batch_is_verified) {
   tear_down();
 }
 
+TEST(BenchRun, a_peer_takes_two_calls_for_a_fused_problem_and_four_for_a_planar_one) {
+  set_up("operation,input,layout,m,n,k,middle,batch,batching,alpha,beta\n"
+         "fused,f16,tn,7,5,70,60\nfused,s8,ii,7,35,33,40,,,3,1\n"
+         "planar,f16,cn,7,5,3,,2,array\nplanar,f32,th,7,5,3,,2,,-1,0.5\nplanar,f32,hc,7,5,3");
+  for (size_t row = 0; row < rig.workloads.count; row++) {
+    const bool fused = rig.workloads.items[row].family == TB_FUSED;
+    rig.peers[2].conduct = HONEST;
+    const tb_bench_result result = measure(row);
+    EXPECT_THAT(result.ours.standing == TB_VERIFIED, "row %zu: %s", row, result.ours.note);
+    EXPECT_THAT(result.peer.standing == TB_VERIFIED, "row %zu: %s", row, result.peer.note);
+    EXPECT_STREQ(result.peer.name, fused ? "Lt2+Lt2" : "Lt2+Lt2+Lt2+Lt2");
+    EXPECT(tb_result_ratio(&result) == (fused ? 4 : 8));
+    rig.peers[2].conduct = SKIPS_A_SET;
+    EXPECT_EQ(measure(row).peer.standing, TB_WRONG);
+  }
+  tear_down();
+}
+
 TEST(BenchRun, the_sets_outgrow_the_cache_and_are_aligned_as_the_peer_is_told) {
   set_up("m,n,k,batch\n3,3,3,1\n3,3,3,2\n40,40,40,1");
   const uint32_t alignments[] = {256, 8, 256};
@@ -151,9 +174,11 @@ TEST(BenchRun, the_sets_outgrow_the_cache_and_are_aligned_as_the_peer_is_told) {
     ASSERT_OK(tb_operands_place(&rig.track.arena, &rig.workloads.items[row], NULL, operands));
     EXPECT(rig.track.arena.bytes >= 4 * CACHE_BYTES && !operands->fits_in_cache);
     EXPECT_EQ(operands->alignment, alignments[row]);
-    for (const tilebed_problem *set = operands->sets; set < operands->sets + operands->count; set++)
+    for (int at = 0; at < operands->count; at++) {
+      const tilebed_problem *set = &operands->sets[at].parts[TB_MAIN];
       EXPECT_EQ(((uintptr_t)set->a.data | (uintptr_t)set->b.data | (uintptr_t)set->d.data) % alignments[row],
                 0);
+    }
   }
   tb_handle_device(rig.handle)->info.l2_bytes = 50 << 20;
   ASSERT_OK(tb_operands_place(&rig.track.arena, &rig.workloads.items[0], NULL, operands));
@@ -193,7 +218,7 @@ static void favour_the_second(const tilebed_choice *choice, double estimated_us,
 
 TEST(TuneRun, records_the_fastest_candidate_for_a_handle_to_use) {
   set_up(SMALL);
-  const tilebed_problem problem = tb_operands_pretend(&rig.workloads.items[0]);
+  const tilebed_problem problem = tb_operands_pretend(&rig.workloads.items[0]).parts[TB_MAIN];
   tb_catalogue_candidates(rig.handle, &problem, favour_the_second, &(int){0});
   ASSERT(rig.favourite.kernel);
   char path[PATH_MAX], table[4096], csv[4096];

@@ -7,6 +7,7 @@
 #include "reference/numbers.h"
 #include "testbed/command/command.h"
 
+#include <complex.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,27 +33,33 @@ static stage *open_stage(void) {
 
 static bool same(double x, double y) { return x == y || (isnan(x) && isnan(y)); }
 
-/* Runs both references on the stage's operands, which `problem` need not point at, and expects the same
- * values everywhere in D's memory. Leaves the host's D in host[3]. */
-static void run_both(stage *s, tb_reference_problem problem, int64_t count) {
-  tb_view *views[] = {&problem.a, &problem.b, &problem.c, &problem.d};
-  for (int i = 0; i < 4; i++) {
-    ASSERT_OK(tilebed_copy(s->handle, s->device[i], s->host[i], sizeof s->host[i]));
-    views[i]->data = s->device[i];
-  }
-  ASSERT_OK(count == 1 ? tb_device_gemm(&s->reference, &problem)
-                       : tb_device_gemm_batched(&s->reference, &problem, count));
-  ASSERT_OK(tilebed_copy(s->handle, s->from_device, s->device[3], sizeof s->from_device));
-  for (int i = 0; i < 4; i++) views[i]->data = s->host[i];
-  ASSERT(count == 1 ? tb_host_gemm(&problem) : tb_host_gemm_batched(&problem, count));
+static void send(stage *s) {
+  for (int i = 0; i < 4; i++) ASSERT_OK(tilebed_copy(s->handle, s->device[i], s->host[i], sizeof s->host[i]));
+}
 
+/* Everywhere in D's memory, which is the fourth buffer. */
+static void expect_agreement(stage *s, tilebed_type input, tilebed_type output) {
   static double values[2][CAPACITY];
-  tb_read_matrix((tb_view){s->host[3], problem.d.type, .column_stride = 1}, 1, CAPACITY, values[0]);
-  tb_read_matrix((tb_view){s->from_device, problem.d.type, .column_stride = 1}, 1, CAPACITY, values[1]);
+  ASSERT_OK(tilebed_copy(s->handle, s->from_device, s->device[3], sizeof s->from_device));
+  tb_read_matrix((tb_view){s->host[3], output, .column_stride = 1}, 1, CAPACITY, values[0]);
+  tb_read_matrix((tb_view){s->from_device, output, .column_stride = 1}, 1, CAPACITY, values[1]);
   for (int i = 0; i < CAPACITY; i++)
     ASSERT_THAT(same(values[0][i], values[1][i]),
-                "%s to %s: element %d is %a on the host and %a on the device", tb_type_name(problem.a.type),
-                tb_type_name(problem.d.type), i, values[0][i], values[1][i]);
+                "%s to %s: element %d is %a on the host and %a on the device", tb_type_name(input),
+                tb_type_name(output), i, values[0][i], values[1][i]);
+}
+
+/* Runs both references on the stage's operands, which `problem` need not point at, and expects them to agree.
+ * Leaves the host's D in host[3]. */
+static void run_both(stage *s, tb_reference_problem problem, int64_t count) {
+  tb_view *views[] = {&problem.a, &problem.b, &problem.c, &problem.d};
+  send(s);
+  for (int i = 0; i < 4; i++) views[i]->data = s->device[i];
+  ASSERT_OK(count == 1 ? tb_device_gemm(&s->reference, &problem)
+                       : tb_device_gemm_batched(&s->reference, &problem, count));
+  for (int i = 0; i < 4; i++) views[i]->data = s->host[i];
+  ASSERT(count == 1 ? tb_host_gemm(&problem) : tb_host_gemm_batched(&problem, count));
+  expect_agreement(s, problem.a.type, problem.d.type);
 }
 
 /* D = C: converts `count` elements of host[2]. */
@@ -192,11 +199,11 @@ static tb_view random_operand(tb_random *random, double *memory, tilebed_type ty
                           .exponent = format->integer ? 0 : -52,
                           .either_sign = true};
   const int64_t step = tb_random_between(random, 1, 2), ld = step * TB_MAX(rows, columns) + 3;
-  const int64_t span = 3 * ld * TB_MAX(rows, columns);
+  const int64_t span = 4 * ld * TB_MAX(rows, columns);
   ASSERT_OK(tb_random_fill(random, range, values, span));
   tb_write_matrix((tb_view){memory, type, .column_stride = 1}, 1, span, values);
   const bool row_major = tb_random_chance(random, 50);
-  return (tb_view){NULL, type, row_major ? ld : step, row_major ? step : ld, span / 3};
+  return (tb_view){NULL, type, row_major ? ld : step, row_major ? step : ld, .batch_stride = span / 4};
 }
 
 TEST(Reference, host_and_device_agree_on_every_pair_of_types) {
@@ -206,11 +213,154 @@ TEST(Reference, host_and_device_agree_on_every_pair_of_types) {
     for (tilebed_type output = TILEBED_F32; output <= TILEBED_S32; output++) {
       const int64_t m = tb_random_between(&random, 1, 9), n = tb_random_between(&random, 1, 80);
       const int64_t k = tb_random_between(&random, 0, 20);
-      tb_reference_problem problem = {m, n, k, .alpha = 3, .beta = -2, .initial_accumulator = 7};
+      tb_reference_problem problem = {
+          m, n, k, .alpha = 3, .beta = -2, .initial_accumulator = 7, .relu = (input + output) % 2};
       problem.a = random_operand(&random, s->host[0], input, m, k);
       problem.b = random_operand(&random, s->host[1], input, k, n);
       problem.c = random_operand(&random, s->host[2], output, m, n);
       problem.d = random_operand(&random, s->host[3], output, m, n);
       run_both(s, problem, tb_random_between(&random, 1, 3));
     }
+}
+
+TEST(Reference, interleaved_views_follow_the_headers_formula) {
+  enum { M = 5, N = 70, K = 45, LDA = 32 * M + 3, LDB = 32 * N + 7, LDD = 32 * M };
+  stage *s = open_stage();
+  for (int l = 0; l < K; l++) {
+    for (int i = 0; i < M; i++) s->host[0][l / 32 * LDA + 32 * i + l % 32] = l == 9 * i + 4 ? i + 1 : 0;
+    for (int j = 0; j < N; j++) s->host[1][l / 32 * LDB + 32 * j + l % 32] = 100 * l + j;
+  }
+  const tb_view d = tb_interleaved_view(NULL, TILEBED_F64, TILEBED_ROW_MAJOR, LDD);
+  run_both(s,
+           (tb_reference_problem){M, N, K, tb_interleaved_view(NULL, TILEBED_F64, TILEBED_ROW_MAJOR, LDA),
+                                  tb_interleaved_view(NULL, TILEBED_F64, TILEBED_COLUMN_MAJOR, LDB), d, d,
+                                  .alpha = 1},
+           1);
+  for (int i = 0; i < M; i++)
+    for (int j = 0; j < N; j++)
+      ASSERT_EQ(s->host[3][j / 32 * LDD + 32 * i + j % 32], (i + 1) * (100 * (9 * i + 4) + j));
+}
+
+/* ---- Back to back ---- */
+
+/* The two Bs lie in host[1] and host[2], and the second product adds beta D. */
+static void run_both_b2b(stage *s, tb_reference_b2b p) {
+  send(s);
+  for (int on_host = 0; on_host < 2; on_host++) {
+    tb_view *views[] = {&p.first.a, &p.first.b, &p.second.b, &p.second.d};
+    for (int i = 0; i < 4; i++) views[i]->data = on_host ? s->host[i] : s->device[i];
+    p.first.c = p.second.c = p.second.d;
+    ASSERT(on_host ? tb_host_b2b(&p) : tb_device_b2b(&s->reference, &p) == TILEBED_OK);
+  }
+  expect_agreement(s, p.first.a.type, p.second.d.type);
+}
+
+/* The middle is (2049, 2048, -7) before ReLU and rounding, and the second product takes differences. */
+TEST(Reference, back_to_back_rounds_and_rectifies_the_middle) {
+  stage *s = open_stage();
+  const tb_view a = {s->host[0], TILEBED_F16, 2, .column_stride = 1},
+                first = {s->host[1], TILEBED_F16, 3, .column_stride = 1};
+  const tb_view second = {s->host[2], TILEBED_F16, 3, .column_stride = 1},
+                d = tb_view_of_doubles(s->host[3], 3);
+  tb_write_matrix(a, 1, 2, (double[]){2048, 1});
+  tb_write_matrix(first, 2, 3, (double[]){1, 1, 0, 1, 0, -7});
+  tb_write_matrix(second, 3, 3, (double[]){1, 0, 2, -1, -1, -1, 5, 5, 5});
+  run_both_b2b(s, (tb_reference_b2b){{1, 3, 2, a, first, .alpha = 1, .relu = true},
+                                     {.n = 3, .b = second, .d = d, .alpha = 0.5, .relu = true}});
+  EXPECT(s->host[3][0] == 0 && s->host[3][1] == 0 && s->host[3][2] == 1024);
+}
+
+TEST(Reference, host_and_device_agree_back_to_back) {
+  static const tilebed_type types[] = {TILEBED_F16, TILEBED_BF16, TILEBED_S8};
+  stage *s = open_stage();
+  tb_random random = tb_random_from(2, 0);
+  for (int round = 0; round < 9; round++) {
+    const tilebed_type type = types[round % 3];
+    const int64_t m = tb_random_between(&random, 1, 9), n = tb_random_between(&random, 1, 70);
+    const int64_t k = tb_random_between(&random, 0, 20), middle = tb_random_between(&random, 0, 70);
+    const double alpha = type == TILEBED_S8 ? 0x1p-8 : 0.3;
+    tb_reference_b2b p = {{m, middle, k, .alpha = alpha, .relu = round % 2},
+                          {.n = n, .alpha = alpha, .beta = -1, .relu = true}};
+    p.first.a = random_operand(&random, s->host[0], type, m, k);
+    p.first.b = random_operand(&random, s->host[1], type, k, middle);
+    p.second.b = random_operand(&random, s->host[2], type, middle, n);
+    p.second.d = random_operand(&random, s->host[3], type, m, n);
+    run_both_b2b(s, p);
+  }
+}
+
+/* ---- Planar complex ---- */
+
+/* The planes of an operand lie side by side in one buffer: the imaginary one starts `apart` elements later.
+ */
+static void run_both_planar(stage *s, tb_reference_planar p, int64_t count, const int64_t apart[4]) {
+  send(s);
+  for (int on_host = 0; on_host < 2; on_host++) {
+    tb_planes *planes[] = {&p.a, &p.b, &p.c, &p.d};
+    for (int i = 0; i < 4; i++) {
+      planes[i]->real.data = on_host ? s->host[i] : s->device[i];
+      planes[i]->imaginary = planes[i]->real;
+      planes[i]->imaginary.data =
+          (char *)planes[i]->real.data + apart[i] * tb_type_bytes(planes[i]->real.type);
+    }
+    ASSERT(on_host ? tb_host_planar(&p, count) : tb_device_planar(&s->reference, &p, count) == TILEBED_OK);
+  }
+  expect_agreement(s, p.a.real.type, p.d.real.type);
+}
+
+TEST(Reference, planar_products_are_those_of_complex_numbers) {
+  const double _Complex a[] = {1 + 2 * I, 3 - 5 * I}, b[] = {7 + 11 * I, -13 + 17 * I}, c = 19 - 23 * I;
+  const tb_planes pairs = {.real = {.type = TILEBED_F64, 2, 2}};
+  stage *s = open_stage();
+  for (int conjugates = 0; conjugates < 4; conjugates++) {
+    memcpy(s->host[0], a, sizeof a);
+    memcpy(s->host[1], b, sizeof b);
+    memcpy(s->host[2], &c, sizeof c);
+    run_both_planar(
+        s,
+        (tb_reference_planar){
+            1, 1, 2, pairs, pairs, pairs, pairs, conjugates & 1, conjugates >> 1, {2, -3}, {0.5, 4}},
+        1, (int64_t[]){1, 1, 1, 1});
+    double _Complex sum = 0;
+    for (int l = 0; l < 2; l++)
+      sum += (conjugates & 1 ? conj(a[l]) : a[l]) * (conjugates >> 1 ? conj(b[l]) : b[l]);
+    EXPECT(s->host[3][0] + s->host[3][1] * I == (2 - 3 * I) * sum + (0.5 + 4 * I) * c);
+  }
+}
+
+TEST(Reference, host_and_device_agree_on_planar_products) {
+  static const tilebed_type types[] = {TILEBED_F16, TILEBED_BF16, TILEBED_F32, TILEBED_F64};
+  stage *s = open_stage();
+  tb_random random = tb_random_from(3, 0);
+  for (int round = 0; round < 16; round++) {
+    const int64_t m = tb_random_between(&random, 1, 9), n = tb_random_between(&random, 1, 50);
+    const int64_t k = tb_random_between(&random, 0, 20), shapes[4][2] = {{m, k}, {k, n}, {m, n}, {m, n}};
+    tb_reference_planar p = {m,
+                             n,
+                             k,
+                             .conjugate_a = round & 4,
+                             .conjugate_b = round & 8,
+                             .alpha = {0.3, round % 3},
+                             .beta = {round % 2, -0.7}};
+    tb_planes *planes[] = {&p.a, &p.b, &p.c, &p.d};
+    int64_t apart[4];
+    for (int i = 0; i < 4; i++) {
+      planes[i]->real = random_operand(&random, s->host[i], types[round % 4], shapes[i][0], shapes[i][1]);
+      apart[i] = planes[i]->real.batch_stride;
+      planes[i]->real.batch_stride *= 2;
+    }
+    run_both_planar(s, p, 2, apart);
+  }
+}
+
+TEST(Reference, applies_a_users_epilogue_in_the_scalar_type) {
+  const char *source = "return x / 2 + (scalar)(100 * batch + 10 * row + column) + *(const int *)data;";
+  stage *s = open_stage();
+  for (int i = 0; i < 6; i++) s->host[3][i] = 7;
+  memcpy(s->host[0], &(int){1000}, sizeof(int));
+  send(s);
+  ASSERT_OK(tb_device_epilogue(&s->reference, (tilebed_epilogue){source, s->device[0]}, TILEBED_S32,
+                               s->device[3], 2, 3, 4));
+  ASSERT_OK(tilebed_copy(s->handle, s->from_device, s->device[3], sizeof s->from_device));
+  for (int i = 0; i < 6; i++) EXPECT_EQ(s->from_device[i], 1403 + i / 3 * 10 + i % 3);
 }

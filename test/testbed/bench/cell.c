@@ -51,8 +51,8 @@ static tilebed_status read_type(const char *text, tilebed_type *field) {
 }
 
 static tilebed_status read_letters(const char *text, char *field, size_t count) {
-  if (strlen(text) != count || strspn(text, "ntNT") != count)
-    return MUST_BE("%s of n (column-major) and t (row-major)",
+  if (strlen(text) != count || strspn(text, "ntchiNTCHI") != count)
+    return MUST_BE("%s of n (column-major), t (row-major), their conjugates c and h, and i (interleaved)",
                    count == 1 ? "one" : "two letters, A's and B's, out");
   for (size_t at = 0; at < count; at++) field[at] = (char)tolower((unsigned char)text[at]);
   return TILEBED_OK;
@@ -89,6 +89,7 @@ static tilebed_status read_field(const tb_column *column, const char *text, void
   case TB_CELL_TYPE: return read_type(text, field);
   case TB_CELL_LETTERS: return read_letters(text, field, column->bytes - 1);
   case TB_CELL_EXTENT: return read_integer(text, 1, field);
+  case TB_CELL_SIZE: return read_integer(text, 0, field);
   case TB_CELL_REAL: return read_real(text, field);
   case TB_CELL_COUNT: TB_TRY(read_integer(text, 0, &value)); break;
   case TB_CELL_WORD:
@@ -113,6 +114,7 @@ void tb_cell_write(const tb_column *column, const tb_workload *workload, FILE *f
   case TB_CELL_TEXT:
   case TB_CELL_LETTERS: tb_csv_write_text(file, field); break;
   case TB_CELL_TYPE: fputs(tb_type_name(*(const tilebed_type *)field), file); break;
+  case TB_CELL_SIZE:
   case TB_CELL_EXTENT: fprintf(file, "%" PRId64, *(const int64_t *)field); break;
   case TB_CELL_COUNT: fprintf(file, "%" PRId32, *(const int32_t *)field); break;
   case TB_CELL_REAL: fprintf(file, "%.15g", *(const double *)field); break;

@@ -9,8 +9,9 @@
 typedef enum {
   TB_CELL_TEXT,    /* char[] */
   TB_CELL_TYPE,    /* tilebed_type */
-  TB_CELL_LETTERS, /* char[], full of n and t */
+  TB_CELL_LETTERS, /* char[], full of layouts' letters */
   TB_CELL_EXTENT,  /* int64_t, 1 or more */
+  TB_CELL_SIZE,    /* int64_t, 0 or more */
   TB_CELL_COUNT,   /* int32_t, 0 or more */
   TB_CELL_REAL,    /* double */
   TB_CELL_WORD,    /* an enumeration: an index into `words` */

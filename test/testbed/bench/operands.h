@@ -19,12 +19,12 @@ typedef struct {
   const tb_workload *workload;
   void *memory;
   int count;
-  tilebed_problem sets[TB_MAX_SETS]; /* C is D */
-
+  tb_job sets[TB_MAX_SETS]; /* C is D */
+  /* The same, but a planar batch is always strided: that is how four plain products run fastest. */
+  tb_job peer_sets[TB_MAX_SETS];
   double alpha, beta; /* of all of those */
   uint32_t alignment; /* bytes, up to 256, that divide the address of each set's A, B and D */
   bool fits_in_cache; /* even all the sets are too small to push one another out */
-
 } tb_operands;
 
 /* Lays the operands out, but does not fill them. Borrows from `workload`. Fails with TILEBED_OUT_OF_MEMORY if
@@ -32,13 +32,13 @@ typedef struct {
 tilebed_status tb_operands_place(tb_arena *arena, const tb_workload *workload, void *stream,
                                  tb_operands *operands);
 
-/* For filling and verifying, all the sets together are cut into parts, each a strided batch on the default
- * stream: one part, or one for each group. */
-int tb_operands_parts(const tb_operands *operands);
-tilebed_problem tb_operands_part(const tb_operands *operands, int part);
+/* For filling and verifying, all the sets together are cut into slices, each a strided batch on the default
+ * stream: one slice, or one for each group. */
+int tb_operands_slices(const tb_operands *operands);
+tb_job tb_operands_slice(const tb_operands *operands, int slice);
 
-/* A problem like any set's, at made-up addresses: fit for planning, but never to be run. */
-tilebed_problem tb_operands_pretend(const tb_workload *workload);
+/* A job like any set's, at made-up addresses: fit for planning, but never to be run. */
+tb_job tb_operands_pretend(const tb_workload *workload);
 void tb_arena_release(tb_arena *arena);
 
 #endif

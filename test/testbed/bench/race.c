@@ -8,6 +8,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { LAPS_IN_BUDGET = 10, FEWEST_FINAL_LAPS = 4, MOST_LAPS = 1000, HEATS_SHARE = 3 };
 
@@ -23,19 +24,38 @@ void tb_track_close(tb_track *track) { tb_arena_release(&track->arena); }
 
 tilebed_status tb_track_load(tb_track *track, const tb_workload *workload) {
   TB_TRY(tb_operands_place(&track->arena, workload, track->timer->stream, &track->operands));
-  for (int part = 0; part < tb_operands_parts(&track->operands); part++) {
-    const tilebed_problem problem = tb_operands_part(&track->operands, part);
-    TB_TRY(tb_fill_for_timing(&track->reference, &problem, (uint64_t)part));
+  for (int slice = 0; slice < tb_operands_slices(&track->operands); slice++) {
+    const tb_job job = tb_operands_slice(&track->operands, slice);
+    TB_TRY(tb_fill_for_timing(&track->reference, &job, (uint64_t)slice));
+  }
+  return TILEBED_OK;
+}
+
+static tb_job with_choice(const tb_job *job, const tilebed_choice *choice) {
+  tb_job chosen = *job;
+  if (choice) chosen.parts[TB_MAIN].choice = *choice;
+  return chosen;
+}
+
+static tilebed_status call_ours(const tb_lap *lap, const tb_job *job) {
+  return tb_job_run(lap->handle, lap->choice ? (tb_job[]){with_choice(job, lap->choice)} : job);
+}
+
+static tilebed_status call_peer(const tb_lap *lap, const tb_job *job) {
+  for (int step = 0; step < TB_MOST_STEPS; step++) {
+    if (!lap->steps[step].run) continue;
+    double scalars[2];
+    const tilebed_problem problem = tb_job_step(job, step, scalars);
+    TB_TRY(lap->steps[step].run(&problem, lap->steps[step].context));
   }
   return TILEBED_OK;
 }
 
 tilebed_status tb_lap_call(const tb_lap *lap) {
-  for (int call = 0; call < lap->calls; call++) {
-    tilebed_problem problem = lap->operands->sets[call % lap->operands->count];
-    if (lap->choice) problem.choice = *lap->choice;
-    TB_TRY(lap->contender.run(&problem, lap->contender.context));
-  }
+  const tb_operands *operands = lap->operands;
+  for (int call = 0; call < lap->calls; call++)
+    TB_TRY(lap->handle ? call_ours(lap, &operands->sets[call % operands->count])
+                       : call_peer(lap, &operands->peer_sets[call % operands->count]));
   return TILEBED_OK;
 }
 
@@ -58,25 +78,24 @@ static tilebed_status warm_up(tb_track *track, tb_entrant *entrant) {
   return record_lap(track, &entrant->lap);
 }
 
-tilebed_status tb_enter(tb_track *track, const tb_contender *contender, tb_entrant *entrant) {
-  *entrant = (tb_entrant){.lap = {*contender, &track->operands, .calls = 1}};
+tilebed_status tb_enter(tb_track *track, const tb_contender steps[TB_MOST_STEPS], tb_entrant *entrant) {
+  *entrant = (tb_entrant){.lap = {&track->operands, .calls = 1}};
+  for (int step = 0; step < TB_MOST_STEPS; step++) {
+    const size_t used = strlen(entrant->name);
+    entrant->lap.steps[step] = steps[step];
+    if (steps[step].run)
+      snprintf(entrant->name + used, sizeof entrant->name - used, "%s%s", used ? "+" : "", steps[step].name);
+  }
   return warm_up(track, entrant);
 }
 
-static tilebed_status run_ours(const tilebed_problem *problem, void *handle) {
-  return tilebed_gemm(handle, problem);
-}
-
 tilebed_status tb_enter_ours(tb_track *track, const tilebed_choice *choice, tb_entrant *entrant) {
-  *entrant = (tb_entrant){
-      .lap = {{.run = run_ours, .context = track->handle}, &track->operands, choice, .calls = 1}};
-  tilebed_problem problem = track->operands.sets[0];
-  if (choice) problem.choice = *choice;
+  *entrant = (tb_entrant){.lap = {&track->operands, track->handle, choice, .calls = 1}};
+  const tb_job job = with_choice(&track->operands.sets[0], choice);
   tilebed_plan *plan;
-  TB_TRY(tilebed_plan_create(track->handle, &problem, &plan));
-  tb_contender *ours = &entrant->lap.contender;
-  snprintf(ours->name, sizeof ours->name, "%s", tilebed_plan_describe(plan).kernel);
-  snprintf(ours->reason, sizeof ours->reason, "%s", tilebed_plan_describe(plan).reason);
+  TB_TRY(tb_job_plan(track->handle, &job, &plan));
+  snprintf(entrant->name, sizeof entrant->name, "%s", tilebed_plan_describe(plan).kernel);
+  snprintf(entrant->reason, sizeof entrant->reason, "%s", tilebed_plan_describe(plan).reason);
   tilebed_plan_destroy(plan);
   return warm_up(track, entrant);
 }
@@ -146,9 +165,9 @@ typedef struct {
   const tb_lap *lap;
 } rerun;
 
-/* One lap computes all the parts, the one that is being checked among them. */
-static tilebed_status run_again(const tilebed_problem *part, void *context) {
-  (void)part;
+/* One lap computes all the slices, the one that is being checked among them. */
+static tilebed_status run_again(const tb_job *slice, void *context) {
+  (void)slice;
   const rerun *again = context;
   double us;
   return time_lap(again->track, again->lap, &us);
@@ -156,11 +175,11 @@ static tilebed_status run_again(const tilebed_problem *part, void *context) {
 
 static tilebed_status project(tb_track *track, const tb_lap *lap, bool *right) {
   *right = true;
-  for (int part = 0; *right && part < tb_operands_parts(&track->operands); part++) {
-    const tilebed_problem problem = tb_operands_part(&track->operands, part);
+  for (int slice = 0; *right && slice < tb_operands_slices(&track->operands); slice++) {
+    const tb_job job = tb_operands_slice(&track->operands, slice);
     tb_verdict verdict;
-    TB_TRY(tb_projection_check(&track->reference, &problem, (uint64_t)part, 0, run_again,
-                               &(rerun){track, lap}, &verdict));
+    TB_TRY(tb_projection_check(&track->reference, &job, (uint64_t)slice, 0, run_again, &(rerun){track, lap},
+                               &verdict));
     *right = verdict.check == TB_PASSED;
     if (!*right) tb_set_error("%s", verdict.message);
   }

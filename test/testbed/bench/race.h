@@ -6,6 +6,7 @@
 #define TB_TESTBED_BENCH_RACE_H
 
 #include "reference/device.h"
+#include "testbed/bench/results.h"
 #include "testbed/bench/timer.h"
 
 /* Where races are run. */
@@ -20,8 +21,10 @@ typedef struct {
 
 typedef struct {
   tb_lap lap;
-  double us;     /* for one call: the median over the latest race's laps */
-  double spread; /* of those laps: the interquartile range over the median */
+  char name[TB_NAME_BYTES];
+  char reason[TB_NOTE_BYTES]; /* why it was chosen, where that is known */
+  double us;                  /* for one call: the median over the latest race's laps */
+  double spread;              /* of those laps: the interquartile range over the median */
   int laps;
 } tb_entrant;
 
@@ -33,10 +36,10 @@ void tb_track_close(tb_track *track);
 /* Places a workload's operands, and fills them with random values. */
 tilebed_status tb_track_load(tb_track *track, const tb_workload *workload);
 
-/* Warms the contender up, sizes its lap and records it. Fails as the contender does. After a success, the
+/* Warms a peer's contenders up, sizes their lap and records it. Fails as they do. After a success, the
  * entrant must be withdrawn before the next workload is loaded. */
-tilebed_status tb_enter(tb_track *track, const tb_contender *contender, tb_entrant *entrant);
-/* The same for tilebed_gemm, which is named for the kernel that it runs. `choice` is as in tb_lap. */
+tilebed_status tb_enter(tb_track *track, const tb_contender steps[TB_MOST_STEPS], tb_entrant *entrant);
+/* The same for our own call, which is named for the kernel that it runs. `choice` is as in tb_lap. */
 tilebed_status tb_enter_ours(tb_track *track, const tilebed_choice *choice, tb_entrant *entrant);
 void tb_withdraw(tb_track *track, tb_entrant *entrant);
 

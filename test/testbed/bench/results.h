@@ -2,8 +2,9 @@
 #ifndef TB_TESTBED_BENCH_RESULTS_H
 #define TB_TESTBED_BENCH_RESULTS_H
 
-#include "testbed/bench/contender.h"
 #include "testbed/bench/workload.h"
+
+enum { TB_NOTE_BYTES = 512 };
 
 typedef enum {
   TB_NOT_ASKED,

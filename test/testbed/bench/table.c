@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { CLASS_WIDTH = 13, LABEL_WIDTH = 44 };
+enum { CLASS_WIDTH = 13, LABEL_WIDTH = 52 };
 
 const char *tb_short_kernel_name(const char *name) {
   enum { WORDS_BEFORE_CLASS = 6 };

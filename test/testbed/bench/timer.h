@@ -7,9 +7,10 @@
 
 /* Calls made back to back on the sets in turn, and timed as one. */
 typedef struct {
-  tb_contender contender;
   const tb_operands *operands;
-  const tilebed_choice *choice; /* replaces the sets' own; may be NULL */
+  tilebed_handle *handle;            /* for a lap of ours */
+  const tilebed_choice *choice;      /* replaces the sets' own; may be NULL */
+  tb_contender steps[TB_MOST_STEPS]; /* for a lap of the peer's; a step without a `run` is left out */
   int calls;
   void *graph; /* the timer's recording of the calls; without one they are made afresh each time */
 } tb_lap;

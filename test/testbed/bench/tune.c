@@ -39,6 +39,11 @@ typedef struct {
   size_t passed_count;
 } tuner;
 
+/* A tuning file's line says nothing of the operation or of `math`. */
+static bool is_tunable(const tuner *self, const tb_workload *workload) {
+  return workload->family == TB_PLAIN && !(workload->math && self->settings->tuning_file);
+}
+
 /* ---- Compiling ---- */
 
 typedef struct {
@@ -57,8 +62,9 @@ static void compile_one(size_t index, const void *context) {
   const tuner *self = context;
   const size_t each = (size_t)self->settings->candidates;
   compilation wanted = {self->track->handle, &self->workloads->items[index / each], (int)(index % each)};
-  const tilebed_problem problem = tb_operands_pretend(wanted.workload);
-  tb_catalogue_candidates(wanted.handle, &problem, compile_candidate, &wanted);
+  const tb_job job = tb_operands_pretend(wanted.workload);
+  if (is_tunable(self, wanted.workload))
+    tb_catalogue_candidates(wanted.handle, &job.parts[TB_MAIN], compile_candidate, &wanted);
 }
 
 /* ---- The heat ---- */
@@ -90,7 +96,8 @@ static void report_failure(tuner *self, const candidate *runner, tilebed_status 
 /* Returns how many are in the field. */
 static int enter_candidates(tuner *self, tb_entrant **field) {
   self->count = 0;
-  tb_catalogue_candidates(self->track->handle, &self->track->operands.sets[0], add_candidate, self);
+  tb_catalogue_candidates(self->track->handle, &self->track->operands.sets[0].parts[TB_MAIN], add_candidate,
+                          self);
   int entered = 0;
   for (candidate *runner = self->candidates; runner < self->candidates + self->count; runner++) {
     const tilebed_status status = tb_enter_ours(self->track, &runner->choice, &runner->entrant);
@@ -158,8 +165,8 @@ static void announce(const tuner *self, const candidate *winner, const tb_entran
 
 static tilebed_status record_winner(const tuner *self, const candidate *winner) {
   char line[TB_TUNING_LINE_BYTES];
-  tb_tuning_line(tb_handle_device(self->track->handle)->info.arch, &self->track->operands.sets[0],
-                 &winner->choice, line);
+  tb_tuning_line(tb_handle_device(self->track->handle)->info.arch,
+                 &self->track->operands.sets[0].parts[TB_MAIN], &winner->choice, line);
   return tb_tuning_append(self->settings->tuning_file, line);
 }
 
@@ -206,6 +213,8 @@ static tilebed_status tune_one(tuner *self, const tb_workload *workload) {
   char label[TB_LABEL_BYTES];
   tb_workload_label(workload, label);
   fprintf(self->settings->table, "%s\n", label);
+  if (!is_tunable(self, workload))
+    return TB_FAIL(TILEBED_UNSUPPORTED, "fused, planar and split problems are not tuned");
   TB_TRY(tb_track_load(self->track, workload));
   tb_entrant *field[TB_MOST_CANDIDATES];
   const int entered = enter_candidates(self, field);

@@ -50,10 +50,10 @@ bool tb_track_is_alive(const tb_track *track, FILE *table) {
 }
 
 void tb_compile_ahead(tilebed_handle *handle, const tb_workload *workload, const tilebed_choice *choice) {
-  tilebed_problem problem = tb_operands_pretend(workload);
-  if (choice) problem.choice = *choice;
+  tb_job job = tb_operands_pretend(workload);
+  if (choice) job.parts[TB_MAIN].choice = *choice;
   tilebed_plan *plan;
-  if (tilebed_plan_create(handle, &problem, &plan) == TILEBED_OK) tilebed_plan_destroy(plan);
+  if (tb_job_plan(handle, &job, &plan) == TILEBED_OK) tilebed_plan_destroy(plan);
 }
 
 typedef struct {

@@ -9,14 +9,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const tb_batching_names[] = {"single", "strided", "array", "grouped", NULL};
-const char *const tb_tiling_names[] = {"automatic", "small", "medium", "large", "huge", "tall", "wide", NULL};
-
 static const double most_bytes = 0x1p50; /* far past any device, and far from overflowing a size */
 
-static char letter_of(tilebed_layout layout) { return layout == TILEBED_COLUMN_MAJOR ? 'n' : 't'; }
+static char letter_of(tilebed_layout layout, bool conjugate) { return (conjugate ? "hci" : "tni")[layout]; }
+static bool is_conjugate(char letter) { return letter == 'c' || letter == 'h'; }
+
 static tilebed_layout layout_of(char letter) {
-  return letter == 'n' ? TILEBED_COLUMN_MAJOR : TILEBED_ROW_MAJOR;
+  if (letter == 'i') return TILEBED_INTERLEAVED_32;
+  return letter == 'n' || letter == 'c' ? TILEBED_COLUMN_MAJOR : TILEBED_ROW_MAJOR;
 }
 
 tb_workload tb_workload_of_size(int64_t m, int64_t n, int64_t k) {
@@ -39,13 +39,16 @@ static tilebed_status adopt_letters(const char *field, char *stated, const char 
   return TILEBED_OK;
 }
 
-static tilebed_status adopt_batching(tilebed_batching *stated, tb_operation operation) {
-  const tilebed_batching kernels = operation == TB_GEMM_ARRAY     ? TILEBED_ARRAY
-                                   : operation == TB_GEMM_GROUPED ? TILEBED_GROUPED
-                                                                  : TILEBED_STRIDED;
-  if (*stated && *stated != kernels)
-    return disagree("batching", tb_batching_names[*stated], tb_batching_names[kernels]);
-  if (kernels != TILEBED_STRIDED) *stated = kernels;
+static tilebed_status adopt_operation(tb_workload *workload, tb_operation operation) {
+  const tilebed_batching batching = tb_batching_of(operation);
+  const tb_family family = tb_family_of(operation);
+  if (workload->family && workload->family != family)
+    return disagree("operation", tb_family_names[workload->family], tb_family_names[family]);
+  if (family == TB_FUSED && !workload->middle) return disagree("operation", "not fused", "fused");
+  if (workload->batching && workload->batching != batching)
+    return disagree("batching", tb_batching_names[workload->batching], tb_batching_names[batching]);
+  if (batching != TILEBED_STRIDED) workload->batching = batching;
+  workload->family = family;
   return TILEBED_OK;
 }
 
@@ -57,24 +60,48 @@ tilebed_status tb_workload_force(tb_workload *workload, const char *kernel) {
   TB_TRY(adopt_type("output", &workload->types.d, config.types.d));
   TB_TRY(adopt_type("accumulator", &workload->types.accumulator, config.types.accumulator));
   TB_TRY(adopt_letters("layout", workload->layout,
-                       (char[]){letter_of(config.a_layout), letter_of(config.b_layout), '\0'}));
-  TB_TRY(adopt_letters("output_layout", workload->output_layout, (char[]){letter_of(config.d_layout), '\0'}));
-  TB_TRY(adopt_batching(&workload->batching, config.operation));
+                       (char[]){letter_of(config.a_layout, config.conjugate_a),
+                                letter_of(config.b_layout, config.conjugate_b), '\0'}));
+  TB_TRY(adopt_letters("output_layout", workload->output_layout,
+                       (char[]){letter_of(config.d_layout, false), '\0'}));
+  TB_TRY(adopt_operation(workload, config.operation));
+  if (config.split && config.types.a == TILEBED_F32) workload->math = TILEBED_MATH_SPLIT;
   memmove(workload->kernel, kernel, strlen(kernel) + 1); /* parsing has bounded its length */
   return TILEBED_OK;
 }
 
 static bool is_s32(double value) { return value == floor(value) && fabs(value) <= INT32_MAX; }
 
+/* The library says what else it refuses, row by row. */
+static tilebed_status check_family(const tb_workload *workload) {
+  const bool fused = workload->family == TB_FUSED, planar = workload->family == TB_PLANAR;
+  TB_REQUIRE(fused == (workload->middle > 0), "a fused problem needs a middle, and no other has one");
+  TB_REQUIRE(!fused || !workload->batching, "a fused problem is single, not a batch");
+  TB_REQUIRE(!planar || workload->batching != TILEBED_GROUPED,
+             "a planar batch is strided or an array, not grouped");
+  TB_REQUIRE(!planar || !(workload->tiling || workload->split_k || workload->stream_k),
+             "a planar problem takes no tiling, split_k or stream_k");
+  TB_REQUIRE(planar || !strpbrk(workload->layout, "ch"), "layout is %s, but only planar problems conjugate",
+             workload->layout);
+  TB_REQUIRE(!is_conjugate(*workload->output_layout), "output_layout is %s, but D is never conjugated",
+             workload->output_layout);
+  TB_REQUIRE(!fused || (workload->alpha >= 0 && workload->beta >= 0),
+             "a fused problem's alpha and beta are not negative");
+  return TILEBED_OK;
+}
+
 tilebed_status tb_workload_complete(tb_workload *workload) {
   if (*workload->kernel) TB_TRY(tb_workload_force(workload, workload->kernel));
   workload->types = tb_types_with_defaults(workload->types);
   if (!*workload->class_name) memcpy(workload->class_name, "all", sizeof "all");
-  if (!*workload->layout) memcpy(workload->layout, "nn", sizeof "nn");
-  if (!*workload->output_layout) memcpy(workload->output_layout, "n", sizeof "n");
+  const bool fused = workload->family == TB_FUSED;
+  if (!*workload->layout) memcpy(workload->layout, fused ? "tn" : "nn", sizeof "nn");
+  if (!*workload->output_layout)
+    *workload->output_layout = *workload->layout == 'i' ? 'i' : fused ? 't' : 'n';
   if (workload->batching == TILEBED_SINGLE && workload->batch > 1) workload->batching = TILEBED_STRIDED;
 
   TB_TRY(tb_types_check(workload->types));
+  TB_TRY(check_family(workload));
   if (workload->types.d == TILEBED_S32 && !(is_s32(workload->alpha) && is_s32(workload->beta)))
     return TB_FAIL(TILEBED_INVALID_ARGUMENT, "alpha is %g and beta is %g, but an s32 output takes integers",
                    workload->alpha, workload->beta);
@@ -86,30 +113,38 @@ tilebed_status tb_workload_complete(tb_workload *workload) {
   return TILEBED_OK;
 }
 
-tilebed_problem tb_workload_problem(const tb_workload *workload) {
-  const int64_t m = workload->m, n = workload->n, k = workload->k;
-  tilebed_problem problem = {
-      .m = m,
-      .n = n,
-      .k = k,
+tb_job tb_workload_job(const tb_workload *workload) {
+  static const double zero = 0, one = 1;
+  const tilebed_problem problem = {
+      .m = workload->m,
+      .n = workload->n,
+      .k = workload->k,
       .a = {.type = workload->types.a, .layout = layout_of(workload->layout[0])},
       .b = {.type = workload->types.b, .layout = layout_of(workload->layout[1])},
       .d = {.type = workload->types.d, .layout = layout_of(workload->output_layout[0])},
       .accumulator = workload->types.accumulator,
       .alpha = &workload->alpha,
       .beta = &workload->beta,
+      .activation = workload->family == TB_FUSED ? TILEBED_RELU : TILEBED_IDENTITY,
+      .math = workload->math,
       .batch = {.kind = workload->batching, .count = workload->batching ? workload->batch : 0},
       .choice = {.kernel = *workload->kernel ? workload->kernel : NULL,
                  .tiling = workload->tiling,
                  .split_k = workload->split_k,
                  .stream_k = workload->stream_k},
   };
-  if (workload->batching == TILEBED_STRIDED) {
-    problem.a.batch_stride = m * k;
-    problem.b.batch_stride = k * n;
-    problem.c.batch_stride = problem.d.batch_stride = m * n;
+  tb_job job = {workload->family,
+                {problem, problem},
+                .conjugate_a = is_conjugate(workload->layout[0]),
+                .conjugate_b = is_conjugate(workload->layout[1])};
+  tilebed_problem *other = &job.parts[TB_OTHER];
+  other->alpha = other->beta = &zero;
+  if (workload->family == TB_FUSED) {
+    other->alpha = &one;
+    other->n = job.parts[TB_MAIN].k = workload->middle;
+    other->d = (tilebed_output){.type = problem.a.type, .layout = problem.a.layout};
   }
-  return problem;
+  return job;
 }
 
 /* Each group draws a weight, and ends at its share of the running total, so the rows add up exactly. */
@@ -130,13 +165,17 @@ void tb_workload_group_rows(const tb_workload *workload, int64_t *rows) {
 }
 
 double tb_workload_flops(const tb_workload *workload) {
-  return 2 * (double)workload->m * (double)workload->n * (double)workload->k * (double)workload->batch;
+  const double m = (double)workload->m, n = (double)workload->n, k = (double)workload->k;
+  if (workload->family == TB_FUSED) return 2 * m * (double)workload->middle * (k + n);
+  return (workload->family == TB_PLANAR ? 8 : 2) * m * n * k * (double)workload->batch;
 }
 
 double tb_workload_bytes(const tb_workload *workload) {
   const double m = (double)workload->m, n = (double)workload->n, k = (double)workload->k;
   const double output = m * n * tb_type_bytes(workload->types.d) * (workload->beta == 0 ? 1 : 2);
-  return ((m + n) * k * tb_type_bytes(workload->types.a) + output) * (double)workload->batch;
+  const double inputs = m * k + (workload->family == TB_FUSED ? (double)workload->middle * (k + n) : k * n);
+  return (inputs * tb_type_bytes(workload->types.a) + output) *
+         (double)(workload->batch * tb_output_count(workload->family));
 }
 
 void tb_workload_label(const tb_workload *workload, char label[TB_LABEL_BYTES]) {
@@ -144,12 +183,15 @@ void tb_workload_label(const tb_workload *workload, char label[TB_LABEL_BYTES]) 
   FILE *text = fmemopen(label, TB_LABEL_BYTES, "w");
   *label = '\0';
   if (!text) return;
+  if (workload->family) fprintf(text, "%s ", tb_family_names[workload->family]);
   fputs(tb_type_name(types.a), text);
   if (types.b != types.a) fprintf(text, ",%s", tb_type_name(types.b));
   fprintf(text, ">%s", tb_type_name(types.d));
   if (types.accumulator != types.d) fprintf(text, "/%s", tb_type_name(types.accumulator));
   fprintf(text, " %s%s %" PRId64 "x%" PRId64 "x%" PRId64, workload->layout,
-          *workload->output_layout == 'n' ? "" : ">t", workload->m, workload->n, workload->k);
+          *workload->output_layout == 't' ? ">t" : "", workload->m, workload->n, workload->k);
+  if (workload->middle) fprintf(text, " middle=%" PRId64, workload->middle);
+  if (workload->math) fputs(" split", text);
   if (workload->batching)
     fprintf(text, " %s=%" PRId64, tb_batching_names[workload->batching], workload->batch);
   if (workload->alpha != 1) fprintf(text, " alpha=%g", workload->alpha);

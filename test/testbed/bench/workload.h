@@ -2,7 +2,7 @@
 #ifndef TB_TESTBED_BENCH_WORKLOAD_H
 #define TB_TESTBED_BENCH_WORKLOAD_H
 
-#include "config/config.h"
+#include "testbed/job.h"
 
 enum {
   TB_CLASS_BYTES = 64,
@@ -15,12 +15,15 @@ enum {
 /* As the columns of a problem file. One that was not stated takes its default in tb_workload_complete. */
 typedef struct {
   char class_name[TB_CLASS_BYTES];
+  tb_family family;
   tb_types types;
-  char layout[3], output_layout[2]; /* "tn" and "n": n is column-major, t row-major */
+  char layout[3], output_layout[2]; /* "tn" and "n", in the letters of kernels' names */
   int64_t m, n, k;                  /* for a grouped batch, m is the groups' mean */
+  int64_t middle;                   /* of a fused problem: the first product's n, and the second's k */
   int64_t batch;
   tilebed_batching batching;
   double alpha, beta;
+  tilebed_math math;
   bool eager; /* time plain calls, not a graph's replay */
   char kernel[TB_NAME_BYTES];
   tilebed_tiling tiling;
@@ -33,9 +36,6 @@ typedef struct {
   size_t count;
 } tb_workloads;
 
-/* By tilebed_batching and tilebed_tiling; each ends in NULL. */
-extern const char *const tb_batching_names[], *const tb_tiling_names[];
-
 tb_workload tb_workload_of_size(int64_t m, int64_t n, int64_t k);
 /* Forces a kernel, which supplies what the workload leaves unstated. Fails with TILEBED_UNSUPPORTED, and
  * names the field, where the two disagree. */
@@ -45,8 +45,9 @@ tilebed_status tb_workload_complete(tb_workload *workload);
 
 /* The rest take a complete workload. */
 
-/* Has every field but the pointers, and borrows from `workload`. */
-tilebed_problem tb_workload_problem(const tb_workload *workload);
+/* Has every field but the operands' addresses and strides, and borrows from `workload`. A fused job has a
+ * ReLU after each product. */
+tb_job tb_workload_job(const tb_workload *workload);
 /* The m of each of a grouped workload's `batch` groups: from 0 to about twice the mean, the same each time.
  */
 void tb_workload_group_rows(const tb_workload *workload, int64_t *rows);

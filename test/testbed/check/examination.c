@@ -28,8 +28,8 @@ static void settle(tb_examination *examination, tb_result result, const char *re
 
 static void keep(tb_outcome *outcome, int64_t index, const tb_trial *trial, const tb_verdict *verdict) {
   const int64_t earlier = outcome->by_check[verdict->check].problems++;
-  uint64_t *common = &outcome->by_check[verdict->check].common_traits;
-  *common = (earlier ? *common : UINT64_MAX) & tb_traits_of(trial, &outcome->profile);
+  tb_traits *common = &outcome->by_check[verdict->check].common_traits;
+  *common = (earlier ? *common : ~(tb_traits)0) & tb_traits_of(trial, &outcome->profile);
   ++outcome->failed;
 
   const bool lost = verdict->check == TB_CHECK_CRASH || verdict->check == TB_CHECK_HANG;

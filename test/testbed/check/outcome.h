@@ -2,7 +2,7 @@
 #ifndef TB_TESTBED_CHECK_OUTCOME_H
 #define TB_TESTBED_CHECK_OUTCOME_H
 
-#include "testbed/worker/protocol.h"
+#include "testbed/explain/traits.h"
 
 enum { TB_FAILURES_KEPT = 12, TB_PATTERN_BYTES = 768 };
 
@@ -37,7 +37,7 @@ typedef struct {
   int64_t ran, failed;
   struct {
     int64_t problems;
-    uint64_t common_traits; /* as explain/traits.h */
+    tb_traits common_traits;
   } by_check[TB_CHECKS];
   tb_failure
       *failures[TB_FAILURES_KEPT]; /* allocated; the first that each check rejected, and some crashes */

@@ -11,7 +11,8 @@ typedef enum { TB_FROM_CASES, TB_FROM_DISPATCHER, TB_FROM_CBLAS, TB_FROM_CUBLAS,
 
 typedef struct {
   tb_origin origin;
-  char library[PATH_MAX]; /* of TB_FROM_CBLAS and TB_FROM_PLUGIN */
+  char library[PATH_MAX];  /* of TB_FROM_CBLAS and TB_FROM_PLUGIN */
+  char epilogue[PATH_MAX]; /* the file that holds a user's, or "" */
   char device[32];
   tb_level level;
   uint64_t seed;

@@ -4,6 +4,7 @@
 #include "testbed/check/run.h"
 #include "testbed/command/command.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +20,7 @@ static const char help[] =
     "  --cblas LIB         cblas_sgemm and cblas_dgemm of a shared library\n"
     "  --cublas            cuBLAS\n"
     "  --subject LIB       your own kernel, declared as in tilebed/subject.h\n"
+    "  --epilogue FILE     give the kernels, or the dispatcher, this epilogue of your own\n"
     "How\n"
     "  --level LEVEL       quick, gate or full (default: gate)\n"
     "  --seed N            of the problems and their data (default: 1)\n"
@@ -38,6 +40,7 @@ enum {
   CBLAS,
   CUBLAS,
   SUBJECT,
+  EPILOGUE,
   LEVEL,
   SEED,
   COUNT,
@@ -55,6 +58,7 @@ static const struct option known[] = {{"cases", required_argument, NULL, CASES},
                                       {"cblas", required_argument, NULL, CBLAS},
                                       {"cublas", no_argument, NULL, CUBLAS},
                                       {"subject", required_argument, NULL, SUBJECT},
+                                      {"epilogue", required_argument, NULL, EPILOGUE},
                                       {"level", required_argument, NULL, LEVEL},
                                       {"seed", required_argument, NULL, SEED},
                                       {"count", required_argument, NULL, COUNT},
@@ -100,6 +104,9 @@ static tilebed_status apply(tb_check_options *options, int option, const char *v
   case CBLAS: return set_origin(settings, TB_FROM_CBLAS, value);
   case CUBLAS: return set_origin(settings, TB_FROM_CUBLAS, NULL);
   case SUBJECT: return set_origin(settings, TB_FROM_PLUGIN, value);
+  case EPILOGUE:
+    TB_REQUIRE(realpath(value, settings->epilogue), "cannot open %s: %s", value, strerror(errno));
+    return TILEBED_OK;
   case LEVEL: return set_level(settings, value);
   case SEED: return tb_parse_count("--seed", value, 0, UINT64_MAX, &settings->seed);
   case COUNT: return tb_parse_count("--count", value, 1, INT32_MAX, &settings->count);
@@ -119,6 +126,8 @@ static tilebed_status check_combination(const tb_check_options *options) {
       (selection->file || selection->all_kernels || settings->compile_for))
     return TB_FAIL(TILEBED_INVALID_ARGUMENT,
                    "--cases, --all-kernels and --compile-for apply to tilebed's own cases only");
+  TB_REQUIRE(!settings->epilogue[0] || !(tb_is_foreign(settings) || settings->compile_for),
+             "--epilogue runs tilebed's own kernels; it does not go with other subjects or --compile-for");
   if (settings->origin == TB_FROM_DISPATCHER && selection->words[0])
     return TB_FAIL(TILEBED_INVALID_ARGUMENT, "--dispatcher takes no names, but '%s' is given",
                    selection->words[0]);

@@ -14,8 +14,8 @@ typedef struct {
 tilebed_status tb_cublas_available(void);
 
 /* Opens cuBLAS in the thread's current CUDA context, which must also be current for every later call.
- * Its contenders take single, strided and array problems whose C is D, with no bias, scale or activation.
- * They sum in the problem's accumulator type: f32 never means tf32, and fp8's fast mode stays off. */
+ * Its contenders take single, strided and array problems whose C is D, with no bias or scale, and at most a
+ * ReLU. They sum in the problem's accumulator type: f32 never means tf32, and fp8's fast mode stays off. */
 tilebed_status tb_cublas_open(const tb_cublas_options *options, tb_peer **peer);
 
 #endif

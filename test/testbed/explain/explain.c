@@ -58,7 +58,7 @@ static bool varies(tb_prober *prober) {
 /* ---- What does it need? ---- */
 
 /* A condition is named if every rejected trial met it, and the shrunk one passes without it. */
-static void name_conditions(tb_prober *prober, uint64_t common_traits) {
+static void name_conditions(tb_prober *prober, tb_traits common_traits) {
   begin_step(prober);
   for (int trait = 0; trait < tb_trait_count; ++trait) {
     tb_trial other = prober->failure->trial;
@@ -117,7 +117,7 @@ static void name_places(tb_failure *failure, const tb_profile *profile) {
   name_lines(failure, "column", wrong->first_column, wrong->last_column, wrong->n, profile->tile_n);
 }
 
-void tb_explain(tb_worker *worker, uint64_t common_traits, tb_failure *failure) {
+void tb_explain(tb_worker *worker, tb_traits common_traits, tb_failure *failure) {
   const tb_failure found = *failure;
   tb_prober prober = {.worker = worker, .failure = failure};
   begin_step(&prober);

@@ -7,6 +7,6 @@
 #include "testbed/worker/worker.h"
 
 /* `common_traits` are those of every trial that the same check rejected. */
-void tb_explain(tb_worker *worker, uint64_t common_traits, tb_failure *failure);
+void tb_explain(tb_worker *worker, tb_traits common_traits, tb_failure *failure);
 
 #endif

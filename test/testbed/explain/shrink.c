@@ -48,8 +48,9 @@ static bool lower(tb_prober *prober, size_t offset) {
 }
 
 static bool lower_numbers(tb_prober *prober) {
-  static const size_t sizes[] = {offsetof(tb_trial, count), offsetof(tb_trial, m), offsetof(tb_trial, n),
-                                 offsetof(tb_trial, k), offsetof(tb_trial, split_k)};
+  static const size_t sizes[] = {offsetof(tb_trial, count),  offsetof(tb_trial, m),
+                                 offsetof(tb_trial, n),      offsetof(tb_trial, k),
+                                 offsetof(tb_trial, middle), offsetof(tb_trial, split_k)};
   bool progress = false;
   for (size_t i = 0; i < TB_COUNT(sizes); ++i) progress |= lower(prober, sizes[i]);
   for (size_t operand = 0; operand < TB_OPERANDS; ++operand) {

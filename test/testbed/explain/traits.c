@@ -36,10 +36,10 @@ static bool flip(const trait *self, const tb_profile *profile, tb_trial *trial) 
 
 static bool unbatch(const trait *self, const tb_profile *profile, tb_trial *trial) {
   if (!zero(self, profile, trial)) return false;
-  trial->count = 0;
+  trial->count = trial->own_sizes = 0;
   for (int operand = 0; operand < TB_OPERANDS; ++operand) {
-    trial->place[operand].gap = 0;
-    trial->place[operand].spacing = TB_APART;
+    trial->place[operand].gap = trial->other[operand].gap = 0;
+    trial->place[operand].spacing = trial->other[operand].spacing = TB_APART;
   }
   return true;
 }
@@ -108,6 +108,23 @@ static const trait simplifying[] = {
     {"with stream-K", zero, FIELD(stream_k), 0},
     {"with a forced split of k", zero, FIELD(split_k), 0},
     {"with a tiling preset", zero, FIELD(tiling), 0},
+    {"with the user's epilogue", zero, FIELD(epilogue), 0},
+    {"with split math", zero, FIELD(math), 0},
+    {"with an activation in the first product", zero, FIELD(first.activation), 0},
+    {"with a bias in the first product", zero, FIELD(first.bias), 0},
+    {"with a scale on the first product's A", zero, FIELD(first.scale_a), 0},
+    {"with a scale on the first product's B", zero, FIELD(first.scale_b), 0},
+    {"when the first product's alpha is 0", to_one, FIELD(first.alpha), 0},
+    {"when the first product's alpha is not 1", to_one, FIELD(first.alpha), 1},
+    {"when products have their own sizes", zero, FIELD(own_sizes), 0},
+    {"when A is conjugated", zero, FIELD(conjugate_a), 0},
+    {"when B is conjugated", zero, FIELD(conjugate_b), 0},
+    {"when alpha is not real", zero, FIELD(alpha_i), 0},
+    {"when beta is not real", zero, FIELD(beta_i), 0},
+    {"when A's imaginary plane is padded or misaligned", zero, FIELD(other[TB_A]), 0},
+    {"when the other part's B is padded or misaligned", zero, FIELD(other[TB_B]), 0},
+    {"when C's imaginary plane is padded or misaligned", zero, FIELD(other[TB_C]), 0},
+    {"when D's imaginary plane is padded or misaligned", zero, FIELD(other[TB_D]), 0},
     {"with an activation", zero, FIELD(activation), 0},
     {"when a bias or scale is misaligned", zero, FIELD(vector_offset), 0},
     {"with a bias in the scalar type", zero, FIELD(wide_bias), 0},
@@ -166,7 +183,8 @@ static const trait contrasting[] = {
 
 const int tb_simplifying_traits = TB_COUNT(simplifying);
 const int tb_trait_count = TB_COUNT(simplifying) + TB_COUNT(contrasting);
-_Static_assert(TB_COUNT(simplifying) + TB_COUNT(contrasting) <= 64, "a set of traits is a uint64_t");
+_Static_assert(TB_COUNT(simplifying) + TB_COUNT(contrasting) <= 8 * sizeof(tb_traits),
+               "each trait has a bit");
 
 static const trait *numbered(int index) {
   return index < tb_simplifying_traits ? &simplifying[index] : &contrasting[index - tb_simplifying_traits];
@@ -178,11 +196,11 @@ bool tb_trait_remove(int index, const tb_profile *profile, tb_trial *trial) {
 
 const char *tb_trait_condition(int index) { return numbered(index)->condition; }
 
-uint64_t tb_traits_of(const tb_trial *trial, const tb_profile *profile) {
-  uint64_t traits = 0;
+tb_traits tb_traits_of(const tb_trial *trial, const tb_profile *profile) {
+  tb_traits traits = 0;
   for (int index = 0; index < tb_trait_count; ++index) {
     tb_trial scratch = *trial;
-    traits |= (uint64_t)tb_trait_remove(index, profile, &scratch) << index;
+    traits |= (tb_traits)tb_trait_remove(index, profile, &scratch) << index;
   }
   return traits;
 }

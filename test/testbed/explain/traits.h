@@ -4,6 +4,8 @@
 
 #include "testbed/worker/protocol.h"
 
+typedef __uint128_t tb_traits; /* a bit for each */
+
 /* Traits are numbered from 0. Removing one of the first `tb_simplifying_traits` makes a trial plainer;
  * removing a later one only makes it different. */
 extern const int tb_simplifying_traits, tb_trait_count;
@@ -13,6 +15,6 @@ bool tb_trait_remove(int index, const tb_profile *profile, tb_trial *trial);
 /* What follows "only": "with padding in A". */
 const char *tb_trait_condition(int index);
 /* Bit i is set where the trial has trait i. */
-uint64_t tb_traits_of(const tb_trial *trial, const tb_profile *profile);
+tb_traits tb_traits_of(const tb_trial *trial, const tb_profile *profile);
 
 #endif

@@ -41,6 +41,7 @@ static void put_subject(const line *to, const tb_settings *settings, const char 
   if (settings->origin == TB_FROM_CUBLAS) put_word(to, "--cublas");
   if (settings->origin == TB_FROM_CBLAS) put_option(to, "--cblas", settings->library);
   if (settings->origin == TB_FROM_PLUGIN) put_option(to, "--subject", settings->library);
+  if (settings->epilogue[0]) put_option(to, "--epilogue", settings->epilogue);
   if (settings->origin != TB_FROM_DISPATCHER && settings->origin != TB_FROM_PLUGIN) put_word(to, subject);
 }
 

@@ -86,6 +86,22 @@ static void scale(sheet s, const tb_trial *trial, const tb_data_plan *plan, tb_o
   }
 }
 
+/* A few values of k are loud in half the lines of one operand, and as quiet in all of the other, or silent.
+ * No product grows, so whoever scales a line by its largest element loses bits that the result needs. */
+static void spread(sheet s, const tb_trial *trial, tb_operand operand) {
+  tb_random shared = tb_random_from((uint64_t)trial->seed, TB_DATA_SPREAD);
+  const double loudness = ldexp(1, (int)tb_random_between(&shared, 4, 44));
+  const bool is_loud = tb_random_chance(&shared, 50) == (operand == TB_A),
+             silent = tb_random_chance(&shared, 50);
+  for (int64_t i = 0; i < s.rows; i++) {
+    if (is_loud && tb_random_chance(s.random, 50)) continue;
+    const double factor = is_loud ? loudness : silent ? 0 : 1 / loudness;
+    tb_random places = shared;
+    for (int64_t j = tb_random_between(&places, 1, 15); j < s.columns; j += tb_random_between(&places, 8, 80))
+      row_of(s, i)[j] *= factor;
+  }
+}
+
 tilebed_status tb_make_data(const tb_trial *trial, const tb_data_plan *plan, tb_operand operand,
                             tb_random *random, int64_t rows, int64_t columns, double *values) {
   const tb_range ranges[] = {[TB_A] = plan->a, [TB_B] = plan->b, [TB_C] = plan->c};
@@ -94,10 +110,14 @@ tilebed_status tb_make_data(const tb_trial *trial, const tb_data_plan *plan, tb_
   if (rows == 0 || columns == 0) return TILEBED_OK;
   TB_TRY(tb_random_fill(random, ranges[operand], values, rows * columns));
   if (operand == TB_A && plan->period > 1) keep_one_in(s, plan->period);
+  if (operand == TB_B && plan->b_period > 1) keep_one_in(s, plan->b_period);
 
   switch (trial->data) {
   case TB_DATA_SPARSE: clear_parts(s); break;
   case TB_DATA_SCALED: scale(s, trial, plan, operand); break;
+  case TB_DATA_SPREAD:
+    if (operand != TB_C && tb_format_of(types[operand])->max_exponent >= 127) spread(s, trial, operand);
+    break;
   case TB_DATA_WIDE_A:
   case TB_DATA_WIDE_B:
     if (operand == (trial->data == TB_DATA_WIDE_A ? TB_B : TB_A)) keep_one_in(s, columns);

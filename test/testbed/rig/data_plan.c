@@ -13,7 +13,7 @@ typedef struct {
   const tb_subject *subject;
   const tb_trial *trial;
   const tb_format *a, *b, *d, *accumulator;
-  double k;
+  double k, terms; /* a complex sum has two terms for each value of k */
   tb_data_plan plan;
 } planner;
 
@@ -37,7 +37,7 @@ static tb_range full_precision(const tb_format *format, bool positive) {
 
 /* ---- The epilogue's share ---- */
 
-static double lowest_bit(double value) {
+double tb_lowest_bit(double value) {
   if (!isnormal(value)) return INFINITY;
   int exponent;
   const int64_t significand = (int64_t)ldexp(frexp(fabs(value), &exponent), 53);
@@ -47,17 +47,24 @@ static double lowest_bit(double value) {
 /* The largest sum that the epilogue takes without rounding; negative if C and the bias already round. */
 static double room_in_epilogue(const planner *p, double limit) {
   const tb_data_plan *plan = &p->plan;
-  const double beta = ldexp(plan->beta, plan->c.exponent), bias = p->trial->bias ? 1 : 0;
+  const double of_sums = ldexp(1, plan->a.exponent + plan->b.exponent), of_c = ldexp(1, plan->c.exponent);
+  const double alpha = (fabs(plan->alpha) + fabs(plan->alpha_i)) * of_sums,
+               beta = (fabs(plan->beta) + fabs(plan->beta_i)) * of_c;
+  const double bias = p->trial->bias ? 1 : 0;
   const double scales = pow(plan->scale.high, !!p->trial->scale_a + !!p->trial->scale_b);
-  const double unit = fmin(lowest_bit(plan->alpha), fmin(lowest_bit(beta), lowest_bit(bias)));
-  const double left = limit * unit - fabs(beta) * plan->c.high - bias * plan->bias.high;
-  return plan->alpha == 0 ? copysign(INFINITY, left) : left / (fabs(plan->alpha) * scales);
+  const double alpha_unit = fmin(tb_lowest_bit(plan->alpha), tb_lowest_bit(plan->alpha_i)) * of_sums;
+  const double beta_unit = fmin(tb_lowest_bit(plan->beta), tb_lowest_bit(plan->beta_i)) * of_c;
+  const double left = limit * fmin(alpha_unit, fmin(beta_unit, tb_lowest_bit(bias))) - beta * plan->c.high -
+                      bias * plan->bias.high;
+  return alpha == 0 ? copysign(INFINITY, left) : left / (alpha * scales * p->terms);
 }
 
 /* Where beta is far from alpha, C makes up the difference, so that neither term hides the other. */
 static int balancing_exponent(const planner *p) {
-  if (!isnormal(p->plan.alpha) || !isnormal(p->plan.beta) || p->d->max_exponent < 127) return 0;
-  const int apart = ilogb(p->plan.alpha) - ilogb(p->plan.beta), most = p->d->max_exponent - 60;
+  const double alpha = fabs(p->plan.alpha) + fabs(p->plan.alpha_i),
+               beta = fabs(p->plan.beta) + fabs(p->plan.beta_i);
+  if (!isnormal(alpha) || !isnormal(beta) || p->d->max_exponent < 127) return 0;
+  const int apart = ilogb(alpha) - ilogb(beta), most = p->d->max_exponent - 60;
   return abs(apart) <= 4 ? 0 : TB_MAX(-most, TB_MIN(apart, most));
 }
 
@@ -97,8 +104,8 @@ static double largest_sum(const planner *p) {
 /* Every input and result stays normal and finite, even after alpha has been applied to an operand. */
 static void spread_exponents(planner *p) {
   const int lowest = TB_MAX(p->d->min_exponent, p->accumulator->min_exponent);
-  const int highest =
-      TB_MIN(p->d->max_exponent, p->accumulator->max_exponent) - ilogb(largest_sum(p) + SMALL) - 3;
+  const int highest = TB_MIN(p->d->max_exponent, p->accumulator->max_exponent) -
+                      ilogb((largest_sum(p) + SMALL) * p->terms * p->terms) - 3;
   const int input_lowest = TB_MAX(p->a->min_exponent, p->b->min_exponent);
   const int input_highest = TB_MIN(p->a->max_exponent, p->b->max_exponent) - 5;
   p->plan.outer.low = TB_MAX(lowest, input_lowest) / 2;
@@ -157,7 +164,10 @@ static void plan_whole_numbers(planner *p, tb_precision precision) {
 
   /* Scalars that leave no useful room make the epilogue round whatever the sums are. */
   const double room = room_in_epilogue(p, precision.exact_epilogue);
-  const double budget = fmin(precision.exact_sum, room >= SMALL * SMALL ? room : INFINITY);
+  const double exact_sum = precision.exact_sum / p->terms;
+  double budget = fmin(exact_sum, room >= SMALL * SMALL ? room : INFINITY);
+  /* A middle matrix that overflowed would leave the second product nothing to show. */
+  if (p->trial->family == TB_FUSED && !p->d->integer) budget = fmin(budget, p->d->highest / 8);
   if (kind == TB_DATA_ONES) {
     plan->a = plan->b = (tb_range){.low = 1, .high = 1};
   } else if (wide) {
@@ -170,28 +180,61 @@ static void plan_whole_numbers(planner *p, tb_precision precision) {
     plan_small(p, budget);
     if (kind == TB_DATA_SPECIAL && may_skip_zeros(p)) plan->a.low = plan->b.low = 1;
   }
-  plan->exact_sums = p->a->integer || largest_sum(p) <= precision.exact_sum;
+  plan->exact_sums = p->a->integer || largest_sum(p) <= exact_sum;
   plan->exact = plan->exact_sums && largest_sum(p) <= room;
   if (kind == TB_DATA_SCALED && !p->a->integer) spread_exponents(p);
   if (kind == TB_DATA_SUBNORMAL && !p->a->integer) sink_exponents(p);
 }
 
-tb_data_plan tb_plan_data(const tb_subject *subject, const tb_trial *trial) {
+static planner planner_for(const tb_subject *subject, const tb_trial *trial) {
   const tb_types types = trial->types;
-  double scalars[] = {trial->alpha, trial->beta};
-  tb_round_to(tb_scalar_type(types), scalars, 2);
-  planner p = {.subject = subject,
-               .trial = trial,
-               .a = tb_format_of(types.a),
-               .b = tb_format_of(types.b),
-               .d = tb_format_of(types.d),
-               .accumulator = tb_format_of(types.accumulator),
-               .k = (double)TB_MAX(trial->k, 1),
-               .plan = {.period = 1, .alpha = scalars[0], .beta = scalars[1]}};
-  if (trial->data == TB_DATA_UNIFORM || trial->data == TB_DATA_POSITIVE)
+  double scalars[] = {trial->alpha, trial->beta, trial->alpha_i, trial->beta_i};
+  tb_round_to(tb_scalar_type(types), scalars, TB_COUNT(scalars));
+  return (planner){
+      .subject = subject,
+      .trial = trial,
+      .a = tb_format_of(types.a),
+      .b = tb_format_of(types.b),
+      .d = tb_format_of(types.d),
+      .accumulator = tb_format_of(types.accumulator),
+      .k = (double)TB_MAX(trial->k, 1),
+      .terms = tb_output_count(trial->family),
+      .plan = {
+          .period = 1, .alpha = scalars[0], .beta = scalars[1], .alpha_i = scalars[2], .beta_i = scalars[3]}};
+}
+
+tb_data_plan tb_plan_data(const tb_subject *subject, const tb_trial *trial) {
+  planner p = planner_for(subject, trial);
+  if (tb_is_full_precision(trial->data))
     plan_full_precision(&p);
   else
-    plan_whole_numbers(&p, tb_precision_of(subject, types, trial->k));
-  if (types.d == TILEBED_S32) p.plan.exact = true;
+    plan_whole_numbers(&p, tb_precision_of(subject, trial->types, trial->k));
+  if (trial->types.d == TILEBED_S32) p.plan.exact = true;
   return p.plan;
+}
+
+/* B scales the middle matrix down to below 8, so that no sum overflows even in f16. Sums in f16 have so loose
+ * a bound that B is also thinned out until they are exact. */
+tb_data_plan tb_plan_second_product(const tb_subject *subject, const tb_trial *trial, tb_range middle) {
+  planner p = planner_for(subject, trial);
+  p.plan = tb_plan_data(subject, trial);
+  const int shift = p.b->integer ? 0 : TB_MIN(2 - ilogb(middle.high) - middle.exponent, 0);
+  p.plan.a = middle;
+  p.plan.b.exponent += shift;
+  if (tb_is_full_precision(trial->data)) return p.plan;
+
+  const tb_precision precision = tb_precision_of(subject, trial->types, trial->k);
+  const double units = floor(precision.exact_sum / middle.high); /* that a column of B may add up to */
+  p.plan.b.high = fmin(fmax(floor(units / p.k), 1), SMALL);
+  p.plan.b_period = trial->types.accumulator == TILEBED_F16 ? (int64_t)ceil(p.k / fmax(units, 1)) : 1;
+  const double sum = ceil(p.k / (double)p.plan.b_period) * p.plan.b.high * middle.high;
+  const bool underflows = middle.exponent + shift < p.accumulator->min_exponent && !p.b->integer;
+  p.plan.exact_sums = sum <= precision.exact_sum && !underflows;
+  p.plan.exact = p.plan.exact_sums && sum <= room_in_epilogue(&p, precision.exact_epilogue);
+  return p.plan;
+}
+
+bool tb_suits_epilogue(const tb_subject *subject, const tb_trial *trial) {
+  return trial->family == TB_PLAIN && !trial->projected && trial->activation <= TILEBED_RELU &&
+         tb_plan_data(subject, trial).exact;
 }

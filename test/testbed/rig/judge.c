@@ -19,7 +19,7 @@ enum {
 /* One product's matrix in a result. */
 typedef struct {
   int64_t index, m, n, offset; /* in bytes */
-} part;
+} piece;
 
 typedef struct {
   double sum_of_squares;
@@ -31,24 +31,18 @@ void tb_judge_close(tb_judge *judge) {
   free(judge->got.data);
 }
 
-static int64_t bytes_of(const tb_scene *scene, part p) {
+static int64_t bytes_of(const tb_scene *scene, piece p) {
   return p.m * p.n * tb_type_bytes(scene->trial.types.d);
 }
 
-static part next_part(const tb_scene *scene, part previous) {
+static piece next_piece(const tb_scene *scene, piece previous) {
   const tb_size size = tb_product_size(&scene->trial, previous.index + 1);
-  return (part){previous.index + 1, size.m, size.n, previous.offset + bytes_of(scene, previous)};
+  return (piece){previous.index + 1, size.m, size.n, previous.offset + bytes_of(scene, previous)};
 }
 
-static part first_part(const tb_scene *scene) { return next_part(scene, (part){.index = -1}); }
+static piece first_piece(const tb_scene *scene) { return next_piece(scene, (piece){.index = -1}); }
 
-int64_t tb_result_bytes(const tb_scene *scene) {
-  part p = first_part(scene);
-  while (p.index < scene->tensors[TB_D].count) p = next_part(scene, p);
-  return p.offset;
-}
-
-static tb_view view_of(const tb_scene *scene, char *result, part p) {
+static tb_view view_of(const tb_scene *scene, char *result, piece p) {
   const tilebed_layout layout = scene->trial.d_layout;
   return tb_matrix_view(result + p.offset, scene->trial.types.d, layout,
                         layout == TILEBED_ROW_MAJOR ? p.n : p.m);
@@ -66,10 +60,10 @@ static void report(const tb_scene *scene, tb_check check, const char *remark, tb
   if (scene->trial.batching) snprintf(batch, sizeof batch, " of product %" PRId64, wrong->batch);
   if (wrong->bound > 0) snprintf(bound, sizeof bound, " within %.3g", wrong->bound);
   tb_verdict_fail(verdict, check,
-                  "D(%" PRId64 ", %" PRId64 ")%s is %.*g, but should be %.*g%s%s; %" PRId64 " of %" PRId64
+                  "D(%" PRId64 ", %" PRId64 ")%s%s is %.*g, but should be %.*g%s%s; %" PRId64 " of %" PRId64
                   " elements are wrong",
-                  wrong->row, wrong->column, batch, digits, wrong->got, digits, wrong->want, bound, remark,
-                  wrong->count, wrong->m * wrong->n);
+                  wrong->row, wrong->column, tb_part_remark(scene->trial.family, scene->part), batch, digits,
+                  wrong->got, digits, wrong->want, bound, remark, wrong->count, wrong->m * wrong->n);
 }
 
 /* ---- Values ---- */
@@ -83,7 +77,7 @@ static bool is_within(double got, double low, double high) {
   return (got >= low && got <= high) || (isnan(got) && isnan(low));
 }
 
-static void find_wrong(tilebed_type type, const double *got, tb_expectation expected, part p,
+static void find_wrong(tilebed_type type, const double *got, tb_expectation expected, piece p,
                        tb_wrong_elements *wrong) {
   for (int64_t start = 0; start < p.m * p.n; start += CHUNK) {
     const int64_t count = TB_MIN(CHUNK, p.m * p.n - start);
@@ -96,7 +90,7 @@ static void find_wrong(tilebed_type type, const double *got, tb_expectation expe
     tb_round_to(type, low, count);
     if (high != low) tb_round_to(type, high, count);
     for (int64_t i = 0; i < count; i++) {
-      if (is_within(got[start + i], low[i], high[i])) continue;
+      if (is_within(got[start + i], low[i], high[i]) || isinf(bound_at(expected, start + i))) continue;
       if (wrong->count == 0) tb_wrong_begin(wrong, p.index, p.m, p.n);
       tb_wrong_add(wrong, (start + i) / p.n, (start + i) % p.n);
     }
@@ -135,21 +129,35 @@ static void add_errors(const tb_format *format, const double *got, tb_expectatio
   errors->samples += count;
 }
 
-tilebed_status tb_judge_values(tb_judge *judge, const tb_scene *scene, char *result, tb_verdict *verdict) {
+static tb_expectation plane_of(tb_expectation all, int64_t first) {
+  return (tb_expectation){all.want + first, all.bound ? all.bound + first : NULL,
+                          all.typical ? all.typical + first : NULL};
+}
+
+static void judge_matrix(const tb_scene *scene, tb_view result, piece p, tb_expectation expected, double *got,
+                         statistic *errors, tb_verdict *verdict) {
+  tb_read_matrix(result, p.m, p.n, got);
+  find_wrong(result.type, got, expected, p, &verdict->wrong);
+  if (verdict->wrong.count)
+    report_value(scene, result, got, expected, verdict);
+  else if (expected.typical)
+    add_errors(tb_format_of(result.type), got, expected, p.m * p.n, errors);
+}
+
+tilebed_status tb_judge_values(tb_judge *judge, const tb_assembly *assembly, char *result,
+                               tb_verdict *verdict) {
+  const tb_scene *scene = &assembly->scenes[TB_MAIN];
   const tb_types types = scene->trial.types;
+  const int64_t plane_bytes = tb_result_bytes(assembly);
   statistic errors = {0};
-  for (part p = first_part(scene); p.index < tb_product_count(&scene->trial); p = next_part(scene, p)) {
+  for (piece p = first_piece(scene); p.index < tb_product_count(&scene->trial); p = next_piece(scene, p)) {
     tb_expectation expected;
-    TB_TRY(tb_expect(&judge->oracle, scene, p.index, &expected, verdict));
-    if (verdict->check != TB_PASSED) return TILEBED_OK;
+    TB_TRY(tb_expect(&judge->oracle, assembly, p.index, &expected, verdict));
     TB_TRY(tb_reserve(&judge->got, p.m * p.n, sizeof(double)));
-    tb_read_matrix(view_of(scene, result, p), p.m, p.n, judge->got.data);
-    find_wrong(types.d, judge->got.data, expected, p, &verdict->wrong);
-    if (verdict->wrong.count) {
-      report_value(scene, view_of(scene, result, p), judge->got.data, expected, verdict);
-      return TILEBED_OK;
-    }
-    if (expected.typical) add_errors(tb_format_of(types.d), judge->got.data, expected, p.m * p.n, &errors);
+    for (int plane = 0; plane < tb_output_count(assembly->job.family) && verdict->check == TB_PASSED; plane++)
+      judge_matrix(&assembly->scenes[plane], view_of(scene, result + plane * plane_bytes, p), p,
+                   plane_of(expected, plane * p.m * p.n), judge->got.data, &errors, verdict);
+    if (verdict->check != TB_PASSED) return TILEBED_OK;
   }
   if (errors.samples >= LEAST_SAMPLES && errors.sum_of_squares > (double)errors.samples)
     tb_verdict_fail(verdict, TB_CHECK_RMS,
@@ -161,8 +169,8 @@ tilebed_status tb_judge_values(tb_judge *judge, const tb_scene *scene, char *res
 
 /* ---- Repeats ---- */
 
-void tb_judge_repeat(const tb_scene *scene, char *first, char *again, tb_verdict *verdict) {
-  for (part p = first_part(scene); p.index < tb_product_count(&scene->trial); p = next_part(scene, p)) {
+static void compare_runs(const tb_scene *scene, char *first, char *again, tb_verdict *verdict) {
+  for (piece p = first_piece(scene); p.index < tb_product_count(&scene->trial); p = next_piece(scene, p)) {
     if (memcmp(first + p.offset, again + p.offset, (size_t)bytes_of(scene, p)) == 0) continue;
     tb_wrong_elements *wrong = &verdict->wrong;
     tb_wrong_begin(wrong, p.index, p.m, p.n);
@@ -175,4 +183,10 @@ void tb_judge_repeat(const tb_scene *scene, char *first, char *again, tb_verdict
     report(scene, TB_CHECK_REPEAT, " (as the same call first gave)", verdict);
     return;
   }
+}
+
+void tb_judge_repeat(const tb_assembly *assembly, char *first, char *again, tb_verdict *verdict) {
+  const int64_t bytes = tb_result_bytes(assembly);
+  for (int plane = 0; plane < tb_output_count(assembly->job.family) && verdict->check == TB_PASSED; plane++)
+    compare_runs(&assembly->scenes[plane], first + plane * bytes, again + plane * bytes, verdict);
 }

@@ -12,11 +12,10 @@ typedef struct {
 
 void tb_judge_close(tb_judge *judge);
 
-/* The size of a `result`: D as tb_scene_collect gives it. */
-int64_t tb_result_bytes(const tb_scene *scene);
-
-tilebed_status tb_judge_values(tb_judge *judge, const tb_scene *scene, char *result, tb_verdict *verdict);
+/* A `result` is as tb_assembly_collect gives it. */
+tilebed_status tb_judge_values(tb_judge *judge, const tb_assembly *assembly, char *result,
+                               tb_verdict *verdict);
 /* Fails the verdict unless two runs gave the same bits. */
-void tb_judge_repeat(const tb_scene *scene, char *first, char *again, tb_verdict *verdict);
+void tb_judge_repeat(const tb_assembly *assembly, char *first, char *again, tb_verdict *verdict);
 
 #endif

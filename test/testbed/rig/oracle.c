@@ -4,87 +4,21 @@
 
 #include "reference/numbers.h"
 #include "testbed/geometry.h"
-#include "testbed/rig/precision.h"
+#include "testbed/rig/sums.h"
 
-#include <inttypes.h>
 #include <math.h>
-
-enum {
-  CROSS_CHECKED_PRODUCTS = 3, /* of a batch */
-  CROSS_CHECKED_ELEMENTS = 1 << 18
-};
-
-typedef struct {
-  tb_oracle *oracle;
-  const tb_scene *scene;
-  int64_t index, m, n, k, elements; /* k is 0 where alpha is */
-  tb_precision precision;
-  double *want, *bound, *typical, *addend;
-} product;
 
 void tb_oracle_close(tb_oracle *oracle) {
   tb_device *device = oracle->reference.device;
-  if (oracle->device_sums) device->calls->release(device, oracle->device_sums);
+  if (oracle->device_values) device->calls->release(device, oracle->device_values);
   const tb_growable all[] = {oracle->want, oracle->bound, oracle->typical, oracle->addend, oracle->spare};
   for (size_t i = 0; i < TB_COUNT(all); i++) free(all[i].data);
-}
-
-/* ---- Sums ---- */
-
-static tb_reference_problem sums_of(const product *p, tb_view a, tb_view b, double *sums) {
-  const tb_view d = tb_view_of_doubles(sums, p->n);
-  return (tb_reference_problem){.m = p->m, .n = p->n, .k = p->k, .a = a, .b = b, .d = d, .alpha = 1};
-}
-
-static tilebed_status sum_on_host(const product *p, tb_view a, tb_view b, double *sums) {
-  const tb_reference_problem problem = sums_of(p, a, b, sums);
-  return tb_host_gemm(&problem) ? TILEBED_OK
-                                : TB_FAIL(TILEBED_OUT_OF_MEMORY, "the reference is out of memory");
-}
-
-/* Leaves the sum of |a b| in `bound`. */
-static tilebed_status sum_magnitudes(const product *p) {
-  const int64_t count = (p->m + p->n) * p->k;
-  TB_TRY(tb_reserve(&p->oracle->spare, count, sizeof(double)));
-  double *a = p->oracle->spare.data, *b = a + p->m * p->k;
-  tb_read_matrix(tb_scene_image(p->scene, TB_A, p->index), p->m, p->k, a);
-  tb_read_matrix(tb_scene_image(p->scene, TB_B, p->index), p->k, p->n, b);
-  for (int64_t i = 0; i < count; i++) a[i] = fabs(a[i]);
-  return sum_on_host(p, tb_view_of_doubles(a, p->k), tb_view_of_doubles(b, p->n), p->bound);
-}
-
-static bool affords_cross_check(const product *p) {
-  const tb_device *device = p->oracle->reference.device;
-  if (!device || p->k == 0 || p->index >= CROSS_CHECKED_PRODUCTS) return false;
-  if (device->info.simulated) return p->elements * (p->k + 4) <= 1 << 14;
-  return p->elements <= CROSS_CHECKED_ELEMENTS && p->k <= 1 << 12;
-}
-
-static tilebed_status cross_check(const product *p, tb_verdict *verdict) {
-  tb_oracle *oracle = p->oracle;
-  tb_device *device = oracle->reference.device;
-  if (!oracle->device_sums)
-    TB_TRY(device->calls->allocate(device, CROSS_CHECKED_ELEMENTS * sizeof(double), &oracle->device_sums));
-  const tb_reference_problem problem = sums_of(p, tb_scene_live(p->scene, TB_A, p->index),
-                                               tb_scene_live(p->scene, TB_B, p->index), oracle->device_sums);
-  TB_TRY(tb_device_gemm(&oracle->reference, &problem));
-  double *sums = p->addend;
-  TB_TRY(device->calls->copy(device, sums, oracle->device_sums, (size_t)p->elements * sizeof(double)));
-  for (int64_t i = 0; i < p->elements; i++)
-    if (sums[i] != p->want[i] && !(isnan(sums[i]) && isnan(p->want[i]))) {
-      tb_verdict_fail(verdict, TB_CHECK_REFERENCES,
-                      "sum (%" PRId64 ", %" PRId64
-                      ") is %.17g by the host's reference and %.17g by the device's",
-                      i / p->n, i % p->n, p->want[i], sums[i]);
-      break;
-    }
-  return TILEBED_OK;
 }
 
 /* ---- The epilogue ---- */
 
 /* Spreads a scale or the bias over a whole matrix. */
-static void read_vector(const product *p, int which, tilebed_axis axis, double *values) {
+static void read_vector(const tb_product *p, int which, tilebed_axis axis, double *values) {
   tb_view view = tb_tensor_image(&p->scene->tensors[which], p->index);
   view.row_stride = axis == TILEBED_PER_ROW;
   view.column_stride = axis == TILEBED_PER_COLUMN;
@@ -92,17 +26,17 @@ static void read_vector(const product *p, int which, tilebed_axis axis, double *
 }
 
 /* want = factor * want + weight * addend, as s32 arithmetic gives it. */
-static void combine_words(const product *p, double factor, double weight) {
+static void combine_words(const tb_product *p, double factor, double weight) {
   for (int64_t i = 0; i < p->elements; i++)
     p->want[i] = (int32_t)((uint32_t)(int32_t)factor * (uint32_t)(int32_t)p->want[i] +
                            (uint32_t)(int32_t)weight * (uint32_t)(int32_t)p->addend[i]);
 }
 
 /* Turns the sums of magnitudes in `bound` into the errors of the sums themselves. */
-static void bound_sums(const product *p, bool inexact) {
+static void bound_sums(const tb_product *p, bool inexact) {
   const tb_precision precision = p->precision;
   /* Partial sums lie near the line from 0 to the sum, and wander from it by the products' root sum square. */
-  const double wander = 1 / sqrt((double)TB_MAX(p->k, 1));
+  const double wander = 1 / sqrt((double)TB_MAX(p->planes * p->k, 1));
   for (int64_t i = 0; p->typical && i < p->elements; i++)
     p->typical[i] = precision.typical * (fabs(p->want[i]) + wander * p->bound[i]);
   for (int64_t i = 0; i < p->elements; i++) {
@@ -112,7 +46,7 @@ static void bound_sums(const product *p, bool inexact) {
 }
 
 /* Multiplies by `factor`, or with `each` by the elements of `addend`. */
-static void multiply(const product *p, double factor, bool each) {
+static void multiply(const tb_product *p, double factor, bool each) {
   double *arrays[] = {p->want, p->bound, p->typical};
   for (size_t which = 0; which < TB_COUNT(arrays); which++)
     for (int64_t i = 0; arrays[which] && i < p->elements; i++) {
@@ -121,7 +55,7 @@ static void multiply(const product *p, double factor, bool each) {
     }
 }
 
-static void add(const product *p, double weight) {
+static void add(const tb_product *p, double weight) {
   const tb_precision precision = p->precision;
   const double worst = precision.epilogue + (precision.folds ? precision.worst : 0);
   const double typical = precision.epilogue + (precision.folds ? precision.typical : 0);
@@ -135,7 +69,7 @@ static void add(const product *p, double weight) {
     p->typical[i] += typical * fabs(weight * p->addend[i]);
 }
 
-static void apply_linear_terms(const product *p) {
+static void apply_linear_terms(const tb_product *p) {
   const tb_trial *trial = &p->scene->trial;
   const tb_data_plan *plan = &p->scene->plan;
   if (plan->alpha != 1 && trial->types.d == TILEBED_S32) {
@@ -162,7 +96,7 @@ static void apply_linear_terms(const product *p) {
 
 /* No activation's slope passes 1.13. GELU and SiLU are x times a factor from 0 to 1 that is good to a few
  * units of roundoff, and at minus infinity both formulas give NaN. */
-static void activate(const product *p) {
+static void activate(const tb_product *p) {
   const tilebed_activation activation = p->scene->trial.activation;
   const double least = ldexp(1, tb_format_of(tb_scalar_type(p->scene->trial.types))->min_exponent);
   for (int64_t i = 0; activation == TILEBED_RELU && i < p->elements; i++)
@@ -177,31 +111,124 @@ static void activate(const product *p) {
   }
 }
 
-tilebed_status tb_expect(tb_oracle *oracle, const tb_scene *scene, int64_t index, tb_expectation *expected,
-                         tb_verdict *verdict) {
+/* ---- Complex scalars ---- */
+
+static double term(double weight, double value) { return weight == 0 ? 0 : weight * value; }
+
+/* Multiplies both planes by alpha; or where they are errors, finds the most that that makes of them. */
+static void rotate(const tb_product *p, double *values, bool are_errors) {
+  const tb_data_plan *plan = &p->scene->plan;
+  const double real = are_errors ? fabs(plan->alpha) : plan->alpha,
+               imaginary = are_errors ? fabs(plan->alpha_i) : plan->alpha_i;
+  for (int64_t i = 0, area = p->m * p->n; values && i < area; i++) {
+    const double x = values[i], y = values[area + i];
+    values[i] = term(real, x) + term(imaginary, are_errors ? y : -y);
+    values[area + i] = term(real, y) + term(imaginary, x);
+  }
+}
+
+static void apply_complex_scalars(const tb_product *p) {
+  const tb_data_plan *plan = &p->scene->plan;
+  const int64_t area = p->m * p->n;
+  rotate(p, p->want, false);
+  rotate(p, p->bound, true);
+  rotate(p, p->typical, true);
+  for (int times_i = 0; times_i < 2; times_i++) {
+    const double weight = times_i ? plan->beta_i : plan->beta;
+    if (weight == 0) continue;
+    for (int plane = 0; plane < 2; plane++)
+      tb_read_matrix(tb_scene_image(&p->scene[plane ^ times_i], TB_C, p->index), p->m, p->n,
+                     p->addend + plane * area);
+    for (int64_t i = 0; times_i && i < area; i++) p->addend[i] = -p->addend[i];
+    add(p, weight);
+  }
+}
+
+/* ---- A user's epilogue ---- */
+
+static tilebed_status evaluate(const tb_product *p, double *values) {
+  tb_device *device = p->oracle->reference.device;
+  const size_t bytes = (size_t)p->elements * sizeof(double);
+  double *on_device;
+  TB_TRY(tb_device_values(p, &on_device));
+  TB_TRY(device->calls->copy(device, on_device, values, bytes));
+  TB_TRY(tb_device_epilogue(&p->oracle->reference, p->scene->problem.epilogue,
+                            tb_scalar_type(p->scene->trial.types), on_device, p->m, p->n, p->index));
+  return device->calls->copy(device, values, on_device, bytes);
+}
+
+/* Its argument is exact, but for the sign of a zero, so it is tried with both. */
+static tilebed_status apply_users_epilogue(const tb_product *p) {
+  for (int64_t i = 0; i < p->elements; i++) p->addend[i] = p->want[i] == 0 ? -p->want[i] : p->want[i];
+  TB_TRY(evaluate(p, p->want));
+  TB_TRY(evaluate(p, p->addend));
+  const bool integers = p->scene->trial.types.d == TILEBED_S32;
+  for (int64_t i = 0; i < p->elements; i++) {
+    const bool agree = p->want[i] == p->addend[i] || (isnan(p->want[i]) && isnan(p->addend[i]));
+    p->bound[i] = integers ? 0 : p->precision.epilogue * fabs(p->want[i]);
+    if (!agree) p->want[i] = 0, p->bound[i] = INFINITY;
+  }
+  return TILEBED_OK;
+}
+
+/* ---- All of it ---- */
+
+/* A doubt about the middle matrix is an error of the second product's sums, and makes its terms larger. */
+static void add_doubts(const tb_product *p, const double *doubts) {
+  const double growth = (1 + p->precision.worst) * (1 + p->precision.epilogue);
+  for (int64_t i = 0; i < p->elements; i++) p->bound[i] += growth * doubts[i];
+}
+
+/* Where the middle matrix may or may not have overflowed, nothing is known of what follows from it. */
+static void excuse_unknowns(const tb_product *p, const double *doubts) {
+  for (int64_t i = 0; i < p->elements; i++) {
+    if (!isfinite(doubts[i])) p->want[i] = 0, p->bound[i] = INFINITY;
+  }
+}
+
+static tilebed_status expect(tb_product p, double *doubt, tb_expectation *expected, tb_verdict *verdict) {
+  const tb_scene *scene = p.scene;
   const tb_trial *trial = &scene->trial;
-  const tb_size size = tb_product_size(trial, index);
-  product p = {
-      oracle, scene, index, size.m, size.n, trial->alpha == 0 ? 0 : size.k, .elements = size.m * size.n};
-  p.precision = tb_precision_of(scene->subject, trial->types, p.k);
+  const tb_size size = tb_product_size(trial, p.index);
+  p.m = size.m, p.n = size.n, p.k = tb_has_alpha(trial) ? size.k : 0;
+  p.elements = p.planes * p.m * p.n;
+  p.precision = tb_precision_of(scene->subject, trial->types, p.planes * p.k);
   const bool bounded = !scene->plan.exact || trial->activation > TILEBED_RELU;
   const bool inexact_sums = !scene->plan.exact_sums || (!scene->plan.exact && p.precision.folds);
-  const bool statistical = (trial->data == TB_DATA_UNIFORM || trial->data == TB_DATA_POSITIVE) &&
-                           p.precision.typical > 0 && p.k > 0 && !trial->activation;
+  const bool statistical = tb_is_full_precision(trial->data) && p.precision.typical > 0 && p.k > 0 &&
+                           !trial->activation && trial->family != TB_FUSED;
 
-  tb_growable *arrays[] = {&oracle->want, &oracle->bound, &oracle->typical, &oracle->addend};
+  tb_growable *arrays[] = {&p.oracle->want, &p.oracle->bound, &p.oracle->typical, &p.oracle->addend};
   for (size_t i = 0; i < TB_COUNT(arrays); i++) TB_TRY(tb_reserve(arrays[i], p.elements, sizeof(double)));
-  p.want = oracle->want.data;
-  p.bound = bounded ? oracle->bound.data : NULL;
-  p.typical = statistical ? oracle->typical.data : NULL;
-  p.addend = oracle->addend.data;
+  p.want = p.oracle->want.data;
+  p.bound = bounded ? p.oracle->bound.data : NULL;
+  p.typical = statistical ? p.oracle->typical.data : NULL;
+  p.addend = p.oracle->addend.data;
 
-  TB_TRY(sum_on_host(&p, tb_scene_image(scene, TB_A, index), tb_scene_image(scene, TB_B, index), p.want));
-  if (affords_cross_check(&p)) TB_TRY(cross_check(&p, verdict));
-  if (inexact_sums) TB_TRY(sum_magnitudes(&p));
+  TB_TRY(tb_sum_products(&p, verdict));
+  if (inexact_sums) TB_TRY(tb_sum_magnitudes(&p));
   if (bounded) bound_sums(&p, inexact_sums);
-  apply_linear_terms(&p);
+  double *doubts = p.oracle->typical.data; /* which is free, for a fused trial has no RMS test */
+  if (doubt) TB_TRY(tb_sum_doubts(&p, doubt, doubts));
+  if (doubt) add_doubts(&p, doubts);
+  (p.planes == 2 ? apply_complex_scalars : apply_linear_terms)(&p);
   activate(&p);
+  if (doubt) excuse_unknowns(&p, doubts);
+  if (trial->epilogue && p.elements) {
+    p.bound = p.oracle->bound.data;
+    TB_TRY(apply_users_epilogue(&p));
+  }
   *expected = (tb_expectation){p.want, p.bound, p.typical};
   return TILEBED_OK;
+}
+
+tilebed_status tb_expect(tb_oracle *oracle, const tb_assembly *assembly, int64_t index,
+                         tb_expectation *expected, tb_verdict *verdict) {
+  const tb_product p = {oracle, assembly->scenes, tb_output_count(assembly->job.family), .index = index};
+  return expect(p, assembly->has_doubt ? assembly->doubt.data : NULL, expected, verdict);
+}
+
+tilebed_status tb_expect_middle(tb_oracle *oracle, const tb_assembly *assembly, tb_expectation *expected,
+                                tb_verdict *verdict) {
+  return expect((tb_product){oracle, &assembly->scenes[TB_OTHER], .planes = 1}, NULL, expected, verdict);
 }

@@ -1,21 +1,24 @@
-/* What each element of a scene's D should be, and how far from that it may be. */
+/* What each element of an assembly's D should be, and how far from that it may be. */
 #ifndef TB_TESTBED_RIG_ORACLE_H
 #define TB_TESTBED_RIG_ORACLE_H
 
 #include "reference/device.h"
-#include "testbed/rig/scene.h"
+#include "testbed/rig/assembly.h"
 
-/* Row-major arrays for one product. They belong to the oracle, and last until its next use. */
+/* Row-major arrays for one product, with an imaginary plane after the real one. They belong to the oracle,
+ * and last until its next use. */
 typedef struct {
-  double *want;    /* before the final rounding */
-  double *bound;   /* on the error before that rounding; NULL where there may be none */
+  double *want; /* before the final rounding */
+  double
+      *bound; /* on the error before that rounding: NULL where there may be none, infinite where any goes */
   double *typical; /* the most that an RMS error may be; NULL where no RMS test applies */
 } tb_expectation;
 
 /* Start from `{.reference = {.device = the subject's}}`. */
 typedef struct {
   tb_device_reference reference;
-  void *device_sums;
+  void *device_values;
+  int64_t device_capacity;
   tb_growable want, bound, typical, addend, spare;
 } tb_oracle;
 
@@ -23,7 +26,10 @@ void tb_oracle_close(tb_oracle *oracle);
 
 /* Where it is affordable, the device's reference computes the same sums from the subject's own memory, and
  * the verdict fails unless they equal the host's. */
-tilebed_status tb_expect(tb_oracle *oracle, const tb_scene *scene, int64_t product, tb_expectation *expected,
-                         tb_verdict *verdict);
+tilebed_status tb_expect(tb_oracle *oracle, const tb_assembly *assembly, int64_t product,
+                         tb_expectation *expected, tb_verdict *verdict);
+/* The same for the first of two products. */
+tilebed_status tb_expect_middle(tb_oracle *oracle, const tb_assembly *assembly, tb_expectation *expected,
+                                tb_verdict *verdict);
 
 #endif

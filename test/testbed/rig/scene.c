@@ -5,9 +5,10 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
-void tb_scene_open(tb_scene *scene, const tb_subject *subject) {
-  *scene = (tb_scene){.subject = subject};
+void tb_scene_open(tb_scene *scene, const tb_subject *subject, tb_part part) {
+  *scene = (tb_scene){.subject = subject, .part = part};
   for (int i = 0; i < TB_TENSORS; i++) scene->tensors[i].device = subject->device;
 }
 
@@ -16,15 +17,11 @@ void tb_scene_close(tb_scene *scene) {
   free(scene->values.data);
 }
 
-static tb_view transposed(tb_view view) {
-  return (tb_view){view.data, view.type, .row_stride = view.column_stride, .column_stride = view.row_stride};
-}
-
 static tb_view operand_view(const tb_scene *scene, tb_operand operand, int64_t product,
                             tb_view (*view_of)(const tb_tensor *, int64_t)) {
   const tb_trial *trial = &scene->trial;
   const tb_view view = view_of(&scene->tensors[tb_owner_of(trial, operand)], product);
-  return operand == TB_B && trial->b_is_a && trial->b_layout != trial->a_layout ? transposed(view) : view;
+  return operand == TB_B && trial->b_is_a && trial->b_layout != trial->a_layout ? tb_transposed(view) : view;
 }
 
 tb_view tb_scene_image(const tb_scene *scene, tb_operand operand, int64_t product) {
@@ -43,6 +40,7 @@ tilebed_problem tb_bare_problem(const tb_subject *subject, const tb_trial *trial
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
     s[operand] = tb_storage_of(trial, operand);
     if (trial->batching != TILEBED_STRIDED) s[operand].batch_stride = 0;
+    if (trial->interleaved) s[operand].layout = TILEBED_INTERLEAVED_32;
   }
   return (tilebed_problem){
       .m = trial->m,
@@ -56,6 +54,7 @@ tilebed_problem tb_bare_problem(const tb_subject *subject, const tb_trial *trial
       .alpha = &trial->alpha,
       .beta = &trial->beta,
       .activation = trial->activation,
+      .math = trial->math,
       .batch = {.kind = trial->batching, .count = trial->count},
       .choice = {.kernel = subject->handle && !subject->is_dispatcher ? subject->name : NULL,
                  .tiling = trial->tiling,
@@ -64,7 +63,12 @@ tilebed_problem tb_bare_problem(const tb_subject *subject, const tb_trial *trial
 }
 
 static bool is_read(const tb_trial *trial, tb_operand operand) {
-  return operand != TB_D && (operand == TB_C ? trial->beta : trial->alpha) != 0;
+  return operand != TB_D && (operand == TB_C ? tb_has_beta(trial) : tb_has_alpha(trial));
+}
+
+bool tb_is_given(const tb_trial *trial, tb_part part, tb_operand operand) {
+  const bool is_middle = trial->family == TB_FUSED && operand == (part == TB_MAIN ? TB_A : TB_D);
+  return tb_owner_of(trial, operand) == operand && !is_middle;
 }
 
 static tilebed_status arrange_operand(tb_scene *scene, tb_operand operand) {
@@ -78,7 +82,7 @@ static tilebed_status arrange_operand(tb_scene *scene, tb_operand operand) {
   return tb_tensor_lay_out(&scene->tensors[operand],
                            (tb_tensor_form){storage.type, storage.layout, operand == TB_D ? TB_OUTPUT : input,
                                             trial->edge, trial->place[operand].align,
-                                            trial->place[operand].offset});
+                                            trial->place[operand].offset, trial->interleaved});
 }
 
 /* A tensor of `count` rows, each a matrix of its own, that start `stride` elements apart. */
@@ -156,13 +160,38 @@ static tilebed_status arrange_groups(tb_scene *scene) {
   return TILEBED_OK;
 }
 
-/* Exactly as many bytes as the plan asks for. If there can be no plan, the call itself will say why. */
-static tilebed_status arrange_workspace(tb_scene *scene) {
-  tilebed_plan *plan;
-  if (tilebed_plan_create(scene->subject->handle, &scene->problem, &plan) != TILEBED_OK) return TILEBED_OK;
-  const size_t bytes = tilebed_plan_describe(plan).workspace_bytes;
-  tilebed_plan_destroy(plan);
-  if (bytes == 0) return TILEBED_OK;
+static tilebed_status arrange_epilogue(tb_scene *scene) {
+  const tb_trial *trial = &scene->trial;
+  const int64_t length = TB_MAX(TB_MAX(trial->m, trial->n), TB_MAX(trial->count, TB_LEAST_EPILOGUE_DATA));
+  TB_TRY(arrange_rows(scene, TB_EPILOGUE_DATA, (tb_tensor_form){.type = tb_scalar_type(trial->types)}, length,
+                      1, 0));
+  scene->problem.epilogue =
+      (tilebed_epilogue){scene->subject->epilogue, tb_tensor_live(&scene->tensors[TB_EPILOGUE_DATA], 0).data};
+  return TILEBED_OK;
+}
+
+/* A size at either end of its range is now and then given as one beyond that end, which means the same. */
+tilebed_status tb_scene_add_sizes(tb_scene *scene, tilebed_sizes *sizes) {
+  const tb_trial *trial = &scene->trial;
+  const tb_tensor *table = &scene->tensors[TB_SIZES];
+  TB_TRY(arrange_rows(scene, TB_SIZES, (tb_tensor_form){.type = TILEBED_F64}, trial->count, 3,
+                      trial->count + 1));
+  const int64_t **arrays[] = {&sizes->m, &sizes->n, &sizes->k}, limits[] = {trial->m, trial->n, trial->k};
+  for (int axis = 0; axis < 3; axis++) {
+    *arrays[axis] = trial->own_sizes >> axis & 1 ? tb_tensor_live(table, axis).data : NULL;
+    for (int64_t i = 0; i < trial->count; i++) {
+      const tb_size size = tb_product_size(trial, i);
+      const int64_t own = (int64_t[]){size.m, size.n, size.k}[axis];
+      const int64_t beyond = (trial->seed + i) % 4 ? 0 : (INT64_C(1) << 32) + 1;
+      ((int64_t *)tb_tensor_image(table, axis).data)[i] = own + (own == limits[axis] ? beyond
+                                                                 : own == 0          ? -beyond
+                                                                                     : 0);
+    }
+  }
+  return TILEBED_OK;
+}
+
+tilebed_status tb_scene_add_workspace(tb_scene *scene, size_t bytes) {
   const tb_tensor_form all_ones = {.type = TILEBED_E4M3, .role = TB_SCRATCH, .alignment = 256};
   TB_TRY(arrange_rows(scene, TB_WORKSPACE, all_ones, (int64_t)bytes, 1, 0));
   scene->problem.workspace = tb_tensor_live(&scene->tensors[TB_WORKSPACE], 0).data;
@@ -171,16 +200,17 @@ static tilebed_status arrange_workspace(tb_scene *scene) {
 }
 
 tilebed_status tb_scene_arrange(tb_scene *scene, const tb_trial *given) {
-  scene->trial = *given;
+  scene->trial = tb_trial_part(given, scene->part);
   const tb_trial *trial = &scene->trial;
   scene->plan = tb_plan_data(scene->subject, trial);
   for (int i = 0; i < TB_TENSORS; i++) scene->used[i] = false;
 
-  void *data[TB_OPERANDS];
+  /* The middle matrix is kept as the second product's A, where only the references see it. */
+  void *data[TB_OPERANDS] = {0};
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++)
-    if (tb_owner_of(trial, operand) == operand) TB_TRY(arrange_operand(scene, operand));
+    if (operand == TB_A || tb_is_given(trial, scene->part, operand)) TB_TRY(arrange_operand(scene, operand));
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++)
-    data[operand] = tb_scene_live(scene, operand, 0).data;
+    if (scene->used[tb_owner_of(trial, operand)]) data[operand] = tb_scene_live(scene, operand, 0).data;
   scene->problem = tb_bare_problem(scene->subject, trial, data);
 
   tilebed_problem *problem = &scene->problem;
@@ -192,7 +222,7 @@ tilebed_status tb_scene_arrange(tb_scene *scene, const tb_trial *given) {
   if (trial->device_scalars) TB_TRY(arrange_scalars(scene));
   if (trial->batching == TILEBED_ARRAY) TB_TRY(arrange_pointers(scene));
   if (trial->batching == TILEBED_GROUPED) TB_TRY(arrange_groups(scene));
-  return trial->workspace ? arrange_workspace(scene) : TILEBED_OK;
+  return trial->epilogue ? arrange_epilogue(scene) : TILEBED_OK;
 }
 
 /* ---- Filling ---- */
@@ -217,7 +247,7 @@ static tilebed_status fill_matrix(tb_scene *scene, int which, int64_t index, tb_
   const tb_trial *trial = &scene->trial;
   const tb_matrix matrix = tb_tensor_matrix(&scene->tensors[which], index);
   const tb_view stored = tb_tensor_image(&scene->tensors[which], index);
-  const tb_view view = which == TB_B ? transposed(stored) : stored;
+  const tb_view view = which == TB_B ? tb_transposed(stored) : stored;
   const int64_t rows = which == TB_B ? matrix.columns : matrix.rows;
   const int64_t columns = which == TB_B ? matrix.rows : matrix.columns;
   const tb_operand operand = which == TB_D && !trial->separate_c ? TB_C : (tb_operand)which;
@@ -238,8 +268,9 @@ static tilebed_status fill_matrix(tb_scene *scene, int which, int64_t index, tb_
 }
 
 tilebed_status tb_scene_fill(tb_scene *scene) {
-  for (int which = 0; which <= TB_BIAS; which++) {
-    tb_random random = tb_random_from((uint64_t)scene->trial.seed, which);
+  for (int which = 0; which <= TB_EPILOGUE_DATA; which++) {
+    if (which == TB_A && !tb_is_given(&scene->trial, scene->part, TB_A)) continue;
+    tb_random random = tb_random_from((uint64_t)scene->trial.seed, which + (int)scene->part * TB_TENSORS);
     for (int64_t i = 0; scene->used[which] && i < scene->tensors[which].count; i++)
       TB_TRY(fill_matrix(scene, which, i, &random));
   }
@@ -279,13 +310,18 @@ tilebed_status tb_scene_collect(tb_scene *scene, void *result, tb_verdict *verdi
                                                 "scale_a",
                                                 "scale_b",
                                                 "the bias",
+                                                "the epilogue's data",
                                                 "the scalars",
                                                 "the batch's table",
+                                                "the batch's sizes",
                                                 "the workspace"};
   for (int i = 0; i < TB_TENSORS && verdict->check == TB_PASSED; i++) {
     tb_stray_write stray = {0};
     if (scene->used[i]) TB_TRY(tb_tensor_collect(&scene->tensors[i], result, &stray));
-    if (stray.found) report_stray(&scene->tensors[i], names[i], stray.element, verdict);
+    if (!stray.found) continue;
+    char name[64];
+    snprintf(name, sizeof name, "%s%s", names[i], tb_part_remark(scene->trial.family, scene->part));
+    report_stray(&scene->tensors[i], name, stray.element, verdict);
   }
   return TILEBED_OK;
 }

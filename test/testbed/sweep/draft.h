@@ -1,4 +1,4 @@
-/* A trial in the making. A sweep makes one in three steps: tb_draft_vary chooses everything but the sizes at
+/* A trial in the making. A sweep makes one in steps: tb_draft_vary chooses everything but the sizes at
  * random, a recipe chooses the sizes and insists on what it is there to test, and tb_draft_settle brings the
  * result into the subject's domain. So every recipe meets every layout, scalar and kind of data. */
 #ifndef TB_TESTBED_SWEEP_DRAFT_H
@@ -28,6 +28,9 @@ static inline int64_t tb_between(tb_draft *draft, int64_t low, int64_t high) {
 static inline bool tb_chance(tb_draft *draft, int percent) {
   return tb_random_chance(&draft->random, percent);
 }
+static inline bool tb_has(const tb_draft *draft, tilebed_feature feature) {
+  return tb_features_for(draft->subject, &draft->trial) & feature;
+}
 #define TB_PICK(draft, array) TB_RANDOM_PICK(&(draft)->random, array)
 
 /* Needs the trial's types, layouts and batching. */
@@ -36,6 +39,9 @@ void tb_draft_vary(tb_draft *draft);
  * of the epilogue at random. */
 void tb_draft_align(tb_draft *draft);
 void tb_draft_vary_epilogue(tb_draft *draft);
+void tb_drop_epilogue(tb_trial *trial);
+/* After the recipe: gives a fused or planar trial its other part, in the spirit of what the recipe chose. */
+void tb_draft_add_part(tb_draft *draft);
 void tb_draft_settle(tb_draft *draft);
 
 typedef struct {

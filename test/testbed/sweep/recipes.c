@@ -121,7 +121,7 @@ static void numbers(tb_draft *draft) {
   static const tb_data kinds[] = {TB_DATA_CANCEL, TB_DATA_UNIFORM,   TB_DATA_WIDE_A,    TB_DATA_WIDE_B,
                                   TB_DATA_RAMP,   TB_DATA_POSITIVE,  TB_DATA_SPECIAL,   TB_DATA_SCALED,
                                   TB_DATA_SPARSE, TB_DATA_SUBNORMAL, TB_DATA_SUBNORMAL, TB_DATA_SUBNORMAL,
-                                  TB_DATA_ONES};
+                                  TB_DATA_SPREAD, TB_DATA_ONES};
   tb_trial *trial = &draft->trial;
   trial->data = kinds[draft->turn % (int64_t)TB_COUNT(kinds)];
   trial->seed += draft->turn % 3 - trial->seed % 3 + 3;
@@ -257,8 +257,7 @@ static void many_products(tb_draft *draft) {
   const int64_t most = past_grid ? 3 : 20, m = within(draft, most), n = within(draft, most);
   set_size(draft, m, n, within(draft, past_grid ? 3 : 2 * draft->tile.k));
   run_once(trial);
-  if (!trial->batching && draft->subject->declared.features & TILEBED_HAS_STRIDED)
-    trial->batching = TILEBED_STRIDED;
+  if (!trial->batching && tb_has(draft, TILEBED_HAS_STRIDED)) trial->batching = TILEBED_STRIDED;
   if (!trial->batching) return;
   trial->count = draft->venue == TB_ON_SIMULATOR ? tb_between(draft, 5, 12) : tb_between(draft, 5, 700);
   if (past_grid) trial->count = 65537;
@@ -273,18 +272,20 @@ static void far(tb_draft *draft) {
   tb_trial *trial = &draft->trial;
   be_frugal(draft);
   trial->data = TB_DATA_INTEGERS;
-  trial->separate_c |= operand == TB_C && draft->subject->declared.features & TILEBED_HAS_SEPARATE_C;
+  trial->separate_c |= operand == TB_C && tb_has(draft, TILEBED_HAS_SEPARATE_C);
   if (operand == TB_C) trial->beta = -1;
   draft->whole_vectors = false;
 
-  const bool row_major = tb_storage_of(trial, operand).layout == TILEBED_ROW_MAJOR;
+  const bool row_major = (tb_storage_of(trial, operand).layout == TILEBED_ROW_MAJOR) != trial->interleaved;
   const int64_t which = row_major ? (operand == TB_B ? 2 : 0) : (operand == TB_A ? 2 : 1);
   const int64_t unit = (int64_t[]){draft->tile.m, draft->tile.n, draft->tile.k}[which];
-  const bool few = draft->turn % 2 || (draft->venue == TB_ON_GPU && draft->level != TB_FULL);
+  const bool few =
+      draft->turn % 2 || trial->interleaved || (draft->venue == TB_ON_GPU && draft->level != TB_FULL);
   const int64_t least = draft->subject->declared.max_size > reach ? 2 : 4;
   const int64_t lines = few ? tb_between(draft, least, 5) : unit + tb_between(draft, 1, 9);
   const int64_t second = tb_between(draft, 1, 24);
-  set_size_rotated(draft, which, lines, second, tb_between(draft, 1, 24));
+  set_size_rotated(draft, which, trial->interleaved ? lines * TB_INTERLEAVE : lines, second,
+                   tb_between(draft, 1, 24));
 
   tb_placement *place = &trial->place[tb_owner_of(trial, operand)];
   const bool by_batch = trial->batching && trial->batching != TILEBED_GROUPED && draft->turn % 3 != 0;
@@ -295,8 +296,7 @@ static void far(tb_draft *draft) {
 }
 
 static void far_batch(tb_draft *draft) {
-  if (!draft->trial.batching && draft->subject->declared.features & TILEBED_HAS_STRIDED)
-    draft->trial.batching = TILEBED_STRIDED;
+  if (!draft->trial.batching && tb_has(draft, TILEBED_HAS_STRIDED)) draft->trial.batching = TILEBED_STRIDED;
   draft->turn += 1 + draft->turn / 2;
   far(draft);
 }
@@ -369,7 +369,7 @@ const tb_recipe tb_recipes[] = {
   {small,          {  40,   0,   0},  {1200,   12,  12},  {0}},
   {round_sizes,    {   8,   0,   0},  { 480,    6,   6},  {0}},
   {degenerate,     {  24,   3,   6},  { 288,   24,  24},  {0}},
-  {numbers,        {  26,   6,  13},  { 208,   39,  39},  {0}},
+  {numbers,        {  28,   6,  14},  { 224,   42,  42},  {0}},
   {epilogues,      {   4,   3,   4},  {  32,   24,  24},  {0}},
   {aliased,        {   2,   0,   1},  {  48,    3,   4},  {0}},
   {splits,         {   0,   3,   6},  {  24,   12,  24},  {0}},

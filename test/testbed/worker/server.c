@@ -1,5 +1,6 @@
 /* The inside of a worker process. It holds one subject at a time, and its CUDA context from one to the next.
  */
+#include "base/text_file.h"
 #include "plan/handle.h"
 #include "testbed/command/command.h"
 #include "testbed/rig.h"
@@ -20,6 +21,7 @@ typedef struct {
   tilebed_handle *handle;
   tb_subject subject;
   tb_rig *rig;
+  char *epilogue;
 } server;
 
 /* Each subject gets a new handle, so that it meets the same state as its replay will. The old one goes
@@ -56,6 +58,17 @@ static tilebed_status open_foreign(server *self, const char *name, tb_profile *p
   return tb_subject_foreign(&declared, tb_handle_device(self->handle), &self->subject);
 }
 
+static tilebed_status add_epilogue(server *self) {
+  const char *path = self->settings.epilogue;
+  TB_REQUIRE(tb_family_of(self->subject.operation) == TB_PLAIN, "%s takes no epilogue: only plain kernels do",
+             self->subject.name);
+  if (!self->epilogue) TB_TRY(tb_read_text_file(path, TILEBED_MOST_EPILOGUE_BYTES, &self->epilogue));
+  TB_REQUIRE(self->epilogue[strspn(self->epilogue, " \t\r\n")],
+             "%s is empty; an epilogue is at least `return x;`", path);
+  self->subject.epilogue = self->epilogue;
+  return TILEBED_OK;
+}
+
 static tilebed_status open_subject(server *self, const char *name, tb_profile *profile) {
   const tb_settings *settings = &self->settings;
   if (self->rig) tb_rig_close(self->rig);
@@ -66,6 +79,8 @@ static tilebed_status open_subject(server *self, const char *name, tb_profile *p
   } else {
     TB_TRY(tb_is_foreign(settings) ? open_foreign(self, name, profile) : open_kernel(self, name, profile));
   }
+
+  if (settings->epilogue[0]) TB_TRY(add_epilogue(self));
 
   const tilebed_subject *declared = &self->subject.declared;
   profile->tile_m = declared->tile_m;
@@ -118,5 +133,6 @@ int tb_worker_main(void) {
   }
   if (self.rig) tb_rig_close(self.rig);
   if (self.handle) tilebed_destroy(self.handle);
+  free(self.epilogue);
   return 0;
 }

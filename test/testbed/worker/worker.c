@@ -163,8 +163,10 @@ static double time_limit(const tb_worker *worker, const tb_trial *trial) {
   double allowance = simulated ? 300 : on_gpu ? (worker->warm ? 30 : 60) : 10;
   if (settings->timeout) allowance = (double)settings->timeout;
   if (worker->has_hung) allowance /= 10; /* it has failed already, and may hang a hundred times more */
-  const double products = (double)trial->m * (double)trial->n * (double)(trial->k + 16) *
-                          (double)TB_MAX(trial->count, 1) * (double)(trial->repeats + 1);
+  const double products =
+      (double)trial->m *
+      ((double)trial->n * (double)(trial->k + 16) + (double)trial->middle * (double)(trial->k + trial->n)) *
+      tb_step_count(trial->family) * (double)TB_MAX(trial->count, 1) * (double)(trial->repeats + 1);
   return allowance + products / (on_gpu && trial->projected ? 1e11 : 2e7);
 }
 

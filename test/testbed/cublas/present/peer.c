@@ -10,10 +10,20 @@
 
 typedef struct cublas cublas;
 
+typedef struct description description;
+
 typedef struct {
   cublas *owner;
+  const description *described;
   cublasLtMatmulAlgo_t algorithm;
 } suggestion;
+
+/* A search's problem, described once so that a timed call only launches. */
+struct description {
+  cublasLtMatmulDesc_t operation;
+  cublasLtMatrixLayout_t a, b, c, d;
+  suggestion suggestions[TB_PEER_ALGORITHMS];
+};
 
 /* alpha or beta in the type that cuBLAS wants. It is kept, so that no timed call pays for converting it. */
 typedef struct {
@@ -33,10 +43,8 @@ struct cublas {
   bool device_scalars;
 
   cublasLtHandle_t lt;
-  cublasLtMatmulDesc_t operation; /* the latest search, described once so that a timed call only launches */
-  cublasLtMatrixLayout_t a, b, c, d;
   cublasLtMatmulPreference_t preference;
-  suggestion suggestions[TB_PEER_ALGORITHMS];
+  description searches[TB_MOST_STEPS];
 };
 
 #define CALL(self, name, ...) tb_cublas_status(&(self)->library, #name, (self)->library.name(__VA_ARGS__))
@@ -111,6 +119,8 @@ static tilebed_status call_gemm(const cublas *self, const tilebed_problem *probl
 
 static tilebed_status run_default(const tilebed_problem *problem, void *context) {
   cublas *self = context;
+  if (problem->activation || problem->d.layout == TILEBED_INTERLEAVED_32)
+    return TB_FAIL(TILEBED_UNSUPPORTED, "cublasGemmEx has no activation and no interleaved layout");
   if (problem->stream != self->stream) TB_TRY(use_stream(self, problem->stream));
   if ((problem->device_alpha != NULL) != self->device_scalars) {
     self->device_scalars = !self->device_scalars;
@@ -127,23 +137,23 @@ static tilebed_status run_default(const tilebed_problem *problem, void *context)
 static tilebed_status run_suggestion(const tilebed_problem *problem, void *context) {
   const suggestion *chosen = context;
   cublas *self = chosen->owner;
+  const description *as = chosen->described;
   const tb_blas_form form = tb_blas_form_of(problem);
   const void *alpha = convert(&self->alpha, problem, *problem->alpha),
              *beta = convert(&self->beta, problem, *problem->beta);
   void *d = problem->d.data;
-  return CALL(self, cublasLtMatmul, self->lt, self->operation, alpha, form.a.data, self->a, form.b.data,
-              self->b, beta, self->c == self->d ? d : NULL, self->c, d, self->d, &chosen->algorithm,
-              self->options.workspace, self->options.workspace_bytes, problem->stream);
+  return CALL(self, cublasLtMatmul, self->lt, as->operation, alpha, form.a.data, as->a, form.b.data, as->b,
+              beta, as->c == as->d ? d : NULL, as->c, d, as->d, &chosen->algorithm, self->options.workspace,
+              self->options.workspace_bytes, problem->stream);
 }
 
-static void forget_search(cublas *self) {
-  if (self->c != self->d && self->c) self->library.cublasLtMatrixLayoutDestroy(self->c);
-  if (self->a) self->library.cublasLtMatrixLayoutDestroy(self->a);
-  if (self->b) self->library.cublasLtMatrixLayoutDestroy(self->b);
-  if (self->d) self->library.cublasLtMatrixLayoutDestroy(self->d);
-  if (self->operation) self->library.cublasLtMatmulDescDestroy(self->operation);
-  self->a = self->b = self->c = self->d = NULL;
-  self->operation = NULL;
+static void forget_search(const cublas *self, description *as) {
+  if (as->c != as->d && as->c) self->library.cublasLtMatrixLayoutDestroy(as->c);
+  if (as->a) self->library.cublasLtMatrixLayoutDestroy(as->a);
+  if (as->b) self->library.cublasLtMatrixLayoutDestroy(as->b);
+  if (as->d) self->library.cublasLtMatrixLayoutDestroy(as->d);
+  if (as->operation) self->library.cublasLtMatmulDescDestroy(as->operation);
+  *as = (description){0};
 }
 
 static tilebed_status describe_matrix(const cublas *self, tb_blas_matrix matrix, tilebed_batch batch,
@@ -158,22 +168,22 @@ static tilebed_status describe_matrix(const cublas *self, tb_blas_matrix matrix,
               &matrix.batch_stride, sizeof matrix.batch_stride);
 }
 
-static tilebed_status describe_problem(cublas *self, const tilebed_problem *problem) {
+static tilebed_status describe_problem(const cublas *self, const tilebed_problem *problem, description *as) {
   tb_blas_form form = tb_blas_form_of(problem);
   const int32_t on_a = (int32_t)operation_on(form.a), on_b = (int32_t)operation_on(form.b);
-  TB_TRY(CALL(self, cublasLtMatmulDescCreate, &self->operation, compute_type(problem),
+  TB_TRY(CALL(self, cublasLtMatmulDescCreate, &as->operation, compute_type(problem),
               data_types[scalar_type(problem)]));
-  TB_TRY(CALL(self, cublasLtMatmulDescSetAttribute, self->operation, CUBLASLT_MATMUL_DESC_TRANSA, &on_a,
+  TB_TRY(CALL(self, cublasLtMatmulDescSetAttribute, as->operation, CUBLASLT_MATMUL_DESC_TRANSA, &on_a,
               sizeof on_a));
-  TB_TRY(CALL(self, cublasLtMatmulDescSetAttribute, self->operation, CUBLASLT_MATMUL_DESC_TRANSB, &on_b,
+  TB_TRY(CALL(self, cublasLtMatmulDescSetAttribute, as->operation, CUBLASLT_MATMUL_DESC_TRANSB, &on_b,
               sizeof on_b));
-  TB_TRY(describe_matrix(self, form.a, problem->batch, &self->a));
-  TB_TRY(describe_matrix(self, form.b, problem->batch, &self->b));
-  TB_TRY(describe_matrix(self, form.d, problem->batch, &self->d));
-  self->c = self->d;
+  TB_TRY(describe_matrix(self, form.a, problem->batch, &as->a));
+  TB_TRY(describe_matrix(self, form.b, problem->batch, &as->b));
+  TB_TRY(describe_matrix(self, form.d, problem->batch, &as->d));
+  as->c = as->d;
   if (!tb_type_is_fp8(form.d.type) || *problem->beta != 0) return TILEBED_OK;
   form.d.type = TILEBED_BF16; /* cuBLASLt wants a 16-bit C beside an 8-bit D, even one that it never reads */
-  return describe_matrix(self, form.d, problem->batch, &self->c);
+  return describe_matrix(self, form.d, problem->batch, &as->c);
 }
 
 static tilebed_status describe_memory(const cublas *self, uint32_t alignment) {
@@ -186,21 +196,34 @@ static tilebed_status describe_memory(const cublas *self, uint32_t alignment) {
               CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &bytes, sizeof bytes);
 }
 
-static int search(tb_peer *peer, const tilebed_problem *problem, uint32_t alignment,
+static int suggest(const cublas *self, const description *as, cublasLtEpilogue_t epilogue,
+                   cublasLtMatmulHeuristicResult_t results[TB_PEER_ALGORITHMS]) {
+  int count = 0;
+  if (CALL(self, cublasLtMatmulDescSetAttribute, as->operation, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue,
+           sizeof epilogue) ||
+      CALL(self, cublasLtMatmulAlgoGetHeuristic, self->lt, as->operation, as->a, as->b, as->c, as->d,
+           self->preference, TB_PEER_ALGORITHMS, results, &count))
+    return 0;
+  return count;
+}
+
+/* Where cuBLASLt has no ReLU for the types, it is excused from it, and a star in the name says so. */
+static int search(tb_peer *peer, int step, const tilebed_problem *problem, uint32_t alignment,
                   tb_contender found[TB_PEER_ALGORITHMS]) {
   cublas *self = (cublas *)peer;
-  forget_search(self);
-  if (problem->batch.kind != TILEBED_SINGLE && problem->batch.kind != TILEBED_STRIDED) return 0;
-  cublasLtMatmulHeuristicResult_t results[TB_PEER_ALGORITHMS];
-  int count = 0;
-  if (describe_problem(self, problem) || describe_memory(self, alignment) ||
-      CALL(self, cublasLtMatmulAlgoGetHeuristic, self->lt, self->operation, self->a, self->b, self->c,
-           self->d, self->preference, TB_PEER_ALGORITHMS, results, &count))
+  description *as = &self->searches[step];
+  forget_search(self, as);
+  if (problem->batch.kind > TILEBED_STRIDED || problem->d.layout == TILEBED_INTERLEAVED_32 ||
+      describe_problem(self, problem, as) || describe_memory(self, alignment))
     return 0;
+  cublasLtMatmulHeuristicResult_t results[TB_PEER_ALGORITHMS];
+  const int with_relu = problem->activation ? suggest(self, as, CUBLASLT_EPILOGUE_RELU, results) : 0;
+  const int count = with_relu ? with_relu : suggest(self, as, CUBLASLT_EPILOGUE_DEFAULT, results);
   for (int rank = 0; rank < count; rank++) {
-    self->suggestions[rank] = (suggestion){self, results[rank].algo};
-    found[rank] = (tb_contender){.run = run_suggestion, .context = &self->suggestions[rank]};
-    snprintf(found[rank].name, sizeof found[rank].name, "Lt%d", rank + 1);
+    as->suggestions[rank] = (suggestion){self, as, results[rank].algo};
+    found[rank] = (tb_contender){.run = run_suggestion, .context = &as->suggestions[rank]};
+    snprintf(found[rank].name, sizeof found[rank].name, "Lt%d%s", rank + 1,
+             problem->activation && !with_relu ? "*" : "");
   }
   return count;
 }
@@ -209,7 +232,7 @@ static int search(tb_peer *peer, const tilebed_problem *problem, uint32_t alignm
 
 static void close_peer(tb_peer *peer) {
   cublas *self = (cublas *)peer;
-  forget_search(self);
+  for (int step = 0; step < TB_MOST_STEPS; step++) forget_search(self, &self->searches[step]);
   if (self->preference) self->library.cublasLtMatmulPreferenceDestroy(self->preference);
   if (self->lt) self->library.cublasLtDestroy(self->lt);
   if (self->handle) self->library.cublasDestroy_v2(self->handle);
