@@ -56,8 +56,12 @@ DEVICE void multiply_step(accumulators *sums, const fragments *f) {
 }
 
 DEVICE void multiply_piece(accumulators *sums, loaders *l, const piece *work, const warp_role *role) {
-  const u32 first = shared_base(), last = first + (STAGES - 1) * STAGE_BYTES;
-  ROLLED for (u32 stage = first; stage < last; stage += STAGE_BYTES) fetch_tile(l, stage);
+  /* Without `uniform`, the compiler reads a slow special register each time round. */
+  const u32 first = (u32)uniform((int)shared_base()), last = first + (STAGES - 1) * STAGE_BYTES;
+  ROLLED for (u32 stage = first; stage < last; stage += STAGE_BYTES) {
+    wait_for_earlier_kernels(); /* inside the loop, so that its addresses are worked out before the wait */
+    fetch_tile(l, stage);
+  }
   await_tile(l, last - STAGE_BYTES);
 
   u32 reading = first, filling = last, middle = first + MIDDLE_AT;
@@ -88,8 +92,8 @@ DEVICE void run_piece(const gemm_parameters *p, const piece *work, const warp_ro
     prefetch_addend(p + plane, work, thread_index(), THREADS);
   }
   if (FEW_SUMS) find_destinations(to, p, work);
-  wait_for_earlier_kernels();
   if (work->k_begin < work->k_end) multiply_piece(sums, l, work, role);
+  wait_for_earlier_kernels();
   if (!FEW_SUMS) find_destinations(to, p, work);
   block_sync(); /* the stash takes over the stages' memory */
   epilogue(p, work, role, to, sums);
