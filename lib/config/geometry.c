@@ -4,6 +4,8 @@
 #include "config/instructions.h"
 #include "kernels/parameters.h"
 
+#include <math.h>
+
 enum {
   SM_REGISTERS = 65536,
   BLOCK_RESERVE_BYTES = 1024, /* shared memory that the hardware keeps for each block */
@@ -11,6 +13,8 @@ enum {
   MAINLOOP_REGISTERS = 32,
   EPILOGUE_REGISTERS = 40,
   DESTINATION_REGISTERS = 8,
+  SENDING_REGISTERS = 40,
+  MOST_STAGED_BYTES = 60 * 1024,
   SMALL_STASH_BYTES = 40 * 1024 /* worth having, so that a cluster can divide k, even if no stage needs it */
 };
 
@@ -85,7 +89,9 @@ static void shape_patches(const tb_config *c, tb_geometry *g) {
     g->patch_n = c->instruction.n;
   } else {
     g->patch_m = TB_MIN(lowest_bit(c->warp.m), 16);
-    g->patch_n = TB_MIN(lowest_bit(c->warp.n), 32);
+    const bool few_spare_registers =
+        g->planes == 2 || (c->operation > TB_GEMM_BATCHED && g->sum_registers >= 128);
+    g->patch_n = TB_MIN(lowest_bit(c->warp.n), few_spare_registers ? 16 : 32);
   }
   const bool row_major = c->d_layout != TILEBED_COLUMN_MAJOR;
   g->patch_pitch = spread((row_major ? g->patch_n : g->patch_m) * tb_type_bytes(c->types.accumulator), 16);
@@ -117,9 +123,12 @@ static int epilogue_registers(const tb_config *c, const tb_geometry *g) {
 
 static void lay_out_direct(const tb_config *c, tb_geometry *g) {
   const int words = TB_MAX(4, tb_type_bytes(c->types.a)) / 4;
-  const int held =
-      (c->tile.m * c->tile.n + (c->tile.m + c->tile.n) * c->tile.k) * words + DESTINATION_REGISTERS * 2;
+  const int held = (c->tile.m * c->tile.n + (c->tile.m + c->tile.n) * c->tile.k) * words;
   g->threads = DIRECT_THREADS;
+  /* Room for a block's A and B where they are as large as its D. */
+  g->shared_bytes =
+      TB_MIN(2 * DIRECT_THREADS * c->tile.m * c->tile.n * tb_type_bytes(c->types.a), MOST_STAGED_BYTES) +
+      TB_STAGING_SLACK;
   g->blocks_per_sm = fitting_blocks(c, g, TB_MAX(held + MAINLOOP_REGISTERS, epilogue_registers(c, g)));
 }
 
@@ -144,18 +153,21 @@ static void lay_out_multistage(const tb_config *c, tb_geometry *g) {
   g->blocks_per_sm = fitting_blocks(c, g, sums + TB_MAX(mainloop, epilogue_registers(c, g)));
 }
 
-static bool stores_by_tma(const tb_config *c) {
-  return (c->operation <= TB_GEMM_BATCHED || c->operation == TB_B2B_GEMM) &&
-         c->d_layout == TILEBED_ROW_MAJOR && !(c->split && c->types.a == TILEBED_F32) &&
+static bool stores_in_boxes(const tb_config *c) {
+  return c->d_layout != TILEBED_COLUMN_MAJOR && !(c->split && c->types.a == TILEBED_F32) &&
          c->tile.n % 16 == 0 && c->tile.n * tb_type_bytes(c->types.d) % 32 == 0;
 }
 
 static void lay_out_hopper(const tb_config *c, tb_geometry *g) {
   const int groups = g->warps / 4;
-  if (stores_by_tma(c)) g->store_bytes = TB_MIN(lowest_bit(c->tile.n * tb_type_bytes(c->types.d)), 128);
+  if (stores_in_boxes(c)) g->store_bytes = TB_MIN(lowest_bit(c->tile.n * tb_type_bytes(c->types.d)), 128);
   g->threads = (groups + 1) * 128;
   g->stash_at = c->stages * g->stage_bytes;
-  g->warp_stash_bytes = round_up(TB_MAX(g->planes * g->patch_bytes, 2 * 16 * g->store_bytes), 1024);
+  const int half_of_rows = c->warp.m / 4 * c->tile.n * tb_type_bytes(c->types.d) / 2;
+  const int parcel_bytes = TB_MIN(half_of_rows, groups == 1 && c->stages >= 6 ? 4096 : 2048);
+  if (g->store_bytes) g->parcel_boxes = 1 << ilogb(TB_MAX(1, parcel_bytes / (16 * g->store_bytes)));
+  g->warp_stash_bytes =
+      round_up(TB_MAX(g->planes * g->patch_bytes, 2 * g->parcel_boxes * 16 * g->store_bytes), 1024);
   g->middle_at = g->stash_at + g->warps * g->warp_stash_bytes;
   g->barriers_at = g->middle_at + middle_bytes(c, g);
   g->shared_bytes = g->barriers_at + 16 * c->stages;
@@ -165,9 +177,11 @@ static void lay_out_hopper(const tb_config *c, tb_geometry *g) {
   const int needed = g->sum_registers + epilogue_registers(c, g);
   g->blocks_per_sm = fitting_blocks(c, g, needed);
   const int even_share = SM_REGISTERS / g->threads / 8 * 8;
-  if (needed + MAINLOOP_REGISTERS <= even_share || groups == 1) return;
+  if (groups == 1 || g->blocks_per_sm > 1) return;
   g->producer_registers = tb_loads_by_tma(c) ? 40 : g->planes == 2 ? 88 : 72;
   g->consumer_registers = (even_share * (groups + 1) - g->producer_registers) / groups / 8 * 8;
+  if (tb_loads_by_tma(c) && !g->promote)
+    g->spare_registers = TB_MAX(g->consumer_registers - g->sum_registers - SENDING_REGISTERS, 0);
 }
 
 tb_geometry tb_geometry_of(const tb_config *c) {

@@ -7,6 +7,8 @@
 
 typedef enum { TB_A, TB_B } tb_side;
 
+enum { TB_STAGING_SLACK = 48 }; /* bytes that a direct kernel may lose to alignment */
+
 /* One operand's tile in a stage. */
 typedef struct {
   bool k_major; /* as the kernel reads it, which for wgmma may not be the layout in the name */
@@ -28,8 +30,9 @@ typedef struct {
   int producer_registers, consumer_registers; /* wgmma; 0 where an even share is enough */
   bool promote;                               /* fp8 and split sums leave the tensor cores as they go */
   int patch_m, patch_n, patch_pitch, patch_bytes, patches;
-  int vector;      /* elements of D that a thread finishes together */
-  int store_bytes; /* wgmma: the width of a TMA store's box; 0 where there is none */
+  int vector;                        /* elements of D that a thread finishes together */
+  int store_bytes;                   /* wgmma: the width of the quick epilogue's box; 0 where there is none */
+  int parcel_boxes, spare_registers; /* see hopper_store.h */
   int stash_at, warp_stash_bytes, middle_at, barriers_at;
   int shared_bytes;
   bool can_split_k;

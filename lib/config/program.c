@@ -42,6 +42,7 @@ static void define_inputs(tb_program *program, const tb_config *c, const tb_geom
   tb_program_define_number(program, "A_K_MAJOR", g->operands[TB_A].k_major);
   tb_program_define_number(program, "B_K_MAJOR", g->operands[TB_B].k_major);
   define_shape(program, "TILE", c->tile);
+  tb_program_define_number(program, "ARCH", c->arch);
   tb_program_define_number(program, "BLOCKS_PER_SM", g->blocks_per_sm);
 }
 
@@ -52,7 +53,6 @@ static void define_mainloop(tb_program *program, const tb_config *c, const tb_ge
   tb_program_define_number(program, "CLUSTER_M", c->cluster.m);
   tb_program_define_number(program, "CLUSTER_N", c->cluster.n);
   tb_program_define_number(program, "WARPS_K", g->warps_k);
-  tb_program_define_number(program, "ARCH", c->arch);
   tb_program_define_number(program, "THREADS", g->threads);
   tb_program_define_number(program, "LOADER_THREADS", c->kind == TB_WGMMA ? 128 : g->threads);
   tb_program_define_number(program, "PROMOTE_SUMS", g->promote);
@@ -75,6 +75,8 @@ static void define_hopper(tb_program *program, const tb_config *c, const tb_geom
   tb_program_define_number(program, "PRODUCER_REGISTERS", g->producer_registers);
   tb_program_define_number(program, "CONSUMER_REGISTERS", g->consumer_registers);
   tb_program_define_number(program, "STORE_BYTES", g->store_bytes);
+  tb_program_define_number(program, "PARCEL_BOXES", g->parcel_boxes);
+  tb_program_define_number(program, "SPARE_REGISTERS", g->spare_registers);
   tb_program_define_number(program, "STASH_AT", g->stash_at);
   tb_program_define_number(program, "WARP_STASH_BYTES", g->warp_stash_bytes);
   tb_program_define_number(program, "BARRIERS_AT", g->barriers_at);

@@ -44,6 +44,9 @@ DEVICE bool alpha_is_zero(const alpha_parameters *alpha) {
 DEVICE int lane_index(void) { return modulo(thread_index(), 32); }
 /* A value that the whole warp has. The shuffle tells the compiler so, and lets it use uniform registers. */
 DEVICE int uniform(int value) { return warp_shuffle(value, 0); }
+/* lane_index, in a form that the compiler cannot move out of a loop. Where registers are short, it would
+ * otherwise work out an epilogue's addresses before the mainloop, and spill them. */
+DEVICE int late_lane_index(void) { return warp_shuffle(lane_index(), lane_index()) & 31; }
 DEVICE int warp_index(void) { return uniform(quotient(thread_index(), 32)); }
 
 /* The largest power of two up to 16 that divides the address of each line. */

@@ -19,6 +19,7 @@ typedef struct {
   s64 matrix, line, position; /* of the tile's first element */
   int lines, length;          /* how much of the tile lies inside D */
   scalar alpha, beta;         /* alpha is 0 where there is no product */
+  u32 staged_at;              /* unless 0, the copy of the matrix in shared memory that direct.c stores to */
   bool aligned;               /* C and D can be accessed in whole vectors */
 } destination;
 
@@ -40,6 +41,7 @@ DEVICE destination destination_of(const gemm_parameters *p, tile_place place, in
   to.ldc = ld_or_packed(x.ldc, D_ROW_MAJOR ? x.n : x.m);
   to.ldd = ld_or_packed(x.ldd, D_ROW_MAJOR ? x.n : x.m);
   to.matrix = place.matrix;
+  to.staged_at = 0;
   to.line = D_ROW_MAJOR ? row : column;
   to.position = D_ROW_MAJOR ? column : row;
   to.lines = D_ROW_MAJOR ? rows : columns;
@@ -108,8 +110,11 @@ DEVICE void store_teeth(const destination *to, comb c, const scalar *values, int
       continue;
     }
 #endif
-    store_global(to->d + first + s.line * line_stride(to->ldd) + s.position, tooth,
-                 width * (int)sizeof(output));
+    const s64 at = first + s.line * line_stride(to->ldd) + s.position;
+    if (to->staged_at)
+      store_shared(to->staged_at + (u32)at * (u32)sizeof(output), tooth, width * (int)sizeof(output));
+    else
+      store_global(to->d + at, tooth, width * (int)sizeof(output));
   }
 }
 

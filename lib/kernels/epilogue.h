@@ -4,8 +4,7 @@
  * memory, a PATCH_M x PATCH_N patch at a time and in D's layout, and reads them back as combs. The mainloop
  * supplies only stash_patch, and everything after that is compiled once, in a rolled loop.
  *
- * Where several warps or blocks hold parts of the same sums, each stashes all its patches at once. They then
- * deal out the patches, and each adds up everybody's parts of its own in a fixed order.
+ * Where several warps or blocks hold parts of the same sums, shared_sums.h adds them up in between.
  */
 #ifndef TB_KERNELS_EPILOGUE_H
 #define TB_KERNELS_EPILOGUE_H
@@ -14,26 +13,31 @@
 #include "partial_sums.h"
 #include "planar.h"
 #include "scheduler.h"
-#include "stash.h"
+#include "shared_sums.h"
 
 enum {
-  /* Few sums leave registers to find the destination before the mainloop, and to read many parts at once. */
+  /* Few sums leave registers to find the destination before the mainloop. */
   FEW_SUMS = PLANES * sizeof(accumulators) <= 128,
-  PARTS_IN_FLIGHT =
-      FEW_SUMS ? MIN(4, 256 / (COMB * sizeof(sum)) / (BLOCKS_PER_SM * THREADS > 512 ? 2 : 1)) : 1,
-  CAN_SHARE_SUMS = PARAMETER_SETS == 1 && PARTS == 1
+  CAN_SHARE_SUMS = PARAMETER_SETS == 1 && PARTS == 1,
+  FINISHING_BARRIER = 1
 };
 
 /* A warp's part in the epilogue. */
 typedef struct {
-  int row, column; /* of its first patch in the tile */
-  int row_step;    /* from one row of its patches to the next */
-  int index;       /* among the warps with the same k_part */
-  int k_part;      /* which of the WARPS_K warps with the same patches it is */
-  int slice;       /* which of the cluster's slices of k its block took */
-  u32 stash;       /* room for one patch of each plane; where sums are shared, for all of them */
-  u32 k_part_step; /* from its stash to that of the warp with the next k_part */
+  int warp;  /* in the block */
+  int slice; /* which of the cluster's slices of k its block took */
+  u32 stash; /* room for one patch of each plane; where sums are shared, for all of them */
 } warp_role;
+
+/* The corner in the tile of a warp's patch. The warps that hold different parts of D are numbered down its
+ * columns. Those of a warpgroup take 16 rows each in turn. */
+DEVICE step patch_corner(int warp, int patch) {
+  const int team = quotient(warp, WARPS_IN_TEAM), teams_m = TILE_M / WARP_M;
+  const int row = modulo(team, teams_m) * WARP_M +
+                  (modulo(warp, WARPS_IN_TEAM) + quotient(patch, PATCHES_N) * WARPS_IN_TEAM) * PATCH_M;
+  return corner_of(row, modulo(quotient(team, teams_m), TILE_N / WARP_N) * WARP_N +
+                            modulo(patch, PATCHES_N) * PATCH_N);
+}
 
 DEVICE bool is_sliced(const gemm_parameters *p) {
   return CAN_SHARE_SUMS && CLUSTER_BLOCKS == 1 && BATCHING == BATCH_STRIDED && p->schedule.slices > 1;
@@ -47,82 +51,59 @@ DEVICE void find_destinations(destination *to, const gemm_parameters *p, const p
   }
 }
 
-/* `rank` is the block to read from, or -1 for the caller's own. */
-DEVICE void read_teeth(stashed *values, u32 first, int rank, int width) {
-  const int together = MIN(width, 16 / (int)sizeof(stashed)), bytes = together * (int)sizeof(stashed);
-  UNROLL for (int i = 0; i < COMB; i += together) {
-    const step s = element_step(i, width);
-    if (rank < 0) load_shared(values + i, first + stash_offset(s.line, s.position), bytes);
-    if (rank >= 0) load_peer(values + i, first + stash_offset(s.line, s.position), rank, bytes);
+DEVICE void read_comb(sum *sums, u32 patch, int lane, int width) {
+  const int together = MIN(width, 16 / (int)sizeof(stashed));
+  const step first = lane_step(lane, width > 1);
+  UNROLL for (int i = 0; i < PLANES * COMB; i += together) {
+    const step s = element_step(i % COMB, width);
+    stashed values[16 / sizeof(stashed)];
+    load_shared(values,
+                patch + stash_offset(first.line, first.position) + (u32)(i / COMB) * PATCH_BYTES +
+                    stash_offset(s.line, s.position),
+                together * (int)sizeof(stashed));
+    UNROLL for (int j = 0; j < together; j++) sums[i + j] = WIDEN(ACCUMULATOR_TYPE)(values[j]);
   }
 }
 
-DEVICE void read_comb(sum *sums, u32 first, int width) {
-  stashed values[COMB];
-  read_teeth(values, first, -1, width);
-  UNROLL for (int i = 0; i < COMB; i++) sums[i] = WIDEN(ACCUMULATOR_TYPE)(values[i]);
-}
-
-/* `first` is in the stash of k_part 0. */
-DEVICE void add_parts(sum *sums, u32 first, u32 k_part_step, int parts, int width) {
-  UNROLL for (int i = 0; i < COMB; i++) sums[i] = 0;
-  ROLLED for (int done = 0; done < parts; done += PARTS_IN_FLIGHT) {
-    stashed values[PARTS_IN_FLIGHT][COMB] = {{0}};
-    UNROLL for (int j = 0; j < PARTS_IN_FLIGHT; j++) {
-      const int part = done + j;
-      if (j == 0 || part < parts)
-        read_teeth(values[j], first + (u32)modulo(part, WARPS_K) * k_part_step, quotient(part, WARPS_K),
-                   width);
-    }
-    UNROLL for (int j = 0; j < PARTS_IN_FLIGHT; j++) {
-      UNROLL for (int i = 0; i < COMB; i++) sums[i] =
-          add_sums(sums[i], WIDEN(ACCUMULATOR_TYPE)(values[j][i]));
-    }
-  }
-}
-
-DEVICE void gather_sums(sum *sums, const warp_role *role, u32 patch, int parts, int width) {
-  const step s = lane_step(lane_index(), width > 1);
-  const u32 first = patch + stash_offset(s.line, s.position);
-  if (parts > 1) {
-    add_parts(sums, first - (u32)role->k_part * role->k_part_step, role->k_part_step, parts, width);
-    return;
-  }
-  UNROLL for (int plane = 0; plane < PLANES; plane++) {
-    read_comb(sums + plane * COMB, first + (u32)plane * PATCH_BYTES, width);
-  }
-}
-
-/* Finishes the warp's patch number `patch`, which it has stashed at `address`. */
-DEVICE void finish_patch(const gemm_parameters *p, const piece *work, const warp_role *role,
-                         const destination *to, int patch, u32 address, int parts) {
-  const int row = role->row + quotient(patch, PATCHES_N) * role->row_step;
-  const int column = role->column + modulo(patch, PATCHES_N) * PATCH_N;
-  if (!holds(to, corner_of(row, column))) return;
-  const comb c = comb_of(to, corner_of(row, column), lane_index());
+/* Finishes the patch that is stashed at `address`. */
+DEVICE void finish_patch(const gemm_parameters *p, const piece *work, const destination *to, step corner,
+                         u32 address) {
+  if (!holds(to, corner)) return;
+  const int lane = FEW_SUMS ? lane_index() : late_lane_index();
+  const comb c = comb_of(to, corner, lane);
   sum totals[PLANES * COMB];
   if (c.wide)
-    gather_sums(totals, role, address, parts, VECTOR);
+    read_comb(totals, address, lane, VECTOR);
   else
-    gather_sums(totals, role, address, parts, 1);
+    read_comb(totals, address, lane, 1);
 
   if (PLANES == 2) {
     finish_complex_comb(to, c, totals);
   } else if (CAN_SHARE_SUMS && BATCHING == BATCH_STRIDED && work->slot != NO_SLOT) {
+    const int row = D_ROW_MAJOR ? corner.line : corner.position,
+              column = D_ROW_MAJOR ? corner.position : corner.line;
     const int number = quotient(row, PATCH_M) * (TILE_N / PATCH_N) + quotient(column, PATCH_N);
-    store_partial_sums(partial_comb(p, work->slot, TILE_M * TILE_N / (PATCH_M * PATCH_N), number), totals);
+    store_partial_sums(partial_comb(p, work->slot, TILE_PATCHES, number), totals);
   } else {
     finish_comb(p, to, c, totals);
   }
 }
 
-DEVICE void sync_with_sharers(const gemm_parameters *p) {
-  if (is_sliced(p))
+DEVICE void sync_finishers(void) { group_sync(FINISHING_BARRIER, FINISHING_WARPS * 32); }
+
+/* Afterwards no other block reads this one's memory. */
+DEVICE void add_shared_sums(const gemm_parameters *p, const warp_role *role) {
+  if (WARPS_K > 1) {
+    sync_finishers();
+    add_patches(0, 1, false);
+  }
+  if (is_sliced(p)) {
     cluster_sync();
-  else if (WARPS_K > 1)
-    block_sync();
-  else
-    warp_sync();
+    add_patches(role->slice, p->schedule.slices, true);
+    cluster_sync();
+  } else {
+    sync_finishers();
+  }
 }
 
 /* Finishes the warp's part of `work`. `to` and `sums` have an entry for each plane. Where sums are shared,
@@ -130,23 +111,25 @@ DEVICE void sync_with_sharers(const gemm_parameters *p) {
 DEVICE void epilogue(const gemm_parameters *p, const piece *work, const warp_role *role,
                      const destination *to, const accumulators *sums) {
   const bool shared = sums_are_shared(p);
-  const int parts = WARPS_K * (is_sliced(p) ? p->schedule.slices : 1), at_once = shared ? PATCHES : 1;
-  /* The deal goes on from one warp's patches to the next's, so that every block of a cluster gets some. */
-  const int part = role->slice * WARPS_K + role->k_part;
-  const int first_dealt = shared ? modulo(part + role->index * PATCHES, parts) : 0;
-
-  ROLLED for (int first = 0; first < PATCHES; first += at_once) {
+  const int slices = is_sliced(p) ? p->schedule.slices : 1;
+  /* Shared patches are numbered through the tile, and any warp may finish one. */
+  const int first = shared ? role->slice + role->warp * slices : 0,
+            stride = shared ? FINISHING_WARPS * slices : 1;
+  ROLLED for (int turn = first; turn == first || turn < (shared ? TILE_PATCHES : PATCHES); turn += stride) {
     UNROLL for (int patch = 0; patch < PATCHES; patch++) {
-      if (!shared && patch != first) continue;
+      if (shared ? turn != first : turn != patch) continue;
       UNROLL for (int plane = 0; plane < PLANES; plane++) {
-        stash_patch(role->stash + (u32)(patch - first + plane) * PATCH_BYTES, sums + plane, patch);
+        stash_patch(role->stash + (u32)(shared ? patch : plane) * PATCH_BYTES, sums + plane, patch);
       }
     }
-    sync_with_sharers(p);
-    ROLLED for (int held = first_dealt; held < at_once; held += parts) {
-      finish_patch(p, work, role, to, first + held, role->stash + (u32)held * PATCH_BYTES, parts);
-    }
-    sync_with_sharers(p);
+    if (shared && turn == first) add_shared_sums(p, role);
+    if (turn >= TILE_PATCHES) return;
+    warp_sync();
+    finish_patch(p, work, to,
+                 shared ? patch_corner(quotient(turn, PATCHES), modulo(turn, PATCHES))
+                        : patch_corner(role->warp, turn),
+                 shared ? shared_base() + (u32)turn * PATCH_BYTES : role->stash);
+    warp_sync();
   }
 }
 

@@ -18,48 +18,67 @@
 #include "hopper_store.h"
 #endif
 
-/* Each consumer has a barrier of its own after the common one. */
-enum { CONSUMERS_BARRIER = 1, CONSUMER_THREADS = CONSUMER_WARPS * 32 };
+enum { CONSUMER_THREADS = CONSUMER_WARPS * 32, FIRST_GROUP_BARRIER = FINISHING_BARRIER + 1 };
+enum { FINDS_DESTINATION_FIRST = FEW_SUMS && !MIDDLE };
 
 typedef struct {
+  const hopper_parameters *all;
   warp_role role;
   ring stages;
-  int rank; /* of its block in the cluster */
-  int row;  /* the warpgroup's first in the tile */
-  u32 turn; /* see store_by_tma */
+  scheduler pieces;
+  int row; /* the warpgroup's first in the tile */
+  piece next;
+  bool has_next;
+#if STORE_BYTES
+  outbox out;
+#endif
 } consumer;
+
+DEVICE void look_ahead(consumer *self) {
+  self->has_next = uniform(next_piece(&self->pieces, self->all->gemm, &self->next));
+}
 
 DEVICE void multiply_promoted(accumulators *sums, int k_tiles, consumer *self) {
   ring *r = &self->stages;
-  clear_sums(sums);
   ROLLED for (pass parts = first_pass(); parts.a >= 0; parts = next_pass(parts)) {
     ROLLED for (int k_tile = 0; k_tile < k_tiles; k_tile++, ring_advance(r)) {
       const u32 a = descriptor_start(operand_a(), stage_address(r->stage), self->row);
       const u32 b = descriptor_start(operand_b(), stage_address(r->stage), 0);
       await_full(r);
       add_promoted_products(sums, a, b, weight_of(parts));
-      release_stage(r->stage, self->rank);
+      release_stage(r->stage, self->pieces.rank);
     }
   }
 }
 
+/* Gives back the stage `back` steps before the ring's next. */
+DEVICE void release_earlier_stage(const consumer *self, int back) {
+  release_stage(self->stages.stage - back + (self->stages.stage < back ? STAGES : 0), self->pieces.rank);
+}
+
+/* The last two stages' products hide the search for the next piece. */
 DEVICE void multiply_chained(accumulators *sums, int k_tiles, consumer *self, bool from_middle) {
   ring *r = &self->stages;
-  int held = 0;
+  const int gap = k_tiles >= 16 ? 3 : 1; /* between parcels, so that they do not hold up TMA's loads */
   pin_sums(sums);
   ROLLED for (int k_tile = 0; k_tile < k_tiles; k_tile++, ring_advance(r)) {
     const u32 stage = stage_address(r->stage), middle = shared_base() + MIDDLE_AT + (u32)k_tile * A_BYTES;
     const u32 a = descriptor_start(operand_a(), from_middle ? middle : stage, self->row);
     const u32 b = descriptor_start(operand_b(), stage, 0);
-    await_full(r);
-    start_products(sums, a, b, k_tile > 0);
     wgmma_wait(1);
-    if (k_tile > 0) release_stage(held, self->rank);
-    held = r->stage;
+    if (k_tile > 1) release_earlier_stage(self, 2);
+    await_full(r);
+    start_products(sums, a, b);
+#if STORE_BYTES
+    if ((k_tile & gap) == gap) send_held_parcel(&self->out, &self->all->d_map, &self->role);
+#endif
   }
+  look_ahead(self);
+  wgmma_wait(1);
+  if (k_tiles > 1) release_earlier_stage(self, 2);
   wgmma_wait(0);
   pin_sums(sums);
-  release_stage(held, self->rank);
+  release_earlier_stage(self, 1);
 }
 
 DEVICE void multiply_piece(accumulators *sums, const piece *work, consumer *self) {
@@ -67,77 +86,99 @@ DEVICE void multiply_piece(accumulators *sums, const piece *work, consumer *self
   const int k_tiles = uniform(work->k_end - work->k_begin);
   const bool from_middle = MIDDLE && uniform(reads_middle(work));
   self->stages.stage = uniform(self->stages.stage);
-  if (from_middle) group_sync(CONSUMERS_BARRIER + 1 + quotient(self->row, WARP_M), 128);
+  if (from_middle) group_sync(FIRST_GROUP_BARRIER + quotient(self->row, WARP_M), 128);
   if (PROMOTE_SUMS)
     multiply_promoted(sums, k_tiles, self);
   else if (k_tiles > 0)
     multiply_chained(sums, k_tiles, self, from_middle);
-  else
-    clear_sums(sums);
+  if (PROMOTE_SUMS || k_tiles <= 0) look_ahead(self);
 }
 
-/* False where the piece needs the general epilogue, for which the stash is then free. */
-DEVICE bool store_quickly(const hopper_parameters *all, const piece *work, const accumulators *sums,
-                          consumer *self) {
-#if STORE_BYTES
-  const gemm_parameters *p = all->gemm + work->set;
-  if (p->quick_store && work->slot == NO_SLOT) {
-#if MIDDLE
-    if (fills_middle(work)) store_middle(p, work->place, &self->role, sums);
-#endif
-    if (!fills_middle(work)) store_by_tma(p, &all->d_map, work->place, &self->role, sums, &self->turn);
-    return true;
+/* For a warpgroup whose rows all lie past the end of a group, which leaves the tensor cores to the others. */
+DEVICE void pass_stages_by(const piece *work, consumer *self) {
+  ROLLED for (int k_tile = work->k_begin; k_tile < work->k_end; k_tile++, ring_advance(&self->stages)) {
+    await_full(&self->stages);
+    warp_sync();
+    release_stage(self->stages.stage, self->pieces.rank);
   }
-  await_boxes();
-#endif
-  return false;
+  look_ahead(self);
 }
 
-DEVICE void consume_piece(const hopper_parameters *all, const piece *work, accumulators *sums,
-                          consumer *self) {
-  const gemm_parameters *p = all->gemm + work->set;
+DEVICE void finish_piece(const gemm_parameters *p, const piece *work, destination *to, accumulators *sums,
+                         consumer *self) {
+  const int quick = STORE_BYTES && work->slot == NO_SLOT ? p->quick_store : 0;
+#if STORE_BYTES
+  send_held_parcels(&self->out, &self->all->d_map, &self->role);
+  if (D_MAY_HAVE_MAP && quick == STORE_BY_TMA) {
+    store_by_tma(&self->out, p, &self->all->d_map, work->place, &self->role, sums);
+    return;
+  }
+#if MIDDLE
+  if (quick && fills_middle(work)) {
+    store_middle(p, work->place, &self->role, sums);
+    return;
+  }
+#endif
+  await_stash();
+#endif
+  if (!FINDS_DESTINATION_FIRST) find_destinations(to, p, work);
+  if (is_sliced(p)) sync_finishers();
+  if (!quick) epilogue(p, work, &self->role, to, sums);
+#if STORE_BYTES
+  if (quick) store_by_threads(p, to, &self->role, sums);
+  forget_parcels(&self->out);
+#endif
+}
+
+DEVICE void consume_next_piece(consumer *self) {
+  const piece work = self->next;
+  const gemm_parameters *p = self->all->gemm + work.set;
+  accumulators sums[PLANES] = {0};
   destination to[PLANES];
   UNROLL for (int plane = 0; plane < PLANES; plane++) {
-    prefetch_addend(p + plane, work, thread_index(), CONSUMER_THREADS);
+    if (work.slot == NO_SLOT) prefetch_addend(p + plane, work.place, thread_index(), CONSUMER_THREADS);
   }
-  if (FEW_SUMS && !MIDDLE) find_destinations(to, p, work);
+  if (FINDS_DESTINATION_FIRST) find_destinations(to, p, &work);
   wait_for_earlier_kernels();
-  multiply_piece(sums, work, self);
-  if (store_quickly(all, work, sums, self)) return;
-  if (!FEW_SUMS || MIDDLE) find_destinations(to, p, work);
-  if (is_sliced(p)) group_sync(CONSUMERS_BARRIER, CONSUMER_THREADS);
-  epilogue(p, work, &self->role, to, sums);
+  allow_later_kernels(); /* no sooner: see FEW_BLOCKS in multistage.c */
+  if (BATCHING == BATCH_GROUPED &&
+      uniform((s64)work.place.row * TILE_M + self->row >= group_of(p, work.place.matrix).m)) {
+    pass_stages_by(&work, self);
+    return;
+  }
+  multiply_piece(sums, &work, self);
+  finish_piece(p, &work, to, sums, self);
+  if (fills_middle(&work)) async_proxy_fence();
 }
 
 DEVICE void consume(const hopper_parameters *p, int warp) {
-  const int row = quotient(warp, 4) * WARP_M;
+  consumer self = {0};
+  self.all = p;
+  self.pieces = scheduler_start(p->gemm);
+  self.row = quotient(warp, 4) * WARP_M;
   /* A block that takes a slice of k has only that one piece, so its stash can take over the stages. */
   const bool sliced = is_sliced(p->gemm);
   const u32 stash = sliced ? (u32)warp * PATCHES * PATCH_BYTES : STASH_AT + (u32)warp * WARP_STASH_BYTES;
-  scheduler s = scheduler_start(p->gemm);
-  consumer self = {
-      {row + modulo(warp, 4) * 16, 0, 64, warp, 0, sliced ? s.rank : 0, shared_base() + stash, 0},
-      {0, 0},
-      s.rank,
-      row,
-      0};
+  const warp_role role = {warp, sliced ? self.pieces.rank : 0, shared_base() + stash};
+  self.role = role;
 #if MIDDLE
   clear_middle(thread_index(), CONSUMER_THREADS);
-  group_sync(CONSUMERS_BARRIER, CONSUMER_THREADS);
+  async_proxy_fence();
+  sync_finishers();
 #endif
-  accumulators sums[PLANES] = {0};
-  piece work;
-  while (uniform(next_piece(&s, p->gemm, &work))) consume_piece(p, &work, sums, &self);
+  look_ahead(&self);
+  while (self.has_next) consume_next_piece(&self);
 #if STORE_BYTES
-  await_boxes();
+  send_held_parcels(&self.out, &p->d_map, &self.role);
+  await_stash();
 #endif
 }
 
 DEVICE void gemm(const hopper_parameters *p) {
-  allow_later_kernels();
   const int warp = warp_index();
   ring_start();
-  /* Where the sums need more registers than an even share, the producer gives up some of its own. */
+  /* Where several consumers have the multiprocessor to themselves, the producer gives them some of its
+   * registers. */
   if (warp >= CONSUMER_WARPS) {
 #if PRODUCER_REGISTERS
     release_registers(PRODUCER_REGISTERS);

@@ -40,7 +40,7 @@ DEVICE void load_share(const hopper_parameters *p, operand x, int rank, tile_pla
     else if (s.blocks > 1)
       tma_load_multicast(to, map, position, line, matrix, full_barrier(stage), s.ranks);
     else
-      tma_load(to, map, position, line, matrix, full_barrier(stage));
+      tma_load(to, map, position, line, matrix, full_barrier(stage), p->read_once[!x.is_a]);
   }
 }
 
@@ -84,7 +84,7 @@ DEVICE void produce(const hopper_parameters *p, int warp) {
     prefetch_operands(p->gemm, (warp - 2) * 32 + lane_index(), 64);
   } else if (elect_one()) {
     if (warp == 0) load_pieces(p);
-    if (warp == 1 && p->gemm->quick_store) tma_prefetch_map(&p->d_map);
+    if (warp == 1 && p->gemm->quick_store == STORE_BY_TMA) tma_prefetch_map(&p->d_map);
     if (warp == 1) prefetch_first_tiles(p);
   }
 }
@@ -92,6 +92,22 @@ DEVICE void produce(const hopper_parameters *p, int warp) {
 #else
 
 #include "loader.h"
+
+/* With `whole`, no tile needs a mask, which keeps this loop short. */
+DEVICE void fill_stages(loaders *l, ring *r, int warp, int tiles, bool whole) {
+  const int lane = late_lane_index();
+  ROLLED for (; tiles > 0; tiles--, ring_advance(r)) {
+    const int thread = warp * 32 + (whole || PLANES == 1 ? lane : late_lane_index());
+    await_empty(r);
+    UNROLL for (int plane = 0; plane < PLANES; plane++) {
+      const u32 stage = stage_address(r->stage) + (u32)plane * PLANE_BYTES;
+      if (whole) loaders_fetch_whole(l + plane, stage, thread);
+      if (!whole) loaders_fetch(l + plane, stage, thread);
+      if (!whole && loaders_store_elements(l + plane)) async_proxy_fence();
+    }
+    mbarrier_arrive_after_copies(full_barrier(r->stage));
+  }
+}
 
 DEVICE void produce(const hopper_parameters *p, int warp) {
   scheduler s = scheduler_start(p->gemm);
@@ -102,13 +118,8 @@ DEVICE void produce(const hopper_parameters *p, int warp) {
     UNROLL for (int plane = 0; plane < PLANES; plane++)
         loaders_start(l + plane, p->gemm + work.set + plane, &work);
     wait_for_earlier_kernels();
-    ROLLED for (; l->tiles_left > 0; ring_advance(&r)) {
-      await_empty(&r);
-      UNROLL for (int plane = 0; plane < PLANES; plane++) {
-        loaders_fetch(l + plane, stage_address(r.stage) + (u32)plane * PLANE_BYTES, warp * 32 + lane_index());
-      }
-      mbarrier_arrive_after_copies(full_barrier(r.stage));
-    }
+    fill_stages(l, &r, warp, MIN(whole_tiles(l), whole_tiles(l + PLANES - 1)), true);
+    fill_stages(l, &r, warp, l->tiles_left, false);
   }
   copy_async_commit();
   copy_async_wait(0);

@@ -42,8 +42,7 @@ DEVICE void await_empty(const ring *r) { mbarrier_wait(empty_barrier(r->stage), 
 
 DEVICE void await_full(const ring *r) {
   mbarrier_wait(full_barrier(r->stage), r->parity);
-  if (!LOADS_BY_TMA)
-    async_proxy_fence(); /* the producer does not wait for its copies, so it cannot do this */
+  if (!LOADS_BY_TMA) async_proxy_acquire();
 }
 
 /* A consumer warp gives a stage back. In a cluster, lane i tells block i, if that block loads for this one.

@@ -1,98 +1,101 @@
-/* hopper.c's quick epilogue, for D = alpha A B with D row-major and aligned. Two products back to back may
- * have a ReLU as well.
+/* A consumer warp's boxes on their way to D by TMA.
  *
- * A warp rounds its sums in registers and writes them to a box of 16 rows by STORE_BYTES in shared memory,
- * from where TMA takes them while the warp moves on. It has two boxes, which it uses in turn. A middle matrix
- * is written in the same way, straight to its place.
+ * The boxes leave in parcels, each of which fills one half of the warp's stash, so that TMA reads one while
+ * the warp packs the other. Waiting for a half to come free would idle the tensor cores, so the last
+ * HELD_PARCELS of a tile stay in registers, and leave one at a time under the next tile's products.
  */
 #ifndef TB_KERNELS_HOPPER_STORE_H
 #define TB_KERNELS_HOPPER_STORE_H
 
-#include "epilogue.h"
+#include "hopper_boxes.h"
 
-enum { BOX_N = STORE_BYTES / sizeof(output), BOX_BYTES = 16 * STORE_BYTES };
+enum {
+  D_MAY_HAVE_MAP = BATCHING == BATCH_STRIDED && PLANES == 1 && !INTERLEAVED,
+  PARCEL_BYTES = PARCEL_BOXES * BOX_BYTES,
+  PARCELS = (BOXES + PARCEL_BOXES - 1) / PARCEL_BOXES,
+  HELD_PARCELS = MAX(0, MIN(PARCELS - 2, SPARE_REGISTERS * 4 * 32 / PARCEL_BYTES))
+};
 
 typedef struct {
-  scalar alpha;
-  bool relu;
-} quick_steps;
+  rounded columns[PARCEL_BOXES][BOX_N / 16];
+} parcel;
 
-DEVICE quick_steps quick_steps_of(const gemm_parameters *p) {
-  const quick_steps steps = {scalar_value(&p->alpha), MIDDLE && p->activation == ACTIVATION_RELU};
-  return steps;
-}
+typedef struct {
+  u32 half; /* of the stash, that the last parcel took */
+  int held; /* parcels that have yet to leave */
+  tile_place place;
+  parcel parcels[MAX(HELD_PARCELS, 1)];
+} outbox;
 
-DEVICE void finish_pair(output *pair, const accumulator_register *row, int number, quick_steps steps) {
-  stashed sums[2];
-  scalar values[2];
-  pair_of_sums(sums, row, number);
-  UNROLL for (int i = 0; i < 2; i++) {
-    values[i] = multiply(steps.alpha, (scalar)WIDEN(ACCUMULATOR_TYPE)(sums[i]));
-    if (steps.relu) values[i] = relu(values[i]);
-  }
-  narrow_all(pair, values, 2);
-}
-
-/* Writes the 16 columns that start at `column` of the warp's rows, `at` bytes into a box `width` bytes wide.
- */
-DEVICE void fill_columns(u32 box, int width, int at, const accumulator_register *row, int column,
-                         quick_steps steps) {
-  const int lane = lane_index();
-  u32 packed[4];
-  UNROLL for (int i = 0; i < 4; i++) {
-    output pair[2];
-    finish_pair(pair, row, column / 4 + i, steps);
-    const int offset = (i % 2 * 8 + lane / 4) * width + at + (i / 2 * 8 + lane % 4 * 2) * (int)sizeof(output);
-    if (sizeof(output) == 2) copy_bits(&packed[i], pair, MIN(sizeof pair, 4));
-    if (sizeof(output) != 2) store_shared(box + (u32)swizzle(offset, width), pair, sizeof pair);
-  }
-  if (sizeof(output) == 2)
-    store_matrices(box + (u32)swizzle(lane % 16 * width + at + lane / 16 * 16, width), packed);
-}
-
-#if MIDDLE
-/* The middle matrix's width is a multiple of 16. */
-DEVICE void store_middle(const gemm_parameters *p, tile_place place, const warp_role *role,
-                         const accumulators *sums) {
-  const quick_steps steps = quick_steps_of(p);
-  UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
-    UNROLL for (int column = 0; column < WARP_N; column += 16) {
-      const int first = place.column * TILE_N + column, at = modulo(first * INPUT_BYTES, A_PITCH);
-      const u32 box = middle_address(role->row + i * role->row_step, first - at / INPUT_BYTES);
-      if (first < (int)p->n) fill_columns(box, A_PITCH, at, sums->at[i], column, steps);
+DEVICE void pack_parcel(parcel *to, int number, const accumulators *sums, quick_steps steps) {
+  UNROLL for (int i = 0; i < PARCEL_BOXES; i++) {
+    const int box = number * PARCEL_BOXES + i;
+    UNROLL for (int c = 0; c < BOX_N / 16 && box < BOXES; c++) {
+      to->columns[i][c] = round_columns(sums, box / BOXES_N, box % BOXES_N * BOX_N + c * 16, steps);
     }
   }
 }
-#endif
 
-/* `turn` says which box is next, and lasts from one tile to another. */
-DEVICE void store_by_tma(const gemm_parameters *p, const tensor_map *map, tile_place place,
-                         const warp_role *role, const accumulators *sums, u32 *turn) {
-  const quick_steps steps = quick_steps_of(p);
+DEVICE void send_parcel(outbox *out, const parcel *contents, int number, const tensor_map *map,
+                        const warp_role *role) {
+  const int boxes = MIN(PARCEL_BOXES, BOXES - number * PARCEL_BOXES), lane = late_lane_index();
+  const u32 first = role->stash + (out->half ^= PARCEL_BYTES);
   const bool issues = elect_one();
-  UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
-    UNROLL for (int column = 0; column < WARP_N; column += BOX_N) {
-      if (MIDDLE && place.column * TILE_N + column >= (int)p->n) break;
-      const u32 box = role->stash + (*turn ^= BOX_BYTES);
-      if (issues) tma_store_wait(1);
-      warp_sync();
-      UNROLL for (int c = 0; c < BOX_N; c += 16) {
-        fill_columns(box, STORE_BYTES, c * (int)sizeof(output), sums->at[i], column + c, steps);
-      }
-      async_proxy_fence();
-      warp_sync();
-      if (issues) {
-        tma_store(box, map, place.column * TILE_N + column,
-                  place.row * TILE_M + role->row + i * role->row_step, place.matrix);
-        tma_store_commit();
-      }
+  if (issues) tma_store_wait(1);
+  warp_sync();
+  UNROLL for (int i = 0; i < boxes; i++) {
+    UNROLL for (int c = 0; c < BOX_N / 16; c++) {
+      place_columns(first + (u32)i * BOX_BYTES, STORE_BYTES, c * 16 * (int)sizeof(output),
+                    &contents->columns[i][c], lane);
     }
   }
+  async_proxy_fence();
+  warp_sync();
+  if (!issues) return;
+  UNROLL for (int i = 0; i < boxes; i++) {
+    const step corner = box_corner(role, number * PARCEL_BOXES + i);
+    tma_store(first + (u32)i * BOX_BYTES, map, out->place.column * TILE_N + corner.position,
+              out->place.row * TILE_M + corner.line, out->place.matrix);
+  }
+  tma_store_commit();
 }
 
-/* Returns once TMA has read both boxes, so that their memory may be reused or given up. */
-DEVICE void await_boxes(void) {
-  if (elect_one()) tma_store_wait(0);
+/* Does nothing if none is held. */
+DEVICE void send_held_parcel(outbox *out, const tensor_map *map, const warp_role *role) {
+  if (out->held == 0) return;
+  UNROLL for (int i = 0; i < HELD_PARCELS; i++) {
+    if (out->held == i + 1) send_parcel(out, &out->parcels[i], PARCELS - 1 - i, map, role);
+  }
+  out->held--;
+}
+
+DEVICE void send_held_parcels(outbox *out, const tensor_map *map, const warp_role *role) {
+  ROLLED while (out->held > 0) send_held_parcel(out, map, role);
+}
+
+/* No parcel may be held. */
+DEVICE void store_by_tma(outbox *out, const gemm_parameters *p, const tensor_map *map, tile_place place,
+                         const warp_role *role, accumulators *sums) {
+  const quick_steps steps = start_quick_steps(p, NULL, sums);
+  out->place = place;
+  UNROLL for (int number = 0; number < PARCELS - HELD_PARCELS; number++) {
+    parcel contents;
+    pack_parcel(&contents, number, sums, steps);
+    send_parcel(out, &contents, number, map, role);
+  }
+  UNROLL for (int i = 0; i < HELD_PARCELS; i++) pack_parcel(&out->parcels[i], PARCELS - 1 - i, sums, steps);
+  out->held = HELD_PARCELS;
+}
+
+/* Tells the compiler that the parcels' registers were free until here. */
+DEVICE void forget_parcels(outbox *out) {
+  const parcel nothing = {0};
+  UNROLL for (int i = 0; i < HELD_PARCELS; i++) out->parcels[i] = nothing;
+}
+
+/* Returns once TMA has read both halves of the stash, so that it may be reused or given up. */
+DEVICE void await_stash(void) {
+  if (D_MAY_HAVE_MAP && elect_one()) tma_store_wait(0);
   warp_sync();
 }
 

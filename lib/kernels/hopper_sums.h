@@ -63,24 +63,16 @@ DEVICE void pin_sums(accumulators *sums) {
   }
 }
 
-DEVICE void clear_sums(accumulators *sums) {
-  UNROLL for (int i = 0; i < PLANES * INSTRUCTIONS_M; i++) {
-    UNROLL for (int r = 0; r < INSTRUCTIONS_N * D_REGISTERS; r++) sums[i / INSTRUCTIONS_M]
-        .at[i % INSTRUCTIONS_M][r] = 0;
-  }
-  pin_sums(sums); /* keeps this a branch, rather than a select on every register */
-}
-
 /* Starts the stage's products as one group, and does not wait for them. Only promoted sums have more than one
  * instruction across. */
-DEVICE void start_products(accumulators *sums, u32 a, u32 b, bool accumulate) {
+DEVICE void start_products(accumulators *sums, u32 a, u32 b) {
   wgmma_fence();
   UNROLL for (int number = 0; number < STEPS; number++) {
     UNROLL for (int planes = 0; planes < PLANES * PLANES; planes++) {
       const int x = planes / PLANES, y = planes % PLANES;
       UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
         multiply_step(sums[x ^ y].at[i], a + (u32)x * (PLANE_BYTES / 16), b + (u32)y * (PLANE_BYTES / 16), i,
-                      0, number, accumulate || number > 0 || x > 0, is_negated(x, y));
+                      0, number, true, is_negated(x, y));
       }
     }
   }

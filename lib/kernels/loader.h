@@ -68,7 +68,7 @@ DEVICE void loaders_start(loaders *l, const gemm_parameters *p, const piece *wor
   l->loads_a = !reads_middle(work);
   loader_start(&l->a, operand_a(), x.a, x.lda, x.m, x.k, work->place.row, work->k_begin);
   loader_start(&l->b, operand_b(), x.b, x.ldb, x.n, x.k, work->place.column, work->k_begin);
-  l->a.ragged_tiles = ragged_tiles(l, &l->a, operand_a());
+  l->a.ragged_tiles = l->loads_a ? ragged_tiles(l, &l->a, operand_a()) : 0;
   l->b.ragged_tiles = ragged_tiles(l, &l->b, operand_b());
 }
 
@@ -156,11 +156,27 @@ DEVICE void loaders_fetch(loaders *l, u32 stage, int thread) {
   copy_whole_tiles(l, left, stage, thread, false);
   if (left > 0 && left <= MAX(l->a.ragged_tiles, l->b.ragged_tiles)) {
     const int depth = left > 1 ? TILE_K : l->last_depth;
-    if (l->loads_a && left <= l->a.ragged_tiles) copy_any_tile(&l->a, operand_a(), stage, depth, thread);
+    if (left <= l->a.ragged_tiles) copy_any_tile(&l->a, operand_a(), stage, depth, thread);
     if (left <= l->b.ragged_tiles) copy_any_tile(&l->b, operand_b(), stage, depth, thread);
   }
   loader_advance(&l->a, operand_a());
   loader_advance(&l->b, operand_b());
+}
+
+/* How many of the next tiles are whole in both operands, and the same as loaders_fetch for one of those. */
+DEVICE int whole_tiles(const loaders *l) { return l->tiles_left - MAX(l->a.ragged_tiles, l->b.ragged_tiles); }
+
+DEVICE void loaders_fetch_whole(loaders *l, u32 stage, int thread) {
+  if (l->loads_a) copy_whole_tile(&l->a, operand_a(), stage, thread, false);
+  copy_whole_tile(&l->b, operand_b(), stage, thread, false);
+  loader_advance(&l->a, operand_a());
+  loader_advance(&l->b, operand_b());
+  l->tiles_left--;
+}
+
+/* Whether an operand is too badly aligned for cp.async, so that it is copied by ordinary stores. */
+DEVICE bool loaders_store_elements(const loaders *l) {
+  return (l->loads_a && !is_aligned(&l->a, COPY_WORD)) || !is_aligned(&l->b, COPY_WORD);
 }
 
 DEVICE void loaders_deposit(loaders *l, u32 stage, int thread) {

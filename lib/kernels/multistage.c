@@ -25,6 +25,11 @@
 
 enum { WARPS_M = TILE_M / WARP_M, WARPS_N = TILE_N / WARP_N, STEPS = WARP_K / INSTRUCTION_K };
 
+/* The next kernel is let in only once this one is under way. Otherwise several would queue on the
+ * multiprocessors, and take their places so unevenly that some run twice as long. A grid this small cannot
+ * crowd them. */
+enum { FEW_BLOCKS = 8 };
+
 /* Here and below, loaders, fragments and accumulators come in arrays, with an entry for each plane. */
 DEVICE void fetch_tile(loaders *l, u32 stage) {
   UNROLL for (int plane = 0; plane < PLANES; plane++) {
@@ -43,9 +48,11 @@ DEVICE void await_tile(loaders *l, u32 newest) {
 }
 
 DEVICE void load_step(fragments *f, u32 a_stage, u32 b_stage, const warp_role *role, int number) {
+  const int row = modulo(role->warp, WARPS_M) * WARP_M,
+            column = modulo(quotient(role->warp, WARPS_M), WARPS_N) * WARP_N;
+  const int k = (WARPS_K > 1 ? quotient(role->warp, WARPS_M * WARPS_N) * WARP_K : 0) + number * INSTRUCTION_K;
   UNROLL for (u32 plane = 0; plane < PLANES; plane++) {
-    load_fragments(f + plane, a_stage + plane * PLANE_BYTES, b_stage + plane * PLANE_BYTES, role->row,
-                   role->column, role->k_part * WARP_K + number * INSTRUCTION_K);
+    load_fragments(f + plane, a_stage + plane * PLANE_BYTES, b_stage + plane * PLANE_BYTES, row, column, k);
   }
 }
 
@@ -62,6 +69,7 @@ DEVICE void multiply_piece(accumulators *sums, loaders *l, const piece *work, co
     wait_for_earlier_kernels(); /* inside the loop, so that its addresses are worked out before the wait */
     fetch_tile(l, stage);
   }
+  allow_later_kernels();
   await_tile(l, last - STAGE_BYTES);
 
   u32 reading = first, filling = last, middle = first + MIDDLE_AT;
@@ -89,7 +97,7 @@ DEVICE void run_piece(const gemm_parameters *p, const piece *work, const warp_ro
   accumulators sums[PLANES] = {0};
   UNROLL for (int plane = 0; plane < PLANES; plane++) {
     loaders_start(l + plane, p + plane, work);
-    prefetch_addend(p + plane, work, thread_index(), THREADS);
+    if (work->slot == NO_SLOT) prefetch_addend(p + plane, work->place, thread_index(), THREADS);
   }
   if (FEW_SUMS) find_destinations(to, p, work);
   if (work->k_begin < work->k_end) multiply_piece(sums, l, work, role);
@@ -101,19 +109,12 @@ DEVICE void run_piece(const gemm_parameters *p, const piece *work, const warp_ro
 }
 
 DEVICE void gemm(const multistage_parameters *parameters) {
-  allow_later_kernels();
+  if (block_count() <= FEW_BLOCKS) allow_later_kernels();
   const gemm_parameters *p = parameters->gemm;
-  const int warp = warp_index(), index = modulo(warp, WARPS_M * WARPS_N);
+  const int warp = warp_index();
   const u32 stash_bytes = (sums_are_shared(p) ? PATCHES : PLANES) * PATCH_BYTES;
   scheduler s = scheduler_start(p);
-  const warp_role role = {modulo(index, WARPS_M) * WARP_M,
-                          quotient(index, WARPS_M) * WARP_N,
-                          PATCH_M,
-                          index,
-                          WARPS_K > 1 ? quotient(warp, WARPS_M * WARPS_N) : 0,
-                          s.rank,
-                          shared_base() + (u32)warp * stash_bytes,
-                          WARPS_M * WARPS_N * stash_bytes};
+  const warp_role role = {warp, is_sliced(p) ? s.rank : 0, shared_base() + (u32)warp * stash_bytes};
   prefetch_operands(p, thread_index(), THREADS);
 #if MIDDLE
   clear_middle(thread_index(), THREADS);

@@ -50,26 +50,24 @@ DEVICE f32 before_narrowing(scalar x) {
   return f32_from_bits((bits_of_f32(nearest) - away_from_zero) | 1);
 }
 
-/* Two 16-bit outputs in one register. */
+enum { NARROWS_IN_PAIRS = sizeof(output) == 2 || FORMAT(D_TYPE) == FORMAT_s8 || FORMAT(D_TYPE) == FORMAT_u8 };
+
+/* Two such outputs in one register. */
 DEVICE u32 narrow_pair(scalar low, scalar high) {
   const f32 x = before_narrowing(low), y = before_narrowing(high);
+  if (sizeof(output) == 1) return pack_bytes(x, y, FORMAT(D_TYPE) == FORMAT_s8);
   return FORMAT(D_TYPE) == FORMAT_f16 ? pack_f16(x, y) : pack_bf16(x, y);
 }
 
 DEVICE output narrow(scalar x) {
-  switch (FORMAT(D_TYPE)) {
-  case FORMAT_f16:
-  case FORMAT_bf16: return (output)(narrow_pair(x, x) & 0xffff);
-  case FORMAT_e4m3: return (output)round_to_fp8((f32)x, 3, 7, 448.0f, 0x7f);
-  case FORMAT_e5m2: return (output)round_to_fp8((f32)x, 2, 15, 57344.0f, 0x7c);
-  case FORMAT_s8: return (output)MAX(-128, MIN(round_to_s32((f32)x), 127));
-  case FORMAT_u8: return (output)MAX(0, MIN(round_to_s32((f32)x), 255));
-  default: return (output)x;
-  }
+  if (NARROWS_IN_PAIRS) return (output)narrow_pair(x, x);
+  if (FORMAT(D_TYPE) == FORMAT_e4m3) return (output)round_to_fp8((f32)x, 3, 7, 448.0f, 0x7f);
+  if (FORMAT(D_TYPE) == FORMAT_e5m2) return (output)round_to_fp8((f32)x, 2, 15, 57344.0f, 0x7c);
+  return (output)x;
 }
 
 DEVICE void narrow_all(output *elements, const scalar *values, int count) {
-  const int together = sizeof(output) == 2 && count > 1 ? 2 : 1;
+  const int together = NARROWS_IN_PAIRS && count > 1 ? 2 : 1;
   UNROLL for (int i = 0; i < count; i += together) {
     const u32 pair = together == 2 ? narrow_pair(values[i], values[i + together - 1]) : 0;
     if (together == 2) copy_bits(&elements[i], &pair, 2 * MIN(sizeof(output), 2));

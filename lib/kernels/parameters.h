@@ -35,6 +35,9 @@ typedef struct {
 } scalar_parameters;
 
 enum { ACTIVATION_IDENTITY, ACTIVATION_RELU, ACTIVATION_GELU, ACTIVATION_SILU };
+enum { STORE_BY_THREADS = 1, STORE_BY_TMA };
+
+enum { MOST_SLICES = 8 };
 
 /* See scheduler.h. Where blocks multicast, a tile here is a whole cluster's. */
 typedef struct {
@@ -46,12 +49,17 @@ typedef struct {
   int span;   /* k tiles in a slice; without slices, the steps that a tile counts for: k_tiles or more */
   int share;  /* steps of the shared tiles that each worker takes */
   int slices; /* blocks of a cluster that divide each tile's k between them */
+  int matrices, staged_matrices; /* for direct.c: in the batch, and that a block copies to shared memory */
+  int stages_output;
 } schedule_parameters;
 
-/* Memory to bring into L2 while the stream's earlier kernel is still running. */
+enum { PREFETCH_BYTES = 64 };
+
+/* Memory to bring into L2 ahead of its use. Each block in turn takes a share, until no bytes are left. */
 typedef struct {
   const u8 *first;
   s64 bytes;
+  int share;
 } prefetch_parameters;
 
 /* What every launch reads comes first, so that it takes few lines of the constant cache. */
@@ -60,7 +68,7 @@ typedef struct {
   matrix_parameters a, b, c, d;
   scalar_parameters alpha, beta;
   schedule_parameters schedule;
-  int quick_store; /* hopper_store.h's epilogue applies */
+  int quick_store; /* 0, or how hopper_store.h's epilogue applies */
   int has_extras;  /* any scale, bias or activation */
   int activation;
   prefetch_parameters prefetched[2];
@@ -90,6 +98,7 @@ typedef struct {
 typedef struct {
   tensor_map a_map, b_map, d_map;
   int prefetched_tiles; /* k tiles to bring into L2 before earlier kernels have finished */
+  int read_once[2];     /* A or B is so large, and so little reused, that L2 should not keep it */
   gemm_parameters gemm[PARAMETER_SETS];
 } hopper_parameters;
 
@@ -98,7 +107,7 @@ typedef struct {
   int tile_m, tile_n, cluster_m, cluster_n;
 } tiling;
 
-enum { REDUCE_THREADS = 64, DIRECT_THREADS = 128 };
+enum { REDUCE_THREADS = 64, DIRECT_THREADS = 256 };
 
 typedef struct {
   gemm_parameters gemm;

@@ -15,14 +15,21 @@
 /* The product of A's plane `a` and B's plane `b` goes to the sums of plane a ^ b, with this sign. */
 DEVICE bool is_negated(int a, int b) { return a == 1 && b == (CONJUGATE_A == CONJUGATE_B); }
 
+/* One plane's part of alpha times the complex number whose sums are x and y. */
+DEVICE scalar scale_complex(int plane, scalar alpha_real, scalar alpha_imaginary, scalar x, scalar y) {
+  if (CONJUGATE_B) y = -y;
+  return plane ? multiply_add(alpha_imaginary, x, multiply(alpha_real, y))
+               : multiply_add(-alpha_imaginary, y, multiply(alpha_real, x));
+}
+
 /* `to` and `sums` hold the real plane's, then the imaginary plane's. */
 DEVICE void finish_complex_comb(const destination *to, comb c, const sum *sums) {
   const destination *re = &to[0], *im = &to[PLANES - 1];
   scalar real[COMB], imaginary[COMB];
   UNROLL for (int i = 0; i < COMB; i++) {
-    const scalar x = (scalar)sums[i], y = (CONJUGATE_B ? -1 : 1) * (scalar)sums[(PLANES - 1) * COMB + i];
-    real[i] = multiply_add(-im->alpha, y, multiply(re->alpha, x));
-    imaginary[i] = multiply_add(im->alpha, x, multiply(re->alpha, y));
+    const scalar x = (scalar)sums[i], y = (scalar)sums[(PLANES - 1) * COMB + i];
+    real[i] = scale_complex(0, re->alpha, im->alpha, x, y);
+    imaginary[i] = scale_complex(1, re->alpha, im->alpha, x, y);
   }
   if (re->c) {
     scalar x[COMB], y[COMB];

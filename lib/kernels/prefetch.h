@@ -3,28 +3,28 @@
 #define TB_KERNELS_PREFETCH_H
 
 #include "destination.h"
-#include "scheduler.h"
 
-enum { PREFETCH_BYTES = 64 };
-
-/* The whole grid fetches small operands while the stream's earlier kernel is still running. That is safe even
- * if that kernel writes them, because L2 is where its writes go. */
+/* This may run beside the stream's earlier kernel. That is safe even if that kernel writes the operands,
+ * because L2 is where its writes go. */
 DEVICE void prefetch_operands(const gemm_parameters *p, int thread, int threads) {
   UNROLL for (int side = 0; side < 2; side++) {
     const prefetch_parameters *span = &p->prefetched[side];
-    ROLLED for (s64 at = ((s64)block_index() * threads + thread) * PREFETCH_BYTES; at < span->bytes;
-                at += (s64)block_count() * threads * PREFETCH_BYTES) prefetch_global(span->first + at);
+    const s64 first = (s64)block_index() * span->share;
+    const int bytes = clamp(span->bytes - first, span->share);
+    ROLLED for (int at = thread * PREFETCH_BYTES; at < bytes; at += threads * PREFETCH_BYTES) {
+      prefetch_global(span->first + first + at);
+    }
   }
 }
 
 /* Fetches the tile of C while the mainloop runs. */
-DEVICE void prefetch_addend(const gemm_parameters *p, const piece *work, int thread, int threads) {
+DEVICE void prefetch_addend(const gemm_parameters *p, tile_place place, int thread, int threads) {
   enum {
     PER_FETCH = PREFETCH_BYTES / sizeof(output),
     FETCHES = ((D_ROW_MAJOR ? TILE_N : TILE_M) + PER_FETCH - 1) / PER_FETCH
   };
-  if (!p->beta.bits || work->slot != NO_SLOT) return;
-  const destination to = destination_of(p, work->place, TILE_M, TILE_N);
+  if (!p->beta.bits) return;
+  const destination to = destination_of(p, place, TILE_M, TILE_N);
   ROLLED for (int i = thread; i < to.lines * FETCHES; i += threads) {
     const int position = modulo(i, FETCHES) * PER_FETCH;
     if (position < to.length)

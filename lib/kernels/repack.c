@@ -7,7 +7,7 @@
  */
 #include "common.h"
 
-enum { SIDE = 16 / ELEMENT_BYTES };
+enum { SIDE = 16 / ELEMENT_BYTES, FIRST_WAVE = 1024 };
 
 typedef struct {
   u32 words[SIDE][4];
@@ -68,7 +68,8 @@ DEVICE u32 transposed_word(const square *s, int line, int w) {
   return permute_bytes(low, high, line % 2 ? 0x7632 : 0x5410);
 }
 
-DEVICE void move_square(const repack_job *job, s64 matrix, s64 line, s64 at) {
+/* With `early`, the stream's earlier kernel may still be running, and the square can start towards L2. */
+DEVICE void move_square(const repack_job *job, s64 matrix, s64 line, s64 at, bool early) {
   const u8 *begin = job->from + matrix * job->from_matrix_stride;
   const u8 *end = begin + (job->lines - 1) * job->from_stride + job->line_bytes;
   const source from = {begin + line * job->from_stride + at, job->from_stride, clamp(job->lines - line, SIDE),
@@ -77,6 +78,10 @@ DEVICE void move_square(const repack_job *job, s64 matrix, s64 line, s64 at) {
   const bool words_stay_inside =
       ((u64)from.first & ~3ull) >= (u64)begin && (((u64)past + 3) & ~3ull) <= (u64)end;
   square s = {{{0}}};
+  if (early && at % PREFETCH_BYTES == 0) {
+    ROLLED for (int i = 0; i < from.lines; i++) prefetch_global(from.first + i * from.stride);
+  }
+  wait_for_earlier_kernels();
   if (from.bytes == 16 && alignment_of(from.first, from.stride) == 16)
     load_aligned(&s, from);
   else if (ELEMENT_BYTES < 4 && words_stay_inside)
@@ -103,7 +108,7 @@ DEVICE void move_square(const repack_job *job, s64 matrix, s64 line, s64 at) {
 DEVICE void repack(const repack_parameters *p) {
   enum { WARPS = REPACK_THREADS / 32 };
   allow_later_kernels();
-  wait_for_earlier_kernels();
+  if (p->alpha.on_device) wait_for_earlier_kernels();
   if (alpha_is_zero(&p->alpha)) return;
   const int lane = lane_index();
   ROLLED for (s64 warp = (s64)block_index() * WARPS + thread_index() / 32;
@@ -117,7 +122,7 @@ DEVICE void repack(const repack_parameters *p) {
     const s64 down = (strip - matrix * job->warps_down) * quotient(32, job->lanes_across) +
                      quotient(lane, job->lanes_across);
     if (down * SIDE < job->lines && across * 16 < job->line_bytes)
-      move_square(job, matrix, down * SIDE, across * 16);
+      move_square(job, matrix, down * SIDE, across * 16, block_index() < FIRST_WAVE);
   }
 }
 

@@ -19,24 +19,29 @@ static vector_parameters vector_of(tilebed_vector v, bool lines_are_rows) {
                              v.axis != per_line && v.axis != TILEBED_PER_TENSOR};
 }
 
-/* Small operands with few gaps are fetched whole, unless alpha might forbid it or another kernel reads them.
- */
+/* The bytes from an operand's first to its last, or 0 where gaps make up much of them. */
+static int64_t dense_span(const tb_task *t, tb_side side, const matrix_parameters *x) {
+  const int64_t lines = tb_task_lines(t, side), length = tb_task_line_length(t, side),
+                matrices = tb_task_matrices(t, side);
+  const int64_t span = (matrices - 1) * x->batch_stride + (lines - 1) * x->ld + length;
+  return (double)span > 1.25 * (double)lines * (double)length * (double)matrices
+             ? 0
+             : span * tb_type_bytes(t->types.a);
+}
+
+/* Small operands are fetched whole, while the stream's earlier kernel still runs. */
 static void choose_prefetch(const tb_route *route, gemm_parameters *gemm) {
   const tb_task *t = &route->task;
-  if (!tb_config_prepares(&route->decision.config) || route->blocks[TB_PREPARE] || gemm->alpha.on_device ||
-      !t->k)
-    return;
-  prefetch_parameters spans[2];
+  const tb_config *config = &route->decision.config;
+  if (!tb_config_prepares(config) || config->split || gemm->alpha.on_device || !t->k) return;
+  const int64_t spans[] = {dense_span(t, TB_A, &gemm->a), dense_span(t, TB_B, &gemm->b)};
+  if (spans[TB_A] + spans[TB_B] > MOST_PREFETCHED_BYTES) return;
   for (tb_side side = TB_A; side <= TB_B; side++) {
-    const matrix_parameters *x = side == TB_A ? &gemm->a : &gemm->b;
-    const int64_t lines = tb_task_lines(t, side), length = tb_task_line_length(t, side);
-    const int64_t matrices = tb_task_matrices(t, side);
-    const int64_t span = (matrices - 1) * x->batch_stride + (lines - 1) * x->ld + length;
-    if ((double)span > 1.25 * (double)lines * (double)length * (double)matrices) return;
-    spans[side] = (prefetch_parameters){x->data, span * tb_type_bytes(t->types.a)};
+    const int64_t share = tb_round_up(tb_divide_up(spans[side], route->blocks[TB_MULTIPLY]), PREFETCH_BYTES);
+    if (!route->repacks[side].needed)
+      gemm->prefetched[side] =
+          (prefetch_parameters){side == TB_A ? gemm->a.data : gemm->b.data, spans[side], (int)share};
   }
-  if (spans[TB_A].bytes + spans[TB_B].bytes > MOST_PREFETCHED_BYTES) return;
-  gemm->prefetched[TB_A] = spans[TB_A], gemm->prefetched[TB_B] = spans[TB_B];
 }
 
 gemm_parameters tb_gemm_arguments(const tb_route *route, const tb_order *order, int set, u8 *workspace) {
@@ -56,7 +61,7 @@ gemm_parameters tb_gemm_arguments(const tb_route *route, const tb_order *order, 
       .alpha = {request->alpha_bits, p->device_alpha},
       .beta = {request->beta_bits, p->device_beta},
       .schedule = fills_middle ? route->other_schedule : route->schedule,
-      .quick_store = fills_middle ? route->store_middle_quickly : route->store_by_tma,
+      .quick_store = fills_middle ? route->store_middle_quickly : route->quick_store,
       .has_extras = p->scale_a.data || p->scale_b.data || p->bias.data || p->activation,
       .activation = (int)p->activation,
       .partial_sums = route->blocks[TB_REDUCE] ? workspace + route->partial_sums_at : NULL,

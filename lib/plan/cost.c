@@ -36,7 +36,7 @@ static const mainloop_constants *mainloop_of(const tb_config *c) {
 static double products_per_clock(const tb_config *c) {
   const int bytes = tb_type_bytes(tb_fed_types(c).a);
   if (c->kind == TB_SIMT) return c->instruction.k * (bytes == 8 || tb_type_is_integer(c->types.a) ? 64 : 128);
-  return bytes == 8 ? 128 : 8192.0 / bytes;
+  return bytes == 8 ? 128 : 4096.0 / bytes;
 }
 
 static double operand_bytes(const tb_task *t, tb_side side) {
@@ -95,8 +95,8 @@ static cost piece_cost(const tb_route *r) {
   const mainloop_constants *k = mainloop_of(c);
   const double area = (double)c->tile.m * c->tile.n * g->planes, bytes = area * tb_type_bytes(c->types.d);
   const double inside = fmin(1, (double)r->task.m / c->tile.m) * fmin(1, (double)r->task.n / c->tile.n);
-  double work = r->store_by_tma
-                    ? fitted.tma_store * bytes
+  double work = r->quick_store
+                    ? fitted.box_store * bytes + (r->task.d.alignment < 16) * fitted.narrow_box * area
                     : area * (k->stash * g->warps_k +
                               inside * (r->task.d.alignment < 16 ? fitted.narrow_store : fitted.wide_store) /
                                   r->schedule.slices);

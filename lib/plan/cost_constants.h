@@ -19,7 +19,7 @@ static const struct {
   mainloop_constants simt, direct, mma, mma_f64, wgmma;
   double promotion, multicast_saving, tma_overhang;
   double masked_copy, element_copy, element_latency;
-  double tma_store, wide_store, narrow_store, partial_store, epilogue_latency, second_piece;
+  double box_store, narrow_box, wide_store, narrow_store, partial_store, epilogue_latency, second_piece;
   double l2_bandwidth, memory_bandwidth, short_run;
   double cluster, slicing, slice;
   double prepare, repack_passes, split_passes, reduce, reduce_worker, reduce_passes;
@@ -31,7 +31,7 @@ static const struct {
   .wgmma = {2500, 1000, 1.1, 1, 2, 1, 10, 0.02, 1, 0.1, 30, 800, 300, 60, 0.02},
   .promotion = 1.1, .multicast_saving = 0.7, .tma_overhang = 0.3,
   .masked_copy = 2, .element_copy = 2, .element_latency = 500,
-  .tma_store = 0.02, .wide_store = 0.04, .narrow_store = 0.1, .partial_store = 0.05, .epilogue_latency = 1, .second_piece = 0.8,
+  .box_store = 0.02, .narrow_box = 0.04, .wide_store = 0.04, .narrow_store = 0.1, .partial_store = 0.05, .epilogue_latency = 1, .second_piece = 0.8,
   .l2_bandwidth = 30, .memory_bandwidth = 13.3, .short_run = 8,
   .cluster = 200, .slicing = 500, .slice = 50,
   .prepare = 2500, .repack_passes = 1.8, .split_passes = 2.5, .reduce = 2500, .reduce_worker = 20, .reduce_passes = 0.5,

@@ -59,13 +59,17 @@ static tilebed_status encode_input(const call *c, tb_side side, const gemm_param
 static tilebed_status multiply_on_hopper(const call *c, hopper_parameters *p, const gemm_parameters *last) {
   const tb_route *r = c->route;
   p->prefetched_tiles = 0;
+  p->read_once[TB_A] = r->schedule.tiles_n <= 2 && !last->prefetched[TB_A].bytes &&
+                       tb_task_matrices(&r->task, TB_A) == r->task.count;
+  p->read_once[TB_B] = r->schedule.tiles_m <= 2 && !last->prefetched[TB_B].bytes &&
+                       tb_task_matrices(&r->task, TB_B) == r->task.count;
   if (tb_loads_by_tma(&r->decision.config) && last->k > 0) {
     TB_TRY(encode_input(c, TB_A, last, &p->a_map));
     TB_TRY(encode_input(c, TB_B, last, &p->b_map));
     if (!r->blocks[TB_PREPARE] && !last->alpha.on_device && !last->prefetched[TB_A].bytes)
       p->prefetched_tiles = r->decision.config.stages;
   }
-  if (r->store_by_tma) {
+  if (r->quick_store == STORE_BY_TMA) {
     const tb_tensor_shape shape = {.element_bytes = tb_type_bytes(r->task.types.d),
                                    .line_length = last->n,
                                    .lines = last->m,

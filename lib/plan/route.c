@@ -141,15 +141,34 @@ static tilebed_status tile_task(const tb_task *task, const tb_config *c, int64_t
   return TILEBED_OK;
 }
 
-/* hopper.c gains from staying resident, and so do blocks that take longer to start than to multiply. Other
- * kernels leave the balancing to the hardware. */
+/* A direct kernel's block takes whole matrices through shared memory, if they keep half its threads busy. The
+ * smallest aligned ones are quicker without. */
+static void plan_staging(tb_route *r) {
+  const tb_task *t = &r->task;
+  const tb_geometry *g = &r->decision.geometry;
+  const int64_t tiles = (int64_t)r->schedule.tiles_m * r->schedule.tiles_n;
+  const bool odd_d = t->d.alignment < g->vector * tb_type_bytes(t->types.d);
+  if (!t->inputs[TB_A].packed || !t->inputs[TB_B].packed || !t->k || tiles > DIRECT_THREADS ||
+      (!odd_d && t->k < 16) || r->blocks[TB_PREPARE])
+    return;
+  const bool stages_output = odd_d && t->d.packed;
+  const int64_t bytes = TB_MAX((t->m + t->n) * t->k * tb_type_bytes(t->types.a),
+                               stages_output * t->m * t->n * tb_type_bytes(t->types.d));
+  const int64_t matrices = TB_MIN(DIRECT_THREADS / tiles, (g->shared_bytes - TB_STAGING_SLACK) / bytes);
+  if (2 * matrices * tiles < DIRECT_THREADS) return;
+  r->schedule.matrices = (int)t->count;
+  r->schedule.staged_matrices = (int)matrices;
+  r->schedule.stages_output = stages_output;
+}
+
+/* Only hopper.c gains from staying resident. Other kernels leave the balancing to the hardware. */
 static int64_t count_blocks(const tb_route *r, int64_t workers) {
   const tb_config *c = &r->decision.config;
+  if (r->schedule.staged_matrices) return tb_divide_up(r->task.count, r->schedule.staged_matrices);
   if (c->direct) return tb_divide_up(r->schedule.tiles, DIRECT_THREADS);
   if (r->task.batching == TILEBED_GROUPED) return workers;
   if (c->middle) return TB_MIN(r->schedule.tiles_m, workers);
-  const bool stays = c->kind == TB_WGMMA || r->decision.geometry.threads <= 64;
-  return (stays ? TB_MIN(r->schedule.tiles, workers) : r->schedule.tiles) * r->cluster;
+  return (c->kind == TB_WGMMA ? TB_MIN(r->schedule.tiles, workers) : r->schedule.tiles) * r->cluster;
 }
 
 static tilebed_status plan_first_product(tb_route *r, int64_t workers) {
@@ -182,13 +201,17 @@ tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, i
     return TB_FAIL(TILEBED_UNSUPPORTED,
                    "TMA's coordinates have 32 bits, so this kernel needs m, n and k below 2^31 - 8192");
   /* A TMA store writes whole 16-byte pieces, so it would spill over the end of any other row. */
-  r->store_by_tma = decision->geometry.store_bytes && tma_reaches && task->plain_epilogue && task->k > 0 &&
-                    task->d.alignment == 16 && task->n * tb_type_bytes(task->types.d) % 16 == 0 &&
-                    (decision->split != TB_SPLIT_IN_CLUSTER || r->cluster == 1);
+  const bool has_map = tma_reaches && task->batching == TILEBED_STRIDED && task->form != TB_FORM_PLANAR &&
+                       task->d.layout == TILEBED_ROW_MAJOR && task->d.alignment == 16 &&
+                       task->n * tb_type_bytes(task->types.d) % 16 == 0;
+  if (decision->geometry.store_bytes && task->plain_epilogue && task->k > 0 &&
+      (decision->split != TB_SPLIT_IN_CLUSTER || r->cluster == 1))
+    r->quick_store = has_map ? STORE_BY_TMA : STORE_BY_THREADS;
   for (tb_side side = TB_A; side <= TB_B; side++)
     TB_TRY(c->split ? plan_parts(r, side) : plan_repack(r, side));
   const int64_t workers = TB_MAX(resident / r->cluster, 1);
   TB_TRY(tile_task(task, c, workers, &r->schedule));
+  if (c->direct) plan_staging(r);
   r->blocks[TB_MULTIPLY] = count_blocks(r, workers);
   if (c->middle) return plan_first_product(r, workers);
   if (c->split && task->types.a == TILEBED_F32 && task->k > 0) return plan_fallback(r, workers);

@@ -7,8 +7,6 @@
 
 typedef enum { TB_SPLIT_NONE, TB_SPLIT_IN_CLUSTER, TB_SPLIT_IN_WORKSPACE, TB_SPLIT_STREAM } tb_split;
 
-enum { TB_MOST_CLUSTER_SLICES = 8 };
-
 /* What is decided. Everything else in a route follows from this and the task. */
 typedef struct {
   tb_config config;
@@ -44,7 +42,8 @@ typedef struct {
   schedule_parameters other_schedule; /* of the first product back to back, or of a split's plain kernel */
   int64_t blocks[TB_PHASES];          /* 0 where the route has no such phase */
   int cluster;
-  bool store_by_tma, store_middle_quickly;
+  int quick_store; /* as in gemm_parameters */
+  bool store_middle_quickly;
   size_t partial_sums_at, workspace_bytes;
 } tb_route;
 

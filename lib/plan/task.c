@@ -17,7 +17,10 @@ static tilebed_layout other(tilebed_layout layout) {
   return layout == TILEBED_ROW_MAJOR ? TILEBED_COLUMN_MAJOR : TILEBED_ROW_MAJOR;
 }
 
-static tb_task_matrix matrix_of(const tilebed_problem *p, tilebed_input x) {
+static tb_task_matrix matrix_of(const tilebed_problem *p, tilebed_input x, int64_t rows, int64_t columns) {
+  const int64_t lines = x.layout == TILEBED_ROW_MAJOR ? rows : columns,
+                length = x.layout == TILEBED_ROW_MAJOR ? columns : rows;
+  int64_t size;
   const uint64_t bytes = (uint64_t)tb_type_bytes(x.type), strides = (uint64_t)(x.ld | x.batch_stride) * bytes;
   uint64_t bits = 16;
   if (p->batch.kind != TILEBED_GROUPED) bits |= strides;
@@ -25,7 +28,10 @@ static tb_task_matrix matrix_of(const tilebed_problem *p, tilebed_input x) {
   if (strides >> 40) bits |= 8; /* too long for TMA, which is what an alignment of 16 stands for */
   return (tb_task_matrix){.layout = x.layout,
                           .alignment = (int32_t)(bits & -bits),
-                          .shared = p->batch.kind <= TILEBED_STRIDED && !x.batch_stride};
+                          .shared = p->batch.kind <= TILEBED_STRIDED && !x.batch_stride,
+                          .packed = p->batch.kind <= TILEBED_STRIDED && x.ld == length &&
+                                    !__builtin_mul_overflow(lines, length, &size) &&
+                                    (p->batch.count == 1 || x.batch_stride == size)};
 }
 
 static bool has_plain_epilogue(const tb_request *request, tb_form form) {
@@ -38,20 +44,21 @@ tb_task tb_task_of(const tb_order *order) {
   const tb_request *main = tb_order_main(order);
   const tilebed_problem *p = &main->problem, *first = &order->requests[0].problem;
   const tilebed_input d = {p->d.data, p->d.type, p->d.layout, p->d.ld, p->d.batch_stride};
-  tb_task task = {.m = p->m,
-                  .n = p->n,
-                  .k = p->k,
-                  .count = p->batch.count,
-                  .form = order->form,
-                  .types = tb_types_of(p),
-                  .batching = TB_MAX(p->batch.kind, TILEBED_STRIDED),
-                  .inputs = {matrix_of(p, first->a), matrix_of(p, first->b)},
-                  .d = matrix_of(p, d),
-                  .plain_epilogue = has_plain_epilogue(main, order->form),
-                  .math = p->math,
-                  .tiling = p->choice.tiling,
-                  .split_k = p->choice.split_k,
-                  .stream_k = p->choice.stream_k};
+  tb_task task = {
+      .m = p->m,
+      .n = p->n,
+      .k = p->k,
+      .count = p->batch.count,
+      .form = order->form,
+      .types = tb_types_of(p),
+      .batching = TB_MAX(p->batch.kind, TILEBED_STRIDED),
+      .inputs = {matrix_of(p, first->a, first->m, first->k), matrix_of(p, first->b, first->k, first->n)},
+      .d = matrix_of(p, d, p->m, p->n),
+      .plain_epilogue = has_plain_epilogue(main, order->form),
+      .math = p->math,
+      .tiling = p->choice.tiling,
+      .split_k = p->choice.split_k,
+      .stream_k = p->choice.stream_k};
   task.inputs[TB_A].conjugate = order->conjugate[TB_A];
   task.inputs[TB_B].conjugate = order->conjugate[TB_B];
   if (p->epilogue.source) tb_digest_add_text(&task.epilogue, p->epilogue.source);

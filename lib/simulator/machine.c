@@ -68,6 +68,7 @@ static void start_thread(tb_thread *thread, tb_warp *warp, tb_block *block, tb_c
   thread->time = 1;
   thread->after_earlier_kernels = !tb_gpu->job.overlap;
   thread->wgmma_fenced = false;
+  thread->fenced_serial = UINT32_MAX;
   thread->products = thread->product_groups = thread->fences = 0;
   thread->awaited = NULL;
   tb_queue_clear(&thread->copies);

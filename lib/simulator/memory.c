@@ -129,6 +129,11 @@ void tb_copies_check_exit(tb_thread *thread) {
     tb_report(TB_RULE_EXIT_IN_FLIGHT, tb_thread_at(copy->site), "exits without waiting for this cp.async");
 }
 
+static void async_proxy_acquire(const char *site) {
+  tb_thread *thread = tb_thread_at(site);
+  thread->fenced_serial = thread->clock->serial;
+}
+
 static void async_proxy_fence(const char *site) {
   tb_thread *thread = tb_thread_at(site);
   thread->fence_times[thread->fences++ % TB_REMEMBERED_FENCES] = thread->time;
@@ -147,4 +152,5 @@ const tb_memory_calls tb_memory_twins = {
     .copy_async_commit = copy_async_commit,
     .copy_async_wait = copy_async_wait,
     .async_proxy_fence = async_proxy_fence,
+    .async_proxy_acquire = async_proxy_acquire,
 };

@@ -129,10 +129,10 @@ static inline void check_writable(const tb_thread *thread, const tb_block *block
   }
 }
 
-/* Whether a proxy fence lies between the write and the read: the reader's, since it last synchronised, or the
- * writer's, before the point that `reader` follows. */
+/* Whether a proxy fence lies between the write and the read: the writer's, before the point that `reader`
+ * follows, or for cp.async the reader's, since it last synchronised. */
 static bool is_fenced(const tb_thread *reader, tb_stamp write) {
-  if (reader->fences && reader->fenced_serial == reader->clock->serial &&
+  if (tb_stamp_kind(write) == TB_COPY && reader->fenced_serial == reader->clock->serial &&
       tb_clock_covers(reader->clock, write))
     return true;
   const tb_thread *writer = &tb_gpu->threads[tb_stamp_agent(write)];

@@ -62,7 +62,7 @@ DEVICE void loads(const probe_parameters *p) {
     if (thread_index() == 0) {
       mbarrier_wait(empty, round ^ 1);
       mbarrier_arrive_expecting(full, FAULT(5) ? 2 * BOX_BYTES : BOX_BYTES);
-      tma_load(shared_base() + (FAULT(6) ? 64 : 0), &p->map, FAULT(7) ? 1 : 0, 0, 0, full);
+      tma_load(shared_base() + (FAULT(6) ? 64 : 0), &p->map, FAULT(7) ? 1 : 0, 0, 0, full, false);
     } else if (round == 0 || !FAULT(8)) {
       mbarrier_wait(full, round);
       if (FAULT(9)) mbarrier_arrive(empty);
@@ -78,8 +78,8 @@ DEVICE void counts(const probe_parameters *p) {
   const u32 barrier = shared_base() + BARRIER;
   mbarrier_init(barrier, 1);
   mbarrier_init_fence();
-  tma_load(shared_base(), FAULT(1) ? (const tensor_map *)p->in : &p->map, 0, 0, 0, barrier);
-  tma_load(shared_base() + BOX_BYTES, &p->map, 0, 0, 0, barrier);
+  tma_load(shared_base(), FAULT(1) ? (const tensor_map *)p->in : &p->map, 0, 0, 0, barrier, false);
+  tma_load(shared_base() + BOX_BYTES, &p->map, 0, 0, 0, barrier, false);
   mbarrier_arrive_expecting(barrier, FAULT(2) ? BOX_BYTES : 2 * BOX_BYTES);
   if (FAULT(3)) mbarrier_arrive(barrier);
   if (!FAULT(4)) mbarrier_wait(barrier, 0);

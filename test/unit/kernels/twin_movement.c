@@ -132,7 +132,7 @@ DEVICE void tensor_load(const probe_parameters *p) {
   cluster_sync();
   if (grid_thread() == 0) {
     if (block_count() == 1)
-      tma_load(shared_base(), &p->map, box[0], box[1], box[2], barrier);
+      tma_load(shared_base(), &p->map, box[0], box[1], box[2], barrier, true);
     else
       tma_load_multicast(shared_base(), &p->map, box[0], box[1], box[2], barrier, (1 << block_count()) - 1);
   }

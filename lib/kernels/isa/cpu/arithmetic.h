@@ -51,6 +51,14 @@ DEVICE s32 round_to_s32(f32 value) {
   return value <= -0x1p31f ? INT32_MIN : (s32)__builtin_rintf(value);
 }
 
+DEVICE u32 tb_saturated_byte(f32 value, f32 least) {
+  return (u8)round_to_s32(value < least ? least : value > least + 255 ? least + 255 : value);
+}
+
+DEVICE u32 pack_bytes(f32 low, f32 high, bool is_signed) {
+  return tb_saturated_byte(low, is_signed ? -128 : 0) | tb_saturated_byte(high, is_signed ? -128 : 0) << 8;
+}
+
 DEVICE f32 exp_f32(f32 x) { return __builtin_expf(x); }
 DEVICE f64 exp_f64(f64 x) { return __builtin_exp(x); }
 DEVICE f32 erf_f32(f32 x) { return __builtin_erff(x); }

@@ -48,6 +48,7 @@ typedef struct {
   void (*copy_async_commit)(void);
   void (*copy_async_wait)(int pending);
   void (*async_proxy_fence)(const char *site);
+  void (*async_proxy_acquire)(const char *site);
 } tb_memory_calls;
 
 typedef struct {

@@ -18,10 +18,11 @@ DEVICE bool tb_elect_one(const char *site) {
 #define mbarrier_wait(barrier, parity) tb_twin.mbarrier.wait(barrier, parity, TWIN_SITE)
 
 #define async_proxy_fence() tb_twin.memory.async_proxy_fence(TWIN_SITE)
+#define async_proxy_acquire() tb_twin.memory.async_proxy_acquire(TWIN_SITE)
 
 #define tma_prefetch_map(map) tb_twin.tma.prefetch_map(map, TWIN_SITE)
 #define tma_prefetch(map, x, line, matrix) tb_twin.tma.prefetch((tb_box){map, x, line, matrix}, TWIN_SITE)
-#define tma_load(to, map, x, line, matrix, barrier) \
+#define tma_load(to, map, x, line, matrix, barrier, once) \
   tb_twin.tma.load(to, (tb_box){map, x, line, matrix}, barrier, TWIN_SITE)
 #define tma_load_multicast(to, map, x, line, matrix, barrier, ranks) \
   tb_twin.tma.load_multicast(to, (tb_box){map, x, line, matrix}, barrier, (u16)(ranks), TWIN_SITE)

@@ -62,6 +62,22 @@ DEVICE u32 pack_bf16(f32 low, f32 high) { return round_to_bf16(low) | round_to_b
 /* Saturates; NaN gives 0. */
 DEVICE s32 round_to_s32(f32 value) { return __float2int_rn(value); }
 
+DEVICE u32 saturate_byte(s32 x, s32 least) {
+  return (u8)(x < least ? least : x > least + 255 ? least + 255 : x);
+}
+
+/* Two values rounded likewise and saturated to bytes, in the low half of the result. `is_signed` is a
+ * constant. */
+DEVICE u32 pack_bytes(f32 low, f32 high, bool is_signed) {
+  const s32 x = round_to_s32(low), y = round_to_s32(high), least = is_signed ? -128 : 0;
+  u32 result = saturate_byte(x, least) | saturate_byte(y, least) << 8;
+#if TARGET_ARCH >= 75
+  if (is_signed) asm("cvt.pack.sat.s8.s32.b32 %0, %2, %1, 0;" : "=r"(result) : "r"(x), "r"(y));
+  if (!is_signed) asm("cvt.pack.sat.u8.s32.b32 %0, %2, %1, 0;" : "=r"(result) : "r"(x), "r"(y));
+#endif
+  return result;
+}
+
 /* Within a few units in the last place, and not bit for bit the same as their twins. */
 DEVICE f32 exp_f32(f32 x) { return expf(x); }
 DEVICE f64 exp_f64(f64 x) { return exp(x); }

@@ -49,19 +49,34 @@ DEVICE void mbarrier_wait(u32 barrier, int parity) {
                : "memory");
 }
 
-/* Makes the writes to shared memory that this thread made or waited for, finished cp.async included, visible
- * to the wgmma and tensor copies that are ordered after it. */
+/* Makes this thread's writes to shared memory visible to the wgmma and tensor copies that are ordered after
+ * it. */
 DEVICE void async_proxy_fence(void) { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+/* The reader's half of that fence, which costs nothing. It is enough for the cp.async copies that the thread
+ * has waited for, but not for ordinary stores. */
+DEVICE void async_proxy_acquire(void) {
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+  asm volatile("fence.proxy.async::generic.acquire.sync_restrict::shared::cluster.cluster;" ::: "memory");
+#else
+  async_proxy_fence();
+#endif
+}
 
 DEVICE void tma_prefetch_map(const tensor_map *map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
 }
 
+/* What createpolicy gives for evict_first and evict_normal: L2 gives up what is read only `once` before the
+ * rest. Do not pass it to cp.async, for which CUDA 13.0's assembler then emits an illegal instruction at
+ * times. */
+DEVICE u64 cache_policy(bool once) { return once ? 0x12f0000000000000ull : 0x1000000000000000ull; }
+
 /* Loads the box that starts at element `x` of line `line` of matrix `matrix`, and credits its bytes. */
-DEVICE void tma_load(u32 to, const tensor_map *map, int x, int line, int matrix, u32 barrier) {
-  asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes "
-               "[%0], [%1, {%2, %3, %4}], [%5];" ::"r"(to),
-               "l"(map), "r"(x), "r"(line), "r"(matrix), "r"(barrier)
+DEVICE void tma_load(u32 to, const tensor_map *map, int x, int line, int matrix, u32 barrier, bool once) {
+  asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint "
+               "[%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),
+               "l"(map), "r"(x), "r"(line), "r"(matrix), "r"(barrier), "l"(cache_policy(once))
                : "memory");
 }
 
