@@ -166,8 +166,10 @@ static void lay_out_hopper(const tb_config *c, tb_geometry *g) {
   const int half_of_rows = c->warp.m / 4 * c->tile.n * tb_type_bytes(c->types.d) / 2;
   const int parcel_bytes = TB_MIN(half_of_rows, groups == 1 && c->stages >= 6 ? 4096 : 2048);
   if (g->store_bytes) g->parcel_boxes = 1 << ilogb(TB_MAX(1, parcel_bytes / (16 * g->store_bytes)));
-  g->warp_stash_bytes =
-      round_up(TB_MAX(g->planes * g->patch_bytes, 2 * g->parcel_boxes * 16 * g->store_bytes), 1024);
+  const int row_bytes = c->tile.n * tb_type_bytes(c->types.d);
+  const int segments = g->store_bytes ? 8 * round_up(row_bytes > 512 ? row_bytes / 2 : row_bytes, 128) : 0;
+  g->warp_stash_bytes = round_up(
+      TB_MAX(TB_MAX(g->planes * g->patch_bytes, segments), 2 * g->parcel_boxes * 16 * g->store_bytes), 1024);
   g->middle_at = g->stash_at + g->warps * g->warp_stash_bytes;
   g->barriers_at = g->middle_at + middle_bytes(c, g);
   g->shared_bytes = g->barriers_at + 16 * c->stages;
@@ -178,7 +180,7 @@ static void lay_out_hopper(const tb_config *c, tb_geometry *g) {
   g->blocks_per_sm = fitting_blocks(c, g, needed);
   const int even_share = SM_REGISTERS / g->threads / 8 * 8;
   if (groups == 1 || g->blocks_per_sm > 1) return;
-  g->producer_registers = tb_loads_by_tma(c) ? 40 : g->planes == 2 ? 88 : 72;
+  g->producer_registers = tb_loads_by_tma(c) ? 40 : g->sum_registers <= 64 ? 104 : g->planes == 2 ? 88 : 72;
   g->consumer_registers = (even_share * (groups + 1) - g->producer_registers) / groups / 8 * 8;
   if (tb_loads_by_tma(c) && !g->promote)
     g->spare_registers = TB_MAX(g->consumer_registers - g->sum_registers - SENDING_REGISTERS, 0);

@@ -15,6 +15,7 @@
 
 #include "epilogue.h"
 #if STORE_BYTES
+#include "hopper_rows.h"
 #include "hopper_store.h"
 #endif
 

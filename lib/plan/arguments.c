@@ -9,9 +9,6 @@
 static_assert(sizeof(product) == sizeof(tilebed_group), "kernels read tilebed_group as a product");
 static_assert((int)ACTIVATION_SILU == (int)TILEBED_SILU, "kernels number the activations as tilebed.h does");
 
-/* Two launches' operands and a result then fit in the part of L2 that one multiprocessor reaches directly. */
-enum { MOST_PREFETCHED_BYTES = 12 << 20 };
-
 /* Lines and positions, unlike rows and columns, stay what they are when the operands are swapped. */
 static vector_parameters vector_of(tilebed_vector v, bool lines_are_rows) {
   const tilebed_axis per_line = lines_are_rows ? TILEBED_PER_ROW : TILEBED_PER_COLUMN;
@@ -33,9 +30,9 @@ static int64_t dense_span(const tb_task *t, tb_side side, const matrix_parameter
 static void choose_prefetch(const tb_route *route, gemm_parameters *gemm) {
   const tb_task *t = &route->task;
   const tb_config *config = &route->decision.config;
-  if (!tb_config_prepares(config) || config->split || gemm->alpha.on_device || !t->k) return;
+  if (!tb_config_prepares(config) || config->split || gemm->alpha.on_device || !t->k || !tb_task_is_small(t))
+    return;
   const int64_t spans[] = {dense_span(t, TB_A, &gemm->a), dense_span(t, TB_B, &gemm->b)};
-  if (spans[TB_A] + spans[TB_B] > MOST_PREFETCHED_BYTES) return;
   for (tb_side side = TB_A; side <= TB_B; side++) {
     const int64_t share = tb_round_up(tb_divide_up(spans[side], route->blocks[TB_MULTIPLY]), PREFETCH_BYTES);
     if (!route->repacks[side].needed)

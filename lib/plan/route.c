@@ -190,6 +190,17 @@ static tilebed_status plan_fallback(tb_route *r, int64_t workers) {
   return TILEBED_OK;
 }
 
+static int choose_store(const tb_route *r, bool tma_reaches) {
+  const tb_task *t = &r->task;
+  const bool sliced = r->decision.split == TB_SPLIT_IN_CLUSTER && r->cluster > 1;
+  if (!r->decision.geometry.store_bytes || !t->plain_epilogue || !t->k || sliced) return 0;
+  /* A TMA store writes whole 16-byte pieces, so it would spill over the end of any other row. */
+  const bool aligned = t->d.alignment == 16 && t->n % (16 / tb_type_bytes(t->types.d)) == 0;
+  if (t->d.layout == TILEBED_INTERLEAVED_32) return aligned ? STORE_BY_THREADS : 0;
+  const bool has_map = aligned && tma_reaches && t->batching == TILEBED_STRIDED && t->form != TB_FORM_PLANAR;
+  return has_map ? STORE_BY_TMA : STORE_BY_THREADS;
+}
+
 tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, int resident, tb_route *r) {
   *r = (tb_route){.decision = *decision,
                   .task = decision->swapped ? tb_task_swapped(*task) : *task,
@@ -200,13 +211,7 @@ tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, i
   if (tb_loads_by_tma(c) && !tma_reaches)
     return TB_FAIL(TILEBED_UNSUPPORTED,
                    "TMA's coordinates have 32 bits, so this kernel needs m, n and k below 2^31 - 8192");
-  /* A TMA store writes whole 16-byte pieces, so it would spill over the end of any other row. */
-  const bool has_map = tma_reaches && task->batching == TILEBED_STRIDED && task->form != TB_FORM_PLANAR &&
-                       task->d.layout == TILEBED_ROW_MAJOR && task->d.alignment == 16 &&
-                       task->n * tb_type_bytes(task->types.d) % 16 == 0;
-  if (decision->geometry.store_bytes && task->plain_epilogue && task->k > 0 &&
-      (decision->split != TB_SPLIT_IN_CLUSTER || r->cluster == 1))
-    r->quick_store = has_map ? STORE_BY_TMA : STORE_BY_THREADS;
+  r->quick_store = choose_store(r, tma_reaches);
   for (tb_side side = TB_A; side <= TB_B; side++)
     TB_TRY(c->split ? plan_parts(r, side) : plan_repack(r, side));
   const int64_t workers = TB_MAX(resident / r->cluster, 1);

@@ -102,3 +102,12 @@ int64_t tb_task_line_length(const tb_task *task, tb_side side) {
 int64_t tb_task_matrices(const tb_task *task, tb_side side) {
   return task->inputs[side].shared ? 1 : task->count;
 }
+
+double tb_task_bytes(const tb_task *task, tb_side side) {
+  return (double)(side == TB_A ? task->m : task->n) * (double)task->k * (double)tb_task_matrices(task, side) *
+         tb_type_bytes(task->types.a);
+}
+
+bool tb_task_is_small(const tb_task *task) {
+  return tb_task_bytes(task, TB_A) + tb_task_bytes(task, TB_B) <= 12 << 20;
+}

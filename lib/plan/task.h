@@ -42,5 +42,10 @@ tb_operation tb_task_operation(const tb_task *task);
 int64_t tb_task_lines(const tb_task *task, tb_side side);
 int64_t tb_task_line_length(const tb_task *task, tb_side side);
 int64_t tb_task_matrices(const tb_task *task, tb_side side);
+double tb_task_bytes(const tb_task *task, tb_side side);
+
+/* Whether A and B are fetched to L2 whole, before the kernel needs them. Two such calls' operands and a
+ * result fit in the part of L2 that one multiprocessor reaches directly. */
+bool tb_task_is_small(const tb_task *task);
 
 #endif

@@ -114,6 +114,7 @@ const tb_tile tb_tiles[] = {
   {80, LATER, TB_SIMT,  F32 | S32,         32,  32, 128, {16, 32, 2}, 4, ANY,         SMALL | WIDE, 0},
   {80, LATER, TB_SIMT,  F32,               32,  32,  32, {32, 32, 1}, 4, ARRAYS,      0, 0},
   {80, LATER, TB_SIMT,  F32,               16,  16,  64, {16, 16, 1}, 2, ARRAYS,      0, 0},
+  {80, LATER, TB_SIMT,  F32,              128,  16, 128, {32, 16, 1}, 3, BOTH,        0, 0},
   {80, LATER, TB_SIMT,  F32 | S32,        128,   4, 128, {32, 4, 1},  4, BOTH,        TALL, 0},
   {80, LATER, TB_SIMT,  F32 | S32,         32,   4, 512, {32, 4, 4},  4, BOTH,        TALL, 0},
   {80, LATER, TB_SIMT,  F32,               64,  64,  64, {32, 32, 1}, 3, PLANAR,      0, 0},

@@ -75,7 +75,9 @@ static tilebed_status warm_up(tb_track *track, tb_entrant *entrant) {
   const int sets = track->operands.count, most_passes = TB_MAX_SETS / sets;
   const double passes = track->budget_us / LAPS_IN_BUDGET / (entrant->us * sets);
   entrant->lap.calls = sets * (int)fmax(1, fmin(round(passes), most_passes));
-  return record_lap(track, &entrant->lap);
+  TB_TRY(record_lap(track, &entrant->lap));
+  double uploading_us; /* a graph's first launch is slow */
+  return entrant->lap.graph ? time_lap(track, &entrant->lap, &uploading_us) : TILEBED_OK;
 }
 
 tilebed_status tb_enter(tb_track *track, const tb_contender steps[TB_MOST_STEPS], tb_entrant *entrant) {

@@ -1,0 +1,89 @@
+#include "plan/block_cost.h"
+
+#include "base/arithmetic.h"
+
+const mainloop_constants *tb_mainloop_constants(const tb_route *route) {
+  const tb_config *c = &route->decision.config;
+  if (c->kind == TB_WGMMA) return &fitted.wgmma;
+  if (c->kind == TB_SIMT) return c->direct ? &fitted.direct : &fitted.simt;
+  return c->types.a == TILEBED_F64 ? &fitted.mma_f64 : &fitted.mma;
+}
+
+static double products_per_clock(const tb_config *c) {
+  const int bytes = tb_type_bytes(tb_fed_types(c).a);
+  if (c->kind == TB_SIMT) return c->instruction.k * (bytes == 8 || tb_type_is_integer(c->types.a) ? 64 : 128);
+  return bytes == 8 ? 128 : 4096.0 / bytes;
+}
+
+/* `inside` is the part of the tile that the matrix fills. */
+static tb_cost copy_cost(const tb_route *r, tb_side side, double bytes, double inside) {
+  const tb_config *c = &r->decision.config;
+  const tb_tile_geometry *tile = &r->decision.geometry.operands[side];
+  const mainloop_constants *k = tb_mainloop_constants(r);
+  const int element = tb_type_bytes(c->types.a), widest = TB_MIN(tile->line_bytes, 16);
+  const int alignment = r->repacks[side].needed ? 16 : r->task.inputs[side].alignment;
+  if (c->direct) {
+    const double copies = bytes / (alignment < widest ? element : widest) / 32;
+    return (tb_cost){.work = copies * k->copy * (r->schedule.staged_matrices ? 1 : fitted.unstaged)};
+  }
+  const bool gathers = c->kind == TB_SIMT && tile->k_major, by_elements = alignment < 4;
+  const int piece = by_elements ? element : gathers || alignment < widest ? TB_MAX(4, element) : widest;
+  const bool masked = inside < 1 || (alignment < widest && !gathers);
+  const double copies = bytes / piece / 32, warps = c->kind == TB_WGMMA ? 4 : r->decision.geometry.warps;
+  return (tb_cost){.work = copies * (k->copy + masked * k->masked_copy + gathers * fitted.gather +
+                                     by_elements * fitted.element_copy),
+                   .chain = by_elements * fitted.element_latency * ceil(copies / 8 / warps)};
+}
+
+/* Bringing one operand's k tile on chip. */
+static tb_cost load_cost(const tb_route *r, tb_side side) {
+  const tb_config *c = &r->decision.config;
+  const tb_geometry *g = &r->decision.geometry;
+  const tb_tile_geometry *tile = &g->operands[side];
+  const double extent = side == TB_A ? c->tile.m : c->tile.n,
+               rows = (double)(side == TB_A ? r->task.m : r->task.n);
+  const double bytes = (double)tile->lines * tile->line_bytes * g->planes;
+  const double inside = rows / (ceil(rows / extent) * extent) * fmin(1, (double)r->task.k / c->tile.k);
+  tb_cost load = {.work = fitted.missing_lines * bytes * (1 - inside) / 128};
+  if (!tb_loads_by_tma(c)) load = copy_cost(r, side, bytes, inside);
+  /* TMA takes as long over a short line as over a full one. */
+  if (tb_loads_by_tma(c) && !tile->k_major)
+    load.work += (fitted.transposed_wgmma + fitted.short_lines * (1 - tile->pitch / 128.0)) * bytes /
+                 tile->pitch / tile->sharers;
+  load.bytes = bytes * inside * (1 - fitted.multicast_saving * (1 - 1.0 / tile->sharers));
+  return load;
+}
+
+tb_cost tb_step_cost(const tb_route *r) {
+  const tb_config *c = &r->decision.config;
+  const tb_geometry *g = &r->decision.geometry;
+  const mainloop_constants *k = tb_mainloop_constants(r);
+  const tb_cost a = load_cost(r, TB_A), b = load_cost(r, TB_B);
+  const double products = (double)c->tile.m * c->tile.n * c->tile.k * g->planes * g->planes,
+               warps = TB_MAX(g->warps, 1);
+  const double arithmetic = products / products_per_clock(c) * (g->promote ? fitted.promotion : 1);
+  const double fragments = products / g->planes * tb_type_bytes(tb_fed_types(c).a) / 128 *
+                           (1.0 / (c->kind == TB_WGMMA ? 64 : c->warp.m) + 1.0 / c->warp.n);
+  const double work = tb_soft_max(k->arithmetic * arithmetic, k->fragments * fragments) + a.work + b.work +
+                      k->step_work * warps;
+  const double alone = work * (fmax(1, 4 / warps) * k->alone + k->few_warps / warps) + k->step_latency;
+  const double latency =
+      (tb_task_is_small(&r->task) ? k->l2_latency : k->memory_latency) / TB_MAX(c->stages - 1, 1);
+  return (tb_cost){work, tb_soft_max(alone, latency) + a.chain + b.chain, a.bytes + b.bytes};
+}
+
+tb_cost tb_piece_cost(const tb_route *r, bool quick) {
+  const tb_config *c = &r->decision.config;
+  const tb_geometry *g = &r->decision.geometry;
+  const mainloop_constants *k = tb_mainloop_constants(r);
+  const double area = (double)c->tile.m * c->tile.n * g->planes, warps = TB_MAX(g->warps, 1);
+  const double stored = area * fmin(1, (double)r->task.m / c->tile.m) *
+                        fmin(1, (double)r->task.n / c->tile.n) / r->schedule.slices;
+  const int element = tb_type_bytes(c->types.d);
+  const bool odd = r->task.d.alignment < (quick ? 16 : g->vector * element) && !r->schedule.stages_output;
+  const double work =
+      k->piece_work * warps +
+      (quick ? area * (fitted.box_store * element + odd * fitted.odd_rows)
+             : area * k->stash * g->warps_k + stored * (odd ? fitted.narrow_store : fitted.wide_store));
+  return (tb_cost){work, k->piece_latency + work * fitted.epilogue_latency * 8 / warps, stored * element};
+}
