@@ -166,10 +166,8 @@ static void lay_out_hopper(const tb_config *c, tb_geometry *g) {
   const int half_of_rows = c->warp.m / 4 * c->tile.n * tb_type_bytes(c->types.d) / 2;
   const int parcel_bytes = TB_MIN(half_of_rows, groups == 1 && c->stages >= 6 ? 4096 : 2048);
   if (g->store_bytes) g->parcel_boxes = 1 << ilogb(TB_MAX(1, parcel_bytes / (16 * g->store_bytes)));
-  const int row_bytes = c->tile.n * tb_type_bytes(c->types.d);
-  const int segments = g->store_bytes ? 8 * round_up(row_bytes > 512 ? row_bytes / 2 : row_bytes, 128) : 0;
-  g->warp_stash_bytes = round_up(
-      TB_MAX(TB_MAX(g->planes * g->patch_bytes, segments), 2 * g->parcel_boxes * 16 * g->store_bytes), 1024);
+  g->warp_stash_bytes =
+      round_up(TB_MAX(g->planes * g->patch_bytes, 2 * g->parcel_boxes * 16 * g->store_bytes), 1024);
   g->middle_at = g->stash_at + g->warps * g->warp_stash_bytes;
   g->barriers_at = g->middle_at + middle_bytes(c, g);
   g->shared_bytes = g->barriers_at + 16 * c->stages;

@@ -26,7 +26,7 @@ static const struct {
     {TB_MMA, TILEBED_TF32, 80, {16, 8, 8}},   {TB_MMA, TILEBED_TF32, 80, {16, 8, 4}},
     {TB_MMA, TILEBED_S8, 80, {16, 8, 32}},    {TB_MMA, TILEBED_S8, 80, {16, 8, 16}},
     {TB_MMA, TILEBED_S8, 75, {8, 8, 16}},     {TB_MMA, TILEBED_E4M3, 89, {16, 8, 32}},
-    {TB_MMA, TILEBED_F64, 90, {16, 8, 8}},    {TB_MMA, TILEBED_F64, 90, {16, 8, 4}},
+    {TB_MMA, TILEBED_F64, 90, {16, 8, 4}},    {TB_MMA, TILEBED_F64, 90, {16, 8, 8}},
     {TB_MMA, TILEBED_F64, 90, {16, 8, 16}},   {TB_MMA, TILEBED_F64, 80, {8, 8, 4}},
 };
 

@@ -53,7 +53,7 @@ DEVICE void find_destinations(destination *to, const gemm_parameters *p, const p
 
 DEVICE void read_comb(sum *sums, u32 patch, int lane, int width) {
   const int together = MIN(width, 16 / (int)sizeof(stashed));
-  const step first = lane_step(lane, width > 1);
+  const step first = lane_step(width > 1 ? lane : lane ^ SWAPS_PAIRS, width > 1);
   UNROLL for (int i = 0; i < PLANES * COMB; i += together) {
     const step s = element_step(i % COMB, width);
     stashed values[16 / sizeof(stashed)];
@@ -61,7 +61,8 @@ DEVICE void read_comb(sum *sums, u32 patch, int lane, int width) {
                 patch + stash_offset(first.line, first.position) + (u32)(i / COMB) * PATCH_BYTES +
                     stash_offset(s.line, s.position),
                 together * (int)sizeof(stashed));
-    UNROLL for (int j = 0; j < together; j++) sums[i + j] = WIDEN(ACCUMULATOR_TYPE)(values[j]);
+    UNROLL for (int j = 0; j < together; j++) sums[i + j] =
+        WIDEN(ACCUMULATOR_TYPE)(values[width > 1 ? j ^ SWAPS_PAIRS : j]);
   }
 }
 

@@ -11,11 +11,13 @@
  * Shared memory: the stages, then each consumer warp's stash or boxes from STASH_AT, any middle matrix, and
  * the barriers.
  */
-#include "hopper_producer.h"
+#include "hopper_tma.h"
+#if !LOADS_BY_TMA
+#include "hopper_copies.h"
+#endif
 
 #include "epilogue.h"
 #if STORE_BYTES
-#include "hopper_rows.h"
 #include "hopper_store.h"
 #endif
 
@@ -85,7 +87,7 @@ DEVICE void multiply_chained(accumulators *sums, int k_tiles, consumer *self, bo
 DEVICE void multiply_piece(accumulators *sums, const piece *work, consumer *self) {
   /* `uniform` has the descriptors worked out where wgmma reads them. */
   const int k_tiles = uniform(work->k_end - work->k_begin);
-  const bool from_middle = MIDDLE && uniform(reads_middle(work));
+  const bool from_middle = reads_middle(work);
   self->stages.stage = uniform(self->stages.stage);
   if (from_middle) group_sync(FIRST_GROUP_BARRIER + quotient(self->row, WARP_M), 128);
   if (PROMOTE_SUMS)
@@ -110,7 +112,7 @@ DEVICE void finish_piece(const gemm_parameters *p, const piece *work, destinatio
   const int quick = STORE_BYTES && work->slot == NO_SLOT ? p->quick_store : 0;
 #if STORE_BYTES
   send_held_parcels(&self->out, &self->all->d_map, &self->role);
-  if (D_MAY_HAVE_MAP && quick == STORE_BY_TMA) {
+  if (D_MAY_HAVE_MAP && !fills_middle(work) && quick == STORE_BY_TMA) {
     store_by_tma(&self->out, p, &self->all->d_map, work->place, &self->role, sums);
     return;
   }
@@ -126,13 +128,15 @@ DEVICE void finish_piece(const gemm_parameters *p, const piece *work, destinatio
   if (is_sliced(p)) sync_finishers();
   if (!quick) epilogue(p, work, &self->role, to, sums);
 #if STORE_BYTES
-  if (quick) store_by_threads(p, to, &self->role, sums);
+  if (quick && !fills_middle(work)) store_by_threads(p, to, &self->role, sums);
   forget_parcels(&self->out);
 #endif
 }
 
-DEVICE void consume_next_piece(consumer *self) {
-  const piece work = self->next;
+/* `set` is the piece's, as a constant: each of two products back to back gets code of its own. */
+DEVICE void consume_next_piece(consumer *self, int set) {
+  piece work = self->next;
+  work.set = set;
   const gemm_parameters *p = self->all->gemm + work.set;
   accumulators sums[PLANES] = {0};
   destination to[PLANES];
@@ -168,7 +172,12 @@ DEVICE void consume(const hopper_parameters *p, int warp) {
   sync_finishers();
 #endif
   look_ahead(&self);
-  while (self.has_next) consume_next_piece(&self);
+  while (self.has_next) {
+    if (reads_middle(&self.next))
+      consume_next_piece(&self, MIDDLE != 0);
+    else
+      consume_next_piece(&self, 0);
+  }
 #if STORE_BYTES
   send_held_parcels(&self.out, &p->d_map, &self.role);
   await_stash();
@@ -177,14 +186,17 @@ DEVICE void consume(const hopper_parameters *p, int warp) {
 
 DEVICE void gemm(const hopper_parameters *p) {
   const int warp = warp_index();
-  ring_start();
+  ring_start(p);
   /* Where several consumers have the multiprocessor to themselves, the producer gives them some of its
    * registers. */
   if (warp >= CONSUMER_WARPS) {
 #if PRODUCER_REGISTERS
     release_registers(PRODUCER_REGISTERS);
 #endif
-    produce(p, warp - CONSUMER_WARPS);
+    if (loads_by_tma(p)) produce_by_tma(p, warp - CONSUMER_WARPS);
+#if !LOADS_BY_TMA
+    if (!loads_by_tma(p)) produce_by_copies(p, warp - CONSUMER_WARPS);
+#endif
   } else {
 #if PRODUCER_REGISTERS
     acquire_registers(CONSUMER_REGISTERS);

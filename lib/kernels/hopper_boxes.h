@@ -76,9 +76,12 @@ DEVICE void place_columns(u32 box, int width, int at, const rounded *columns, in
     store_matrices(box + (u32)swizzle(lane % 16 * width + at + lane / 16 * 16, width), matrices);
     return;
   }
+  /* Eight lines down, the swizzle is the same; further along a line, it flips the same bits. */
+  const int first = swizzle(lane / 4 * width + lane % 4 * 2 * (int)sizeof(output), width);
   UNROLL for (int i = 0; i < 4; i++) {
-    const int offset = (i % 2 * 8 + lane / 4) * width + at + (i / 2 * 8 + lane % 4 * 2) * (int)sizeof(output);
-    store_shared(box + (u32)swizzle(offset, width), columns->pairs[i], 2 * sizeof(output));
+    const int along = at + i / 2 * 8 * (int)sizeof(output);
+    store_shared(box + (u32)((first ^ (along & ~15)) + (along & 15) + i % 2 * 8 * width), columns->pairs[i],
+                 2 * sizeof(output));
   }
 }
 
@@ -105,5 +108,48 @@ DEVICE void store_middle(const gemm_parameters *p, tile_place place, const warp_
   }
 }
 #endif
+
+/* Lanes store `width` neighbours at a time, and several at once. */
+DEVICE void empty_box(u32 box, const destination *to, step corner, int width) {
+  const int across = MIN(BOX_N / width, 32), down = 32 / across, bytes = width * (int)sizeof(output);
+  const int lines_at_once = MIN(16, 8 * down), lane = late_lane_index();
+  const step first = {quotient(lane, across), modulo(lane, across) * width};
+  const step room = {to->lines - corner.line - first.line, to->length - corner.position - first.position};
+  output *d = to->d + offset_of(to->ldd, to->line + corner.line + first.line,
+                                to->position + corner.position + first.position);
+  ROLLED for (int done = 0; done < 16; done += lines_at_once) {
+    UNROLL for (int i = 0; i < lines_at_once; i += down, d += down * line_stride(to->ldd)) {
+      UNROLL for (int position = 0; position < BOX_N; position += across * width) {
+        const int offset = (first.line + i) * STORE_BYTES + (first.position + position) * (int)sizeof(output);
+        output values[16 / sizeof(output)];
+        load_shared(values, box + (u32)(swizzle(offset, STORE_BYTES) + done * STORE_BYTES), bytes);
+        if (done + i < room.line && position < room.position)
+          store_global(d + position_offset(to->ldd, position), values, bytes);
+      }
+    }
+  }
+}
+
+/* For a D that has no tensor map: the warp reads each box back along its rows, and stores it itself. */
+DEVICE void store_by_threads(const gemm_parameters *p, const destination *to, const warp_role *role,
+                             accumulators *sums) {
+  enum { WIDE = 16 / sizeof(output) };
+  const quick_steps steps = start_quick_steps(p, to, sums);
+  const int lane = late_lane_index();
+  UNROLL for (int box = 0; box < BOXES; box++) {
+    const destination *plane = to + box / BOXES_N / INSTRUCTIONS_M;
+    if (!holds(plane, box_corner(role, box))) continue;
+    UNROLL for (int c = 0; c < BOX_N; c += 16) {
+      const rounded columns = round_columns(sums, box / BOXES_N, box % BOXES_N * BOX_N + c, steps);
+      place_columns(role->stash, STORE_BYTES, c * (int)sizeof(output), &columns, lane);
+    }
+    warp_sync();
+    if (alignment_of(plane->d, plane->ldd * (s64)sizeof(output)) == 16 && modulo(plane->length, WIDE) == 0)
+      empty_box(role->stash, plane, box_corner(role, box), WIDE);
+    else
+      empty_box(role->stash, plane, box_corner(role, box), 1);
+    warp_sync();
+  }
+}
 
 #endif

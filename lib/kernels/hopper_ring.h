@@ -26,10 +26,14 @@ DEVICE u32 stage_address(int stage) { return shared_base() + (u32)stage * STAGE_
 DEVICE u32 full_barrier(int stage) { return shared_base() + BARRIERS_AT + (u32)stage * 16; }
 DEVICE u32 empty_barrier(int stage) { return full_barrier(stage) + 8; }
 
+DEVICE bool loads_by_tma(const hopper_parameters *p) {
+  return LOADS_BY_TMA || (MIDDLE && !INTERLEAVED && p->has_maps);
+}
+
 /* Every thread of the cluster calls this. */
-DEVICE void ring_start(void) {
+DEVICE void ring_start(const hopper_parameters *p) {
   if (thread_index() < STAGES) {
-    mbarrier_init(full_barrier(thread_index()), LOADS_BY_TMA ? 1 : PRODUCER_THREADS);
+    mbarrier_init(full_barrier(thread_index()), loads_by_tma(p) ? 1 : PRODUCER_THREADS);
     mbarrier_init(empty_barrier(thread_index()), CONSUMER_WARPS * (CLUSTER_M + CLUSTER_N - 1));
     mbarrier_init_fence();
   }

@@ -121,9 +121,9 @@ DEVICE void copy_any_tile(const loader *l, operand x, u32 stage, int depth, int 
 }
 
 /* Without cp.async, `deposit` picks the half of the copy to do. */
-DEVICE void copy_whole_tile(loader *l, operand x, u32 stage, int thread, bool deposit) {
+DEVICE void copy_whole_tile(loader *l, operand x, u32 stage, int thread, bool wanted, bool deposit) {
   const int bytes = chunk_bytes(x), across = threads_across(x, bytes), down = LOADER_THREADS / across;
-  if (bytes < 4) return;
+  if (bytes < 4 || (!HAS_COPY_ASYNC && !wanted)) return;
   const int first_line = quotient(thread, across), first_at = modulo(thread, across) * bytes;
   const u32 first = stage + x.offset + (u32)chunk_offset(x, first_line, first_at);
   const u8 *from = l->next + offset_of(l->stride, first_line, first_at);
@@ -133,7 +133,7 @@ DEVICE void copy_whole_tile(loader *l, operand x, u32 stage, int thread, bool de
       const u32 to = first + (u32)chunk_offset(x, line, at);
       const u8 *chunk = from + position_offset(l->stride, at);
       if (line + down > x.lines && line + first_line >= x.lines) continue;
-      if (HAS_COPY_ASYNC) copy_async(to, chunk, bytes, bytes);
+      if (HAS_COPY_ASYNC) copy_async_if(wanted, to, chunk, bytes);
       if (!HAS_COPY_ASYNC && !deposit) load_global(l->held + word, chunk, bytes);
       if (!HAS_COPY_ASYNC && deposit) store_shared(to, l->held + word, bytes);
     }
@@ -142,8 +142,8 @@ DEVICE void copy_whole_tile(loader *l, operand x, u32 stage, int thread, bool de
 
 /* Does one half of the copy for each operand whose tile is whole, with `left` tiles to go. */
 DEVICE void copy_whole_tiles(loaders *l, int left, u32 stage, int thread, bool deposit) {
-  if (l->loads_a && left > l->a.ragged_tiles) copy_whole_tile(&l->a, operand_a(), stage, thread, deposit);
-  if (left > l->b.ragged_tiles) copy_whole_tile(&l->b, operand_b(), stage, thread, deposit);
+  copy_whole_tile(&l->a, operand_a(), stage, thread, l->loads_a && left > l->a.ragged_tiles, deposit);
+  copy_whole_tile(&l->b, operand_b(), stage, thread, left > l->b.ragged_tiles, deposit);
 }
 
 DEVICE void loader_advance(loader *l, operand x) {
@@ -153,12 +153,12 @@ DEVICE void loader_advance(loader *l, operand x) {
 /* Starts the next tile of both operands, if there is one, on its way to a free stage. */
 DEVICE void loaders_fetch(loaders *l, u32 stage, int thread) {
   const int left = l->tiles_left--;
-  copy_whole_tiles(l, left, stage, thread, false);
   if (left > 0 && left <= MAX(l->a.ragged_tiles, l->b.ragged_tiles)) {
     const int depth = left > 1 ? TILE_K : l->last_depth;
     if (left <= l->a.ragged_tiles) copy_any_tile(&l->a, operand_a(), stage, depth, thread);
     if (left <= l->b.ragged_tiles) copy_any_tile(&l->b, operand_b(), stage, depth, thread);
   }
+  copy_whole_tiles(l, left, stage, thread, false);
   loader_advance(&l->a, operand_a());
   loader_advance(&l->b, operand_b());
 }
@@ -167,8 +167,8 @@ DEVICE void loaders_fetch(loaders *l, u32 stage, int thread) {
 DEVICE int whole_tiles(const loaders *l) { return l->tiles_left - MAX(l->a.ragged_tiles, l->b.ragged_tiles); }
 
 DEVICE void loaders_fetch_whole(loaders *l, u32 stage, int thread) {
-  if (l->loads_a) copy_whole_tile(&l->a, operand_a(), stage, thread, false);
-  copy_whole_tile(&l->b, operand_b(), stage, thread, false);
+  if (l->loads_a) copy_whole_tile(&l->a, operand_a(), stage, thread, true, false);
+  copy_whole_tile(&l->b, operand_b(), stage, thread, true, false);
   loader_advance(&l->a, operand_a());
   loader_advance(&l->b, operand_b());
   l->tiles_left--;

@@ -31,18 +31,18 @@ enum { WARPS_M = TILE_M / WARP_M, WARPS_N = TILE_N / WARP_N, STEPS = WARP_K / IN
 enum { FEW_BLOCKS = 8 };
 
 /* Here and below, loaders, fragments and accumulators come in arrays, with an entry for each plane. */
-DEVICE void fetch_tile(loaders *l, u32 stage) {
+DEVICE void fetch_tile(loaders *l, u32 stage, int thread) {
   UNROLL for (int plane = 0; plane < PLANES; plane++) {
-    loaders_fetch(l + plane, stage + (u32)plane * PLANE_BYTES, thread_index());
+    loaders_fetch(l + plane, stage + (u32)plane * PLANE_BYTES, thread);
   }
   if (HAS_COPY_ASYNC) copy_async_commit(); /* even if empty, so that waits can count groups */
 }
 
 /* Returns once the oldest tile in flight is in shared memory. `newest` is the stage last fetched to. */
-DEVICE void await_tile(loaders *l, u32 newest) {
+DEVICE void await_tile(loaders *l, u32 newest, int thread) {
   if (HAS_COPY_ASYNC) copy_async_wait(STAGES - 2);
   UNROLL for (int plane = 0; plane < PLANES; plane++) {
-    if (!HAS_COPY_ASYNC) loaders_deposit(l + plane, newest + (u32)plane * PLANE_BYTES, thread_index());
+    if (!HAS_COPY_ASYNC) loaders_deposit(l + plane, newest + (u32)plane * PLANE_BYTES, thread);
   }
   block_sync();
 }
@@ -63,24 +63,25 @@ DEVICE void multiply_step(accumulators *sums, const fragments *f) {
 }
 
 DEVICE void multiply_piece(accumulators *sums, loaders *l, const piece *work, const warp_role *role) {
-  /* Without `uniform`, the compiler reads a slow special register each time round. */
+  /* Without the shuffles, the compiler reads slow special registers each time round. */
   const u32 first = (u32)uniform((int)shared_base()), last = first + (STAGES - 1) * STAGE_BYTES;
+  const int thread = (role->warp * 32 + late_lane_index()) & 1023;
   ROLLED for (u32 stage = first; stage < last; stage += STAGE_BYTES) {
     wait_for_earlier_kernels(); /* inside the loop, so that its addresses are worked out before the wait */
-    fetch_tile(l, stage);
+    fetch_tile(l, stage, thread);
   }
   allow_later_kernels();
-  await_tile(l, last - STAGE_BYTES);
+  await_tile(l, last - STAGE_BYTES, thread);
 
   u32 reading = first, filling = last, middle = first + MIDDLE_AT;
   fragments next[PLANES], current[PLANES];
   load_step(next, reads_middle(work) ? middle : reading, reading, role, 0);
   ROLLED for (int tiles = work->k_end - work->k_begin; tiles > 0; tiles--) {
-    fetch_tile(l, filling);
+    fetch_tile(l, filling, thread);
     UNROLL for (int number = 1; number <= STEPS; number++) {
       UNROLL for (int plane = 0; plane < PLANES; plane++) current[plane] = next[plane];
       if (number == STEPS) {
-        await_tile(l, filling);
+        await_tile(l, filling, thread);
         filling = reading;
         /* After the last tile the loads below are idle, but must still read something that was written. */
         if (tiles > 1) reading = reading == last ? first : reading + STAGE_BYTES, middle += A_BYTES;

@@ -99,7 +99,11 @@ typedef struct {
   tensor_map a_map, b_map, d_map;
   int prefetched_tiles; /* k tiles to bring into L2 before earlier kernels have finished */
   int read_once[2];     /* A or B is so large, and so little reused, that L2 should not keep it */
+  int has_maps;         /* of A and B, which a back-to-back kernel gets only where they are aligned */
   gemm_parameters gemm[PARAMETER_SETS];
+#if PARAMETER_SETS == 2
+  tensor_map second_b_map;
+#endif
 } hopper_parameters;
 
 /* The shape of the kernel whose partial sums are being reduced. */

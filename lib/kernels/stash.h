@@ -8,6 +8,15 @@ typedef ACCUMULATOR_TYPE stashed;
 
 enum { PATCHES_N = WARP_N / PATCH_N };
 
+/* SIMT sums lie with each pair of columns swapped. A vector store ties a sum's register bank to its place,
+ * and a vector load ties B's likewise; unswapped, every multiply-add would read the two from the same bank.
+ */
+#ifdef LANES_M
+enum { SWAPS_PAIRS = D_ROW_MAJOR && sizeof(stashed) == 4 && PATCH_N * LANES_M >= 64 };
+#else
+enum { SWAPS_PAIRS = 0 };
+#endif
+
 DEVICE u32 stash_offset(int line, int position) {
   return (u32)(line * PATCH_PITCH + position * (int)sizeof(stashed));
 }

@@ -87,7 +87,8 @@ DEVICE void multiply_fragments(accumulators *sums, const fragments *x, const fra
   UNROLL for (int i = 0; i < THREAD_M; i++) {
     UNROLL for (int step = 0; step < THREAD_N; step++) {
       const int j = i % 2 ? THREAD_N - 1 - step : step;
-      sums->at[i][j] = multiply_units(negate ? (unit)-x->a[i] : x->a[i], y->b[j], sums->at[i][j]);
+      sums->at[i][j] =
+          multiply_units(negate ? (unit)-x->a[i] : x->a[i], y->b[j ^ SWAPS_PAIRS], sums->at[i][j]);
     }
   }
 }

@@ -9,6 +9,8 @@
 static_assert(sizeof(product) == sizeof(tilebed_group), "kernels read tilebed_group as a product");
 static_assert((int)ACTIVATION_SILU == (int)TILEBED_SILU, "kernels number the activations as tilebed.h does");
 
+enum { LEAD_BYTES = 2 << 20 };
+
 /* Lines and positions, unlike rows and columns, stay what they are when the operands are swapped. */
 static vector_parameters vector_of(tilebed_vector v, bool lines_are_rows) {
   const tilebed_axis per_line = lines_are_rows ? TILEBED_PER_ROW : TILEBED_PER_COLUMN;
@@ -26,18 +28,20 @@ static int64_t dense_span(const tb_task *t, tb_side side, const matrix_parameter
              : span * tb_type_bytes(t->types.a);
 }
 
-/* Small operands are fetched whole, while the stream's earlier kernel still runs. */
+/* Small operands are fetched whole, while the stream's earlier kernel still runs. In a long batch, a direct
+ * block fetches for one that starts about a microsecond later. */
 static void choose_prefetch(const tb_route *route, gemm_parameters *gemm) {
   const tb_task *t = &route->task;
   const tb_config *config = &route->decision.config;
-  if (!tb_config_prepares(config) || config->split || gemm->alpha.on_device || !t->k || !tb_task_is_small(t))
-    return;
-  const int64_t spans[] = {dense_span(t, TB_A, &gemm->a), dense_span(t, TB_B, &gemm->b)};
+  const int64_t skipped = tb_task_is_small(t) ? 0 : LEAD_BYTES;
+  if (!tb_config_prepares(config) || config->split || gemm->alpha.on_device || !t->k) return;
+  if (skipped && !config->direct) return;
   for (tb_side side = TB_A; side <= TB_B; side++) {
-    const int64_t share = tb_round_up(tb_divide_up(spans[side], route->blocks[TB_MULTIPLY]), PREFETCH_BYTES);
-    if (!route->repacks[side].needed)
-      gemm->prefetched[side] =
-          (prefetch_parameters){side == TB_A ? gemm->a.data : gemm->b.data, spans[side], (int)share};
+    const matrix_parameters *x = side == TB_A ? &gemm->a : &gemm->b;
+    const int64_t span = dense_span(t, side, x);
+    if (route->repacks[side].needed || span <= skipped) continue;
+    const int64_t share = tb_round_up(tb_divide_up(span, route->blocks[TB_MULTIPLY]), PREFETCH_BYTES);
+    gemm->prefetched[side] = (prefetch_parameters){(const u8 *)x->data + skipped, span - skipped, (int)share};
   }
 }
 

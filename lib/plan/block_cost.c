@@ -45,9 +45,9 @@ static tb_cost load_cost(const tb_route *r, tb_side side) {
   const double bytes = (double)tile->lines * tile->line_bytes * g->planes;
   const double inside = rows / (ceil(rows / extent) * extent) * fmin(1, (double)r->task.k / c->tile.k);
   tb_cost load = {.work = fitted.missing_lines * bytes * (1 - inside) / 128};
-  if (!tb_loads_by_tma(c)) load = copy_cost(r, side, bytes, inside);
+  if (!r->maps_inputs) load = copy_cost(r, side, bytes, inside);
   /* TMA takes as long over a short line as over a full one. */
-  if (tb_loads_by_tma(c) && !tile->k_major)
+  if (r->maps_inputs && !tile->k_major)
     load.work += (fitted.transposed_wgmma + fitted.short_lines * (1 - tile->pitch / 128.0)) * bytes /
                  tile->pitch / tile->sharers;
   load.bytes = bytes * inside * (1 - fitted.multicast_saving * (1 - 1.0 / tile->sharers));

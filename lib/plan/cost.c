@@ -52,7 +52,9 @@ static double memory_bytes(const tb_route *r, load l, double step_bytes) {
   for (tb_side side = TB_A; side <= TB_B; side++) {
     const double run = g->operands[side].line_bytes;
     const bool cut = (double)tb_task_line_length(t, side) * tb_type_bytes(t->types.a) > run;
-    inputs += tb_task_bytes(t, side) * (1 + cut * tb_mainloop_constants(r)->short_run / run) * g->planes;
+    const double loss = tb_mainloop_constants(r)->short_run +
+                        (l.ends > 1 && !g->operands[side].k_major) * fitted.scattered_run;
+    inputs += tb_task_bytes(t, side) * (1 + cut * loss / run) * g->planes;
   }
   const double output =
       (double)t->m * (double)t->n * (double)t->count * tb_type_bytes(t->types.d) * g->planes;
@@ -74,7 +76,8 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   const double turns = direct ? ceil(blocks / sms) * DIRECT_THREADS : ceil(l.pieces / sms),
                sharers = ceil(blocks / sms);
   const double waves = ceil((direct ? blocks : l.pieces) / resident), shares = ceil(blocks / resident);
-  const double partial = k->partial_store * r->decision.config.tile.m * r->decision.config.tile.n;
+  const double area = r->decision.config.tile.m * r->decision.config.tile.n,
+               partial = k->partial_store * area;
 
   const double work = turns * (l.steps * step.work + (1 + l.first) * end.work) +
                       sharers * (l.share * step.work + l.ends * (shared_end.work + partial));
@@ -84,7 +87,8 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   const double all_bytes =
       l.pieces * (l.steps * step.bytes + end.bytes) + l.shared * r->schedule.k_tiles * step.bytes;
   const double traffic =
-      tb_soft_max(own_bytes / k->own_bandwidth, all_bytes / fitted.l2_bandwidth / device->multiprocessors);
+      tb_soft_max(own_bytes / (tb_task_is_small(&r->task) ? k->own_bandwidth : k->own_memory_bandwidth),
+                  all_bytes / fitted.l2_bandwidth / device->multiprocessors);
   const double memory = memory_bytes(r, l, step.bytes) / fitted.memory_bandwidth / device->multiprocessors;
   double busy = tb_soft_max(fmax(work, chain) + k->overlap * fmin(work, chain), traffic);
   /* Clusters that share multiprocessors are placed unevenly. */
@@ -92,7 +96,8 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   /* A kernel's prologue runs beside its predecessor only where there is room for both. */
   const double crowding = fmin(1, fmax(0, 2 * blocks / resident - 1));
   return k->launch + crowding * k->prologue + tb_soft_max(busy, memory) + (r->cluster > 1) * fitted.cluster +
-         (r->schedule.slices > 1) * (k->slicing + k->slice * r->schedule.slices);
+         (r->schedule.slices > 1) * (k->slicing + k->slice * r->schedule.slices + k->sliced_sum * area) *
+             (tb_task_is_small(&r->task) ? 1 : fitted.hidden_slicing);
 }
 
 /* How many times over an operand's bytes cross the memory bus to prepare it. */

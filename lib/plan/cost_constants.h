@@ -11,10 +11,10 @@ typedef struct {
   double stash, partial_store;  /* for each sum */
   double alone, few_warps;      /* stretch the work of a block that has nothing to overlap with */
   double step_latency, l2_latency, memory_latency, piece_latency;
-  double own_bandwidth;
+  double own_bandwidth, own_memory_bandwidth;
   double overlap;   /* the part of the lesser of work and chain that is not hidden */
   double short_run; /* bytes lost on each line of a tile that comes from memory */
-  double slicing, slice, crowded_slices;
+  double slicing, slice, sliced_sum, crowded_slices;
 } mainloop_constants;
 
 /* clang-format off */
@@ -23,19 +23,19 @@ static const struct {
   double promotion, multicast_saving, missing_lines, short_lines, transposed_wgmma;
   double element_copy, element_latency, gather, unstaged;
   double box_store, odd_rows, wide_store, narrow_store, epilogue_latency, second_piece;
-  double l2_bandwidth, memory_bandwidth, prefetched, rereading, streamed_rereading;
+  double l2_bandwidth, memory_bandwidth, prefetched, rereading, streamed_rereading, scattered_run, hidden_slicing;
   double cluster, prepare, realigning, transposing, odd_repack, splitting, reduce, reduce_worker, reducing;
 } fitted = {
-  .simt = {2120, 37.6, 0.976, 0.498, 2.53, 1, 13.7, 172, 0.111, 0.00392, 0.645, 1.7, 114, 223, 888, 42.4, 32.9, 0.195, 14.7, 149, 212, 0.0763},
-  .direct = {2000, 500, 1.48, 0.3, 3.96, 2, 0.498, 1, 0.02, 0.03, 0.25, 0.1, 60, 500, 800, 1200, 200, 0.0999, 1, 400, 80, 0.2},
-  .mma = {2980, 1310, 1.67, 1.1, 2.52, 0.692, 15.2, 27.5, 0.199, 0.0309, 1.17, 0.342, 17.1, 115, 974, 21.2, 23.3, 0.127, 18.2, 374, 136, 0.00763},
-  .mma_f64 = {2880, 1650, 0.563, 0.339, 2.36, 2.22, 1.06, 85.8, 0.371, 0.0435, 0.32, 4.14, 25.3, 667, 1200, 1200, 55.1, 0.63, 9.86, 1530, 182, 0.00937},
-  .wgmma = {2890, 1450, 0.914, 1.04, 2, 1.5, 7.69, 3.27, 0.297, 0.00818, 0.668, 0.933, 73.4, 703, 1590, 46.9, 148, 0.0458, 16.9, 472, 184, 0.614},
-  .promotion = 1.31, .multicast_saving = 0.436, .missing_lines = 1.48, .short_lines = 0.846, .transposed_wgmma = 0.00962,
-  .element_copy = 1.85, .element_latency = 345, .gather = 0.0885, .unstaged = 1.29,
-  .box_store = 0.0236, .odd_rows = 0.222, .wide_store = 0.113, .narrow_store = 0.137, .epilogue_latency = 0.543, .second_piece = 0.633,
-  .l2_bandwidth = 48.5, .memory_bandwidth = 12.8, .prefetched = 2.11, .rereading = 0.0186, .streamed_rereading = 0.174,
-  .cluster = 22.3, .prepare = 2860, .realigning = 1.66, .transposing = 2.02, .odd_repack = 0.561, .splitting = 6.22, .reduce = 1340, .reduce_worker = 124, .reducing = 0.595,
+  .simt = {1450, 76.2, 0.97, 3.11, 2.08, 1.91, 2.61, 118, 0.0945, 0.00828, 0.791, 0.861, 30.2, 1660, 604, 399, 80.7, 81, 0.181, 12.3, 415, 55.7, 0.263, 0.0637},
+  .direct = {933, 741, 0.252, 0.0735, 1.17, 2, 0.074, 0.163, 0.378, 0.03, 0.25, 0.1, 60, 570, 549, 594, 188, 491, 0.0541, 1.28, 400, 80, 0.1, 0.2},
+  .mma = {2210, 916, 1.07, 0.243, 3.95, 0.58, 9.19, 135, 0.091, 0.0269, 1.04, 0.519, 49.4, 245, 1430, 57.6, 19.7, 39.9, 0.497, 17.7, 415, 37.4, 0.107, 0.0702},
+  .mma_f64 = {1190, 193, 0.641, 0.377, 1.4, 3.02, 1.58, 14.6, 0.246, 0.142, 0.179, 2.97, 119, 703, 1210, 2610, 39.3, 40.8, 0.669, 8.88, 305, 117, 0.228, 0.0204},
+  .wgmma = {2050, 1510, 0.726, 1.01, 2, 1.5, 7.08, 104, 0.189, 0.0212, 0.478, 1.73, 52.2, 940, 1960, 404, 95.6, 65.4, 0.249, 7.28, 559, 23.9, 0.138, 0.161},
+  .promotion = 1.16, .multicast_saving = 0.49, .missing_lines = 0.613, .short_lines = 0.638, .transposed_wgmma = 0.0211,
+  .element_copy = 1.69, .element_latency = 416, .gather = 0.487, .unstaged = 1.19,
+  .box_store = 0.0141, .odd_rows = 0.216, .wide_store = 0.152, .narrow_store = 0.231, .epilogue_latency = 0.568, .second_piece = 0.738,
+  .l2_bandwidth = 122, .memory_bandwidth = 12.7, .prefetched = 2.81, .rereading = 0.0019, .streamed_rereading = 0.186, .scattered_run = 8.21, .hidden_slicing = 1.85,
+  .cluster = 95.1, .prepare = 3100, .realigning = 1.65, .transposing = 1.97, .odd_repack = 0.44, .splitting = 7.31, .reduce = 2330, .reduce_worker = 146, .reducing = 0.549,
 };
 /* clang-format on */
 

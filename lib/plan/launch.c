@@ -55,20 +55,27 @@ static tilebed_status encode_input(const call *c, tb_side side, const gemm_param
   return encode(c, side == TB_A ? &gemm->a : &gemm->b, shape, map);
 }
 
+static tilebed_status map_inputs(const call *c, hopper_parameters *p) {
+  const tb_route *r = c->route;
+  const gemm_parameters *first = p->gemm;
+  const int readers[] = {first->schedule.tiles_n, first->schedule.tiles_m};
+  for (tb_side side = TB_A; side <= TB_B; side++)
+    p->read_once[side] = readers[side] <= 2 && !first->prefetched[side].bytes &&
+                         tb_task_matrices(&r->task, side) == r->task.count;
+  if (!r->blocks[TB_PREPARE] && !first->alpha.on_device && !first->prefetched[TB_A].bytes &&
+      !r->decision.config.middle)
+    p->prefetched_tiles = r->decision.config.stages;
+  if (r->decision.config.middle) TB_TRY(encode_input(c, TB_B, &p->gemm[1], &p->second_b_map));
+  TB_TRY(encode_input(c, TB_A, first, &p->a_map));
+  return encode_input(c, TB_B, first, &p->b_map);
+}
+
 /* `last` is the set of parameters that has D. */
 static tilebed_status multiply_on_hopper(const call *c, hopper_parameters *p, const gemm_parameters *last) {
   const tb_route *r = c->route;
   p->prefetched_tiles = 0;
-  p->read_once[TB_A] = r->schedule.tiles_n <= 2 && !last->prefetched[TB_A].bytes &&
-                       tb_task_matrices(&r->task, TB_A) == r->task.count;
-  p->read_once[TB_B] = r->schedule.tiles_m <= 2 && !last->prefetched[TB_B].bytes &&
-                       tb_task_matrices(&r->task, TB_B) == r->task.count;
-  if (tb_loads_by_tma(&r->decision.config) && last->k > 0) {
-    TB_TRY(encode_input(c, TB_A, last, &p->a_map));
-    TB_TRY(encode_input(c, TB_B, last, &p->b_map));
-    if (!r->blocks[TB_PREPARE] && !last->alpha.on_device && !last->prefetched[TB_A].bytes)
-      p->prefetched_tiles = r->decision.config.stages;
-  }
+  p->has_maps = r->maps_inputs;
+  if (r->maps_inputs) TB_TRY(map_inputs(c, p));
   if (r->quick_store == STORE_BY_TMA) {
     const tb_tensor_shape shape = {.element_bytes = tb_type_bytes(r->task.types.d),
                                    .line_length = last->n,

@@ -196,8 +196,8 @@ static int choose_store(const tb_route *r, bool tma_reaches) {
   if (!r->decision.geometry.store_bytes || !t->plain_epilogue || !t->k || sliced) return 0;
   /* A TMA store writes whole 16-byte pieces, so it would spill over the end of any other row. */
   const bool aligned = t->d.alignment == 16 && t->n % (16 / tb_type_bytes(t->types.d)) == 0;
-  if (t->d.layout == TILEBED_INTERLEAVED_32) return aligned ? STORE_BY_THREADS : 0;
-  const bool has_map = aligned && tma_reaches && t->batching == TILEBED_STRIDED && t->form != TB_FORM_PLANAR;
+  const bool has_map = aligned && tma_reaches && t->d.layout == TILEBED_ROW_MAJOR &&
+                       t->batching == TILEBED_STRIDED && t->form != TB_FORM_PLANAR;
   return has_map ? STORE_BY_TMA : STORE_BY_THREADS;
 }
 
@@ -207,10 +207,15 @@ tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, i
                   .cluster = tb_decision_cluster(decision, task)};
   task = &r->task;
   const tb_config *c = &decision->config;
-  const bool tma_reaches = TB_MAX(task->m, TB_MAX(task->n, task->k)) <= INT32_MAX - 8192;
+  const bool tma_reaches =
+      TB_MAX(TB_MAX(task->m, task->n), TB_MAX(task->k, task->first_k)) <= INT32_MAX - 8192;
   if (tb_loads_by_tma(c) && !tma_reaches)
     return TB_FAIL(TILEBED_UNSUPPORTED,
                    "TMA's coordinates have 32 bits, so this kernel needs m, n and k below 2^31 - 8192");
+  const bool aligned = task->inputs[TB_A].alignment == 16 && task->inputs[TB_B].alignment == 16;
+  const bool fused_by_tma = c->middle && c->kind == TB_WGMMA && c->a_layout == TILEBED_ROW_MAJOR && aligned &&
+                            tma_reaches && task->first_k > 0;
+  r->maps_inputs = task->k > 0 && (tb_loads_by_tma(c) || fused_by_tma);
   r->quick_store = choose_store(r, tma_reaches);
   for (tb_side side = TB_A; side <= TB_B; side++)
     TB_TRY(c->split ? plan_parts(r, side) : plan_repack(r, side));

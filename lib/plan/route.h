@@ -43,7 +43,7 @@ typedef struct {
   int64_t blocks[TB_PHASES];          /* 0 where the route has no such phase */
   int cluster;
   int quick_store; /* as in gemm_parameters */
-  bool store_middle_quickly;
+  bool store_middle_quickly, maps_inputs;
   size_t partial_sums_at, workspace_bytes;
 } tb_route;
 

@@ -64,6 +64,8 @@ tb_task tb_task_of(const tb_order *order) {
   if (p->epilogue.source) tb_digest_add_text(&task.epilogue, p->epilogue.source);
   if (order->form == TB_FORM_B2B) {
     task.first_k = first->k;
+    task.inputs[TB_B].alignment =
+        TB_MIN(task.inputs[TB_B].alignment, matrix_of(p, p->b, p->k, p->n).alignment);
     task.plain_middle = has_plain_epilogue(order->requests, order->form);
   }
   if (p->batch.kind == TILEBED_GROUPED) { /* with no hint, a size that suits most kernels */

@@ -19,6 +19,7 @@ DEVICE u32 shared_base(void) { return TB_SHARED_BASE; }
 #define prefetch_global(address) tb_twin.memory.prefetch_global(address, TWIN_SITE)
 
 #define copy_async(to, from, bytes, valid) tb_twin.memory.copy_async(to, from, bytes, valid, TWIN_SITE)
+#define copy_async_if(wanted, to, from, bytes) ((wanted) ? copy_async(to, from, bytes, bytes) : (void)0)
 #define copy_async_commit() tb_twin.memory.copy_async_commit()
 #define copy_async_wait(pending) tb_twin.memory.copy_async_wait(pending)
 

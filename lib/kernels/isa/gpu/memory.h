@@ -9,10 +9,10 @@ DEVICE u32 shared_base(void) {
   return (u32)__cvta_generic_to_shared(shared_memory);
 }
 
-#define LOAD_AS(type)                               \
-  if (bytes == sizeof(type)) {                      \
-    const type value = *(const type *)address;      \
-    memcpy(registers, &value, sizeof(type));        \
+#define LOAD_AS(type)                          \
+  if (bytes == sizeof(type)) {                 \
+    const type value = *(const type *)address; \
+    memcpy(registers, &value, sizeof(type));   \
   }
 #define STORE_AS(type)                       \
   if (bytes == sizeof(type)) {               \
@@ -21,13 +21,11 @@ DEVICE u32 shared_base(void) {
     *(type *)address = value;                \
   }
 
-DEVICE void load_generic(void *registers, const void *address, int bytes) {
-  LOAD_AS(u8) LOAD_AS(u16) LOAD_AS(u32) LOAD_AS(uint2) LOAD_AS(uint4)
-}
+DEVICE void load_generic(void *registers, const void *address,
+                         int bytes){LOAD_AS(u8) LOAD_AS(u16) LOAD_AS(u32) LOAD_AS(uint2) LOAD_AS(uint4)}
 
-DEVICE void store_generic(void *address, const void *registers, int bytes) {
-  STORE_AS(u8) STORE_AS(u16) STORE_AS(u32) STORE_AS(uint2) STORE_AS(uint4)
-}
+DEVICE void store_generic(void *address, const void *registers,
+                          int bytes){STORE_AS(u8) STORE_AS(u16) STORE_AS(u32) STORE_AS(uint2) STORE_AS(uint4)}
 
 DEVICE void load_global(void *registers, const void *address, int bytes) {
   __builtin_assume(__isGlobal(address));
@@ -73,25 +71,47 @@ DEVICE void copy_async(u32 to, const void *from, int bytes, int valid) {
                  : "memory");
 }
 
+/* A whole copy if `wanted`. Being no branch, it can be scheduled in among arithmetic. */
+DEVICE void copy_async_if(bool wanted, u32 to, const void *from, int bytes) {
+  if (bytes == 16)
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16; }" ::"r"(
+            to),
+        "l"(from), "r"((u32)wanted)
+        : "memory");
+  else if (bytes == 8)
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.ca.shared.global.L2::128B [%0], [%1], 8; }" ::"r"(
+            to),
+        "l"(from), "r"((u32)wanted)
+        : "memory");
+  else
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.ca.shared.global.L2::128B [%0], [%1], 4; }" ::"r"(
+            to),
+        "l"(from), "r"((u32)wanted)
+        : "memory");
+}
+
 DEVICE void copy_async_commit(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
 /* Waits until at most the thread's `pending` newest groups are unfinished. */
 #define copy_async_wait(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
 
-#define LDMATRIX(suffix)                                                                       \
-  if (count == 1)                                                                              \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x1" suffix ".shared.b16 {%0}, [%1];"              \
-                 : "=r"(r[0])                                                                  \
-                 : "r"(row)                                                                    \
-                 : "memory");                                                                  \
-  else if (count == 2)                                                                         \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x2" suffix ".shared.b16 {%0, %1}, [%2];"          \
-                 : "=r"(r[0]), "=r"(r[1])                                                      \
-                 : "r"(row)                                                                    \
-                 : "memory");                                                                  \
-  else                                                                                         \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4" suffix ".shared.b16 {%0, %1, %2, %3}, [%4];"  \
-                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])                              \
-                 : "r"(row)                                                                    \
+#define LDMATRIX(suffix)                                                                      \
+  if (count == 1)                                                                             \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x1" suffix ".shared.b16 {%0}, [%1];"             \
+                 : "=r"(r[0])                                                                 \
+                 : "r"(row)                                                                   \
+                 : "memory");                                                                 \
+  else if (count == 2)                                                                        \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2" suffix ".shared.b16 {%0, %1}, [%2];"         \
+                 : "=r"(r[0]), "=r"(r[1])                                                     \
+                 : "r"(row)                                                                   \
+                 : "memory");                                                                 \
+  else                                                                                        \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" suffix ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])                             \
+                 : "r"(row)                                                                   \
                  : "memory")
 
 /* ldmatrix, from SM75: a warp loads `count` (1, 2 or 4) matrices of 8 x 8 16-bit values. Lane 8j + i gives

@@ -1,12 +1,10 @@
-/* The warpgroup of hopper.c that fills the ring: by TMA from one thread, or else by cp.async from all. */
-#ifndef TB_KERNELS_HOPPER_PRODUCER_H
-#define TB_KERNELS_HOPPER_PRODUCER_H
+/* hopper.c's producer where the operands have tensor maps: one thread fills the ring by TMA. */
+#ifndef TB_KERNELS_HOPPER_TMA_H
+#define TB_KERNELS_HOPPER_TMA_H
 
 #include "hopper_ring.h"
 #include "hopper_sums.h"
 #include "prefetch.h"
-
-#if LOADS_BY_TMA
 
 /* The blocks that need the same tile of an operand each load a share of its lines, and multicast it. */
 typedef struct {
@@ -25,9 +23,13 @@ DEVICE sharers sharers_of(operand x, int rank) {
 }
 
 /* Loads this block's share of a tile to `stage`; with a stage of -1, only as far as L2. */
-DEVICE void load_share(const hopper_parameters *p, operand x, int rank, tile_place place, int k_tile,
+DEVICE void load_share(const hopper_parameters *p, operand x, int rank, const piece *work, int k_tile,
                        int part, int stage) {
   const tensor_map *map = x.is_a ? &p->a_map : &p->b_map;
+#if MIDDLE
+  if (reads_middle(work)) map = &p->second_b_map;
+#endif
+  const tile_place place = work->place;
   const sharers s = sharers_of(x, CLUSTER_BLOCKS > 1 ? rank : 0);
   const int matrix = PARTS > 1 ? part : (x.is_a ? p->gemm->a : p->gemm->b).batch_stride ? place.matrix : 0;
   const int row = (x.is_a ? place.row : place.column) * x.extent, k = k_tile * TILE_K;
@@ -52,8 +54,8 @@ DEVICE void prefetch_first_tiles(const hopper_parameters *p) {
   if (!p->prefetched_tiles || !find_piece(&s, p->gemm, &work)) return;
   ROLLED for (int k_tile = work.k_begin; k_tile < MIN(work.k_end, work.k_begin + p->prefetched_tiles);
               k_tile++) {
-    if (work.place.column < CLUSTER_N) load_share(p, operand_a(), s.rank, work.place, k_tile, 0, -1);
-    if (work.place.row < CLUSTER_M) load_share(p, operand_b(), s.rank, work.place, k_tile, 0, -1);
+    if (work.place.column < CLUSTER_N) load_share(p, operand_a(), s.rank, &work, k_tile, 0, -1);
+    if (work.place.row < CLUSTER_M) load_share(p, operand_b(), s.rank, &work, k_tile, 0, -1);
   }
 }
 
@@ -67,9 +69,10 @@ DEVICE void load_pieces(const hopper_parameters *p) {
     ROLLED for (pass parts = first_pass(); parts.a >= 0; parts = next_pass(parts)) {
       ROLLED for (int k_tile = work.k_begin; k_tile < work.k_end; k_tile++, ring_advance(&r)) {
         await_empty(&r);
-        mbarrier_arrive_expecting(full_barrier(r.stage), (TILE_M + TILE_N) * TILE_K * INPUT_BYTES);
-        load_share(p, operand_a(), s.rank, work.place, k_tile, parts.a, r.stage);
-        load_share(p, operand_b(), s.rank, work.place, k_tile, parts.b, r.stage);
+        mbarrier_arrive_expecting(full_barrier(r.stage),
+                                  ((reads_middle(&work) ? 0 : TILE_M) + TILE_N) * TILE_K * INPUT_BYTES);
+        if (!reads_middle(&work)) load_share(p, operand_a(), s.rank, &work, k_tile, parts.a, r.stage);
+        load_share(p, operand_b(), s.rank, &work, k_tile, parts.b, r.stage);
       }
     }
   }
@@ -79,51 +82,14 @@ DEVICE void load_pieces(const hopper_parameters *p) {
   }
 }
 
-DEVICE void produce(const hopper_parameters *p, int warp) {
+DEVICE void produce_by_tma(const hopper_parameters *p, int warp) {
   if (warp > 1) {
     prefetch_operands(p->gemm, (warp - 2) * 32 + lane_index(), 64);
   } else if (elect_one()) {
     if (warp == 0) load_pieces(p);
-    if (warp == 1 && p->gemm->quick_store == STORE_BY_TMA) tma_prefetch_map(&p->d_map);
+    if (warp == 1 && p->gemm[PARAMETER_SETS - 1].quick_store == STORE_BY_TMA) tma_prefetch_map(&p->d_map);
     if (warp == 1) prefetch_first_tiles(p);
   }
 }
 
-#else
-
-#include "loader.h"
-
-/* With `whole`, no tile needs a mask, which keeps this loop short. */
-DEVICE void fill_stages(loaders *l, ring *r, int warp, int tiles, bool whole) {
-  const int lane = late_lane_index();
-  ROLLED for (; tiles > 0; tiles--, ring_advance(r)) {
-    const int thread = warp * 32 + (whole || PLANES == 1 ? lane : late_lane_index());
-    await_empty(r);
-    UNROLL for (int plane = 0; plane < PLANES; plane++) {
-      const u32 stage = stage_address(r->stage) + (u32)plane * PLANE_BYTES;
-      if (whole) loaders_fetch_whole(l + plane, stage, thread);
-      if (!whole) loaders_fetch(l + plane, stage, thread);
-      if (!whole && loaders_store_elements(l + plane)) async_proxy_fence();
-    }
-    mbarrier_arrive_after_copies(full_barrier(r->stage));
-  }
-}
-
-DEVICE void produce(const hopper_parameters *p, int warp) {
-  scheduler s = scheduler_start(p->gemm);
-  ring r = {0, 0};
-  piece work;
-  while (next_piece(&s, p->gemm, &work)) {
-    loaders l[PLANES];
-    UNROLL for (int plane = 0; plane < PLANES; plane++)
-        loaders_start(l + plane, p->gemm + work.set + plane, &work);
-    wait_for_earlier_kernels();
-    fill_stages(l, &r, warp, MIN(whole_tiles(l), whole_tiles(l + PLANES - 1)), true);
-    fill_stages(l, &r, warp, l->tiles_left, false);
-  }
-  copy_async_commit();
-  copy_async_wait(0);
-}
-
-#endif
 #endif
