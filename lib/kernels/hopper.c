@@ -77,10 +77,9 @@ DEVICE void multiply_chained(accumulators *sums, int k_tiles, consumer *self, bo
 #endif
   }
   look_ahead(self);
-  wgmma_wait(1);
-  if (k_tiles > 1) release_earlier_stage(self, 2);
   wgmma_wait(0);
   pin_sums(sums);
+  if (k_tiles > 1) release_earlier_stage(self, 2);
   release_earlier_stage(self, 1);
 }
 
@@ -145,7 +144,7 @@ DEVICE void consume_next_piece(consumer *self, int set) {
   }
   if (FINDS_DESTINATION_FIRST) find_destinations(to, p, &work);
   wait_for_earlier_kernels();
-  allow_later_kernels(); /* no sooner: see FEW_BLOCKS in multistage.c */
+  allow_later_kernels(); /* no sooner: see FEW_BLOCKS */
   if (BATCHING == BATCH_GROUPED &&
       uniform((s64)work.place.row * TILE_M + self->row >= group_of(p, work.place.matrix).m)) {
     pass_stages_by(&work, self);
@@ -173,7 +172,7 @@ DEVICE void consume(const hopper_parameters *p, int warp) {
 #endif
   look_ahead(&self);
   while (self.has_next) {
-    if (reads_middle(&self.next))
+    if (MIDDLE && uniform(reads_middle(&self.next)))
       consume_next_piece(&self, MIDDLE != 0);
     else
       consume_next_piece(&self, 0);

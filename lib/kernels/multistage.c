@@ -25,11 +25,6 @@
 
 enum { WARPS_M = TILE_M / WARP_M, WARPS_N = TILE_N / WARP_N, STEPS = WARP_K / INSTRUCTION_K };
 
-/* The next kernel is let in only once this one is under way. Otherwise several would queue on the
- * multiprocessors, and take their places so unevenly that some run twice as long. A grid this small cannot
- * crowd them. */
-enum { FEW_BLOCKS = 8 };
-
 /* Here and below, loaders, fragments and accumulators come in arrays, with an entry for each plane. */
 DEVICE void fetch_tile(loaders *l, u32 stage, int thread) {
   UNROLL for (int plane = 0; plane < PLANES; plane++) {

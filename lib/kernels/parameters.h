@@ -37,6 +37,11 @@ typedef struct {
 enum { ACTIVATION_IDENTITY, ACTIVATION_RELU, ACTIVATION_GELU, ACTIVATION_SILU };
 enum { STORE_BY_THREADS = 1, STORE_BY_TMA };
 
+/* The next kernel is let in only once a mainloop is under way. Otherwise several would queue on the
+ * multiprocessors, and take their places so unevenly that some run twice as long. A grid this small cannot
+ * crowd them. */
+enum { FEW_BLOCKS = 8 };
+
 enum { MOST_SLICES = 8 };
 
 /* See scheduler.h. Where blocks multicast, a tile here is a whole cluster's. */

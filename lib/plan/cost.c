@@ -58,6 +58,10 @@ static double memory_bytes(const tb_route *r, load l, double step_bytes) {
   }
   const double output =
       (double)t->m * (double)t->n * (double)t->count * tb_type_bytes(t->types.d) * g->planes;
+  /* The wider a direct thread's tile, the further apart its warp's accesses. */
+  if (r->decision.config.direct && !r->schedule.staged_matrices)
+    inputs *= 1 + fitted.scattering * r->decision.config.tile.m * r->decision.config.tile.n *
+                      tb_type_bytes(t->types.a);
   if (tb_task_is_small(t)) return inputs * fitted.prefetched + output;
   const double read = (l.pieces * l.steps + l.shared * r->schedule.k_tiles) * step_bytes;
   const double streamed = l.ends > 1 ? l.shared / (l.shared + l.pieces) : 0;
@@ -87,15 +91,18 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   const double all_bytes =
       l.pieces * (l.steps * step.bytes + end.bytes) + l.shared * r->schedule.k_tiles * step.bytes;
   const double traffic =
-      tb_soft_max(own_bytes / (tb_task_is_small(&r->task) ? k->own_bandwidth : k->own_memory_bandwidth),
-                  all_bytes / fitted.l2_bandwidth / device->multiprocessors);
-  const double memory = memory_bytes(r, l, step.bytes) / fitted.memory_bandwidth / device->multiprocessors;
+      tb_soft_max(own_bytes / k->own_bandwidth, all_bytes / fitted.l2_bandwidth / device->multiprocessors);
+  const double memory =
+      memory_bytes(r, l, step.bytes) * tb_soft_max(1 / fitted.memory_bandwidth / device->multiprocessors,
+                                                   1 / k->own_memory_bandwidth / fmin(blocks, sms));
   double busy = tb_soft_max(fmax(work, chain) + k->overlap * fmin(work, chain), traffic);
   /* Clusters that share multiprocessors are placed unevenly. */
-  if (r->schedule.slices > 1 && blocks > sms) busy *= 1 + k->crowded_slices;
+  if (r->schedule.slices > 1 && resident > sms)
+    busy *= 1 + (blocks > sms ? k->crowded_slices : k->packed_slices * pow(blocks / sms, 4));
   /* A kernel's prologue runs beside its predecessor only where there is room for both. */
   const double crowding = fmin(1, fmax(0, 2 * blocks / resident - 1));
-  return k->launch + crowding * k->prologue + tb_soft_max(busy, memory) + (r->cluster > 1) * fitted.cluster +
+  return (blocks <= FEW_BLOCKS ? k->early_launch : k->launch) + crowding * k->prologue +
+         tb_soft_max(busy, memory) + (r->cluster > 1) * fitted.cluster +
          (r->schedule.slices > 1) * (k->slicing + k->slice * r->schedule.slices + k->sliced_sum * area) *
              (tb_task_is_small(&r->task) ? 1 : fitted.hidden_slicing);
 }

@@ -4,7 +4,7 @@
 #define TB_PLAN_COST_CONSTANTS_H
 
 typedef struct {
-  double launch, prologue;
+  double launch, early_launch, prologue;
   double arithmetic, fragments; /* over the peak rates of the arithmetic and of shared memory */
   double copy, masked_copy;     /* a warp's instruction that loads from global memory, and what a mask adds */
   double step_work, piece_work; /* for each warp */
@@ -14,7 +14,7 @@ typedef struct {
   double own_bandwidth, own_memory_bandwidth;
   double overlap;   /* the part of the lesser of work and chain that is not hidden */
   double short_run; /* bytes lost on each line of a tile that comes from memory */
-  double slicing, slice, sliced_sum, crowded_slices;
+  double slicing, slice, sliced_sum, crowded_slices, packed_slices;
 } mainloop_constants;
 
 /* clang-format off */
@@ -23,19 +23,19 @@ static const struct {
   double promotion, multicast_saving, missing_lines, short_lines, transposed_wgmma;
   double element_copy, element_latency, gather, unstaged;
   double box_store, odd_rows, wide_store, narrow_store, epilogue_latency, second_piece;
-  double l2_bandwidth, memory_bandwidth, prefetched, rereading, streamed_rereading, scattered_run, hidden_slicing;
+  double l2_bandwidth, memory_bandwidth, prefetched, rereading, streamed_rereading, scattered_run, hidden_slicing, scattering;
   double cluster, prepare, realigning, transposing, odd_repack, splitting, reduce, reduce_worker, reducing;
 } fitted = {
-  .simt = {1450, 76.2, 0.97, 3.11, 2.08, 1.91, 2.61, 118, 0.0945, 0.00828, 0.791, 0.861, 30.2, 1660, 604, 399, 80.7, 81, 0.181, 12.3, 415, 55.7, 0.263, 0.0637},
-  .direct = {933, 741, 0.252, 0.0735, 1.17, 2, 0.074, 0.163, 0.378, 0.03, 0.25, 0.1, 60, 570, 549, 594, 188, 491, 0.0541, 1.28, 400, 80, 0.1, 0.2},
-  .mma = {2210, 916, 1.07, 0.243, 3.95, 0.58, 9.19, 135, 0.091, 0.0269, 1.04, 0.519, 49.4, 245, 1430, 57.6, 19.7, 39.9, 0.497, 17.7, 415, 37.4, 0.107, 0.0702},
-  .mma_f64 = {1190, 193, 0.641, 0.377, 1.4, 3.02, 1.58, 14.6, 0.246, 0.142, 0.179, 2.97, 119, 703, 1210, 2610, 39.3, 40.8, 0.669, 8.88, 305, 117, 0.228, 0.0204},
-  .wgmma = {2050, 1510, 0.726, 1.01, 2, 1.5, 7.08, 104, 0.189, 0.0212, 0.478, 1.73, 52.2, 940, 1960, 404, 95.6, 65.4, 0.249, 7.28, 559, 23.9, 0.138, 0.161},
-  .promotion = 1.16, .multicast_saving = 0.49, .missing_lines = 0.613, .short_lines = 0.638, .transposed_wgmma = 0.0211,
-  .element_copy = 1.69, .element_latency = 416, .gather = 0.487, .unstaged = 1.19,
-  .box_store = 0.0141, .odd_rows = 0.216, .wide_store = 0.152, .narrow_store = 0.231, .epilogue_latency = 0.568, .second_piece = 0.738,
-  .l2_bandwidth = 122, .memory_bandwidth = 12.7, .prefetched = 2.81, .rereading = 0.0019, .streamed_rereading = 0.186, .scattered_run = 8.21, .hidden_slicing = 1.85,
-  .cluster = 95.1, .prepare = 3100, .realigning = 1.65, .transposing = 1.97, .odd_repack = 0.44, .splitting = 7.31, .reduce = 2330, .reduce_worker = 146, .reducing = 0.549,
+  .simt = {1080, 1770, 176, 0.941, 2.74, 1.88, 1.95, 3.1, 66.7, 0.0444, 0.0163, 0.155, 0.737, 39.2, 879, 587, 1690, 69.9, 45.9, 0.702, 12.8, 271, 76.9, 0.324, 0.0604, 0.0939},
+  .direct = {1790, 1280, 479, 0.332, 0.0906, 1.12, 2, 0.0907, 0.525, 0.26, 0.03, 0.25, 0.1, 60, 359, 513, 735, 365, 37.8, 0.0552, 0.612, 400, 80, 0.1, 0.2, 0.1},
+  .mma = {3140, 2400, 707, 1.46, 0.339, 4.91, 1.16, 6.92, 78.8, 0.188, 0.0293, 1.12, 0.52, 37.3, 168, 1170, 208, 23, 61, 0.0994, 17.7, 159, 15.1, 0.0609, 0.0673, 0.241},
+  .mma_f64 = {1370, 2000, 217, 0.716, 0.375, 1.34, 2.32, 2.74, 26.8, 0.232, 0.188, 0.287, 1.98, 69.9, 744, 1320, 2880, 44.2, 46.2, 0.556, 10.9, 299, 62.5, 0.437, 0.0355, 0.0523},
+  .wgmma = {2270, 2230, 1010, 0.602, 1.04, 2, 1.5, 2.96, 12.1, 0.194, 0.031, 0.0712, 0.2, 66, 595, 1490, 806, 68, 145, 0.593, 6.84, 391, 19.4, 0.174, 0.123, 0.31},
+  .promotion = 1.2, .multicast_saving = 0.64, .missing_lines = 2.28, .short_lines = 0.717, .transposed_wgmma = 0.018,
+  .element_copy = 2.07, .element_latency = 465, .gather = 0.512, .unstaged = 1.67,
+  .box_store = 0.0165, .odd_rows = 0.217, .wide_store = 0.206, .narrow_store = 0.296, .epilogue_latency = 0.3, .second_piece = 0.512,
+  .l2_bandwidth = 137, .memory_bandwidth = 12.9, .prefetched = 3.11, .rereading = 0.0114, .streamed_rereading = 0.178, .scattered_run = 10.6, .hidden_slicing = 1.45, .scattering = 0.00388,
+  .cluster = 92.4, .prepare = 3180, .realigning = 1.66, .transposing = 1.99, .odd_repack = 0.482, .splitting = 8.49, .reduce = 2850, .reduce_worker = 129, .reducing = 0.455,
 };
 /* clang-format on */
 
