@@ -45,12 +45,12 @@ static tilebed_status check_scale(const tb_trial *trial) {
              "the host checks up to 2^27 elements and 2^38 products; on a device, add projected=1");
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
     const tb_placement place = trial->place[operand];
+    TB_REQUIRE(place.align <= 256 && (place.align & (place.align - 1)) == 0 && place.offset <= 256,
+               "%c.align must be a power of two, and neither it nor the offset may pass 256", 'a' + operand);
     const double lines = fmax(operand == TB_B ? k : m, operand == TB_A ? k : n);
     TB_REQUIRE(count * lines * ((double)place.pad + (double)place.gap) <= 0x1p60 &&
                    tb_storage_of(trial, operand).span <= INT64_C(1) << 38,
                "%c spans more than 2^38 elements", 'a' + operand);
-    TB_REQUIRE(place.align <= 256 && (place.align & (place.align - 1)) == 0 && place.offset <= 256,
-               "%c.align must be a power of two, and neither it nor the offset may pass 256", 'a' + operand);
   }
   TB_REQUIRE(trial->vector_offset <= 256 && trial->split_k <= 1024 && trial->repeats <= 1000000,
              "vector_offset is at most 256, split_k 1024 and repeats 1000000");

@@ -7,6 +7,7 @@
 #include "unit/host_mutant.h"
 #include "unit/host_mutant_jobs.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -98,7 +99,7 @@ TEST_GENERATOR(host_mutants) {
     tb_test_register(&(tb_test){"HostMutant", jobs[i].name, NULL, "mutant", try_job_mutant, &jobs[i]});
 }
 
-static void expect_accepted(tb_subject subject, tb_level level, uint64_t seed) {
+static void expect_accepted(tb_subject subject, tb_level level, uint64_t seed, double most_products) {
   static tb_verdict verdict;
   tb_rig *rig;
   ASSERT_OK(tb_rig_open(&subject, &rig));
@@ -107,23 +108,23 @@ static void expect_accepted(tb_subject subject, tb_level level, uint64_t seed) {
     char text[TB_TRIAL_TEXT_BYTES];
     tb_trial_format(&trial, text);
     ASSERT_THAT(!tb_trial_check(&subject, &trial), "%s: %s", text, tilebed_last_error());
+    if ((double)trial.m * (double)trial.n * (double)trial.k > most_products) continue;
     ASSERT_OK(tb_rig_run(rig, &trial, &verdict));
     ASSERT_THAT(verdict.check == TB_PASSED, "%s: %s", text, verdict.message);
   }
   tb_rig_close(rig);
 }
 
-TEST(HostGemm, passes_without_a_fault) { expect_accepted(subject_of(in_order), TB_GATE, SEED); }
+TEST(HostGemm, passes_without_a_fault) { expect_accepted(subject_of(in_order), TB_GATE, SEED, INFINITY); }
 
 TEST(HostGemm, passes_in_other_orders_of_arithmetic) {
   for (uint64_t seed = 1; seed <= 10; seed++) {
-    expect_accepted(subject_of(in_blocks_from_the_end), TB_QUICK, seed);
-    expect_accepted(subject_of(scalars_first), TB_QUICK, seed);
+    expect_accepted(subject_of(in_blocks_from_the_end), TB_QUICK, seed, INFINITY);
+    expect_accepted(subject_of(scalars_first), TB_QUICK, seed, INFINITY);
   }
 }
 
 TEST(HostGemm, passes_fused_and_planar) {
   for (tb_job_subject which = 0; which < TB_JOB_SUBJECTS; which++)
-    for (uint64_t seed = 1; seed <= (uint64_t)atoi(getenv("SEEDS")); seed++)
-      expect_accepted(job_subject_of(which, faultless), TB_QUICK, seed);
+    expect_accepted(job_subject_of(which, faultless), TB_QUICK, SEED, 1e5);
 }

@@ -46,6 +46,14 @@ static void be_frugal(tb_draft *draft) {
   if (trial->data == TB_DATA_ONES || trial->data == TB_DATA_SUBNORMAL) trial->data = TB_DATA_INTEGERS;
 }
 
+/* Nothing in the epilogue hides an error in the sums. */
+static void sharpen(tb_trial *trial) {
+  trial->alpha = 1;
+  trial->beta = 0;
+  trial->scale_a = trial->scale_b = trial->bias = TILEBED_DEFAULT_AXIS;
+  trial->activation = TILEBED_IDENTITY;
+}
+
 /* ---- Small problems ---- */
 
 static void tiny(tb_draft *draft) {
@@ -98,7 +106,10 @@ static void degenerate(tb_draft *draft) {
   case 0:
   case 3: trial->k = 0; break;
   case 1:
-  case 4: trial->alpha = 0; break;
+  case 4:
+    trial->alpha = 0;
+    trial->device_scalars = draft->turn % 6 == 4; /* then only the kernel can know not to read A and B */
+    break;
   default:
     *(trial->batching && tb_chance(draft, 30) ? &trial->count : draft->turn % 2 ? &trial->m : &trial->n) = 0;
   }
@@ -125,10 +136,8 @@ static void numbers(tb_draft *draft) {
   tb_trial *trial = &draft->trial;
   trial->data = kinds[draft->turn % (int64_t)TB_COUNT(kinds)];
   trial->seed += draft->turn % 3 - trial->seed % 3 + 3;
-  trial->alpha = 1;
+  sharpen(trial);
   trial->beta = draft->turn / (int64_t)TB_COUNT(kinds) % 2 != 0;
-  trial->scale_a = trial->scale_b = trial->bias = TILEBED_DEFAULT_AXIS;
-  trial->activation = TILEBED_IDENTITY;
   const int64_t k = trial->data == TB_DATA_POSITIVE ? tb_between(draft, 100, 400) : 1 + within(draft, 80);
   set_size(draft, tb_between(draft, 8, 40), tb_between(draft, 8, 40), k);
 }
@@ -176,6 +185,9 @@ static void slab(tb_draft *draft) {
   const int64_t first = (square ? 1024 : 4096) + tb_between(draft, 1, 40);
   const int64_t second = (square ? 1024 : 384) + tb_between(draft, 1, 40);
   be_frugal(draft);
+  draft->trial.data = TB_DATA_INTEGERS;
+  draft->trial.alpha = square ? -2 : 3;
+  draft->trial.beta = square ? 0 : -2;
   set_size_rotated(draft, draft->turn % 3, tb_between(draft, square ? 33 : 17, square ? 36 : 20), first,
                    second);
 }
@@ -243,17 +255,23 @@ static void splits(tb_draft *draft) {
 static void deep(tb_draft *draft) {
   static const tb_data kinds[] = {TB_DATA_POSITIVE, TB_DATA_RAMP, TB_DATA_UNIFORM};
   be_frugal(draft);
+  if (draft->turn < 3) sharpen(&draft->trial);
   draft->trial.data = kinds[draft->turn % 3];
   draft->trial.split_k = draft->turn % 2 ? 0 : 1;
   draft->trial.repeats = draft->turn % 3 == 2;
-  const int64_t k = draft->venue == TB_ON_SIMULATOR ? 1024 : 1024 << tb_between(draft, 0, 4);
+  const int64_t k = 1024 << (draft->turn == 0                  ? 1
+                             : draft->venue == TB_ON_SIMULATOR ? 0
+                                                               : tb_between(draft, 0, 4));
   const int64_t m = tb_between(draft, 6, 9);
   set_size(draft, m, tb_between(draft, 6, 9), near(draft, 1, k));
 }
 
 static void many_products(tb_draft *draft) {
   tb_trial *trial = &draft->trial;
-  const bool past_grid = draft->venue != TB_ON_SIMULATOR && draft->turn % 8 == 7;
+  const tilebed_subject *declared = &draft->subject->declared;
+  const bool can_be_tiny =
+      TB_MAX(declared->m_multiple, TB_MAX(declared->n_multiple, declared->k_multiple)) <= 16;
+  const bool past_grid = draft->venue != TB_ON_SIMULATOR && draft->turn % 8 == 7 && can_be_tiny;
   const int64_t most = past_grid ? 3 : 20, m = within(draft, most), n = within(draft, most);
   set_size(draft, m, n, within(draft, past_grid ? 3 : 2 * draft->tile.k));
   run_once(trial);
@@ -355,7 +373,7 @@ static void huge(tb_draft *draft) {
   static const tb_size sizes[] = {
       {175000, 512, 12288}, {512, 175000, 12288}, {47000, 47000, 256}, {28160, 28160, 28160}};
   const tb_size size = sizes[draft->turn % 4];
-  const int64_t divisor = draft->subject->declared.limits & TILEBED_ONLY_SMALL_OFFSETS ? 4 : 1;
+  const int64_t divisor = draft->subject->declared.limits & TILEBED_ONLY_SMALL_OFFSETS ? 10 : 1;
   project(draft, size.m / divisor, size.n / divisor, size.k, 0);
 }
 
