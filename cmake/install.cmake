@@ -5,7 +5,7 @@ set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilebed)
 
 install(TARGETS tilebed tilebed_static tilebed_command EXPORT tilebed INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY lib/include/ TYPE INCLUDE)
-install(DIRECTORY docs examples TYPE DOC REGEX examples/CMakeLists.txt EXCLUDE)
+install(DIRECTORY docs examples TYPE DOC REGEX "examples/(CMakeLists.txt|timed)" EXCLUDE)
 
 # The Toolkit stays where it is, but libraries that ./run fetched would go with the checkout, so they come along.
 cmake_path(IS_PREFIX PROJECT_SOURCE_DIR ${TILEBED_CUDA_LIBRARY_DIR} cuda_was_fetched)

@@ -1,5 +1,6 @@
 #include "reference/numbers.h"
 
+#include <assert.h>
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -163,6 +164,7 @@ static void write_run(tilebed_type type, run r) {
 static void convert_matrix(tb_view view, int64_t rows, int64_t columns, double *values,
                            void (*convert)(tilebed_type, run)) {
   enum { STRIP = 128, SHORT_ROW = 8 };
+  assert(view.data || !rows || !columns);
   const bool along_rows = columns >= SHORT_ROW || columns >= rows;
   const int64_t length = along_rows ? columns : rows, lines = along_rows ? rows : columns;
   const bool jumps = view.row_jump || view.column_jump;

@@ -143,7 +143,7 @@ split_parameters tb_split_arguments(const tb_route *route, u8 *workspace, gemm_p
   return (split_parameters){
       .jobs = {split_job_of(route, TB_A, workspace, gemm), split_job_of(route, TB_B, workspace, gemm)},
       .k = gemm->k,
-      .widest_range = 23 + ilogb((double)TB_MIN(gemm->k, 1024)),
+      .widest_range = (53 + ilogb((double)TB_MAX(TB_MIN(gemm->k, 8192), 1))) / 2,
       .fewest_terms = gemm->k < 256 ? INT_MAX : 128,
       .alpha = alpha_of(route, gemm)};
 }

@@ -154,7 +154,8 @@ static void plan_staging(tb_route *r) {
   const bool stages_output = odd_d && t->d.packed;
   const int64_t bytes = TB_MAX((t->m + t->n) * t->k * tb_type_bytes(t->types.a),
                                stages_output * t->m * t->n * tb_type_bytes(t->types.d));
-  const int64_t matrices = TB_MIN(DIRECT_THREADS / tiles, (g->shared_bytes - TB_STAGING_SLACK) / bytes);
+  const int64_t matrices =
+      TB_MIN(DIRECT_THREADS / tiles, (g->shared_bytes - TB_STAGING_SLACK) / TB_MAX(bytes, 1));
   if (2 * matrices * tiles < DIRECT_THREADS) return;
   r->schedule.matrices = (int)t->count;
   r->schedule.staged_matrices = (int)matrices;

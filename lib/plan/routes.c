@@ -4,6 +4,7 @@
 #include "compile/user_epilogue.h"
 #include "plan/choose.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -92,7 +93,7 @@ static void remember(tilebed_handle *handle, tb_remembered_route **set, const tb
   tb_remembered_route *entry = malloc(sizeof *entry);
   if (!entry) return;
   *entry = (tb_remembered_route){.task = *task, .loaded = *loaded};
-  memcpy(entry->kernel, kernel, strlen(kernel)); /* it parsed, so it fits */
+  snprintf(entry->kernel, sizeof entry->kernel, "%s", kernel);
   pthread_mutex_lock(&handle->lock);
   free(set[TB_ROUTE_WAYS - 1]);
   for (int way = TB_ROUTE_WAYS - 1; way > 0; way--) set[way] = set[way - 1];

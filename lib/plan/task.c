@@ -28,10 +28,10 @@ static tb_task_matrix matrix_of(const tilebed_problem *p, tilebed_input x, int64
   if (strides >> 40) bits |= 8; /* too long for TMA, which is what an alignment of 16 stands for */
   return (tb_task_matrix){.layout = x.layout,
                           .alignment = (int32_t)(bits & -bits),
-                          .shared = p->batch.kind <= TILEBED_STRIDED && !x.batch_stride,
-                          .packed = p->batch.kind <= TILEBED_STRIDED && x.ld == length &&
-                                    !__builtin_mul_overflow(lines, length, &size) &&
-                                    (p->batch.count == 1 || x.batch_stride == size)};
+                          .shared = (int8_t)(p->batch.kind <= TILEBED_STRIDED && !x.batch_stride),
+                          .packed = (int8_t)(p->batch.kind <= TILEBED_STRIDED && x.ld == length &&
+                                             !__builtin_mul_overflow(lines, length, &size) &&
+                                             (p->batch.count == 1 || x.batch_stride == size))};
 }
 
 static bool has_plain_epilogue(const tb_request *request, tb_form form) {

@@ -8,10 +8,11 @@
 
 typedef struct tb_rig tb_rig;
 
-tilebed_status tb_rig_open(const tb_subject *subject, tb_rig **rig);
+tilebed_status tb_rig_open(const tb_subject *subject, tb_rig **opened);
 void tb_rig_close(tb_rig *rig);
 
-/* The status is about the testbed itself, which may be out of memory; the subject's faults go in `verdict`. */
+/* The status is about the testbed itself, which may be out of memory; the subject's faults go in `verdict`.
+ */
 tilebed_status tb_rig_run(tb_rig *rig, const tb_trial *trial, tb_verdict *verdict);
 
 #endif

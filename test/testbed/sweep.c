@@ -1,5 +1,7 @@
 #include "testbed/sweep/draft.h"
 
+#include <assert.h>
+
 enum { FULL_OVER_GATE = 4 };
 enum {
   PLAIN_RUNS = 8,
@@ -149,6 +151,7 @@ tb_trial tb_sweep_trial(const tb_subject *subject, tb_level level, uint64_t seed
    * would hold far too many huge problems. */
   if (subject->is_dispatcher) level = TB_MIN(level, TB_GATE);
   const int64_t total = total_uses(draft.venue, level);
+  assert(total > 0);
   const tb_recipe *recipe = tb_recipes;
   draft.turn = subject->is_dispatcher ? tb_between(&draft, 0, total - 1) : index % total;
   for (; draft.turn >= uses_of(recipe, draft.venue, level); recipe++)

@@ -41,6 +41,11 @@ static const hard_case hard_cases[] = {
     {"ragged_m", "m=1752,n=4720,k=584,types=bf16,layouts=nnn", true},
     {"bulk_store_spares_padding", "m=257,n=519,k=333,types=bf16,a.align=16,b.align=16,d.pad=1", false},
     {"bulk_store_is_fenced", "m=4096,n=4096,k=4096,types=bf16,layouts=tnt,projected=1,repeats=499", true},
+    {"fused_odd_middle",
+     "operation=fused,m=70,n=40,k=50,middle=33,types=f16,layouts=tnt,first.activation=relu", false},
+    {"fused_wide_middle",
+     "operation=fused,m=10,n=128,k=768,middle=256,types=f16,layouts=tnt,first.activation=relu", false},
+    {"fused_too_wide_a_middle", "operation=fused,m=10,n=24,k=40,middle=257,types=s8,layouts=tnt", false},
     {"cube_of_28160", "m=28160,n=28160,k=28160,types=bf16,layouts=tnt,projected=1", true},
 };
 
@@ -176,8 +181,10 @@ TEST(HardCase, an_empty_group_keeps_no_old_sums) {
   ASSERT_OK(tilebed_copy(handle, table, groups, sizeof groups));
   ASSERT_OK(tilebed_gemm(handle, &(tilebed_problem){.a.type = TILEBED_BF16,
                                                     .batch = {TILEBED_GROUPED, TB_COUNT(groups), table}}));
-  for (int64_t i = 0; i < (int64_t)TB_COUNT(depths) * ELEMENTS; i++)
-    ASSERT(download(handle, TILEBED_BF16, d, i) == (double)depths[i / ELEMENTS]);
+  for (int64_t i = 0; i < (int64_t)TB_COUNT(depths) * ELEMENTS; i++) {
+    const int64_t depth = depths[i / ELEMENTS];
+    ASSERT(download(handle, TILEBED_BF16, d, i) == (double)depth);
+  }
   tilebed_free(handle, ones);
   tilebed_free(handle, d);
   tilebed_free(handle, table);

@@ -61,7 +61,7 @@ static double narrow_middle(tb_job_mutation mutation, const tilebed_problem *fir
   tb_round_to(first->a.type, &rounded, 1);
   if (IS(skips_the_middle_rounding) || IS(keeps_a_wide_middle)) return x;
   if (IS(keeps_fractions_of_the_middle)) return fmin(fmax(x, INT8_MIN), INT8_MAX);
-  if (IS(truncates_the_middle) && isnormal(x)) return ldexp(trunc(ldexp(x, 10 - ilogb(x))), ilogb(x) - 10);
+  if (IS(truncates_the_middle) && isnormal(x)) return ldexp(trunc(ldexp(x, 10 - ilogbf(x))), ilogbf(x) - 10);
   if (IS(wraps_the_middle)) return (int8_t)llrintf(x);
   return IS(loses_nan_in_the_first_relu) && first->activation == TILEBED_RELU ? fmax(rounded, 0) : rounded;
 }

@@ -165,7 +165,8 @@ TEST(Reference, matches_a_closed_form) {
   enum { M = 7, N = 70, K = 19, COUNT = 3 };
   stage *s = open_stage();
   for (int i = 0; i < 4 * CAPACITY; i++) s->host[i / CAPACITY][i % CAPACITY] = i / CAPACITY == 0 ? i : 5;
-  for (int i = 0; i < N * K; i++) s->host[1][i] = i % K - i / K;
+  for (int column = 0; column < N; column++)
+    for (int l = 0; l < K; l++) s->host[1][column * K + l] = l - column;
   const tb_view a = {.type = TILEBED_F64, 1, 1, 1}, b = {.type = TILEBED_F64, 1, K, 0};
   const tb_view d = {.type = TILEBED_F64, N + 1, 1, M * (N + 1)};
   run_both(s, (tb_reference_problem){M, N, K, a, b, d, d, .alpha = -2, .beta = 3, .initial_accumulator = 11},

@@ -207,7 +207,8 @@ TEST(Simulator, explains_a_failed_compilation) {
 
 /* With no PATH, a compiler named without its folder cannot be run, so only the cache can serve. */
 TEST(Simulator, compiles_once_and_then_uses_the_cache) {
-  char *path = strdup(getenv("PATH"));
+  const char *given = getenv("PATH");
+  char *path = strdup(given ? given : "");
   setenv("TILEBED_CACHE_DIR", tb_scratch_folder(), 1);
   setenv("CC", "env " TB_CC, 1);
   copier c;

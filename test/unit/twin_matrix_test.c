@@ -105,7 +105,7 @@ static u64 element(tilebed_type type, int kind, int row, int k, tb_random *rando
 }
 
 static size_t block_output_bytes(const instruction *i) {
-  return (size_t)(i->m * i->n * tb_type_bytes(i->sum));
+  return (size_t)i->m * (size_t)i->n * (size_t)tb_type_bytes(i->sum);
 }
 
 static tb_probe probe_of(const instruction *i) {

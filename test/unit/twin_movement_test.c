@@ -42,6 +42,10 @@ static void async_copies(const tb_probe *probe, void *output) {
   }
 }
 
+static void tracked_copies(const tb_probe *probe, void *output) {
+  memcpy(output, input.bytes, probe->output_bytes);
+}
+
 static int scattered(int matrix, int row, int column) { return (8 * matrix + row) * 5 % 32 * 8 + column; }
 
 static void matrix_loads(const tb_probe *probe, void *output) {
@@ -125,6 +129,7 @@ static const movement movements[] = {
              .output_bytes = 3 * 128 * 16),
     MOVEMENT("loads_stores_and_barriers", exchange, .threads = 128, .output_bytes = 5 * 128 * 16),
     MOVEMENT("cp_async", async_copies, .threads = 128, .output_bytes = 128 * 32),
+    MOVEMENT("cp_async_on_an_mbarrier", tracked_copies, .threads = 128, .output_bytes = 128 * 16),
     MOVEMENT("ldmatrix", matrix_loads, .threads = 32, .output_bytes = 14 * 128),
     MOVEMENT("stmatrix", matrix_store, .threads = 32, .output_bytes = 512),
     MOVEMENT("peers_in_pairs", peers, .threads = 128, .blocks = 4, .cluster = 2, .arguments = {2},

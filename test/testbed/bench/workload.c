@@ -97,7 +97,7 @@ tilebed_status tb_workload_complete(tb_workload *workload) {
   const bool fused = workload->family == TB_FUSED;
   if (!*workload->layout) memcpy(workload->layout, fused ? "tn" : "nn", sizeof "nn");
   if (!*workload->output_layout)
-    *workload->output_layout = *workload->layout == 'i' ? 'i' : fused ? 't' : 'n';
+    *workload->output_layout = (char)(*workload->layout == 'i' ? 'i' : fused ? 't' : 'n');
   if (workload->batching == TILEBED_SINGLE && workload->batch > 1) workload->batching = TILEBED_STRIDED;
 
   TB_TRY(tb_types_check(workload->types));

@@ -75,7 +75,7 @@ static int balancing_exponent(const planner *p) {
 static void plan_small(planner *p, double budget) {
   const double visible = largest_whole(p->d) + 1;
   const bool cancels = is_signed(p->a) || is_signed(p->b);
-  double high = SMALL;
+  int high = SMALL;
   for (; high > 1; high--) {
     const double typical = cancels ? sqrt(p->k) * high * high / 3 : p->k * high * high / 4;
     if (p->k * high * high <= budget && typical <= visible / 2) break;

@@ -26,7 +26,7 @@ void tb_oracle_close(tb_oracle *oracle);
 
 /* Where it is affordable, the device's reference computes the same sums from the subject's own memory, and
  * the verdict fails unless they equal the host's. */
-tilebed_status tb_expect(tb_oracle *oracle, const tb_assembly *assembly, int64_t product,
+tilebed_status tb_expect(tb_oracle *oracle, const tb_assembly *assembly, int64_t index,
                          tb_expectation *expected, tb_verdict *verdict);
 /* The same for the first of two products. */
 tilebed_status tb_expect_middle(tb_oracle *oracle, const tb_assembly *assembly, tb_expectation *expected,

@@ -39,7 +39,7 @@ void tb_scene_close(tb_scene *scene);
 
 /* Lays its part of the trial out and builds its problem. Every operand then holds poison, until
  * tb_scene_fill. */
-tilebed_status tb_scene_arrange(tb_scene *scene, const tb_trial *trial);
+tilebed_status tb_scene_arrange(tb_scene *scene, const tb_trial *given);
 /* These two come after that. The first gives the job's table of sizes, and the second the problem a
  * workspace. */
 tilebed_status tb_scene_add_sizes(tb_scene *scene, tilebed_sizes *sizes);

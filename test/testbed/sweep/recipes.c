@@ -299,8 +299,12 @@ static void far(tb_draft *draft) {
   const int64_t unit = (int64_t[]){draft->tile.m, draft->tile.n, draft->tile.k}[which];
   const bool few =
       draft->turn % 2 || trial->interleaved || (draft->venue == TB_ON_GPU && draft->level != TB_FULL);
-  const int64_t least = draft->subject->declared.max_size > reach ? 2 : 4;
-  const int64_t lines = few ? tb_between(draft, least, 5) : unit + tb_between(draft, 1, 9);
+  const tilebed_subject *declared = &draft->subject->declared;
+  const int64_t least = declared->max_size > reach ? 2 : 4;
+  const int64_t multiple =
+      (int64_t[]){declared->m_multiple, declared->n_multiple, declared->k_multiple}[which];
+  const int64_t wanted = few ? tb_between(draft, least, 5) : unit + tb_between(draft, 1, 9);
+  const int64_t lines = trial->interleaved ? wanted : tb_round_up(wanted, multiple);
   const int64_t second = tb_between(draft, 1, 24);
   set_size_rotated(draft, which, trial->interleaved ? lines * TB_INTERLEAVE : lines, second,
                    tb_between(draft, 1, 24));

@@ -63,7 +63,7 @@ static tilebed_status add_epilogue(server *self) {
   TB_REQUIRE(tb_family_of(self->subject.operation) == TB_PLAIN, "%s takes no epilogue: only plain kernels do",
              self->subject.name);
   if (!self->epilogue) TB_TRY(tb_read_text_file(path, TILEBED_MOST_EPILOGUE_BYTES, &self->epilogue));
-  TB_REQUIRE(self->epilogue[strspn(self->epilogue, " \t\r\n")],
+  TB_REQUIRE(self->epilogue && self->epilogue[strspn(self->epilogue, " \t\r\n")],
              "%s is empty; an epilogue is at least `return x;`", path);
   self->subject.epilogue = self->epilogue;
   return TILEBED_OK;

@@ -106,8 +106,12 @@ DEVICE void product(const probe_parameters *p) {
   /* The sums come back to the threads half way. */
   UNROLL for (int step = 0; step < PRODUCT_STEPS; step++) {
     if (step % 2 == 0) pin_registers(d, D_REGISTERS), wgmma_fence();
-    wgmma(d, descriptor(0, M, A_K_MAJOR, step * INSTRUCTION_K),
-          descriptor(M, N, B_K_MAJOR, step * INSTRUCTION_K), step > 0);
+    const u64 a = descriptor(0, M, A_K_MAJOR, step * INSTRUCTION_K);
+    const u64 b = descriptor(M, N, B_K_MAJOR, step * INSTRUCTION_K);
+    wgmma(d, a, b, step > 0);
+#if INPUTS_PER_REGISTER == 2
+    if (step == 2) wgmma_negated(d, a, b), wgmma(d, a, b, true); /* taken away, and put back */
+#endif
     wgmma_commit();
     if (step % 2 == 1) {
       wgmma_wait(0);

@@ -59,6 +59,22 @@ DEVICE void async_copies(const probe_parameters *p) {
 }
 PROBE(async_copies)
 
+/* Nobody waits for its own copy: the barrier's phase says that all have landed. */
+DEVICE void tracked_copies(const probe_parameters *p) {
+  const u32 barrier = shared_base() + 16 * THREADS;
+  if (thread_index() == 0) {
+    mbarrier_init(barrier, THREADS);
+    mbarrier_init_fence();
+  }
+  block_sync();
+  copy_async(shared_base() + 16 * thread_index(), p->in + 16 * thread_index(), 16, 16);
+  mbarrier_arrive_after_copies(barrier);
+  mbarrier_wait(barrier, 0);
+  async_proxy_acquire();
+  dump_shared(p, 16 * THREADS);
+}
+PROBE(tracked_copies)
+
 DEVICE u32 scattered_row(void) { return shared_base() + thread_index() * 5 % 32 * 16; }
 
 DEVICE void matrix_loads(const probe_parameters *p) {

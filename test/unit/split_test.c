@@ -1,0 +1,156 @@
+/* The accuracy of split f32: at the edge of the range that it takes, and beside cuBLAS's SGEMM. */
+#include "common/random.h"
+#include "common/shim.h"
+#include "device/gpu.h"
+#include "plan/handle.h"
+#include "testbed/command/command.h"
+#include "testbed/cublas/subject.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SPLIT_KERNEL "SM90_Device_Gemm_f32t_f32n_f32t_tensor_op_gmma_f32_64x8x64_1x1x1_split"
+
+/* A, B and D in one block, on the host and on the device. A and B both have k contiguous. */
+typedef struct {
+  tilebed_handle *handle;
+  int64_t side, k;
+  float *a, *b, *d;
+  void *memory;
+  tilebed_problem problem;
+} product;
+
+static size_t bytes_of(const product *p) { return (size_t)(p->side * (2 * p->k + p->side)) * sizeof(float); }
+
+static product start(tilebed_handle *handle, int64_t side, int64_t k) {
+  product p = {handle, side, .k = k};
+  p.a = calloc(bytes_of(&p), 1);
+  ASSERT(p.a);
+  p.b = p.a + side * k, p.d = p.b + side * k;
+  ASSERT_OK(tilebed_allocate(handle, &p.memory, bytes_of(&p)));
+  float *a = p.memory, *b = a + side * k, *d = b + side * k;
+  p.problem = (tilebed_problem){side,
+                                side,
+                                k,
+                                .a = {a, TILEBED_F32, TILEBED_ROW_MAJOR, k, 0},
+                                .b = {b, TILEBED_F32, TILEBED_COLUMN_MAJOR, k, 0},
+                                .c = {d, side, 0},
+                                .d = {d, TILEBED_F32, TILEBED_ROW_MAJOR, side, 0},
+                                .accumulator = TILEBED_F32};
+  return p;
+}
+
+static void finish(product *p) {
+  tilebed_free(p->handle, p->memory);
+  free(p->a);
+}
+
+/* Multiplies with `peer`, or else with split math. */
+static void multiply(product *p, const tilebed_subject *peer) {
+  tilebed_problem problem = p->problem;
+  problem.alpha = &(double){1}, problem.beta = &(double){0};
+  if (!peer) problem.math = TILEBED_MATH_SPLIT;
+  ASSERT_OK(tilebed_copy(p->handle, p->memory, p->a, bytes_of(p)));
+  ASSERT_OK(peer ? peer->run(&problem, peer->context) : tilebed_gemm(p->handle, &problem));
+  ASSERT_OK(tilebed_copy(p->handle, p->d, problem.d.data, (size_t)(p->side * p->side) * sizeof(float)));
+}
+
+/* The large elements of A and B miss each other, so the sum is all small ones. Each of those lies just under
+ * half way between two subnormal f16 values once it is scaled, where its low part is largest. */
+TEST(Split, keeps_the_f32_bound_when_only_the_smallest_elements_meet) {
+  tilebed_handle *handle;
+  ASSERT_OK(tilebed_create(&handle, &(tilebed_options){.device = "sim:90"}));
+  for (int64_t k = 256; k <= 8192; k *= 2)
+    for (int range = 29; range <= 35; range++) {
+      product p = start(handle, 1, k);
+      const float small = ldexpf(1, -range) + 0.99F * 0x1p-39F;
+      for (int64_t l = 2; l < k; l++) p.a[l] = p.b[l] = small;
+      p.a[0] = p.b[1] = 1;
+      p.problem.choice.kernel = SPLIT_KERNEL;
+      multiply(&p, NULL);
+      const double exact = (double)(k - 2) * small * small, error = fabs(*p.d - exact) / exact;
+      EXPECT_THAT(error <= (double)k * 0x1p-24,
+                  "with k = %lld and a range of 2^%d, the error is %g of the sum", (long long)k, range,
+                  error);
+      finish(&p);
+    }
+  tilebed_destroy(handle);
+}
+
+enum { NORMAL, POSITIVE, CANCELLING, WIDE, KINDS };
+static const char *const kind_names[KINDS] = {"normal", "positive", "cancelling", "wide"};
+
+static double uniform(tb_random *random) { return (double)(tb_random_bits(random) >> 11) * 0x1p-53; }
+
+static float normal(tb_random *random) {
+  const double radius = sqrt(-2 * log1p(-uniform(random)));
+  return (float)(radius * cos(2 * M_PI * uniform(random)));
+}
+
+static void fill(product *p, int kind) {
+  tb_random random = tb_random_from(7, kind);
+  for (int64_t i = 0; i < 2 * p->side * p->k; i++) {
+    float x = kind == POSITIVE || kind == CANCELLING ? (float)uniform(&random) : normal(&random);
+    if (kind == WIDE) x = ldexpf(x, (int)tb_random_between(&random, -4, 4) + (int)(i / p->k % 41) - 20);
+    /* Each odd term takes back nearly all of the one before it. */
+    if (kind == CANCELLING && i % 2) x = p->a + i < p->b ? -p->a[i - 1] * (1 + x / 1024) : p->a[i - 1];
+    p->a[i] = x;
+  }
+}
+
+/* Over a sample of D, each error as a share of the root sum square of its products. */
+static double rms_error(const product *p) {
+  enum { SAMPLES = 2048 };
+  tb_random random = tb_random_from(8, 0);
+  double total = 0;
+  for (int sample = 0; sample < SAMPLES; sample++) {
+    const int64_t at = tb_random_between(&random, 0, p->side * p->side - 1);
+    const float *a = p->a + at / p->side * p->k, *b = p->b + at % p->side * p->k;
+    double sum = 0, squares = 0;
+    for (int64_t l = 0; l < p->k; l++) sum += (double)a[l] * b[l], squares += pow((double)a[l] * b[l], 2);
+    total += pow(p->d[at] - sum, 2) / squares;
+  }
+  return sqrt(total / SAMPLES);
+}
+
+static bool plans_a_split(const product *p) {
+  tilebed_problem problem = p->problem;
+  tilebed_plan *plan;
+  problem.math = TILEBED_MATH_SPLIT;
+  ASSERT_OK(tilebed_plan_create(p->handle, &problem, &plan));
+  const bool split = strstr(tilebed_plan_describe(plan).kernel, "_split");
+  tilebed_plan_destroy(plan);
+  return split;
+}
+
+static tilebed_handle *open_hopper(void) {
+  tilebed_handle *handle;
+  ASSERT_OK(tilebed_create(&handle, &(tilebed_options){.device = tb_choose_device(NULL)}));
+  const tb_device_info info = tb_handle_device(handle)->info;
+  if (!info.simulated && info.arch == 90) return handle;
+  tilebed_destroy(handle);
+  SKIP("needs an SM90 GPU");
+}
+
+TEST(SplitOnGpu, errs_no_more_than_one_and_a_half_times_cublas) {
+  tilebed_subject cublas;
+  if (tb_cublas_subject(0, &cublas) != TILEBED_OK) SKIP("%s", tilebed_last_error());
+  tilebed_handle *handle = open_hopper();
+  tb_gpu_enter(tb_handle_device(handle));
+  for (int64_t k = 64; k <= 65536; k *= k == 256 || k == 512 ? 2 : 4)
+    for (int kind = 0; kind < KINDS; kind++) {
+      product p = start(handle, k <= 4096 ? 2048 : 512, k);
+      fill(&p, kind);
+      multiply(&p, &cublas);
+      const double theirs = rms_error(&p);
+      multiply(&p, NULL);
+      const double ours = rms_error(&p);
+      printf("k = %5lld, %-10s: split %.2e, cuBLAS %.2e, ratio %.2f, on %s\n", (long long)k, kind_names[kind],
+             ours, theirs, ours / theirs, plans_a_split(&p) ? "tensor cores" : "the plain path");
+      EXPECT(ours <= 1.5 * theirs);
+      finish(&p);
+    }
+  tilebed_destroy(handle);
+}
