@@ -25,13 +25,48 @@ static const char *const operations[] = {[TB_GEMM] = "Gemm",
 static const char layout_letters[] = "tnihc";
 enum { FIRST_CONJUGATE = 3 };
 
-/* CUTLASS's names carry these to pick among its mainloops, schedules and alignments. Each tilebed kernel
- * takes every alignment and schedule at run time, so they select nothing. */
-static const char *const remarks[] = {
-    "align1",  "align2",       "align4",   "align8",     "align16",    "cluster",       "cooperative",
-    "cpasync", "direct_store", "epilogue", "multistage", "persistent", "pingpong",      "rs_ws",
-    "rs",      "singlestage",  "sliced_k", "slicedk",    "stream_k",   "unspecialized", "warpspecialized",
-    "ws"};
+/* CUTLASS's names carry these to pick among its mainloops, schedules, alignments and epilogues, or to repeat
+ * the architecture's own instruction. Each tilebed kernel takes all of those at run time, so they select
+ * nothing. */
+static const char *const remarks[] = {"align1",
+                                      "align2",
+                                      "align4",
+                                      "align8",
+                                      "align16",
+                                      "cluster",
+                                      "cooperative",
+                                      "cpasync",
+                                      "direct_store",
+                                      "epilogue",
+                                      "multistage",
+                                      "non_warpspecialized",
+                                      "persistent",
+                                      "pingpong",
+                                      "rs",
+                                      "singlestage",
+                                      "sliced_k",
+                                      "slicedk",
+                                      "stream_k",
+                                      "tma",
+                                      "unspecialized",
+                                      "warpspecialized",
+                                      "ws",
+                                      "bias_bf16",
+                                      "bias_f16",
+                                      "bias_f32",
+                                      "bias",
+                                      "BiasF16",
+                                      "BiasF32",
+                                      "BiasS8",
+                                      "GELU",
+                                      "ReLU",
+                                      "SiLU",
+                                      "VoidC",
+                                      "ScaledLinCombPerRowBiasEltAct",
+                                      "ScaledLinCombPerColBiasEltAct",
+                                      "884",
+                                      "1688",
+                                      "16816"};
 
 static bool ends_word(char c) { return c == '\0' || c == '_' || c == '.'; }
 
@@ -139,7 +174,10 @@ static const char *read_name(const char **at, tb_config *c) {
            "inputs c, h), as in f16t";
   take_remarks(at);
   if (!take_class(at, &c->kind)) return "a class: simt, wmma_tensor_op, tensor_op or tensor_op_gmma";
+  take_remarks(at);
   if (!take_type(at, &c->types.accumulator, 0)) return "the accumulator's type, such as f32";
+  if (c->operation == TB_GEMM && take_word(at, "ptr_array")) c->operation = TB_GEMM_ARRAY;
+  if (c->operation == TB_GEMM && take_word(at, "group_gemm")) c->operation = TB_GEMM_GROUPED;
   take_remarks(at);
   if (!take_shape(at, &c->tile)) return "a tile such as 128x128x32";
   if (take_shape(at, c->kind == TB_WGMMA ? &c->cluster : &c->warp)) take_shape(at, &c->instruction);
