@@ -31,7 +31,7 @@ typedef struct {
   scheduler pieces;
   int row; /* the warpgroup's first in the tile */
   piece next;
-  bool has_next;
+  int has_next; /* not a bool, which the assembler would keep in half a register, or spill */
 #if STORE_BYTES
   outbox out;
 #endif

@@ -81,14 +81,17 @@ DEVICE ACCUMULATOR_TYPE multiply_units(unit a, unit b, ACCUMULATOR_TYPE c) {
 #endif
 }
 
+/* For floating-point units, of which those of 16 bits are held as their bits. */
+DEVICE unit negated(unit x) { return sizeof(unit) == 2 ? (unit)((u32)x ^ 0x8000u) : (unit)-x; }
+
 /* Multiplies x's A by y's B. Alternate rows run backwards, so that each product shares an operand with the
- * one before. Only f32 and f64 are negated. */
+ * one before. */
 DEVICE void multiply_fragments(accumulators *sums, const fragments *x, const fragments *y, bool negate) {
   UNROLL for (int i = 0; i < THREAD_M; i++) {
     UNROLL for (int step = 0; step < THREAD_N; step++) {
       const int j = i % 2 ? THREAD_N - 1 - step : step;
       sums->at[i][j] =
-          multiply_units(negate ? (unit)-x->a[i] : x->a[i], y->b[j ^ SWAPS_PAIRS], sums->at[i][j]);
+          multiply_units(negate ? negated(x->a[i]) : x->a[i], y->b[j ^ SWAPS_PAIRS], sums->at[i][j]);
     }
   }
 }

@@ -58,11 +58,10 @@ typedef struct {
   bool half; /* the sums are f16 */
 } precision;
 
-/* Only wgmma has the narrow fp8 sums. mma.sync widens fp8 to f16, and so takes two steps. */
 static precision precision_of(const tb_instruction *instruction) {
   if (instruction->sum_type == FORMAT_s32) return (precision){.depth = instruction->k};
   const bool half = instruction->sum_type == FORMAT_f16;
-  if (tb_input_bytes(instruction) == 1 && instruction->m == TB_MOST_M) return (precision){32, 13, 13, half};
+  if (tb_input_bytes(instruction) == 1) return (precision){32, 13, 13, half};
   return (precision){TB_MIN(instruction->k, 16), 25, 23, half};
 }
 
@@ -128,7 +127,7 @@ typedef struct {
 } columns;
 
 static float cut_total(double total, precision p) {
-  if (p.half) return tb_half_to_float(tb_half_from_double(total));
+  if (p.half) return tb_half_to_float(tb_half_from_double(total)) + 0.0f; /* never -0 */
   if (total == 0) return 0;
   const int last_place = TB_MAX(ilogb(total), -126) - p.sum_bits;
   return (float)ldexp(trunc(ldexp(total, -last_place)), last_place);
@@ -246,8 +245,44 @@ TB_VECTORISED static void add_steps(const tb_instruction *instruction, tb_operan
       add_step(instruction, operands, sums, k, p);
 }
 
+/* The lower or upper two fp8 values of each of eight words, as f16. */
+static void widen_pairs(int type, const uint32_t *packed, int upper, uint32_t *halves) {
+  floats values[2];
+  ints exponents;
+  for (int i = 0; i < 2; i++) unpack(type, packed, 2 * upper + i, &values[i], &exponents);
+  for (int i = 0; i < WIDTH; i++)
+    halves[i] = tb_half_from_double(values[0][i]) | (uint32_t)tb_half_from_double(values[1][i]) << 16;
+}
+
+/* Only wgmma has the narrow fp8 sums. For mma.sync an H100 chains two f16 instructions from zero, and adds
+ * their result to the old sums in plain f32. */
+static void add_widened(const tb_instruction *instruction, tb_operands *operands, uint32_t *sums) {
+  enum { M = 16, N = 8, WORDS = 8 };
+  uint32_t a[WORDS][M], b[WORDS][N], chain[M * N] = {0};
+  for (int word = 0; word < WORDS; word++) {
+    memcpy(a[word], operands->a[word], sizeof a[word]);
+    memcpy(b[word], operands->b[word], sizeof b[word]);
+  }
+  tb_instruction widened = *instruction;
+  widened.a_type = widened.b_type = FORMAT_f16;
+  widened.k = 16;
+  for (int upper = 0; upper < 2; upper++) {
+    for (int word = 0; word < WORDS; word++) {
+      for (int i = 0; i < M; i += WIDTH)
+        widen_pairs(instruction->a_type, &a[word][i], upper, &operands->a[word][i]);
+      widen_pairs(instruction->b_type, b[word], upper, operands->b[word]);
+    }
+    add_steps(&widened, operands, chain);
+  }
+  for (int i = 0; i < M * N; i++) {
+    const float total = tb_float_from_bits(sums[i]) + tb_float_from_bits(chain[i]);
+    sums[i] = isnan(total) ? INT32_MAX : tb_float_bits(total);
+  }
+}
+
 void tb_multiply(const tb_instruction *instruction, tb_operands *operands, uint32_t *sums) {
-  add_steps(instruction, operands, sums);
+  const bool fp8 = instruction->a_type == FORMAT_e4m3 || instruction->a_type == FORMAT_e5m2;
+  (fp8 && instruction->m != TB_MOST_M ? add_widened : add_steps)(instruction, operands, sums);
 }
 
 /* ---- Accumulator fragments ---- */

@@ -1,6 +1,7 @@
 #include "common/tensor.h"
 
 #include "base/arithmetic.h"
+#include "device/gpu.h"
 #include "reference/numbers.h"
 #include "simulator/simulator.h"
 
@@ -218,9 +219,17 @@ static tilebed_status copy_range(const tb_tensor *tensor, const tb_space *to, co
                                  tb_byte_range range) {
   tb_device *gpu = gpu_of(tensor);
   const size_t bytes = (size_t)(range.end - range.begin);
-  if (gpu) return gpu->calls->copy(gpu, to->base + range.begin, from->base + range.begin, bytes);
-  memcpy(to->base + range.begin, from->base + range.begin, bytes);
-  return TILEBED_OK;
+  char *target = to->base + range.begin, *source = from->base + range.begin;
+  if (!gpu || !bytes) {
+    memcpy(target, source, bytes);
+    return TILEBED_OK;
+  }
+  /* Not the device's own copy, which waits: on a GPU that tests share, each wait costs a time slice. */
+  CUcontext previous = tb_gpu_enter(gpu);
+  const tilebed_status status =
+      TB_CUDA(tb_gpu_driver(gpu), cuMemcpy, (CUdeviceptr)target, (CUdeviceptr)source, bytes);
+  tb_gpu_leave(gpu, previous);
+  return status;
 }
 
 tilebed_status tb_tensor_send(tb_tensor *tensor) {

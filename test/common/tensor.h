@@ -69,7 +69,8 @@ tb_matrix tb_tensor_matrix(const tb_tensor *tensor, int64_t index);
 tb_view tb_tensor_image(const tb_tensor *tensor, int64_t index);
 tb_view tb_tensor_live(const tb_tensor *tensor, int64_t index);
 
-/* Makes the subject's memory equal the image, and gives the subject the access that the role allows. */
+/* Makes the subject's memory equal the image (on a GPU, in the order of the default stream), and gives the
+ * subject the access that the role allows. */
 tilebed_status tb_tensor_send(tb_tensor *tensor);
 
 typedef struct {

@@ -9,6 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A case uses two streams at most, and a CUDA context with fewer queues is made sooner. */
+#define FEW_QUEUES "CUDA_DEVICE_MAX_CONNECTIONS=2 "
+
 static tb_case_list listed;
 
 static bool on_simulator(void) { return strncasecmp(tb_choose_device(NULL), "sim", 3) == 0; }
@@ -40,7 +43,7 @@ static void check_case(const void *context) {
   tb_config config;
   ASSERT_THAT(tb_case_config(test_case, &config) == TILEBED_OK, "%s", tilebed_last_error());
   const char *level = test_case->quick && on_simulator() ? "quick" : "gate";
-  const tb_shell_result result = tb_shell(TILEBED "check %s --level %s", test_case->name, level);
+  const tb_shell_result result = tb_shell(FEW_QUEUES TILEBED "check %s --level %s", test_case->name, level);
   if (result.status == TB_EXIT_NOTHING_RAN && strstr(result.output, "0 passed, 0 failed, 1 skipped"))
     confirm_skip(&config);
   expect_pass(result);

@@ -6,6 +6,7 @@
 #include <fenv.h>
 #include <float.h>
 #include <math.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -183,6 +184,7 @@ static void multiply(gemm *g) {
   const bool is_static = IS(shares_a_buffer_between_threads) || IS(caches_b_by_address);
   g->packed_b = is_static && g->k * g->n <= (int64_t)TB_COUNT(shared) ? shared : g->totals + g->n;
   pack(g);
+  if (IS(shares_a_buffer_between_threads)) sched_yield(); /* so that the race is run on a busy machine too */
   for (int64_t i = 0; i < g->m; i++) make_row(g, i);
   touch_wrong_memory(g);
   free(memory);

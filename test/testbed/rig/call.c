@@ -10,8 +10,14 @@ static tb_device *gpu_of(const tb_subject *subject) {
   return subject->device && !subject->device->info.simulated ? subject->device : NULL;
 }
 
+/* Tensors are sent on the default stream, for which other streams do not wait. */
+static tilebed_status await_tensors(const tb_subject *subject) {
+  return gpu_of(subject) ? subject->device->calls->synchronize(subject->device, NULL) : TILEBED_OK;
+}
+
 /* Somebody else's kernel runs in the current context, and may use a stream of its own. */
 static tilebed_status call_foreign_on_gpu(const tb_subject *subject, const tb_job *job) {
+  TB_TRY(await_tensors(subject));
   const tb_driver *driver = tb_gpu_driver(subject->device);
   CUcontext previous = tb_gpu_enter(subject->device);
   tilebed_status status = tb_subject_run(subject, job);
@@ -69,6 +75,7 @@ static tilebed_status capture_and_launch(const tb_subject *subject, const tb_job
 }
 
 tilebed_status tb_call_in_graph(const tb_subject *subject, const tb_job *job) {
+  TB_TRY(await_tensors(subject));
   return on_new_stream(subject, *job, capture_and_launch);
 }
 
@@ -86,6 +93,7 @@ static void *keep_calling(void *argument) {
 }
 
 tilebed_status tb_rival_start(tb_rival *rival, const tb_subject *subject, const tb_job *job) {
+  TB_TRY(await_tensors(subject));
   *rival = (tb_rival){.subject = subject, .job = *job};
   const int error = pthread_create(&rival->thread, NULL, keep_calling, rival);
   if (error) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "cannot start a thread: %s", strerror(error));

@@ -328,6 +328,7 @@ static void contended(tb_draft *draft) {
   be_frugal(draft);
   const int64_t m = tb_between(draft, 30, 90), n = tb_between(draft, 30, 90);
   set_size(draft, m, n, draft->venue == TB_ON_GPU ? 1024 : tb_between(draft, 30, 90));
+  sharpen(trial);
   trial->data = TB_DATA_INTEGERS;
   trial->split_k = draft->turn % 2 ? 16 : 0;
   trial->workspace = trial->graph = false;
