@@ -58,10 +58,13 @@ foreach(name faulty naive_cblas)
   target_link_libraries(subject_${name} PRIVATE tilebed_headers)
   add_dependencies(tilebed_tests subject_${name})
 endforeach()
-add_executable(read_past_c subjects/read_past_c.c)
-target_link_libraries(read_past_c PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(read_past_c PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-add_dependencies(tilebed_tests read_past_c)
+# Programs that show other libraries' faults.
+foreach(name read_past_c cublas_departures)
+  add_executable(${name} subjects/${name}.c)
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_dependencies(tilebed_tests ${name})
+endforeach()
 target_compile_definitions(tilebed_tests PRIVATE TB_READ_PAST_C="$<TARGET_FILE:read_past_c>"
                                                  TB_FAULTY_SUBJECT="$<TARGET_FILE:subject_faulty>"
                                                  TB_NAIVE_CBLAS="$<TARGET_FILE:subject_naive_cblas>")

@@ -275,7 +275,9 @@ static const tb_device_calls calls = {
 
 static tilebed_status find_gpu(const tb_driver *driver, int ordinal, CUdevice *id) {
   if (ordinal == TB_CURRENT_GPU) {
-    if (driver->cuCtxGetDevice(id) == CUDA_SUCCESS) return TILEBED_OK;
+    CUcontext current; /* asked first, since compute-sanitizer counts every call that fails */
+    TB_TRY(TB_CUDA(driver, cuCtxGetCurrent, &current));
+    if (current) return TB_CUDA(driver, cuCtxGetDevice, id);
     ordinal = 0;
   }
   int count;

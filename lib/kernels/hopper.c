@@ -31,7 +31,11 @@ typedef struct {
   scheduler pieces;
   int row; /* the warpgroup's first in the tile */
   piece next;
-  int has_next; /* not a bool, which the assembler would keep in half a register, or spill */
+#if MIDDLE /* with the other type, the assembler spills in the tightest tiles of either kind */
+  bool has_next;
+#else
+  int has_next;
+#endif
 #if STORE_BYTES
   outbox out;
 #endif

@@ -137,6 +137,8 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_trial *tr
       {!trial->m || !trial->n || !trial->k || !tb_product_count(trial), !(limits & TILEBED_ONLY_NONEMPTY),
        "empty problems"},
       {trial->alpha != 1, !(limits & TILEBED_ONLY_ALPHA_ONE), "an alpha other than 1"},
+      {trial->alpha == 0, !(limits & TILEBED_ONLY_NONZERO_ALPHA), "an alpha of 0"},
+      {trial->beta == 0 && signbit(trial->beta), !(limits & TILEBED_ONLY_POSITIVE_ZERO), "a beta of -0"},
       {trial->beta != 0, !(limits & TILEBED_ONLY_BETA_ZERO), "a beta other than 0"},
       {trial->data == TB_DATA_SUBNORMAL, !(limits & TILEBED_ONLY_NORMAL), "subnormal data"},
       {trial->data == TB_DATA_SPECIAL || isnan(trial->alpha + trial->beta), !(limits & TILEBED_ONLY_FINITE),

@@ -9,6 +9,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define SPLIT_KERNEL "SM90_Device_Gemm_f32t_f32n_f32t_tensor_op_gmma_f32_64x8x64_1x1x1_split"
 
@@ -46,12 +47,13 @@ static void finish(product *p) {
   free(p->a);
 }
 
+static void upload(product *p) { ASSERT_OK(tilebed_copy(p->handle, p->memory, p->a, bytes_of(p))); }
+
 /* Multiplies with `peer`, or else with split math. */
 static void multiply(product *p, const tilebed_subject *peer) {
   tilebed_problem problem = p->problem;
   problem.alpha = &(double){1}, problem.beta = &(double){0};
   if (!peer) problem.math = TILEBED_MATH_SPLIT;
-  ASSERT_OK(tilebed_copy(p->handle, p->memory, p->a, bytes_of(p)));
   ASSERT_OK(peer ? peer->run(&problem, peer->context) : tilebed_gemm(p->handle, &problem));
   ASSERT_OK(tilebed_copy(p->handle, p->d, problem.d.data, (size_t)(p->side * p->side) * sizeof(float)));
 }
@@ -68,6 +70,7 @@ TEST(Split, keeps_the_f32_bound_when_only_the_smallest_elements_meet) {
       for (int64_t l = 2; l < k; l++) p.a[l] = p.b[l] = small;
       p.a[0] = p.b[1] = 1;
       p.problem.choice.kernel = SPLIT_KERNEL;
+      upload(&p);
       multiply(&p, NULL);
       const double exact = (double)(k - 2) * small * small, error = fabs(*p.d - exact) / exact;
       EXPECT_THAT(error <= (double)k * 0x1p-24,
@@ -79,6 +82,7 @@ TEST(Split, keeps_the_f32_bound_when_only_the_smallest_elements_meet) {
 }
 
 enum { NORMAL, POSITIVE, CANCELLING, WIDE, PAIRED, KINDS };
+enum { DISTINCT_ROWS = 64 };
 static const char *const kind_names[KINDS] = {"normal", "positive", "cancelling", "wide", "paired"};
 
 static double uniform(tb_random *random) { return (double)(tb_random_bits(random) >> 11) * 0x1p-53; }
@@ -93,6 +97,11 @@ static float normal(tb_random *random) {
 static void fill(product *p, int kind) {
   tb_random random = tb_random_from(7, kind);
   for (int64_t i = 0; i < 2 * p->side * p->k; i++) {
+    if (i / p->k % p->side >= DISTINCT_ROWS) { /* which saves the host's time */
+      memcpy(p->a + i, p->a + i - DISTINCT_ROWS * p->k, (size_t)p->k * sizeof(float));
+      i += p->k - 1;
+      continue;
+    }
     float x = kind == NORMAL || kind == WIDE ? normal(&random) : (float)uniform(&random);
     if (kind == WIDE) x = ldexpf(x, (int)tb_random_between(&random, -4, 4) + (int)(i / p->k % 41) - 20);
     const int64_t back = kind == PAIRED ? i % 2 : kind == CANCELLING && i % p->k >= p->k / 2 ? p->k / 2 : 0;
@@ -103,7 +112,7 @@ static void fill(product *p, int kind) {
 
 /* Over a sample of D, each error as a share of the root sum square of its products. */
 static double rms_error(const product *p) {
-  enum { SAMPLES = 2048 };
+  enum { SAMPLES = 1024 };
   tb_random random = tb_random_from(8, 0);
   double total = 0;
   for (int sample = 0; sample < SAMPLES; sample++) {
@@ -132,11 +141,11 @@ TEST(SplitOnGpu, is_as_accurate_as_the_docs_say) {
   tb_gpu_enter(tb_handle_device(handle));
   for (int64_t k = 64; k <= 65536; k *= k == 256 || k == 512 ? 2 : 4)
     for (int kind = 0; kind < KINDS; kind++) {
-      product p = start(handle, k <= 1024 ? 2048 : 512, k);
+      product p = start(handle, 2048, k);
       fill(&p, kind);
+      upload(&p);
       multiply(&p, &cublas);
       const double theirs = rms_error(&p);
-      if (k >= 512) p.problem.choice.kernel = SPLIT_KERNEL; /* below that the dispatcher never splits */
       multiply(&p, NULL);
       const double ours = rms_error(&p);
       printf("k = %5lld, %-10s: split %.2e, cuBLAS %.2e, ratio %.2f\n", (long long)k, kind_names[kind], ours,

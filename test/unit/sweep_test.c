@@ -46,8 +46,8 @@ TEST(Sweep, stays_inside_any_declared_domain) {
     declared.cuda = round % 3 != 0;
     declared.a = TB_RANDOM_PICK(&random, types);
     declared.layouts = (uint32_t)tb_random_between(&random, 0, 255);
-    declared.limits = (uint32_t)tb_random_between(&random, 0, 255);
-    declared.limits &= (uint32_t)tb_random_between(&random, 0, 255);
+    declared.limits = (uint32_t)tb_random_between(&random, 0, 2047);
+    declared.limits &= (uint32_t)tb_random_between(&random, 0, 2047);
     declared.features = (uint32_t)tb_random_between(&random, 0, 511);
     declared.m_multiple = TB_RANDOM_PICK(&random, multiples);
     declared.n_multiple = TB_RANDOM_PICK(&random, multiples);

@@ -27,7 +27,10 @@ typedef enum tilebed_limit {
   TILEBED_ONLY_SMALL_OFFSETS = 1 << 4, /* each operand spans less than 2^31 bytes */
   TILEBED_ONLY_NORMAL = 1 << 5,        /* may flush subnormal numbers to zero */
   TILEBED_ONLY_FINITE = 1 << 6,        /* need not propagate NaN and infinity */
-  TILEBED_NOT_REPEATABLE = 1 << 7      /* the same call may round differently each time */
+  TILEBED_NOT_REPEATABLE = 1 << 7,     /* the same call may round differently each time */
+  TILEBED_ONLY_NONZERO_ALPHA = 1 << 8, /* may read A and B although alpha is 0 */
+  TILEBED_ONLY_POSITIVE_ZERO = 1 << 9, /* may read C where beta is -0 */
+  TILEBED_ROUNDS_TWICE = 1 << 10       /* may round alpha A B and beta C to D's type before it adds them */
 } tilebed_limit;
 
 typedef enum tilebed_feature {

@@ -1,17 +1,25 @@
-/* What cuBLAS's documentation promises of cublasGemmEx and its batched forms. */
+/* What cublasGemmEx and its batched forms promise. Its pointer arrays must be aligned, so they are subjects
+ * of their own. test/subjects/cublas_departures.c shows why each limit is needed. */
 #include "testbed/cublas/subject.h"
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/types.h"
 #include "testbed/cublas/cublas.h"
 
 static const struct {
   const char *name;
   tilebed_type input, output;
+  bool arrays;
 } kinds[] = {
-    {"cublas_f32", TILEBED_F32, TILEBED_F32},    {"cublas_f64", TILEBED_F64, TILEBED_F64},
-    {"cublas_f16", TILEBED_F16, TILEBED_F16},    {"cublas_f16_f32", TILEBED_F16, TILEBED_F32},
-    {"cublas_bf16", TILEBED_BF16, TILEBED_BF16}, {"cublas_bf16_f32", TILEBED_BF16, TILEBED_F32},
+    {"cublas_f32", TILEBED_F32, TILEBED_F32, false},
+    {"cublas_f64", TILEBED_F64, TILEBED_F64, false},
+    {"cublas_f16", TILEBED_F16, TILEBED_F16, false},
+    {"cublas_f16_f32", TILEBED_F16, TILEBED_F32, false},
+    {"cublas_bf16", TILEBED_BF16, TILEBED_BF16, false},
+    {"cublas_bf16_f32", TILEBED_BF16, TILEBED_F32, false},
+    {"cublas_f32_arrays", TILEBED_F32, TILEBED_F32, true},
+    {"cublas_f16_arrays", TILEBED_F16, TILEBED_F16, true},
 };
 
 static tilebed_status run(const tilebed_problem *problem, void *context) {
@@ -31,7 +39,11 @@ tilebed_status tb_cublas_subject(int index, tilebed_subject *declared) {
       .cuda = true,
       .a = kinds[index].input,
       .d = kinds[index].output,
-      .features = TILEBED_HAS_STRIDED | TILEBED_HAS_ARRAY | TILEBED_HAS_DEVICE_SCALARS,
+      .limits = TILEBED_ONLY_NONZERO_ALPHA | TILEBED_ONLY_POSITIVE_ZERO |
+                (tb_type_bytes(kinds[index].output) == 2 ? TILEBED_ROUNDS_TWICE : 0),
+      .features =
+          (kinds[index].arrays ? TILEBED_HAS_ARRAY : TILEBED_HAS_STRIDED) | TILEBED_HAS_DEVICE_SCALARS,
+      .alignment = kinds[index].arrays ? 16 : 0,
       .max_size = INT32_MAX,
   };
   return tb_cublas_available();

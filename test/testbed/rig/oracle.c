@@ -69,6 +69,20 @@ static void add(const tb_product *p, double weight) {
     p->typical[i] += typical * fabs(weight * p->addend[i]);
 }
 
+static bool rounds_twice(const tb_scene *scene) {
+  return scene->subject->declared.limits & TILEBED_ROUNDS_TWICE && scene->plan.beta != 0;
+}
+
+/* Allows for rounding both terms to D's type, in which either may overflow. */
+static void allow_early_rounding(const tb_product *p, double weight) {
+  const tb_format *d = tb_format_of(p->scene->trial.types.d);
+  const double unit = ldexp(1, -d->precision), least = d->integer ? 1 : ldexp(2 * unit, d->min_exponent);
+  for (int64_t i = 0; i < p->elements; i++) {
+    const double product = fabs(p->want[i]) + p->bound[i], addend = fabs(weight * p->addend[i]);
+    p->bound[i] += fmax(product, addend) > d->highest ? INFINITY : unit * (product + addend) + least;
+  }
+}
+
 static void apply_linear_terms(const tb_product *p) {
   const tb_trial *trial = &p->scene->trial;
   const tb_data_plan *plan = &p->scene->plan;
@@ -86,6 +100,7 @@ static void apply_linear_terms(const tb_product *p) {
     }
   if (plan->beta != 0) {
     tb_read_matrix(tb_scene_image(p->scene, TB_C, p->index), p->m, p->n, p->addend);
+    if (p->bound && rounds_twice(p->scene)) allow_early_rounding(p, plan->beta);
     add(p, plan->beta);
   }
   if (trial->bias) {
@@ -193,10 +208,10 @@ static tilebed_status expect(tb_product p, double *doubt, tb_expectation *expect
   p.m = size.m, p.n = size.n, p.k = tb_has_alpha(trial) ? size.k : 0;
   p.elements = p.planes * p.m * p.n;
   p.precision = tb_precision_of(scene->subject, trial->types, p.planes * p.k);
-  const bool bounded = !scene->plan.exact || trial->activation > TILEBED_RELU;
+  const bool bounded = !scene->plan.exact || trial->activation > TILEBED_RELU || rounds_twice(scene);
   const bool inexact_sums = !scene->plan.exact_sums || (!scene->plan.exact && p.precision.folds);
   const bool statistical = tb_is_full_precision(trial->data) && p.precision.typical > 0 && p.k > 0 &&
-                           !trial->activation && trial->family != TB_FUSED;
+                           !trial->activation && trial->family != TB_FUSED && !rounds_twice(scene);
 
   tb_growable *arrays[] = {&p.oracle->want, &p.oracle->bound, &p.oracle->typical, &p.oracle->addend};
   for (size_t i = 0; i < TB_COUNT(arrays); i++) TB_TRY(tb_reserve(arrays[i], p.elements, sizeof(double)));

@@ -77,6 +77,8 @@ static void settle_scalars(tb_draft *draft, tb_part part) {
     trial->alpha = ldexp(trial->alpha, -2 - ilogb((double)trial->k + 1) / 2);
   if (is_limited(draft, TILEBED_ONLY_ALPHA_ONE)) trial->alpha = 1;
   if (is_limited(draft, TILEBED_ONLY_BETA_ZERO)) trial->beta = 0;
+  if (is_limited(draft, TILEBED_ONLY_NONZERO_ALPHA) && trial->alpha == 0) trial->alpha = 1;
+  if (is_limited(draft, TILEBED_ONLY_POSITIVE_ZERO) && trial->beta == 0) trial->beta = 0;
 }
 
 static void settle_sizes(tb_draft *draft) {

@@ -6,6 +6,7 @@
 #include "testbed/cublas/blas_form.h"
 #include "testbed/cublas/present/library.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 typedef struct cublas cublas;
@@ -71,7 +72,7 @@ static tilebed_type scalar_type(const tilebed_problem *problem) {
 
 static const void *convert(scalar *latest, const tilebed_problem *problem, double value) {
   const tilebed_type type = scalar_type(problem);
-  if (latest->type != type || latest->value != value) {
+  if (latest->type != type || latest->value != value || !signbit(latest->value) != !signbit(value)) {
     *latest = (scalar){.type = type, .value = value};
     tb_write_matrix((tb_view){.data = &latest->bits, .type = type, .row_stride = 1, .column_stride = 1}, 1, 1,
                     &value);

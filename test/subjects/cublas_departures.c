@@ -1,0 +1,101 @@
+/* Three things that cuBLAS does and the reference BLAS does not, shown with nothing of tilebed's.
+ *
+ *     cublas_departures libcublas.so.13
+ */
+#include <dlfcn.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+  MOST = 160,
+  R_64F = 1,
+  R_16BF = 14,
+  COMPUTE_32F = 68,
+  COMPUTE_64F = 70,
+  DEFAULT = -1,
+  ATTACH_GLOBAL = 1
+};
+enum { BF16_NAN = 0x7fc0, BF16_ONE = 0x3f80, BF16_256 = 0x4380, BF16_258 = 0x4381 };
+
+static int (*gemm_ex)(void *, int, int, int, int, int, const void *, const void *, int, int, const void *,
+                      int, int, const void *, void *, int, int, int, int);
+static int (*synchronize)(void);
+static void *cublas, *a, *b, *c;
+
+static void must(int failed, const char *what) {
+  if (!failed) return;
+  fprintf(stderr, "%s failed\n", what);
+  exit(2);
+}
+
+static void *find(const char *library, const char *name) {
+  void *opened = dlopen(library, RTLD_NOW), *symbol = opened ? dlsym(opened, name) : NULL;
+  must(!symbol, name);
+  return symbol;
+}
+
+static void start(const char *library) {
+  const char *driver = "libcuda.so.1";
+  void *context;
+  must(((int (*)(unsigned))find(driver, "cuInit"))(0), "cuInit");
+  must(((int (*)(void **, int))find(driver, "cuDevicePrimaryCtxRetain"))(&context, 0), "making a context");
+  must(((int (*)(void *))find(driver, "cuCtxSetCurrent"))(context), "entering it");
+  int (*allocate)(void **, size_t, unsigned) = find(driver, "cuMemAllocManaged");
+  const size_t bytes = sizeof(double[MOST][MOST]);
+  must(allocate(&a, bytes, ATTACH_GLOBAL) || allocate(&b, bytes, ATTACH_GLOBAL) ||
+           allocate(&c, bytes, ATTACH_GLOBAL),
+       "allocating");
+  must(((int (*)(void **))find(library, "cublasCreate_v2"))(&cublas), "cublasCreate");
+  gemm_ex = find(library, "cublasGemmEx");
+  synchronize = find(driver, "cuCtxSynchronize");
+}
+
+/* C = alpha A B + beta C on square matrices. */
+static void multiply(int side, int type, const void *alpha, const void *beta) {
+  must(gemm_ex(cublas, 0, 0, side, side, side, alpha, a, type, side, b, type, side, beta, c, type, side,
+               type == R_64F ? COMPUTE_64F : COMPUTE_32F, DEFAULT) ||
+           synchronize(),
+       "cublasGemmEx");
+}
+
+static void fill_bf16(void *matrix, uint16_t value) {
+  for (int i = 0; i < MOST * MOST; i++) ((uint16_t *)matrix)[i] = value;
+}
+
+static int reads_a_although_alpha_is_zero(int side) {
+  fill_bf16(a, BF16_NAN), fill_bf16(b, BF16_ONE), fill_bf16(c, BF16_ONE);
+  multiply(side, R_16BF, &(float){0}, &(float){2});
+  return (*(uint16_t *)c & 0x7fff) > 0x7f80;
+}
+
+static int reads_c_although_beta_is_minus_zero(int side) {
+  for (int i = 0; i < MOST * MOST; i++)
+    ((double *)a)[i] = ((double *)b)[i] = 1, ((uint64_t *)c)[i] = UINT64_MAX;
+  multiply(side, R_64F, &(double){1}, &(double){-0.0});
+  return *(double *)c != side;
+}
+
+/* 256 + 1 + 1 is 258, which bf16 holds. 257 rounds to 256, and so does 256 + 1 again. */
+static int rounds_before_adding_c(int side) {
+  fill_bf16(a, 0), fill_bf16(b, BF16_ONE), fill_bf16(c, BF16_ONE);
+  ((uint16_t *)a)[0] = BF16_256, ((uint16_t *)a)[side] = BF16_ONE;
+  multiply(side, R_16BF, &(float){1}, &(float){1});
+  return *(uint16_t *)c != BF16_258;
+}
+
+static void report(const char *what, int (*happens)(int side)) {
+  int count = 0, first = 0;
+  for (int side = MOST; side >= 2; side--)
+    if (happens(side)) count++, first = side;
+  printf("cuBLAS %s at %d of the sizes from 2 to %d", what, count, MOST);
+  printf(count ? ", first at %d\n" : "\n", first);
+}
+
+int main(int argc, char **argv) {
+  must(argc != 2, "finding cuBLAS's library among the arguments");
+  start(argv[1]);
+  report("reads A although alpha is 0", reads_a_although_alpha_is_zero);
+  report("reads C although beta is -0", reads_c_although_beta_is_minus_zero);
+  report("rounds to bf16 before it adds C", rounds_before_adding_c);
+}
