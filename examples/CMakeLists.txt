@@ -7,8 +7,8 @@ foreach(example IN LISTS examples)
 endforeach()
 
 # These check their results against the device reference, so they are built only in this tree.
-foreach(name fused planar)
+foreach(name fused planar split)
   add_executable(example_${name} timed/${name}.c timed/support.c)
   target_link_libraries(example_${name} PRIVATE tilebed_testbed)
 endforeach()
-add_dependencies(tilebed_tests example_first example_epilogue example_fused example_planar)
+add_dependencies(tilebed_tests example_first example_epilogue example_fused example_planar example_split)

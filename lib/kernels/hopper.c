@@ -31,11 +31,7 @@ typedef struct {
   scheduler pieces;
   int row; /* the warpgroup's first in the tile */
   piece next;
-#if MIDDLE /* with the other type, the assembler spills in the tightest tiles of either kind */
-  bool has_next;
-#else
-  int has_next;
-#endif
+  int has_next; /* as a bool, the assembler spills it in the largest tiles */
 #if STORE_BYTES
   outbox out;
 #endif

@@ -214,8 +214,9 @@ tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, i
     return TB_FAIL(TILEBED_UNSUPPORTED,
                    "TMA's coordinates have 32 bits, so this kernel needs m, n and k below 2^31 - 8192");
   const bool aligned = task->inputs[TB_A].alignment == 16 && task->inputs[TB_B].alignment == 16;
+  /* TMA starts a fused product sooner, but cp.async streams long rows of A faster. */
   const bool fused_by_tma = c->middle && c->kind == TB_WGMMA && c->a_layout == TILEBED_ROW_MAJOR && aligned &&
-                            tma_reaches && task->first_k > 0;
+                            tma_reaches && task->first_k > 0 && task->first_k <= 192;
   r->maps_inputs = task->k > 0 && (tb_loads_by_tma(c) || fused_by_tma);
   r->quick_store = choose_store(r, tma_reaches);
   for (tb_side side = TB_A; side <= TB_B; side++)

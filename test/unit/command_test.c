@@ -91,3 +91,11 @@ TEST(Command, does_not_hide_a_broken_driver_behind_the_simulator) {
   EXPECT_EXIT(result, 3, "driver");
   EXPECT(!strstr(result.output, "passed"));
 }
+
+TEST(Command, checks_a_kernel_with_a_users_epilogue) {
+  const char *kernel = "SM80_Device_Gemm_f32t_f32t_f32n_simt_f32_32x32x8_16x32x1";
+  tb_shell_write("leaky.c", "return (x > 0 ? x : x / 8) + ((const scalar *)data)[column] + row;\r\n");
+  EXPECT_EXIT(tb_shell(TILEBED "check %s --level quick --epilogue leaky.c", kernel), 0, "1 passed");
+  tb_shell_write("broken.c", "x += 1;\nreturn missing;\n");
+  EXPECT_EXIT(tb_shell(TILEBED "check %s --level quick --epilogue broken.c", kernel), 1, "missing");
+}

@@ -26,3 +26,5 @@ TEST(Example, planar) {
   EXPECT_EXIT(run_example("planar --m -1"), 2, "--m");
   EXPECT_EXIT(run_example("planar --alpha two"), 2, "--alpha");
 }
+
+TEST(Example, split) { EXPECT_EXIT(run_example("split --size 64"), 0, "passed"); }
