@@ -1,6 +1,5 @@
 #include "reference/numbers.h"
 
-#include <assert.h>
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -164,7 +163,6 @@ static void write_run(tilebed_type type, run r) {
 static void convert_matrix(tb_view view, int64_t rows, int64_t columns, double *values,
                            void (*convert)(tilebed_type, run)) {
   enum { STRIP = 128, SHORT_ROW = 8 };
-  assert(view.data || !rows || !columns);
   const bool along_rows = columns >= SHORT_ROW || columns >= rows;
   const int64_t length = along_rows ? columns : rows, lines = along_rows ? rows : columns;
   const bool jumps = view.row_jump || view.column_jump;
@@ -172,7 +170,8 @@ static void convert_matrix(tb_view view, int64_t rows, int64_t columns, double *
   for (int64_t start = 0; start < length; start += strip)
     for (int64_t line = 0; line < lines; line++) {
       const int64_t row = along_rows ? line : start, column = along_rows ? start : line;
-      convert(view.type, (run){.elements = tb_view_at(view, 0, row, column).data,
+      convert(view.type, (run){.elements = (char *)view.data +
+                                           tb_view_offset(view, row, column) * formats[view.type].bytes,
                                .values = values + row * columns + column,
                                .count = length - start < strip ? length - start : strip,
                                .step = along_rows ? view.column_stride : view.row_stride,

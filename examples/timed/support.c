@@ -7,6 +7,7 @@
 #include "testbed/command/command.h"
 
 #include <getopt.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -109,7 +110,7 @@ bool agree(example *self, tb_view got, tb_view want, int64_t elements, double re
     for (int64_t i = 0; i < count; i++) {
       if (ours[i] == theirs[i]) continue;
       if (isfinite(theirs[i]) && fabs(ours[i] - theirs[i]) <= relative * fabs(theirs[i]) + absolute) continue;
-      printf("Element %lld is %g, but should be %g.\n", (long long)(first + i), ours[i], theirs[i]);
+      printf("Element %" PRId64 " is %g, but should be %g.\n", first + i, ours[i], theirs[i]);
       return false;
     }
   }

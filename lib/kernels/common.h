@@ -13,6 +13,7 @@
 DEVICE int clamp(s64 value, int most) { return (int)MAX(0, MIN(value, most)); }
 
 /* Division of values that cannot be negative, which spares the sign fix-up. */
+// NOLINTNEXTLINE(clang-analyzer-core.DivideZero): it cannot see that a group which has a tile is not empty
 DEVICE int quotient(int value, int divisor) { return (int)((u32)value / (u32)divisor); }
 DEVICE int modulo(int value, int divisor) { return (int)((u32)value % (u32)divisor); }
 

@@ -62,7 +62,9 @@ DEVICE void release_earlier_stage(const consumer *self, int back) {
 /* The last two stages' products hide the search for the next piece. */
 DEVICE void multiply_chained(accumulators *sums, int k_tiles, consumer *self, bool from_middle) {
   ring *r = &self->stages;
+#if STORE_BYTES
   const int gap = k_tiles >= 16 ? 3 : 1; /* between parcels, so that they do not hold up TMA's loads */
+#endif
   pin_sums(sums);
   ROLLED for (int k_tile = 0; k_tile < k_tiles; k_tile++, ring_advance(r)) {
     const u32 stage = stage_address(r->stage), middle = shared_base() + MIDDLE_AT + (u32)k_tile * A_BYTES;

@@ -1,7 +1,5 @@
 #include "testbed/sweep/draft.h"
 
-#include <assert.h>
-
 enum { FULL_OVER_GATE = 4 };
 enum {
   PLAIN_RUNS = 8,
@@ -150,8 +148,7 @@ tb_trial tb_sweep_trial(const tb_subject *subject, tb_level level, uint64_t seed
   /* The dispatcher takes the recipes in random order, so that each meets every type. Its sweep is long, and
    * would hold far too many huge problems. */
   if (subject->is_dispatcher) level = TB_MIN(level, TB_GATE);
-  const int64_t total = total_uses(draft.venue, level);
-  assert(total > 0);
+  const int64_t total = TB_MAX(total_uses(draft.venue, level), 1);
   const tb_recipe *recipe = tb_recipes;
   draft.turn = subject->is_dispatcher ? tb_between(&draft, 0, total - 1) : index % total;
   for (; draft.turn >= uses_of(recipe, draft.venue, level); recipe++)

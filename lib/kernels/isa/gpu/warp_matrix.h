@@ -52,11 +52,11 @@ typedef struct {
 } bound_registers;
 
 /* `address` is %24 and `stride` is %25. */
-#define MATRIX_ASM(text, r, address, stride)                                                     \
-  asm volatile(text                                                                              \
-               : EIGHT("+" ACCUMULATOR_CONSTRAINT, r.d), EIGHT("+" OPERAND_CONSTRAINT, r.a),     \
-                 EIGHT("+" OPERAND_CONSTRAINT, r.b)                                              \
-               : "r"(address), "r"(stride)                                                       \
+#define MATRIX_ASM(text, r, address, stride)                                                 \
+  asm volatile(text                                                                          \
+               : EIGHT("+" ACCUMULATOR_CONSTRAINT, r.d), EIGHT("+" OPERAND_CONSTRAINT, r.a), \
+                 EIGHT("+" OPERAND_CONSTRAINT, r.b)                                          \
+               : "r"(address), "r"(stride)                                                   \
                : "memory")
 
 #define SHAPE_TEXT ".m" STRING(INSTRUCTION_M) "n" STRING(INSTRUCTION_N) "k" STRING(INSTRUCTION_K)
@@ -83,16 +83,16 @@ typedef struct {
  * in bytes. */
 DEVICE void wmma_load_a(operand_register *a, u32 address, int stride) {
   bound_registers r = {};
-  MATRIX_ASM("wmma.load.a.sync.aligned" A_LAYOUT_TEXT SHAPE_TEXT
-             ".shared." STRING(A_TYPE) " " A_TEXT ", [%24], %25;",
+  MATRIX_ASM("wmma.load.a.sync.aligned" A_LAYOUT_TEXT SHAPE_TEXT ".shared." STRING(A_TYPE) " " A_TEXT
+                                                                                           ", [%24], %25;",
              r, address, stride);
   memcpy(a, r.a, A_REGISTERS * sizeof *a);
 }
 
 DEVICE void wmma_load_b(operand_register *b, u32 address, int stride) {
   bound_registers r = {};
-  MATRIX_ASM("wmma.load.b.sync.aligned" B_LAYOUT_TEXT SHAPE_TEXT
-             ".shared." STRING(B_TYPE) " " B_TEXT ", [%24], %25;",
+  MATRIX_ASM("wmma.load.b.sync.aligned" B_LAYOUT_TEXT SHAPE_TEXT ".shared." STRING(B_TYPE) " " B_TEXT
+                                                                                           ", [%24], %25;",
              r, address, stride);
   memcpy(b, r.b, B_REGISTERS * sizeof *b);
 }
