@@ -45,6 +45,7 @@ static void choose_prefetch(const tb_route *route, gemm_parameters *gemm) {
   }
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): the kernel writes through `workspace`
 gemm_parameters tb_gemm_arguments(const tb_route *route, const tb_order *order, int set, u8 *workspace) {
   const tb_request *request = &order->requests[set];
   const tilebed_problem *p = &request->problem;
@@ -84,6 +85,7 @@ static alpha_parameters alpha_of(const tb_route *route, const gemm_parameters *g
   return (alpha_parameters){gemm->alpha.on_device, (int)tb_scalar_type(route->task.types)};
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): the kernel writes through `workspace`
 static repack_job repack_job_of(const tb_route *route, tb_side side, u8 *workspace,
                                 matrix_parameters *operand) {
   const tb_task *task = &route->task;
@@ -115,6 +117,7 @@ repack_parameters tb_repack_arguments(const tb_route *route, u8 *workspace, gemm
 }
 
 /* The parts become a batch of matrices. */
+// NOLINTNEXTLINE(readability-non-const-parameter): the kernel writes through `workspace`
 static split_job split_job_of(const tb_route *route, tb_side side, u8 *workspace, gemm_parameters *gemm) {
   matrix_parameters *operand = side == TB_A ? &gemm->a : &gemm->b;
   const tb_parts *parts = &route->parts[side];
