@@ -27,7 +27,7 @@ typedef struct {
 // clang-format on
 
 #define TB_AGENDA_HELP                                                                           \
-  "  --suite NAME      main, workloads, split or sweep\n"                                        \
+  "  --suite NAME      main, workloads, neighbours, split or sweep\n"                            \
   "  --problems FILE   a CSV file with the columns m, n and k, and others as in docs/bench.md\n" \
   "  --size MxNxK      one problem; this and the two above may be repeated\n"                    \
   "  --class PATTERNS  keep only these classes: large,'*-batch'\n"                               \
