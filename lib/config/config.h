@@ -48,7 +48,7 @@ typedef struct {
   int middle;                    /* B2bGemm: the widest middle matrix that it keeps on chip */
   bool conjugate_a, conjugate_b; /* planar operations */
   bool split;                    /* f32 or s32 inputs are cut into parts that tensor cores take */
-  bool direct;                   /* SIMT: `tile` is one thread's, and a block takes many matrices */
+  bool direct;                   /* `tile` is one thread's or warp's, and a block takes many matrices */
 } tb_config;
 
 static inline bool tb_is_planar(tb_operation operation) {

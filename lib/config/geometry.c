@@ -42,19 +42,27 @@ bool tb_is_k_major(tb_side side, tilebed_layout layout) {
  * lines, which only a plain product's operands are repacked to get. */
 bool tb_loads_by_tma(const tb_config *c) { return c->kind == TB_WGMMA && tb_config_prepares(c); }
 
+bool tb_promotes_sums(const tb_config *c) {
+  return c->kind != TB_SIMT && (tb_type_is_fp8(c->types.a) || (c->split && c->types.a == TILEBED_F32));
+}
+
 static tb_tile_geometry tile_geometry(const tb_config *c, tb_side side) {
   const int extent = side == TB_A ? c->tile.m : c->tile.n, bytes = tb_type_bytes(tb_fed_types(c).a);
   tb_tile_geometry t = {.k_major = tb_is_k_major(side, side == TB_A ? c->a_layout : c->b_layout),
                         .sharers = side == TB_A ? c->cluster.n : c->cluster.m};
-  /* wgmma transposes only 16-bit types, and only whole swizzle widths of them. */
-  if (c->kind == TB_WGMMA && (bytes != 2 || extent % 16 || c->split)) t.k_major = true;
+  /* wgmma transposes only 16-bit types, and only whole swizzle widths of them. Registers can do it for an A
+   * whose sums are not promoted. */
+  const bool transposes = bytes == 2 ? extent % 16 == 0
+                                     : side == TB_A && !tb_promotes_sums(c) && c->warp.m == 64 &&
+                                           c->tile.k % (8 * t.sharers) == 0;
+  if (c->kind == TB_WGMMA && (!transposes || c->split)) t.k_major = true;
   t.lines = t.k_major ? extent : c->tile.k;
   t.line_bytes = (t.k_major ? c->tile.k : extent) * bytes;
   if (c->kind == TB_WGMMA) {
     t.pitch = TB_MIN(lowest_bit(t.line_bytes), 128);
     t.bytes = round_up(t.lines * t.line_bytes, 1024);
-  } else if (c->kind == TB_SIMT) {
-    /* Always MN-major in shared memory. Only a transposing copy needs padding. */
+  } else if (c->kind == TB_SIMT && !(t.k_major && bytes * c->instruction.k == 16)) {
+    /* MN-major in shared memory. Only a transposing copy needs padding. */
     const int row_bytes = extent * bytes * c->instruction.k;
     t.pitch = t.k_major ? spread(row_bytes, 16) : round_up(row_bytes, 16);
     t.bytes = c->tile.k / c->instruction.k * t.pitch;
@@ -78,10 +86,11 @@ static int simt_lanes_m(tb_shape warp) {
 
 static void shape_patches(const tb_config *c, tb_geometry *g) {
   if (c->direct) {
-    g->patch_m = c->tile.m;
-    g->patch_n = c->tile.n;
+    g->patch_m = c->tile.m / (c->kind == TB_MMA ? 8 : 1);
+    g->patch_n = c->tile.n / (c->kind == TB_MMA ? 4 : 1);
   } else if (c->kind == TB_SIMT) {
-    const int longest_run = 16 / TB_MAX(4, tb_type_bytes(c->types.a)), lanes_n = 32 / g->lanes_m;
+    const int longest_run = 16 / TB_MAX(4, c->instruction.k * tb_type_bytes(c->types.a)),
+              lanes_n = 32 / g->lanes_m;
     g->patch_m = TB_MIN(lowest_bit(c->warp.m), g->lanes_m * longest_run);
     g->patch_n = TB_MIN(lowest_bit(c->warp.n), lanes_n * longest_run);
   } else if (c->kind == TB_WMMA) {
@@ -90,7 +99,7 @@ static void shape_patches(const tb_config *c, tb_geometry *g) {
   } else {
     g->patch_m = TB_MIN(lowest_bit(c->warp.m), 16);
     const bool few_spare_registers =
-        g->planes == 2 || (c->operation > TB_GEMM_BATCHED && g->sum_registers >= 128);
+        g->planes == 2 || ((c->operation > TB_GEMM_BATCHED || g->a_in_registers) && g->sum_registers >= 128);
     g->patch_n = TB_MIN(lowest_bit(c->warp.n), few_spare_registers ? 16 : 32);
   }
   const bool row_major = c->d_layout != TILEBED_COLUMN_MAJOR;
@@ -99,7 +108,7 @@ static void shape_patches(const tb_config *c, tb_geometry *g) {
   g->patches = c->warp.m / (c->kind == TB_WGMMA ? 4 : 1) / g->patch_m * (c->warp.n / g->patch_n);
   const int widest = 16 / TB_MAX(2, tb_type_bytes(c->types.d));
   const int comb = g->patch_m * g->patch_n / (c->direct ? 1 : 32);
-  g->vector = TB_MIN(TB_MIN(widest, comb), row_major ? g->patch_n : g->patch_m);
+  g->vector = TB_MIN(TB_MIN(widest, comb), lowest_bit(row_major ? g->patch_n : g->patch_m));
 }
 
 static int fitting_blocks(const tb_config *c, const tb_geometry *g, int registers) {
@@ -123,12 +132,11 @@ static int epilogue_registers(const tb_config *c, const tb_geometry *g) {
 
 static void lay_out_direct(const tb_config *c, tb_geometry *g) {
   const int words = TB_MAX(4, tb_type_bytes(c->types.a)) / 4;
-  const int held = (c->tile.m * c->tile.n + (c->tile.m + c->tile.n) * c->tile.k) * words;
+  const int held = (c->tile.m * c->tile.n + (c->tile.m + c->tile.n) * c->tile.k) * words / g->team;
+  const int outputs = TB_MAX(c->tile.m * c->tile.n, g->team > 1 ? 768 : 0) * DIRECT_THREADS / g->team;
   g->threads = DIRECT_THREADS;
-  /* Room for a block's A and B where they are as large as its D. */
-  g->shared_bytes =
-      TB_MIN(2 * DIRECT_THREADS * c->tile.m * c->tile.n * tb_type_bytes(c->types.a), MOST_STAGED_BYTES) +
-      TB_STAGING_SLACK;
+  /* Room for a block's A and B where they are as large as its D, and for small tensor-core tiles, larger. */
+  g->shared_bytes = TB_MIN(2 * outputs * tb_type_bytes(c->types.a), MOST_STAGED_BYTES) + TB_STAGING_SLACK;
   g->blocks_per_sm = fitting_blocks(c, g, TB_MAX(held + MAINLOOP_REGISTERS, epilogue_registers(c, g)));
 }
 
@@ -154,8 +162,8 @@ static void lay_out_multistage(const tb_config *c, tb_geometry *g) {
 }
 
 static bool stores_in_boxes(const tb_config *c) {
-  return c->d_layout != TILEBED_COLUMN_MAJOR && !(c->split && c->types.a == TILEBED_F32) &&
-         c->tile.n % 16 == 0 && c->tile.n * tb_type_bytes(c->types.d) % 32 == 0;
+  return c->d_layout != TILEBED_COLUMN_MAJOR && c->tile.n % 16 == 0 &&
+         c->tile.n * tb_type_bytes(c->types.d) % 32 == 0;
 }
 
 static void lay_out_hopper(const tb_config *c, tb_geometry *g) {
@@ -174,14 +182,16 @@ static void lay_out_hopper(const tb_config *c, tb_geometry *g) {
   g->can_slice = g->can_split_k && c->cluster.m * c->cluster.n == 1 &&
                  g->warps * g->patches * g->patch_bytes <= g->barriers_at;
 
-  const int needed = g->sum_registers + epilogue_registers(c, g);
+  const int fragments =
+      g->a_in_registers ? c->warp.m * c->tile.k * tb_type_bytes(c->types.a) / 4 / 128 + 8 : 0;
+  const int needed = g->sum_registers + TB_MAX(epilogue_registers(c, g), fragments + SENDING_REGISTERS);
   g->blocks_per_sm = fitting_blocks(c, g, needed);
   const int even_share = SM_REGISTERS / g->threads / 8 * 8;
   if (groups == 1 || g->blocks_per_sm > 1) return;
   g->producer_registers = tb_loads_by_tma(c) ? 40 : g->sum_registers <= 64 ? 104 : g->planes == 2 ? 88 : 72;
   g->consumer_registers = (even_share * (groups + 1) - g->producer_registers) / groups / 8 * 8;
   if (tb_loads_by_tma(c) && !g->promote)
-    g->spare_registers = TB_MAX(g->consumer_registers - g->sum_registers - SENDING_REGISTERS, 0);
+    g->spare_registers = TB_MAX(g->consumer_registers - g->sum_registers - fragments - SENDING_REGISTERS, 0);
 }
 
 tb_geometry tb_geometry_of(const tb_config *c) {
@@ -190,9 +200,10 @@ tb_geometry tb_geometry_of(const tb_config *c) {
                    .parts = tb_type_bytes(c->types.a) / tb_type_bytes(tb_fed_types(c).a),
                    .warps_k = c->tile.k / c->warp.k,
                    .lanes_m = c->kind == TB_SIMT ? simt_lanes_m(c->warp) : 0,
-                   .promote = c->split || (c->kind != TB_SIMT && tb_type_is_fp8(c->types.a)),
-                   .can_split_k = c->operation <= TB_GEMM_BATCHED && !c->split && !c->direct};
-  const int team = c->kind == TB_WGMMA ? 128 : c->direct ? 1 : 32;
+                   .promote = tb_promotes_sums(c),
+                   .can_split_k = c->operation <= TB_GEMM_BATCHED && !c->direct};
+  g.a_in_registers = c->kind == TB_WGMMA && !g.operands[TB_A].k_major && tb_type_bytes(c->types.a) != 2;
+  const int team = g.team = c->kind == TB_WGMMA ? 128 : c->direct && c->kind == TB_SIMT ? 1 : 32;
   const int sum_bytes = TB_MAX(tb_type_bytes(c->types.accumulator), c->kind == TB_SIMT ? 4 : 2);
   g.stage_bytes = g.planes * (g.operands[TB_A].bytes + g.operands[TB_B].bytes);
   g.warps = c->tile.m / c->warp.m * (c->tile.n / c->warp.n) * g.warps_k * (team / 32);

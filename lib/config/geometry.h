@@ -7,7 +7,7 @@
 
 typedef enum { TB_A, TB_B } tb_side;
 
-enum { TB_STAGING_SLACK = 48 }; /* bytes that a direct kernel may lose to alignment */
+enum { TB_STAGING_SLACK = 48 + 512 }; /* bytes that a direct kernel may lose to alignment and padding */
 
 /* One operand's tile in a stage. */
 typedef struct {
@@ -24,11 +24,13 @@ typedef struct {
   int parts;          /* that each input is split into; otherwise 1 */
   int stage_bytes;    /* of all planes */
   int warps, warps_k; /* that multiply */
+  int team;           /* threads that share a configuration's `warp` */
   int threads, blocks_per_sm;
   int lanes_m;                                /* SIMT: lanes along m */
   int sum_registers;                          /* a thread's, a promoted chain's included */
   int producer_registers, consumer_registers; /* wgmma; 0 where an even share is enough */
-  bool promote;                               /* fp8 and split sums leave the tensor cores as they go */
+  bool promote;                               /* tb_promotes_sums */
+  bool a_in_registers;                        /* see hopper_fragments.h */
   int patch_m, patch_n, patch_pitch, patch_bytes, patches;
   int vector;                        /* elements of D that a thread finishes together */
   int store_bytes;                   /* wgmma: the width of the quick epilogue's box; 0 where there is none */
@@ -49,5 +51,7 @@ tilebed_type tb_sum_type(tb_types types);
 /* Whether an operand in this layout has k as its contiguous index. */
 bool tb_is_k_major(tb_side side, tilebed_layout layout);
 bool tb_loads_by_tma(const tb_config *config);
+/* Whether its sums leave the tensor cores as they go, to be added by ordinary arithmetic. */
+bool tb_promotes_sums(const tb_config *config);
 
 #endif

@@ -225,7 +225,8 @@ void tb_config_name(const tb_config *c, char name[TB_NAME_BYTES]) {
   if (!has_defaults || usual.stages != c->stages) snprintf(stages, sizeof stages, "_stages%d", c->stages);
   tb_shape second = c->kind == TB_WGMMA ? c->cluster : c->warp;
   if (c->kind == TB_SIMT && second.k == c->tile.k) second.k = 1;
-  if (!c->direct) snprintf(second_text, sizeof second_text, "_%dx%dx%d", second.m, second.n, second.k);
+  if (!c->direct || *instruction)
+    snprintf(second_text, sizeof second_text, "_%dx%dx%d", second.m, second.n, second.k);
   snprintf(name, TB_NAME_BYTES, "SM%d_Device_%s_%s%c_%s%c_%s%c_%s_%s_%dx%dx%d%s%s%s%s%s", c->arch,
            operations[c->operation], tb_type_name(c->types.a), layout_letter(c->a_layout, c->conjugate_a),
            tb_type_name(c->types.b), layout_letter(c->b_layout, c->conjugate_b), tb_type_name(c->types.d),

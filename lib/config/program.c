@@ -47,9 +47,7 @@ static void define_inputs(tb_program *program, const tb_config *c, const tb_geom
 }
 
 static void define_mainloop(tb_program *program, const tb_config *c, const tb_geometry *g) {
-  tb_program_define(program, "ACCUMULATOR_TYPE", tb_type_name(c->types.accumulator));
   define_shape(program, "WARP", c->warp);
-  define_shape(program, "INSTRUCTION", c->instruction);
   tb_program_define_number(program, "CLUSTER_M", c->cluster.m);
   tb_program_define_number(program, "CLUSTER_N", c->cluster.n);
   tb_program_define_number(program, "WARPS_K", g->warps_k);
@@ -90,8 +88,14 @@ void tb_config_program(const tb_config *config, tb_program *program) {
   program->blocks_per_sm = g.blocks_per_sm;
   define_output(program, config, &g);
   define_inputs(program, config, &g);
-  if (config->direct) return;
-  define_mainloop(program, config, &g);
+  define_shape(program, "INSTRUCTION", config->instruction);
+  /* A direct kernel has no use for narrow sums. */
+  tb_program_define(program, "ACCUMULATOR_TYPE",
+                    tb_type_name(config->direct ? tb_sum_type(config->types) : config->types.accumulator));
+  if (config->direct)
+    tb_program_define_number(program, "TEAM", g.team);
+  else
+    define_mainloop(program, config, &g);
   switch (config->kind) {
   case TB_SIMT: tb_program_define_number(program, "LANES_M", g.lanes_m); break;
   case TB_WMMA: tb_program_define_number(program, "MATRIX_WMMA", 1); break;

@@ -36,7 +36,9 @@ static bool divides(tb_shape part, tb_shape whole) {
 
 static tilebed_status choose_instruction(tb_config *c) {
   if (c->kind == TB_SIMT) {
-    const tb_shape only = {1, 1, tb_type_family(c->types.a) == TILEBED_S8 ? 4 : 1};
+    const bool deep = c->instruction.k == 4 && c->operation <= TB_GEMM_GROUPED &&
+                      (c->types.a == TILEBED_F32 || c->types.a == TILEBED_S32);
+    const tb_shape only = {1, 1, deep || tb_type_family(c->types.a) == TILEBED_S8 ? 4 : 1};
     TB_REQUIRE(!c->instruction.m || tb_same_shape(c->instruction, only),
                "the simt instruction for %s is " SHAPE ", not " SHAPE, tb_type_name(c->types.a), SIDES(only),
                SIDES(c->instruction));
@@ -112,7 +114,8 @@ static tilebed_status complete_multistage(tb_config *c) {
              "the warps of a planar or back-to-back kernel cannot divide k, so the warp's k must be %d",
              c->tile.k);
   TB_REQUIRE(warps <= 32, "the block would have %lld warps, but may have at most 32", (long long)warps);
-  const int products = c->warp.m * c->warp.n / 32 * (c->warp.k / c->instruction.k);
+  const int products =
+      c->warp.m * c->warp.n / 32 * (c->warp.k / (tb_type_bytes(c->types.a) == 1 ? c->instruction.k : 1));
   TB_REQUIRE(c->kind != TB_SIMT || products <= MOST_SIMT_PRODUCTS,
              "a thread would have %d products to unroll for each k tile, but may have at most %d", products,
              MOST_SIMT_PRODUCTS);
@@ -121,19 +124,37 @@ static tilebed_status complete_multistage(tb_config *c) {
   return TILEBED_OK;
 }
 
-static tilebed_status complete_direct(tb_config *c) {
+static tilebed_status complete_threads_tile(tb_config *c) {
   const int sides = c->tile.m * c->tile.n * c->tile.k;
-  TB_REQUIRE(c->kind == TB_SIMT && c->operation <= TB_GEMM_ARRAY,
-             "the option direct is for simt kernels of Gemm, GemmBatched and GemmArray");
   TB_REQUIRE((sides & (sides - 1)) == 0 && c->tile.m * c->tile.n <= 32 && sides <= 256 && c->tile.k <= 16,
-             "a direct tile is one thread's, so " SHAPE
-             " must be powers of two, with m n at most 32, k at most 16 "
-             "and m n k at most 256",
+             "a direct simt tile is one thread's, so " SHAPE
+             " must be powers of two, with m n at most 32, k at most 16 and m n k at most 256",
              SIDES(c->tile));
+  c->instruction = (tb_shape){1, 1, 1};
+  return TILEBED_OK;
+}
+
+static tilebed_status complete_warps_tile(tb_config *c) {
+  TB_REQUIRE(!tb_promotes_sums(c), "a direct tensor_op kernel cannot take fp8");
+  TB_TRY(choose_instruction(c));
+  TB_REQUIRE(divides(c->instruction, c->tile) && c->tile.m * c->tile.n <= 1024 &&
+                 c->tile.m * c->tile.n % 128 == 0 && c->tile.k <= 64,
+             "a direct tensor_op tile is one warp's, so " SHAPE
+             " must be a multiple of the instruction " SHAPE
+             ", with m n a multiple of 128 up to 1024 and k at most 64",
+             SIDES(c->tile), SIDES(c->instruction));
+  return TILEBED_OK;
+}
+
+static tilebed_status complete_direct(tb_config *c) {
+  TB_REQUIRE((c->kind == TB_SIMT || c->kind == TB_MMA) && c->operation <= TB_GEMM_ARRAY &&
+                 c->a_layout != TILEBED_INTERLEAVED_32,
+             "the option direct is for simt and tensor_op kernels of Gemm, GemmBatched and GemmArray, in the "
+             "layouts n and t");
+  TB_TRY(c->kind == TB_SIMT ? complete_threads_tile(c) : complete_warps_tile(c));
   TB_REQUIRE((!c->warp.m || tb_same_shape(c->warp, c->tile)) && c->stages <= 1,
              "a direct kernel has no warp tile and no stages");
   c->warp = c->tile;
-  c->instruction = (tb_shape){1, 1, 1};
   c->stages = 1;
   return TILEBED_OK;
 }
@@ -146,9 +167,10 @@ static tilebed_status check_cluster(const tb_config *c) {
              "the cluster " SHAPE " must be 1 deep and have at most 16 blocks", SIDES(c->cluster));
   TB_REQUIRE(blocks == 1 || tb_loads_by_tma(c),
              "only plain and strided products load by TMA, so this kernel's cluster must be 1x1x1");
-  TB_REQUIRE(!c->split || (REGION_ROWS % (c->tile.m * c->cluster.m) == 0 &&
-                           REGION_ROWS % (c->tile.n * c->cluster.n) == 0),
-             "a split kernel's cluster of tiles must divide %d x %d", REGION_ROWS, REGION_ROWS);
+  TB_REQUIRE(
+      !c->split || c->types.a != TILEBED_F32 ||
+          (REGION_ROWS % (c->tile.m * c->cluster.m) == 0 && REGION_ROWS % (c->tile.n * c->cluster.n) == 0),
+      "a split f32 kernel's cluster of tiles must divide %d x %d", REGION_ROWS, REGION_ROWS);
   const tb_geometry g = tb_geometry_of(c);
   for (tb_side side = TB_A; side <= TB_B; side++) {
     const tb_tile_geometry *t = &g.operands[side];
@@ -179,8 +201,7 @@ static tilebed_status complete_hopper(tb_config *c) {
   c->warp = (tb_shape){c->tile.m == 256 ? 128 : 64, c->tile.n, c->tile.k};
   tb_shape instruction = {64, c->tile.n, depth};
   /* Promotion needs a second set of sums as big as one instruction's. */
-  if ((c->split || tb_type_is_fp8(c->types.a)) && (c->warp.m / 64 + 1) * c->tile.n > 384 &&
-      c->tile.n % 16 == 0)
+  if (tb_promotes_sums(c) && (c->warp.m / 64 + 1) * c->tile.n > 384 && c->tile.n % 16 == 0)
     instruction.n /= 2;
   TB_REQUIRE(!c->instruction.m || tb_same_shape(c->instruction, instruction),
              "the instruction for this tile is " SHAPE ", not " SHAPE, SIDES(instruction),

@@ -1,8 +1,9 @@
 /* A comb: the elements of one PATCH_M x PATCH_N patch of D that one thread finishes together.
  *
  * COMB_LANES threads deal out the patch in D's own order, a tooth at a time. A tooth is VECTOR elements wide
- * where D can be accessed in whole vectors, and otherwise one, so accesses are coalesced either way. Every
- * size is a power of two, which puts each element a constant step away from its comb's first.
+ * where D can be accessed in whole vectors, and otherwise one, so accesses are coalesced either way. Unless
+ * one thread has the whole patch, every size is a power of two, which puts each element a constant step away
+ * from its comb's first.
  */
 #ifndef TB_KERNELS_COMB_H
 #define TB_KERNELS_COMB_H

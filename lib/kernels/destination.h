@@ -96,7 +96,7 @@ DEVICE void load_addend(scalar *values, const destination *to, comb c) {
     load_teeth(values, first, to->ldc, c, 1);
 }
 
-DEVICE void store_teeth(const destination *to, comb c, const scalar *values, int width) {
+DEVICE void store_teeth(const destination *to, comb c, const scalar *values, int width, bool staged) {
   const s64 first = first_offset(to, to->ldd, c);
   UNROLL for (int i = 0; i < COMB; i += width) {
     const step s = element_step(i, width);
@@ -111,7 +111,7 @@ DEVICE void store_teeth(const destination *to, comb c, const scalar *values, int
     }
 #endif
     const s64 at = first + s.line * line_stride(to->ldd) + s.position;
-    if (to->staged_at)
+    if (staged)
       store_shared(to->staged_at + (u32)at * (u32)sizeof(output), tooth, width * (int)sizeof(output));
     else
       store_global(to->d + at, tooth, width * (int)sizeof(output));
@@ -119,10 +119,13 @@ DEVICE void store_teeth(const destination *to, comb c, const scalar *values, int
 }
 
 DEVICE void store_comb(const destination *to, comb c, const scalar *values) {
-  if (c.wide)
-    store_teeth(to, c, values, VECTOR);
-  else
-    store_teeth(to, c, values, 1);
+  UNROLL for (int staged = 0; staged < (COMB_LANES == 1 ? 2 : 1); staged++) {
+    if (staged != (to->staged_at != 0)) continue;
+    if (c.wide)
+      store_teeth(to, c, values, VECTOR, staged);
+    else
+      store_teeth(to, c, values, 1, staged);
+  }
 }
 
 #endif

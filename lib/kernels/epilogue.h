@@ -18,7 +18,7 @@
 enum {
   /* Few sums leave registers to find the destination before the mainloop. */
   FEW_SUMS = PLANES * sizeof(accumulators) <= 128,
-  CAN_SHARE_SUMS = PARAMETER_SETS == 1 && PARTS == 1,
+  CAN_SHARE_SUMS = PARAMETER_SETS == 1,
   FINISHING_BARRIER = 1
 };
 
@@ -92,7 +92,6 @@ DEVICE void finish_patch(const gemm_parameters *p, const piece *work, const dest
 
 DEVICE void sync_finishers(void) { group_sync(FINISHING_BARRIER, FINISHING_WARPS * 32); }
 
-/* Afterwards no other block reads this one's memory. */
 DEVICE void add_shared_sums(const gemm_parameters *p, const warp_role *role) {
   if (WARPS_K > 1) {
     sync_finishers();
@@ -101,10 +100,8 @@ DEVICE void add_shared_sums(const gemm_parameters *p, const warp_role *role) {
   if (is_sliced(p)) {
     cluster_sync();
     add_patches(role->slice, p->schedule.slices, true);
-    cluster_sync();
-  } else {
-    sync_finishers();
   }
+  sync_finishers();
 }
 
 /* Finishes the warp's part of `work`. `to` and `sums` have an entry for each plane. Where sums are shared,
@@ -124,7 +121,7 @@ DEVICE void epilogue(const gemm_parameters *p, const piece *work, const warp_rol
       }
     }
     if (shared && turn == first) add_shared_sums(p, role);
-    if (turn >= TILE_PATCHES) return;
+    if (turn >= TILE_PATCHES) break;
     warp_sync();
     finish_patch(p, work, to,
                  shared ? patch_corner(quotient(turn, PATCHES), modulo(turn, PATCHES))
@@ -132,6 +129,7 @@ DEVICE void epilogue(const gemm_parameters *p, const piece *work, const warp_rol
                  shared ? shared_base() + (u32)turn * PATCH_BYTES : role->stash);
     warp_sync();
   }
+  if (is_sliced(p)) cluster_sync(); /* until here, other blocks may be reading this one's parts */
 }
 
 #endif

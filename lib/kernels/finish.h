@@ -12,38 +12,35 @@
 #include "user_epilogue.h"
 #endif
 
-/* The values of a bias or a scale for each element of a comb. */
+/* The index of a bias's or a scale's value for the first element of a tile. */
+DEVICE s64 vector_start(const vector_parameters *vector, const destination *to) {
+  return to->matrix * vector->batch_stride + (vector->line_step ? to->line : 0) +
+         (vector->position_step ? to->position : 0);
+}
+
+DEVICE scalar vector_value(const vector_parameters *vector, bool is_scalar, s64 start, int at, bool exists) {
+  scalar value = 0;
+  output element = 0;
+  if (is_scalar && exists) load_global(&value, (const scalar *)vector->data + start + at, sizeof value);
+  if (!is_scalar && exists) load_global(&element, (const output *)vector->data + start + at, sizeof element);
+  return is_scalar ? value : (scalar)WIDEN(D_TYPE)(element);
+}
+
+/* Its values for each element of a comb. */
 DEVICE void load_vector(scalar *values, const vector_parameters *vector, bool is_scalar,
                         const destination *to, comb c) {
-  const s64 first = to->matrix * vector->batch_stride + (vector->line_step ? to->line + c.first.line : 0) +
-                    (vector->position_step ? to->position + c.first.position : 0);
-  const scalar *scalars = (const scalar *)vector->data + first;
-  const output *outputs = (const output *)vector->data + first;
+  const s64 start = vector_start(vector, to) +
+                    (c.first.line * vector->line_step + c.first.position * vector->position_step);
   UNROLL for (int i = 0; i < COMB; i++) {
     const step s = step_in(c, i);
-    const int at = s.line * vector->line_step + s.position * vector->position_step;
-    output element = 0;
-    values[i] = 0;
-    if (is_scalar && is_inside(c, s)) load_global(&values[i], scalars + at, sizeof(scalar));
-    if (!is_scalar && is_inside(c, s)) load_global(&element, outputs + at, sizeof element);
-    if (!is_scalar) values[i] = (scalar)WIDEN(D_TYPE)(element);
+    values[i] =
+        vector_value(vector, is_scalar, start,
+                     s.line * vector->line_step + s.position * vector->position_step, is_inside(c, s));
   }
 }
 
-/* Puts back the powers of two that split.c took out, in two halves, since their sum can be out of range. */
-DEVICE void restore_exponents(scalar *values, const gemm_parameters *p, const destination *to, comb c) {
-  scalar of_a[COMB], of_b[COMB];
-  load_vector(of_a, &p->exponents[0], true, to, c);
-  load_vector(of_b, &p->exponents[1], true, to, c);
-  UNROLL for (int i = 0; i < COMB; i++) {
-    const int exponent = (int)(of_a[i] + of_b[i]), half = exponent / 2;
-    values[i] = values[i] * (scalar)power_of_two(half) * (scalar)power_of_two(exponent - half);
-  }
-}
-
-DEVICE void apply_scales(scalar *values, const gemm_parameters *p, const destination *to, comb c) {
-  ROLLED for (int which = 0; which < 2; which++) {
-    const vector_parameters *scale = which ? &p->scale_b : &p->scale_a;
+DEVICE void apply_scales(scalar *values, const vector_parameters *both, const destination *to, comb c) {
+  ROLLED for (const vector_parameters *scale = both; scale < both + 2; scale++) {
     if (!scale->data) continue;
     scalar scales[COMB];
     load_vector(scales, scale, true, to, c);
@@ -51,9 +48,13 @@ DEVICE void apply_scales(scalar *values, const gemm_parameters *p, const destina
   }
 }
 
+DEVICE bool bias_is_scalar(const gemm_parameters *p) {
+  return p->bias_is_scalar || FORMAT(D_TYPE) == FORMAT(SCALAR_TYPE);
+}
+
 DEVICE void add_bias(scalar *values, const gemm_parameters *p, const destination *to, comb c) {
   scalar bias[COMB];
-  if (p->bias_is_scalar || FORMAT(D_TYPE) == FORMAT(SCALAR_TYPE))
+  if (bias_is_scalar(p))
     load_vector(bias, &p->bias, true, to, c);
   else
     load_vector(bias, &p->bias, false, to, c);
@@ -97,9 +98,10 @@ DEVICE void activate(scalar *values, int activation) {
 DEVICE void finish_comb(const gemm_parameters *p, const destination *to, comb c, const sum *sums) {
   scalar values[COMB];
   UNROLL for (int i = 0; i < COMB; i++) values[i] = (scalar)sums[i];
-  if (PARTS == 2 && p->exponents[0].data) restore_exponents(values, p, to, c);
+  if (PARTS == 2) apply_scales(values, p->split_scales, to, c);
   UNROLL for (int i = 0; i < COMB; i++) values[i] = multiply(to->alpha, values[i]);
-  if (FORMAT(SCALAR_TYPE) != FORMAT_s32 && p->has_extras && to->alpha != 0) apply_scales(values, p, to, c);
+  if (FORMAT(SCALAR_TYPE) != FORMAT_s32 && p->has_extras && to->alpha != 0)
+    apply_scales(values, p->scales, to, c);
   if (to->c) {
     scalar addend[COMB];
     load_addend(addend, to, c);

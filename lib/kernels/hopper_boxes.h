@@ -1,8 +1,7 @@
 /* Boxes: how the quick epilogue of hopper.c rounds a warp's sums, and lays them out in shared memory.
  *
- * It serves D = alpha A B with D row-major. Two products back to back may have a ReLU as well. A box is 16
- * rows by STORE_BYTES, swizzled as TMA expects. A middle matrix is written as a box is, straight to its
- * place.
+ * It serves a row-major D. A box is 16 rows by STORE_BYTES, swizzled as TMA expects. A middle matrix is
+ * written as a box is, straight to its place.
  */
 #ifndef TB_KERNELS_HOPPER_BOXES_H
 #define TB_KERNELS_HOPPER_BOXES_H
@@ -14,7 +13,8 @@ enum {
   BOX_BYTES = 16 * STORE_BYTES,
   BOXES_N = WARP_N / BOX_N,
   BOXES = PLANES * INSTRUCTIONS_M * BOXES_N,
-  SCALES_IN_PLACE = PLANES == 1 && FORMAT(ACCUMULATOR_TYPE) == FORMAT(SCALAR_TYPE)
+  /* hopper_terms.h turns such sums into scalars, and leaves only their rounding. */
+  SCALES_IN_PLACE = PLANES == 1 && sizeof(ACCUMULATOR_TYPE) == sizeof(scalar)
 };
 
 /* What is still to be done to the sums. */
@@ -27,22 +27,6 @@ typedef struct {
 typedef struct {
   u32 pairs[4][(sizeof(output) + 1) / 2];
 } rounded;
-
-/* Where it can, it applies alpha at once, and not at all if that is 1. `to` may be NULL. */
-DEVICE quick_steps start_quick_steps(const gemm_parameters *p, const destination *to, accumulators *sums) {
-  quick_steps steps = {{0}, MIDDLE && p->activation == ACTIVATION_RELU};
-  UNROLL for (int plane = 0; plane < PLANES; plane++) steps.alpha[plane] =
-      to ? to[plane].alpha : scalar_value(&p->alpha);
-  if (SCALES_IN_PLACE && steps.alpha[0] != 1) {
-    UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
-      UNROLL for (int r = 0; r < INSTRUCTIONS_N * D_REGISTERS; r++) {
-        sums->at[i][r] = (accumulator_register)multiply(steps.alpha[0], (scalar)sums->at[i][r]);
-      }
-    }
-    pin_sums(sums); /* keeps this a branch */
-  }
-  return steps;
-}
 
 /* `row` counts the warp's sets of 16 rows, through one plane and then the other. */
 DEVICE rounded round_columns(const accumulators *sums, int row, int column, quick_steps steps) {
@@ -57,7 +41,8 @@ DEVICE rounded round_columns(const accumulators *sums, int row, int column, quic
     UNROLL for (int i = 0; i < 2; i++) {
       const scalar x = (scalar)WIDEN(ACCUMULATOR_TYPE)(held[0][i]),
                    y = (scalar)WIDEN(ACCUMULATOR_TYPE)(held[PLANES - 1][i]);
-      values[i] = SCALES_IN_PLACE ? x : multiply(steps.alpha[0], x);
+      values[i] = multiply(steps.alpha[0], x);
+      if (SCALES_IN_PLACE) copy_bits(&values[i], &held[0][i], sizeof held[0][i]);
       if (PLANES == 2)
         values[i] = scale_complex(row / INSTRUCTIONS_M, steps.alpha[0], steps.alpha[PLANES - 1], x, y);
       if (steps.relu) values[i] = relu(values[i]);
@@ -68,21 +53,35 @@ DEVICE rounded round_columns(const accumulators *sums, int row, int column, quic
   return result;
 }
 
-/* Writes 16 columns, `at` bytes into a box `width` bytes wide. */
+/* In the next two, 16 columns lie `at` bytes into a box `width` bytes wide. This is the row that a lane gives
+ * to ldmatrix or stmatrix. */
+DEVICE u32 matrix_row_offset(int width, int at, int lane) {
+  return (u32)swizzle(fragment_row(lane / 8 % 2, lane % 8) * width + at + lane / 16 * 16, width);
+}
+
+/* Eight lines down, the swizzle is the same; further along a line, it flips the same bits. */
+DEVICE u32 pair_offset(int width, int at, int pair, int lane) {
+  const int line = fragment_row(A_IN_REGISTERS ? pair % 2 : 0, lane / 4),
+            below = A_IN_REGISTERS ? 0 : pair % 2 * 8;
+  const int first = swizzle(line * width + lane % 4 * 2 * (int)sizeof(output), width);
+  const int along = at + pair / 2 * 8 * (int)sizeof(output);
+  return (u32)((first ^ (along & ~15)) + (along & 15) + below * width);
+}
+
 DEVICE void place_columns(u32 box, int width, int at, const rounded *columns, int lane) {
-  if (sizeof(output) == 2) {
-    const u32 matrices[4] = {columns->pairs[0][0], columns->pairs[1][0], columns->pairs[2][0],
-                             columns->pairs[3][0]};
-    store_matrices(box + (u32)swizzle(lane % 16 * width + at + lane / 16 * 16, width), matrices);
-    return;
+  if (sizeof(output) == 2) store_matrices(box + matrix_row_offset(width, at, lane), (const u32 *)columns);
+  UNROLL for (int pair = 0; pair < 4 && sizeof(output) != 2; pair++) {
+    store_shared(box + pair_offset(width, at, pair, lane), columns->pairs[pair], 2 * sizeof(output));
   }
-  /* Eight lines down, the swizzle is the same; further along a line, it flips the same bits. */
-  const int first = swizzle(lane / 4 * width + lane % 4 * 2 * (int)sizeof(output), width);
-  UNROLL for (int i = 0; i < 4; i++) {
-    const int along = at + i / 2 * 8 * (int)sizeof(output);
-    store_shared(box + (u32)((first ^ (along & ~15)) + (along & 15) + i % 2 * 8 * width), columns->pairs[i],
-                 2 * sizeof(output));
+}
+
+DEVICE rounded take_columns(u32 box, int at, int lane) {
+  rounded columns = {{{0}}};
+  if (sizeof(output) == 2) load_matrices((u32 *)&columns, box + matrix_row_offset(STORE_BYTES, at, lane), 4);
+  UNROLL for (int pair = 0; pair < 4 && sizeof(output) != 2; pair++) {
+    load_shared(columns.pairs[pair], box + pair_offset(STORE_BYTES, at, pair, lane), 2 * sizeof(output));
   }
+  return columns;
 }
 
 /* Where the warp's box number `box` lies in the tile. */
@@ -94,8 +93,7 @@ DEVICE step box_corner(const warp_role *role, int box) {
 #if MIDDLE
 /* The middle matrix's width is a multiple of 16. */
 DEVICE void store_middle(const gemm_parameters *p, tile_place place, const warp_role *role,
-                         accumulators *sums) {
-  const quick_steps steps = start_quick_steps(p, NULL, sums);
+                         const accumulators *sums, quick_steps steps) {
   const int lane = late_lane_index();
   UNROLL for (int row = 0; row < INSTRUCTIONS_M; row++) {
     UNROLL for (int column = 0; column < WARP_N; column += 16) {
@@ -131,10 +129,9 @@ DEVICE void empty_box(u32 box, const destination *to, step corner, int width) {
 }
 
 /* For a D that has no tensor map: the warp reads each box back along its rows, and stores it itself. */
-DEVICE void store_by_threads(const gemm_parameters *p, const destination *to, const warp_role *role,
-                             accumulators *sums) {
+DEVICE void store_by_threads(const destination *to, const warp_role *role, const accumulators *sums,
+                             quick_steps steps) {
   enum { WIDE = 16 / sizeof(output) };
-  const quick_steps steps = start_quick_steps(p, to, sums);
   const int lane = late_lane_index();
   UNROLL for (int box = 0; box < BOXES; box++) {
     const destination *plane = to + box / BOXES_N / INSTRUCTIONS_M;

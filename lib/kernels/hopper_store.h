@@ -74,9 +74,8 @@ DEVICE void send_held_parcels(outbox *out, const tensor_map *map, const warp_rol
 }
 
 /* No parcel may be held. */
-DEVICE void store_by_tma(outbox *out, const gemm_parameters *p, const tensor_map *map, tile_place place,
-                         const warp_role *role, accumulators *sums) {
-  const quick_steps steps = start_quick_steps(p, NULL, sums);
+DEVICE void store_by_tma(outbox *out, const tensor_map *map, tile_place place, const warp_role *role,
+                         const accumulators *sums, quick_steps steps) {
   out->place = place;
   UNROLL for (int number = 0; number < PARCELS - HELD_PARCELS; number++) {
     parcel contents;

@@ -27,6 +27,11 @@ typedef struct {
   accumulator_register at[INSTRUCTIONS_M][INSTRUCTIONS_N * D_REGISTERS];
 } accumulators;
 
+enum { A_IN_REGISTERS = !A_K_MAJOR && INPUT_BYTES != 2 };
+
+/* Which of a warp's 16 rows the sums in row `row` of its upper or lower eight belong to. */
+DEVICE int fragment_row(int lower, int row) { return A_IN_REGISTERS ? 2 * row + lower : 8 * lower + row; }
+
 /* From a tile's first element to that of `row` and `k`, in a descriptor's unit of 16 bytes. */
 DEVICE u32 descriptor_step(operand x, int row, int k) {
   return (u32)(x.k_major ? panel_offset(x, row, k * INPUT_BYTES) : panel_offset(x, k, row * INPUT_BYTES)) /
@@ -63,16 +68,16 @@ DEVICE void pin_sums(accumulators *sums) {
   }
 }
 
-/* Starts the stage's products as one group, and does not wait for them. Only promoted sums have more than one
- * instruction across. */
+/* Starts the stage's products as one group, and does not wait for them. */
 DEVICE void start_products(accumulators *sums, u32 a, u32 b) {
   wgmma_fence();
   UNROLL for (int number = 0; number < STEPS; number++) {
     UNROLL for (int planes = 0; planes < PLANES * PLANES; planes++) {
       const int x = planes / PLANES, y = planes % PLANES;
-      UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
-        multiply_step(sums[x ^ y].at[i], a + (u32)x * (PLANE_BYTES / 16), b + (u32)y * (PLANE_BYTES / 16), i,
-                      0, number, true, is_negated(x, y));
+      UNROLL for (int at = 0; at < INSTRUCTIONS_M * INSTRUCTIONS_N; at++) {
+        const int i = at / INSTRUCTIONS_N, j = at % INSTRUCTIONS_N;
+        multiply_step(sums[x ^ y].at[i] + j * D_REGISTERS, a + (u32)x * (PLANE_BYTES / 16),
+                      b + (u32)y * (PLANE_BYTES / 16), i, j, number, true, is_negated(x, y));
       }
     }
   }
@@ -81,7 +86,7 @@ DEVICE void start_products(accumulators *sums, u32 a, u32 b) {
 
 /* Tensor cores truncate their sums, to about 14 bits for fp8. So each chain of instructions starts afresh and
  * is at most four long, and ordinary arithmetic forms the long sum while another warpgroup has the cores. */
-DEVICE void add_promoted_products(accumulators *sums, u32 a, u32 b, sum weight) {
+DEVICE void add_promoted_products(accumulators *sums, u32 a, u32 b) {
   UNROLL for (int first = 0; first < STEPS; first += PROMOTED_STEPS) {
     UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
       UNROLL for (int j = 0; j < INSTRUCTIONS_N; j++) {
@@ -94,9 +99,17 @@ DEVICE void add_promoted_products(accumulators *sums, u32 a, u32 b, sum weight) 
         wgmma_wait(0);
         pin_registers(chain, D_REGISTERS);
         UNROLL for (int r = 0; r < D_REGISTERS; r++) {
-          totals[r] = (accumulator_register)add_product(weight, (sum)chain[r], (sum)totals[r]);
+          totals[r] = (accumulator_register)add_sums((sum)chain[r], (sum)totals[r]);
         }
       }
+    }
+  }
+}
+
+DEVICE void descend_a_level(accumulators *sums) {
+  UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
+    UNROLL for (int r = 0; r < INSTRUCTIONS_N * D_REGISTERS; r++) {
+      sums->at[i][r] = (accumulator_register)one_level_down((sum)sums->at[i][r]);
     }
   }
 }
@@ -106,7 +119,7 @@ DEVICE void stash_patch(u32 address, const accumulators *sums, int patch) {
   UNROLL for (int i = 0; i < PATCH_N / 4; i++) {
     stashed pair[2];
     pair_of_sums(pair, sums->at[patch / PATCHES_N], patch % PATCHES_N * (PATCH_N / 4) + i);
-    stash_row(address, i % 2 * 8 + lane / 4, i / 2 * 8 + lane % 4 * 2, pair, 2);
+    stash_row(address, fragment_row(i % 2, lane / 4), i / 2 * 8 + lane % 4 * 2, pair, 2);
   }
 }
 

@@ -59,12 +59,36 @@ DEVICE void prefetch_first_tiles(const hopper_parameters *p) {
   }
 }
 
+/* The lines of a large C that have yet to start towards L2. All at once, they would hold up A and B. */
+typedef struct {
+  const output *next;
+  int lines, bytes;
+} addend_lines;
+
+DEVICE addend_lines addend_of(const hopper_parameters *p, const piece *work) {
+  addend_lines c = {NULL, 0, 0};
+  if (!LOADS_BY_TMA || !p->gemm->addend_lines || work->slot != NO_SLOT) return c;
+  const destination to = destination_of(p->gemm, work->place, TILE_M, TILE_N);
+  c.bytes = to.length * (int)sizeof(output) & ~15;
+  c.lines = c.bytes && to.c ? to.lines : 0;
+  if (c.lines) c.next = to.c + offset_of(to.ldc, to.line, to.position);
+  return c;
+}
+
+DEVICE void prefetch_addend_lines(const hopper_parameters *p, addend_lines *c) {
+  ROLLED for (int i = 0; i < p->gemm->addend_lines && c->lines > 0;
+              i++, c->lines--, c->next += p->gemm->c.ld) {
+    prefetch_run(c->next, c->bytes);
+  }
+}
+
 DEVICE void load_pieces(const hopper_parameters *p) {
   scheduler s = scheduler_start(p->gemm);
   ring r = {0, 0};
   piece work;
   if (p->gemm->schedule.k_tiles > 0) tma_prefetch_map(&p->a_map), tma_prefetch_map(&p->b_map);
   while (next_piece(&s, p->gemm, &work)) {
+    addend_lines addend = addend_of(p, &work);
     wait_for_earlier_kernels();
     ROLLED for (pass parts = first_pass(); parts.a >= 0; parts = next_pass(parts)) {
       ROLLED for (int k_tile = work.k_begin; k_tile < work.k_end; k_tile++, ring_advance(&r)) {
@@ -73,6 +97,7 @@ DEVICE void load_pieces(const hopper_parameters *p) {
                                   ((reads_middle(&work) ? 0 : TILE_M) + TILE_N) * TILE_K * INPUT_BYTES);
         if (!reads_middle(&work)) load_share(p, operand_a(), s.rank, &work, k_tile, parts.a, r.stage);
         load_share(p, operand_b(), s.rank, &work, k_tile, parts.b, r.stage);
+        if (k_tile >= STAGES) prefetch_addend_lines(p, &addend);
       }
     }
   }

@@ -7,8 +7,6 @@
 
 enum { MIDDLE_BYTES = (MIDDLE + TILE_K - 1) / TILE_K * A_BYTES };
 
-DEVICE u32 middle_tile(int k_tile) { return shared_base() + MIDDLE_AT + (u32)k_tile * A_BYTES; }
-
 DEVICE u32 middle_address(int row, int column) {
   return middle_tile(quotient(column, TILE_K)) +
          (u32)chunk_offset(operand_a(), row, modulo(column, TILE_K) * INPUT_BYTES);

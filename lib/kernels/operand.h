@@ -27,6 +27,9 @@ DEVICE operand operand_of(bool is_a, bool k_major, int extent, int pitch, u32 of
 DEVICE operand operand_a(void) { return operand_of(true, A_K_MAJOR, TILE_M, A_PITCH, 0); }
 DEVICE operand operand_b(void) { return operand_of(false, B_K_MAJOR, TILE_N, B_PITCH, A_BYTES); }
 
+/* A's tile where A is a middle matrix: see middle.h. */
+DEVICE u32 middle_tile(int k_tile) { return shared_base() + MIDDLE_AT + (u32)k_tile * A_BYTES; }
+
 /* wgmma's tiles are cut into panels one swizzle wide, each holding all the lines. This is where byte `at` of
  * a line lies before swizzling. */
 DEVICE int panel_offset(operand x, int line, int at) {

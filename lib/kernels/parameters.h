@@ -76,14 +76,16 @@ typedef struct {
   int quick_store; /* 0, or how hopper_store.h's epilogue applies */
   int has_extras;  /* any scale, bias or activation */
   int activation;
+  int addend_lines; /* of C that hopper.c's producer prefetches with each k tile; 0 leaves that to the
+                       consumers */
   prefetch_parameters prefetched[2];
   const u64 *unsafe[2]; /* of A and of B, where this launch is one half of a split product: see split.c */
   void *partial_sums;   /* for the reduce kernel: see epilogue.h */
 
   const product *groups;
   const s64 *sizes[3]; /* each product's own m, n and k, in a planar array */
-  vector_parameters scale_a, scale_b, bias;
-  vector_parameters exponents[2]; /* the powers of two that split.c took out of A and B */
+  vector_parameters scales[2], bias;
+  vector_parameters split_scales[2]; /* the powers of two that split.c took out of A and B */
   const void *epilogue_data;
   int groups_swapped; /* each group's A and B, and its m and n, are to change places */
   int bias_is_scalar; /* it has the scalar type rather than D's */
@@ -163,7 +165,7 @@ typedef struct {
   s64 rows, row_step, k_step;
   u8 *to;
   s64 to_stride, part_stride;
-  f32 *exponents;
+  f32 *scales;
   u8 *unsafe;
   int strips;
 } split_job;

@@ -5,6 +5,7 @@
  */
 #include "finish.h"
 #include "partial_sums.h"
+#include "regions.h"
 
 enum { IN_FLIGHT = MIN(16, 256 / (COMB * sizeof(sum))) };
 
@@ -25,7 +26,8 @@ DEVICE void reduce(const reduce_parameters *p) {
 
   wait_for_earlier_kernels();
   const destination to = destination_of(&p->gemm, place, t.tile_m, t.tile_n);
-  if (!holds(&to, corner)) return;
+  if (!holds(&to, corner) || (PARTS == 2 && is_left_to_other_launch(&p->gemm, place, t.tile_m, t.tile_n)))
+    return;
   sum totals[COMB] = {0};
   ROLLED for (int worker = first; worker <= last; worker += IN_FLIGHT) {
     sum parts[IN_FLIGHT][COMB] = {{0}};

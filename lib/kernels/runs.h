@@ -21,20 +21,32 @@ DEVICE run_share share_of_run(const u8 *run, int bytes, int element_bytes) {
 /* The run's copy starts at the first address from `room` on that is aligned as the run is. */
 DEVICE u32 run_address(u32 room, const u8 *run) { return room + (u32)((u64)run & 15); }
 
-/* Returns run_address. The copy may be read after await_runs. */
-DEVICE u32 fetch_run(u32 room, const u8 *run, int bytes, int element_bytes) {
+/* A run on its way to shared memory, and the thread's element from its two ends, if it has one. */
+typedef struct {
+  u32 copy, end; /* addresses */
+  u32 element_at, element[2];
+} arriving_run;
+
+/* The copy may be read after land_ends and await_runs. */
+DEVICE arriving_run fetch_run(u32 room, const u8 *run, int bytes, int element_bytes) {
   const run_share share = share_of_run(run, bytes, element_bytes);
   const u32 copy = run_address(room, run);
-  u32 held[4];
+  arriving_run r = {copy, copy + (u32)bytes, copy + (u32)share.element, {0, 0}};
+  if (share.element < bytes) load_global(r.element, run + share.element, element_bytes);
   ROLLED for (int at = share.first_chunk; at < share.end_of_chunks; at += DIRECT_THREADS * 16) {
+    u32 held[4];
     if (ARCH >= 80) copy_async(copy + (u32)at, run + at, 16, 16);
     if (ARCH < 80) load_global(held, run + at, 16), store_shared(copy + (u32)at, held, 16);
   }
-  if (share.element < bytes) {
-    load_global(held, run + share.element, element_bytes);
-    store_shared(copy + (u32)share.element, held, element_bytes);
-  }
-  return copy;
+  return r;
+}
+
+/* Also writes `padding` zeros after the run. */
+DEVICE void land_ends(const arriving_run *r, int element_bytes, int padding) {
+  const u32 zero[2] = {0, 0};
+  if (r->element_at < r->end) store_shared(r->element_at, r->element, element_bytes);
+  if (thread_index() < padding)
+    store_shared(r->end + (u32)(thread_index() * element_bytes), zero, element_bytes);
 }
 
 DEVICE void await_runs(void) {

@@ -18,7 +18,7 @@
 
 #include "batch.h"
 #include "numbers.h"
-#include "tile_order.h"
+#include "regions.h"
 
 enum { CLUSTER_BLOCKS = CLUSTER_M * CLUSTER_N, NO_SLOT = -1 };
 
@@ -134,14 +134,6 @@ DEVICE bool find_piece(scheduler *s, const gemm_parameters *p, piece *work) {
 
 #endif
 
-/* The two launches of a split f32 product divide D between them by regions: see split.c. */
-DEVICE bool is_left_to_other_launch(const gemm_parameters *p, tile_place place) {
-  u64 rows, columns;
-  load_global(&rows, p->unsafe[0] + quotient(place.row, MAX(REGION_ROWS / TILE_M, 1)), sizeof rows);
-  load_global(&columns, p->unsafe[1] + quotient(place.column, MAX(REGION_ROWS / TILE_N, 1)), sizeof columns);
-  return ((rows | columns) != 0) == (PARTS > 1);
-}
-
 /* Trims a piece to what device memory says of it. False if nothing is left. */
 DEVICE bool trim_piece(const gemm_parameters *p, piece *work) {
   if (PLANES == 2) {
@@ -150,8 +142,8 @@ DEVICE bool trim_piece(const gemm_parameters *p, piece *work) {
     return (s64)work->place.row * TILE_M < x.m && (s64)work->place.column * TILE_N < x.n;
   }
   if (scalar_value(&p->alpha) == 0) work->k_end = work->k_begin;
-  return !((PARTS > 1 || FORMAT(A_TYPE) == FORMAT_f32) && p->unsafe[0] &&
-           is_left_to_other_launch(p, work->place));
+  return !((PARTS == 2 || FORMAT(A_TYPE) == FORMAT_f32) && p->unsafe[0] &&
+           is_left_to_other_launch(p, work->place, TILE_M, TILE_N));
 }
 
 /* Waits for earlier kernels only if the piece's description is in device memory. Otherwise the caller goes on

@@ -4,7 +4,7 @@
  * magnitude to [2^14, 2^15); then each x becomes high = f16(x) and low = f16(2^11 (x - high)), which hold 22
  * bits of it, as long as x is not so small that they become subnormal.
  *
- * So a strip of rows is flagged unsafe if one of them spans too wide a range, is too small to be scaled, or
+ * So a strip of rows is flagged unsafe if one of them spans too wide a range, is too small or too large, or
  * holds an infinity or a NaN. It is flagged too if one has few terms that are not zero, for then plain f32
  * would be more exact than those 22 bits. Two launches follow. The one on tensor cores takes the regions of
  * D, REGION_ROWS square, that no flag touches, and a plain f32 kernel takes the others.
@@ -12,13 +12,16 @@
 #include "common.h"
 
 enum {
-  RUN = 4,                              /* neighbours along k that a thread takes together */
+  RUN = 2 * PARTS,                      /* neighbours along k that a thread takes together */
   SHARERS = SPLIT_THREADS / STRIP_ROWS, /* threads on one row */
-  IN_FLIGHT = 4,                        /* runs */
+  IN_FLIGHT = 16 / RUN,                 /* runs */
   PART_BYTES = 4 / PARTS,
   LARGEST_EXPONENT = 14,
-  LEAST_EXPONENT = LARGEST_EXPONENT - 126, /* of a row's largest element */
-  FLAGS_AT = SPLIT_THREADS * 16            /* in shared memory, after each thread's range */
+  /* Within these powers of two, a sum that has only its row's scale back can neither overflow nor lose bits.
+   */
+  LEAST_SCALE = -80,
+  MOST_SCALE = 64,
+  FLAGS_AT = SPLIT_THREADS * 16 /* in shared memory, after each thread's range */
 };
 
 /* The thread's share of one row. */
@@ -26,6 +29,7 @@ typedef struct {
   int row, index; /* in the strip, and among the row's threads */
   const u32 *first;
   s64 k_step, k;
+  bool takes_vectors;
 } share;
 
 /* A warp takes one row where rows are contiguous, and otherwise 32 bytes' worth of neighbouring rows. */
@@ -37,10 +41,17 @@ DEVICE share share_of(const split_job *job, s64 strip, s64 k) {
   s.first = job->from + (strip * STRIP_ROWS + s.row) * job->row_step;
   s.k_step = job->k_step;
   s.k = strip * STRIP_ROWS + s.row < job->rows ? k : 0;
+  s.takes_vectors = s.k_step == 1 && alignment_of(s.first, 0) == 16;
   return s;
 }
 
 DEVICE void load_runs(u32 runs[IN_FLIGHT][RUN], const share *s, s64 first) {
+  if (s->takes_vectors && first + (IN_FLIGHT - 1) * SHARERS * RUN + RUN <= s->k) {
+    UNROLL for (int i = 0; i < IN_FLIGHT * RUN; i += 4) {
+      load_global(&runs[i / RUN][i % RUN], s->first + first + i / RUN * SHARERS * RUN + i % RUN, 16);
+    }
+    return;
+  }
   UNROLL for (int j = 0; j < IN_FLIGHT; j++) {
     UNROLL for (int i = 0; i < RUN; i++) {
       const s64 k = first + j * SHARERS * RUN + i;
@@ -83,17 +94,17 @@ DEVICE range range_of_row(const share *s) {
   return r;
 }
 
-/* Records the row's exponent and the strip's flag, and returns the row's scale. */
+/* Records what undoes the row's scale, and the strip's flag. Returns the scale. */
 DEVICE f32 survey(const split_job *job, const share *s, s64 strip, const split_parameters *p) {
   const range r = range_of_row(s);
   const int top = r.most ? (int)(r.most >> 23) - 127 : 0;
   const int bottom = r.least + 1 < 1u << 23 ? -149 : (int)((r.least + 1) >> 23) - 127;
-  const u8 unsafe = r.most && (top == 128 || top < LEAST_EXPONENT || top - bottom > p->widest_range ||
-                               r.terms < (u64)p->fewest_terms);
+  const u8 unsafe = r.most && (top > LARGEST_EXPONENT + MOST_SCALE || top < LARGEST_EXPONENT + LEAST_SCALE ||
+                               top - bottom > p->widest_range || r.terms < (u64)p->fewest_terms);
   const int exponent = unsafe ? 0 : top - LARGEST_EXPONENT;
   if (s->index == 0) {
-    const f32 recorded = (f32)exponent;
-    store_global(job->exponents + strip * STRIP_ROWS + s->row, &recorded, sizeof recorded);
+    const f32 recorded = power_of_two(exponent);
+    store_global(job->scales + strip * STRIP_ROWS + s->row, &recorded, sizeof recorded);
     store_shared(shared_base() + FLAGS_AT + (u32)s->row, &unsafe, 1);
   }
   block_sync();
@@ -107,13 +118,13 @@ DEVICE f32 survey(const split_job *job, const share *s, s64 strip, const split_p
   return power_of_two(-exponent);
 }
 
-/* `words` gets RUN elements of each part in turn. */
+/* `words` gets two words of each part in turn. */
 DEVICE void cut_run(u32 *words, const u32 *run, f32 scale) {
   if (PARTS == 4) {
-    UNROLL for (u32 part = 0; part < 4; part++) {
-      const u32 selector = 0x40 + 0x11 * part;
-      words[part] = permute_bytes(permute_bytes(run[0], run[1], selector),
-                                  permute_bytes(run[2], run[3], selector), 0x5410);
+    UNROLL for (u32 word = 0; word < 2 * PARTS; word++) {
+      const u32 selector = 0x40 + 0x11 * (word / 2), *four = run + word % 2 * 4;
+      words[word] = permute_bytes(permute_bytes(four[0], four[1], selector),
+                                  permute_bytes(four[2], four[3], selector), 0x5410);
     }
     return;
   }
@@ -140,12 +151,10 @@ DEVICE void split(const split_parameters *p) {
     load_runs(runs, &s, first);
     UNROLL for (int j = 0; j < IN_FLIGHT; j++) {
       const s64 k = first + j * SHARERS * RUN;
-      u32 words[4];
+      u32 words[2 * PARTS];
       cut_run(words, runs[j], scale);
       UNROLL for (int part = 0; part < PARTS; part++) {
-        if (k < s.k)
-          store_global(row + part * job->part_stride + k * PART_BYTES, words + part * PART_BYTES,
-                       RUN * PART_BYTES);
+        if (k < s.k) store_global(row + part * job->part_stride + k * PART_BYTES, words + part * 2, 8);
       }
     }
   }

@@ -1,7 +1,8 @@
 /* A warp's product on the ordinary arithmetic units: one outer product per step.
  *
  * Shared memory holds both operands with m or n contiguous, whatever their layout in global memory. Its unit
- * is the INSTRUCTION_K values of k that one step takes: one element, or four bytes for dp4a.
+ * is the INSTRUCTION_K values of k that one step takes: one element, four bytes for dp4a, or four words. A
+ * unit of four words is a vector already, so a K-major operand then stays as it is.
  *
  * The lanes form a LANES_M x LANES_N grid. Each takes RUN_M x RUN_N neighbouring sums of every patch, so a
  * run of an operand is one vector load, and lanes in the same row or column share it as a broadcast.
@@ -13,8 +14,14 @@
 #include "operand.h"
 #include "stash.h"
 
-#if INSTRUCTION_K == 4
+#define TAKES_BYTES (FORMAT(A_TYPE) == FORMAT_s8 || FORMAT(A_TYPE) == FORMAT_u8)
+
+#if TAKES_BYTES
 typedef u32 unit;
+#elif INSTRUCTION_K > 1
+typedef struct {
+  A_TYPE at[INSTRUCTION_K];
+} unit;
 #else
 typedef A_TYPE unit;
 #endif
@@ -40,10 +47,14 @@ DEVICE int chunk_bytes(operand x) {
   return INSTRUCTION_K > 1 ? INPUT_BYTES : MIN(16, LOWEST_BIT(x.line_bytes));
 }
 
+DEVICE bool keeps_lines(operand x) { return x.k_major && sizeof(unit) == 16; }
+
 DEVICE int chunk_offset(operand x, int line, int at) {
+  if (keeps_lines(x)) return line * x.pitch + at;
   const int row = x.k_major ? line : quotient(at, INPUT_BYTES),
             k = x.k_major ? quotient(at, INPUT_BYTES) : line;
-  return quotient(k, INSTRUCTION_K) * x.pitch + row * (int)sizeof(unit) + modulo(k, INSTRUCTION_K);
+  return quotient(k, INSTRUCTION_K) * x.pitch + row * (int)sizeof(unit) +
+         modulo(k, INSTRUCTION_K) * INPUT_BYTES;
 }
 
 /* Rows go in pairs of neighbouring lanes. Shared memory serves a vector load in half the passes when lanes
@@ -55,25 +66,27 @@ DEVICE int lane_row(void) {
 
 DEVICE int lane_column(void) { return modulo(LANES_M == 1 ? lane_index() : lane_index() / 2, LANES_N); }
 
-DEVICE void load_runs(unit *to, int count, int run, int patch, u32 first) {
-  UNROLL for (int i = 0; i < count; i += run) {
-    load_shared(to + i, first + (u32)(i / run * patch) * (u32)sizeof(unit), run * (int)sizeof(unit));
-  }
+DEVICE void load_runs(unit *to, int count, int run, int patch, operand x, u32 stage, int row, int k) {
+  const int bytes = sizeof(unit), step = quotient(k, INSTRUCTION_K);
+  const int row_bytes = keeps_lines(x) ? x.pitch : bytes, step_bytes = keeps_lines(x) ? bytes : x.pitch;
+  const u32 first = stage + x.offset + (u32)(step * step_bytes + row * row_bytes);
+  UNROLL for (int i = 0; i < count; i += run)
+      load_shared(to + i, first + (u32)(i / run * patch * row_bytes), run * bytes);
 }
 
 DEVICE void load_fragments(fragments *f, u32 a_stage, u32 b_stage, int row, int column, int k) {
-  const int step = quotient(k, INSTRUCTION_K), bytes = sizeof(unit);
-  load_runs(f->a, THREAD_M, RUN_M, PATCH_M,
-            a_stage + (u32)(step * A_PITCH + (row + lane_row() * RUN_M) * bytes));
-  load_runs(f->b, THREAD_N, RUN_N, PATCH_N,
-            b_stage + A_BYTES + (u32)(step * B_PITCH + (column + lane_column() * RUN_N) * bytes));
+  load_runs(f->a, THREAD_M, RUN_M, PATCH_M, operand_a(), a_stage, row + lane_row() * RUN_M, k);
+  load_runs(f->b, THREAD_N, RUN_N, PATCH_N, operand_b(), b_stage, column + lane_column() * RUN_N, k);
 }
 
 DEVICE ACCUMULATOR_TYPE multiply_units(unit a, unit b, ACCUMULATOR_TYPE c) {
-#if INSTRUCTION_K == 4
+#if TAKES_BYTES
   return dot_bytes(a, FORMAT(A_TYPE) == FORMAT_s8, b, FORMAT(B_TYPE) == FORMAT_s8, c);
+#elif INSTRUCTION_K > 1
+  UNROLL for (int k = 0; k < INSTRUCTION_K; k++) c = add_product(a.at[k], b.at[k], c);
+  return c;
 #elif FORMAT(A_TYPE) == FORMAT_s32
-  return (s32)((u32)a * (u32)b + (u32)c);
+  return add_product(a, b, c);
 #elif FORMAT(ACCUMULATOR_TYPE) == FORMAT_f16
   return fma_f16(a, b, c);
 #else
@@ -81,8 +94,13 @@ DEVICE ACCUMULATOR_TYPE multiply_units(unit a, unit b, ACCUMULATOR_TYPE c) {
 #endif
 }
 
-/* For floating-point units, of which those of 16 bits are held as their bits. */
-DEVICE unit negated(unit x) { return sizeof(unit) == 2 ? (unit)((u32)x ^ 0x8000u) : (unit)-x; }
+/* Only planar kernels negate. Their units are floating-point, and those of 16 bits are held as their bits. */
+DEVICE unit negated(unit x) {
+#if PLANES == 2
+  x = sizeof(unit) == 2 ? (unit)((u32)x ^ 0x8000u) : (unit)-x;
+#endif
+  return x;
+}
 
 /* Multiplies x's A by y's B. Alternate rows run backwards, so that each product shares an operand with the
  * one before. */

@@ -9,7 +9,7 @@
 static_assert(sizeof(product) == sizeof(tilebed_group), "kernels read tilebed_group as a product");
 static_assert((int)ACTIVATION_SILU == (int)TILEBED_SILU, "kernels number the activations as tilebed.h does");
 
-enum { LEAD_BYTES = 2 << 20 };
+enum { LEAD_BYTES = 2 << 20, SMALL_ADDEND_BYTES = 1 << 20 };
 
 /* Lines and positions, unlike rows and columns, stay what they are when the operands are swapped. */
 static vector_parameters vector_of(tilebed_vector v, bool lines_are_rows) {
@@ -45,6 +45,15 @@ static void choose_prefetch(const tb_route *route, gemm_parameters *gemm) {
   }
 }
 
+/* A small C is prefetched at once. Another is spread over the k tiles after the ring has filled, but for the
+ * last few. */
+static int pace_addend(const tb_route *route) {
+  const tb_config *config = &route->decision.config;
+  const int steps = route->schedule.k_tiles - config->stages - 2;
+  if (!route->quick_store || tb_task_output_bytes(&route->task) <= SMALL_ADDEND_BYTES || steps < 4) return 0;
+  return (int)tb_divide_up(config->tile.m, steps);
+}
+
 // NOLINTNEXTLINE(readability-non-const-parameter): the kernel writes through `workspace`
 gemm_parameters tb_gemm_arguments(const tb_route *route, const tb_order *order, int set, u8 *workspace) {
   const tb_request *request = &order->requests[set];
@@ -64,14 +73,14 @@ gemm_parameters tb_gemm_arguments(const tb_route *route, const tb_order *order, 
       .beta = {request->beta_bits, p->device_beta},
       .schedule = fills_middle ? route->other_schedule : route->schedule,
       .quick_store = fills_middle ? route->store_middle_quickly : route->quick_store,
+      .addend_lines = request->beta_bits ? pace_addend(route) : 0,
       .has_extras = p->scale_a.data || p->scale_b.data || p->bias.data || p->activation,
       .activation = (int)p->activation,
       .partial_sums = route->blocks[TB_REDUCE] ? workspace + route->partial_sums_at : NULL,
       .groups = (const product *)p->batch.groups,
       .sizes = {(const s64 *)(swapped ? order->sizes.n : order->sizes.m),
                 (const s64 *)(swapped ? order->sizes.m : order->sizes.n), (const s64 *)order->sizes.k},
-      .scale_a = vector_of(p->scale_a, lines_are_rows),
-      .scale_b = vector_of(p->scale_b, lines_are_rows),
+      .scales = {vector_of(p->scale_a, lines_are_rows), vector_of(p->scale_b, lines_are_rows)},
       .bias = vector_of(p->bias, lines_are_rows),
       .epilogue_data = p->epilogue.data,
       .groups_swapped = swapped,
@@ -130,13 +139,13 @@ static split_job split_job_of(const tb_route *route, tb_side side, u8 *workspace
                          .to = workspace + parts->at,
                          .to_stride = parts->stride_bytes,
                          .part_stride = parts->part_bytes,
-                         .exponents = (f32 *)(workspace + parts->exponents_at),
+                         .scales = (f32 *)(workspace + parts->scales_at),
                          .unsafe = workspace + parts->flags_at,
                          .strips = parts->strips};
   *operand = (matrix_parameters){job.to, job.to_stride / bytes, job.part_stride / bytes};
   if (route->task.types.a != TILEBED_F32) return job;
   const bool per_line = (side == TB_A) == (route->task.d.layout == TILEBED_ROW_MAJOR);
-  gemm->exponents[side] = (vector_parameters){job.exponents, 0, per_line, !per_line};
+  gemm->split_scales[side] = (vector_parameters){job.scales, 0, per_line, !per_line};
   gemm->unsafe[side] = (const u64 *)job.unsafe;
   return job;
 }

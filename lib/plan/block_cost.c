@@ -5,14 +5,26 @@
 const mainloop_constants *tb_mainloop_constants(const tb_route *route) {
   const tb_config *c = &route->decision.config;
   if (c->kind == TB_WGMMA) return &fitted.wgmma;
-  if (c->kind == TB_SIMT) return c->direct ? &fitted.direct : &fitted.simt;
+  if (c->direct) return c->kind == TB_SIMT ? &fitted.direct : &fitted.direct_mma;
+  if (c->kind == TB_SIMT) return &fitted.simt;
   return c->types.a == TILEBED_F64 ? &fitted.mma_f64 : &fitted.mma;
 }
 
 static double products_per_clock(const tb_config *c) {
   const int bytes = tb_type_bytes(tb_fed_types(c).a);
-  if (c->kind == TB_SIMT) return c->instruction.k * (bytes == 8 || tb_type_is_integer(c->types.a) ? 64 : 128);
+  if (c->kind == TB_SIMT)
+    return (bytes == 1 ? c->instruction.k : 1) * (bytes == 8 || tb_type_is_integer(c->types.a) ? 64 : 128);
   return bytes == 8 ? 128 : 4096.0 / bytes;
+}
+
+/* A lane loads its strip in vectors where every line starts at one: see strips.h. */
+static tb_cost direct_load_cost(const tb_route *r, tb_side side, double bytes, int alignment) {
+  const tb_tile_geometry *tile = &r->decision.geometry.operands[side];
+  const int run = tile->line_bytes / (r->decision.config.kind == TB_SIMT ? 1 : tile->k_major ? 4 : 8);
+  const int vector = TB_MIN(run & -run, 16);
+  const double loads = bytes / (alignment < vector ? tb_type_bytes(r->task.types.a) : vector) / 32;
+  return (tb_cost){.work = loads * tb_mainloop_constants(r)->copy *
+                           (r->schedule.staged_matrices ? 1 : fitted.unstaged)};
 }
 
 /* `inside` is the part of the tile that the matrix fills. */
@@ -22,12 +34,13 @@ static tb_cost copy_cost(const tb_route *r, tb_side side, double bytes, double i
   const mainloop_constants *k = tb_mainloop_constants(r);
   const int element = tb_type_bytes(c->types.a), widest = TB_MIN(tile->line_bytes, 16);
   const int alignment = r->repacks[side].needed ? 16 : r->task.inputs[side].alignment;
-  if (c->direct) {
-    const double copies = bytes / (alignment < widest ? element : widest) / 32;
-    return (tb_cost){.work = copies * k->copy * (r->schedule.staged_matrices ? 1 : fitted.unstaged)};
-  }
-  const bool gathers = c->kind == TB_SIMT && tile->k_major, by_elements = alignment < 4;
-  const int piece = by_elements ? element : gathers || alignment < widest ? TB_MAX(4, element) : widest;
+  if (c->direct) return direct_load_cost(r, side, bytes, alignment);
+  const bool gathers = c->kind == TB_SIMT && tile->k_major && c->instruction.k * element < 16,
+             by_elements = alignment < 4;
+  const bool scatters = c->kind == TB_SIMT && !tile->k_major && c->instruction.k > 1;
+  const int piece = by_elements                                 ? element
+                    : gathers || scatters || alignment < widest ? TB_MAX(4, element)
+                                                                : widest;
   const bool masked = inside < 1 || (alignment < widest && !gathers);
   const double copies = bytes / piece / 32, warps = c->kind == TB_WGMMA ? 4 : r->decision.geometry.warps;
   return (tb_cost){.work = copies * (k->copy + masked * k->masked_copy + gathers * fitted.gather +
@@ -61,7 +74,10 @@ tb_cost tb_step_cost(const tb_route *r) {
   const tb_cost a = load_cost(r, TB_A), b = load_cost(r, TB_B);
   const double products = (double)c->tile.m * c->tile.n * c->tile.k * g->planes * g->planes,
                warps = TB_MAX(g->warps, 1);
-  const double arithmetic = products / products_per_clock(c) * (g->promote ? fitted.promotion : 1);
+  const double arithmetic = products / products_per_clock(c) *
+                            (g->promote          ? c->split ? fitted.split_promotion : fitted.promotion
+                             : g->a_in_registers ? fitted.from_registers
+                                                 : 1);
   const double fragments = products / g->planes * tb_type_bytes(tb_fed_types(c).a) / 128 *
                            (1.0 / (c->kind == TB_WGMMA ? 64 : c->warp.m) + 1.0 / c->warp.n);
   const double work = tb_soft_max(k->arithmetic * arithmetic, k->fragments * fragments) + a.work + b.work +
@@ -83,7 +99,9 @@ tb_cost tb_piece_cost(const tb_route *r, bool quick) {
   const bool odd = r->task.d.alignment < (quick ? 16 : g->vector * element) && !r->schedule.stages_output;
   const double work =
       k->piece_work * warps +
-      (quick ? area * (fitted.box_store * element + odd * fitted.odd_rows)
-             : area * k->stash * g->warps_k + stored * (odd ? fitted.narrow_store : fitted.wide_store));
+      (quick
+           ? area * (c->d_layout == TILEBED_COLUMN_MAJOR ? fitted.column_store
+                                                         : fitted.box_store * element + odd * fitted.odd_rows)
+           : area * k->stash * g->warps_k + stored * (odd ? fitted.narrow_store : fitted.wide_store));
   return (tb_cost){work, k->piece_latency + work * fitted.epilogue_latency * 8 / warps, stored * element};
 }

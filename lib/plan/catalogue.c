@@ -22,6 +22,9 @@ static bool is_offered(const tb_tile *tile, const tb_config *pattern) {
   static const unsigned by_layout[] = {[TILEBED_ROW_MAJOR] = ~0u,
                                        [TILEBED_COLUMN_MAJOR] = TB_FOR_COLUMN_MAJOR,
                                        [TILEBED_INTERLEAVED_32] = TB_FOR_INTERLEAVED};
+  if (tile->uses & TB_ONLY_FROM_REGISTERS &&
+      (pattern->a_layout != TILEBED_COLUMN_MAJOR || pattern->d_layout != TILEBED_COLUMN_MAJOR))
+    return false;
   return tile->inputs >> pattern->types.a & 1 && tile->uses & by_operation[pattern->operation] &&
          tile->uses & by_layout[pattern->d_layout];
 }
@@ -43,6 +46,7 @@ static bool kernel_of(const tb_tile *tile, const tb_config *pattern, tb_config *
                    .split = tile->uses & TB_AS_SPLIT,
                    .direct = tile->uses & TB_AS_DIRECT};
   c->tile = (tb_shape){tile->m, tile->n, tile->k_bytes / tb_type_bytes(tb_fed_types(c).a)};
+  if (tile->uses & TB_AS_DEEP) c->instruction = (tb_shape){1, 1, 4};
   if (tile->kind == TB_WGMMA) c->cluster = tile->second;
   if (tile->kind != TB_WGMMA)
     c->warp = (tb_shape){tile->second.m, tile->second.n, c->tile.k / tile->second.k};

@@ -26,9 +26,8 @@ typedef struct {
 /* The dispatcher keeps its workspace under the operands' own size and a little more. */
 static bool is_frugal(const tb_route *route) {
   const tb_task *t = &route->task;
-  const double output = (double)t->m * (double)t->n * (double)t->count * tb_type_bytes(t->types.d);
   return (double)route->workspace_bytes <
-         tb_task_bytes(t, TB_A) + tb_task_bytes(t, TB_B) + output + SPARE_WORKSPACE_BYTES;
+         tb_task_bytes(t, TB_A) + tb_task_bytes(t, TB_B) + tb_task_output_bytes(t) + SPARE_WORKSPACE_BYTES;
 }
 
 static void weigh(search *s, tb_decision *d, tb_split split, int slices) {

@@ -26,6 +26,7 @@ int tb_estimate_resident_blocks(const tb_geometry *geometry, int cluster, const 
 
 /* What the blocks do, together. */
 typedef struct {
+  double passes;        /* over k */
   double pieces, steps; /* whole tiles or slices of them, and k tiles in each */
   double first;         /* back to back, the first product's tiles for each of the second's */
   double shared, share; /* the other tiles, and each worker's k tiles of them */
@@ -36,11 +37,12 @@ static load load_of(const tb_route *r) {
   const tb_config *c = &r->decision.config;
   const schedule_parameters *s = &r->schedule;
   const double parts = r->decision.geometry.parts, multicast = c->cluster.m * c->cluster.n;
-  load l = {.first = c->middle ? (double)r->other_schedule.tiles_n / s->tiles_n : 0,
+  load l = {.passes = parts * (parts + 1) / 2,
+            .first = c->middle ? (double)r->other_schedule.tiles_n / s->tiles_n : 0,
             .shared = (s->tiles - s->whole_tiles) * multicast};
   l.pieces = ((double)r->task.count * s->tiles_m * s->tiles_n * multicast - l.shared) * s->slices;
-  l.steps = parts * (parts + 1) / 2 * s->span + l.first * r->other_schedule.k_tiles;
-  if (l.shared) l.share = s->share, l.ends = s->span % s->share ? 1 + fitted.second_piece : 1;
+  l.steps = l.passes * s->span + l.first * r->other_schedule.k_tiles;
+  if (l.shared) l.share = l.passes * s->share, l.ends = s->span % s->share ? 1 + fitted.second_piece : 1;
   return l;
 }
 
@@ -56,14 +58,12 @@ static double memory_bytes(const tb_route *r, load l, double step_bytes) {
                         (l.ends > 1 && !g->operands[side].k_major) * fitted.scattered_run;
     inputs += tb_task_bytes(t, side) * (1 + cut * loss / run) * g->planes;
   }
-  const double output =
-      (double)t->m * (double)t->n * (double)t->count * tb_type_bytes(t->types.d) * g->planes;
+  const double output = tb_task_output_bytes(t) * g->planes;
   /* The wider a direct thread's tile, the further apart its warp's accesses. */
   if (r->decision.config.direct && !r->schedule.staged_matrices)
-    inputs *= 1 + fitted.scattering * r->decision.config.tile.m * r->decision.config.tile.n *
-                      tb_type_bytes(t->types.a);
+    inputs *= 1 + fitted.scattering * g->patch_m * g->patch_n * tb_type_bytes(t->types.a);
   if (tb_task_is_small(t)) return inputs * fitted.prefetched + output;
-  const double read = (l.pieces * l.steps + l.shared * r->schedule.k_tiles) * step_bytes;
+  const double read = (l.pieces * l.steps + l.shared * l.passes * r->schedule.k_tiles) * step_bytes;
   const double streamed = l.ends > 1 ? l.shared / (l.shared + l.pieces) : 0;
   return inputs + output + fmax(read - inputs, 0) * (fitted.rereading + streamed * fitted.streamed_rereading);
 }
@@ -77,7 +77,8 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   const double sms = floor(usable_multiprocessors(r->cluster, device)),
                blocks = (double)r->blocks[TB_MULTIPLY];
   const bool direct = r->decision.config.direct;
-  const double turns = direct ? ceil(blocks / sms) * DIRECT_THREADS : ceil(l.pieces / sms),
+  const double turns = direct ? ceil(blocks / sms) * DIRECT_THREADS / r->decision.geometry.team
+                              : ceil(l.pieces / sms),
                sharers = ceil(blocks / sms);
   const double waves = ceil((direct ? blocks : l.pieces) / resident), shares = ceil(blocks / resident);
   const double area = r->decision.config.tile.m * r->decision.config.tile.n,
@@ -89,7 +90,7 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
                        shares * (l.share * step.chain + l.ends * (shared_end.chain + partial));
   const double own_bytes = turns * (l.steps * step.bytes + end.bytes) + sharers * l.share * step.bytes;
   const double all_bytes =
-      l.pieces * (l.steps * step.bytes + end.bytes) + l.shared * r->schedule.k_tiles * step.bytes;
+      l.pieces * (l.steps * step.bytes + end.bytes) + l.shared * l.passes * r->schedule.k_tiles * step.bytes;
   const double traffic =
       tb_soft_max(own_bytes / k->own_bandwidth, all_bytes / fitted.l2_bandwidth / device->multiprocessors);
   const double memory =
@@ -100,7 +101,7 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   if (r->schedule.slices > 1 && resident > sms)
     busy *= 1 + (blocks > sms ? k->crowded_slices : k->packed_slices * pow(blocks / sms, 4));
   /* A kernel's prologue runs beside its predecessor only where there is room for both. */
-  const double crowding = fmin(1, fmax(0, 2 * blocks / resident - 1));
+  const double crowding = fmin(1, fmax(0, 2 * blocks / resident - 1) * fitted.crowding);
   return (blocks <= FEW_BLOCKS ? k->early_launch : k->launch) + crowding * k->prologue +
          tb_soft_max(busy, memory) + (r->cluster > 1) * fitted.cluster +
          (r->schedule.slices > 1) * (k->slicing + k->slice * r->schedule.slices + k->sliced_sum * area) *

@@ -109,7 +109,7 @@ tilebed_status tb_launch_route(tb_device *device, const tb_loaded_route *loaded,
   if (r->blocks[TB_PREPARE]) TB_TRY(prepare(&c, workspace, p.gemm));
   TB_TRY(config->kind == TB_WGMMA ? multiply_on_hopper(&c, &p, &p.gemm[sets - 1])
                                   : launch(&c, TB_MULTIPLY, p.gemm, sizeof p.gemm));
-  if (r->blocks[TB_FALL_BACK]) return fall_back(&c, order, p.gemm);
+  if (r->blocks[TB_FALL_BACK]) TB_TRY(fall_back(&c, order, p.gemm));
   if (!r->blocks[TB_REDUCE]) return TILEBED_OK;
   const reduce_parameters reduce = {p.gemm[0],
                                     {config->tile.m, config->tile.n, config->cluster.m, config->cluster.n}};

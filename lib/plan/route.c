@@ -74,7 +74,7 @@ static tilebed_status plan_parts(tb_route *r, tb_side side) {
   parts->strips = (int)(tb_round_up(rows, REGION_ROWS) / STRIP_ROWS);
   r->blocks[TB_PREPARE] += parts->strips;
   TB_TRY(reserve(r, count, parts->part_bytes, &parts->at));
-  TB_TRY(reserve(r, parts->strips, STRIP_ROWS * sizeof(float), &parts->exponents_at));
+  TB_TRY(reserve(r, parts->strips, STRIP_ROWS * sizeof(float), &parts->scales_at));
   return reserve(r, parts->strips, 1, &parts->flags_at);
 }
 
@@ -141,22 +141,24 @@ static tilebed_status tile_task(const tb_task *task, const tb_config *c, int64_t
   return TILEBED_OK;
 }
 
-/* A direct kernel's block takes whole matrices through shared memory, if they keep half its threads busy. The
- * smallest aligned ones are quicker without. */
+/* A direct kernel's block takes whole matrices through shared memory, if they keep half its teams busy.
+ * Aligned ones are quicker without, if they are the smallest or go to tensor cores. */
 static void plan_staging(tb_route *r) {
   const tb_task *t = &r->task;
   const tb_geometry *g = &r->decision.geometry;
   const int64_t tiles = (int64_t)r->schedule.tiles_m * r->schedule.tiles_n;
+  const int teams = DIRECT_THREADS / g->team;
   const bool odd_d = t->d.alignment < g->vector * tb_type_bytes(t->types.d);
-  if (!t->inputs[TB_A].packed || !t->inputs[TB_B].packed || !t->k || tiles > DIRECT_THREADS ||
-      (!odd_d && t->k < 16) || r->blocks[TB_PREPARE])
+  const bool aligned = t->inputs[TB_A].alignment == 16 && t->inputs[TB_B].alignment == 16;
+  const bool quick_without = !odd_d && (g->team > 1 ? aligned : t->k < 16);
+  if (!t->inputs[TB_A].packed || !t->inputs[TB_B].packed || !t->k || tiles > teams || quick_without ||
+      r->blocks[TB_PREPARE])
     return;
   const bool stages_output = odd_d && t->d.packed;
   const int64_t bytes = TB_MAX((t->m + t->n) * t->k * tb_type_bytes(t->types.a),
                                stages_output * t->m * t->n * tb_type_bytes(t->types.d));
-  const int64_t matrices =
-      TB_MIN(DIRECT_THREADS / tiles, (g->shared_bytes - TB_STAGING_SLACK) / TB_MAX(bytes, 1));
-  if (2 * matrices * tiles < DIRECT_THREADS) return;
+  const int64_t matrices = TB_MIN(teams / tiles, (g->shared_bytes - TB_STAGING_SLACK) / TB_MAX(bytes, 1));
+  if (2 * matrices * tiles < teams) return;
   r->schedule.matrices = (int)t->count;
   r->schedule.staged_matrices = (int)matrices;
   r->schedule.stages_output = stages_output;
@@ -166,7 +168,7 @@ static void plan_staging(tb_route *r) {
 static int64_t count_blocks(const tb_route *r, int64_t workers) {
   const tb_config *c = &r->decision.config;
   if (r->schedule.staged_matrices) return tb_divide_up(r->task.count, r->schedule.staged_matrices);
-  if (c->direct) return tb_divide_up(r->schedule.tiles, DIRECT_THREADS);
+  if (c->direct) return tb_divide_up(r->schedule.tiles, DIRECT_THREADS / r->decision.geometry.team);
   if (r->task.batching == TILEBED_GROUPED) return workers;
   if (c->middle) return TB_MIN(r->schedule.tiles_m, workers);
   return (c->kind == TB_WGMMA ? TB_MIN(r->schedule.tiles, workers) : r->schedule.tiles) * r->cluster;
@@ -179,8 +181,8 @@ static tilebed_status plan_first_product(tb_route *r, int64_t workers) {
                    (long long)r->task.k, c->middle);
   tb_task first = r->task;
   first.n = r->task.k, first.k = r->task.first_k;
-  r->store_middle_quickly =
-      r->decision.geometry.store_bytes && first.plain_middle && first.n % 16 == 0 && first.k > 0;
+  r->store_middle_quickly = r->decision.geometry.store_bytes && first.middle_terms == TB_ALPHA_ONLY &&
+                            first.n % 16 == 0 && first.k > 0;
   return tile_task(&first, c, workers, &r->other_schedule);
 }
 
@@ -191,13 +193,18 @@ static tilebed_status plan_fallback(tb_route *r, int64_t workers) {
   return TILEBED_OK;
 }
 
-static int choose_store(const tb_route *r, bool tma_reaches) {
+static int choose_store(const tb_route *r, bool fits_32_bits) {
   const tb_task *t = &r->task;
   const bool sliced = r->decision.split == TB_SPLIT_IN_CLUSTER && r->cluster > 1;
-  if (!r->decision.geometry.store_bytes || !t->plain_epilogue || !t->k || sliced) return 0;
+  if (r->decision.config.kind != TB_WGMMA || !t->k || sliced) return 0;
+  if (t->d.layout == TILEBED_COLUMN_MAJOR)
+    return t->terms == TB_ALPHA_ONLY && t->form == TB_FORM_PLAIN && !r->decision.config.split
+               ? STORE_BY_THREADS
+               : 0;
+  if (!r->decision.geometry.store_bytes || t->terms == TB_ANY_TERMS) return 0;
   /* A TMA store writes whole 16-byte pieces, so it would spill over the end of any other row. */
   const bool aligned = t->d.alignment == 16 && t->n % (16 / tb_type_bytes(t->types.d)) == 0;
-  const bool has_map = aligned && tma_reaches && t->d.layout == TILEBED_ROW_MAJOR &&
+  const bool has_map = aligned && fits_32_bits && t->d.layout == TILEBED_ROW_MAJOR &&
                        t->batching == TILEBED_STRIDED && t->form != TB_FORM_PLANAR;
   return has_map ? STORE_BY_TMA : STORE_BY_THREADS;
 }
@@ -208,17 +215,19 @@ tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, i
                   .cluster = tb_decision_cluster(decision, task)};
   task = &r->task;
   const tb_config *c = &decision->config;
-  const bool tma_reaches =
+  const bool fits_32_bits =
       TB_MAX(TB_MAX(task->m, task->n), TB_MAX(task->k, task->first_k)) <= INT32_MAX - 8192;
-  if (tb_loads_by_tma(c) && !tma_reaches)
+  if (tb_loads_by_tma(c) && !fits_32_bits)
     return TB_FAIL(TILEBED_UNSUPPORTED,
                    "TMA's coordinates have 32 bits, so this kernel needs m, n and k below 2^31 - 8192");
+  if (c->direct && c->kind == TB_MMA && !fits_32_bits)
+    return TB_FAIL(TILEBED_UNSUPPORTED, "a direct tensor_op kernel needs m, n and k below 2^31 - 8192");
   const bool aligned = task->inputs[TB_A].alignment == 16 && task->inputs[TB_B].alignment == 16;
   /* TMA starts a fused product sooner, but cp.async streams long rows of A faster. */
   const bool fused_by_tma = c->middle && c->kind == TB_WGMMA && c->a_layout == TILEBED_ROW_MAJOR && aligned &&
-                            tma_reaches && task->first_k > 0 && task->first_k <= 192;
+                            fits_32_bits && task->first_k > 0 && task->first_k <= 192;
   r->maps_inputs = task->k > 0 && (tb_loads_by_tma(c) || fused_by_tma);
-  r->quick_store = choose_store(r, tma_reaches);
+  r->quick_store = choose_store(r, fits_32_bits);
   for (tb_side side = TB_A; side <= TB_B; side++)
     TB_TRY(c->split ? plan_parts(r, side) : plan_repack(r, side));
   const int64_t workers = TB_MAX(resident / r->cluster, 1);
@@ -226,7 +235,7 @@ tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, i
   if (c->direct) plan_staging(r);
   r->blocks[TB_MULTIPLY] = count_blocks(r, workers);
   if (c->middle) return plan_first_product(r, workers);
-  if (c->split && task->types.a == TILEBED_F32 && task->k > 0) return plan_fallback(r, workers);
+  if (c->split && task->types.a == TILEBED_F32 && task->k > 0) TB_TRY(plan_fallback(r, workers));
   return plan_split(r, workers);
 }
 

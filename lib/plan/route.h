@@ -26,11 +26,11 @@ typedef struct {
   int64_t warps_across, warps_down;
 } tb_repack;
 
-/* An operand's parts in the workspace, for a split kernel. For f32 it has exponents and flags too. */
+/* An operand's parts in the workspace, for a split kernel. For f32 it has scales and flags too. */
 typedef struct {
   int64_t stride_bytes, part_bytes;
   int strips;
-  size_t at, exponents_at, flags_at;
+  size_t at, scales_at, flags_at;
 } tb_parts;
 
 typedef struct {

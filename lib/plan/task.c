@@ -34,10 +34,17 @@ static tb_task_matrix matrix_of(const tilebed_problem *p, tilebed_input x, int64
                                              (p->batch.count == 1 || x.batch_stride == size))};
 }
 
-static bool has_plain_epilogue(const tb_request *request, tb_form form) {
+static int16_t terms_of(const tb_request *request, tb_form form) {
   const tilebed_problem *p = &request->problem;
-  return !request->reads_c && !p->scale_a.data && !p->scale_b.data && !p->bias.data && !p->epilogue.source &&
-         p->activation <= (form == TB_FORM_B2B ? TILEBED_RELU : TILEBED_IDENTITY);
+  const bool vectors = p->scale_a.data || p->scale_b.data || p->bias.data;
+  if (p->epilogue.source || p->activation > TILEBED_RELU) return TB_ANY_TERMS;
+  if (!vectors && !request->reads_c && (!p->activation || form == TB_FORM_B2B)) return TB_ALPHA_ONLY;
+  if (form != TB_FORM_PLAIN || p->batch.kind > TILEBED_STRIDED || p->d.layout == TILEBED_INTERLEAVED_32)
+    return TB_ANY_TERMS;
+  const tilebed_input c = {p->c.data, p->d.type, p->d.layout, p->c.ld, p->c.batch_stride};
+  if (request->reads_c && matrix_of(p, c, p->m, p->n).alignment < 16) return TB_ANY_TERMS;
+  const bool fits_f16_sums = !vectors && !p->activation && p->d.type == TILEBED_F16;
+  return p->accumulator != TILEBED_F16 || fits_f16_sums ? TB_QUICK_TERMS : TB_ANY_TERMS;
 }
 
 tb_task tb_task_of(const tb_order *order) {
@@ -54,7 +61,7 @@ tb_task tb_task_of(const tb_order *order) {
       .batching = TB_MAX(p->batch.kind, TILEBED_STRIDED),
       .inputs = {matrix_of(p, first->a, first->m, first->k), matrix_of(p, first->b, first->k, first->n)},
       .d = matrix_of(p, d, p->m, p->n),
-      .plain_epilogue = has_plain_epilogue(main, order->form),
+      .terms = terms_of(main, order->form),
       .math = p->math,
       .tiling = p->choice.tiling,
       .split_k = p->choice.split_k,
@@ -66,7 +73,7 @@ tb_task tb_task_of(const tb_order *order) {
     task.first_k = first->k;
     task.inputs[TB_B].alignment =
         TB_MIN(task.inputs[TB_B].alignment, matrix_of(p, p->b, p->k, p->n).alignment);
-    task.plain_middle = has_plain_epilogue(order->requests, order->form);
+    task.middle_terms = terms_of(order->requests, order->form);
   }
   if (p->batch.kind == TILEBED_GROUPED) { /* with no hint, a size that suits most kernels */
     task.m = p->m ? p->m : 256, task.n = p->n ? p->n : 256, task.k = p->k ? p->k : 256;
@@ -110,6 +117,10 @@ double tb_task_bytes(const tb_task *task, tb_side side) {
          tb_type_bytes(task->types.a);
 }
 
+double tb_task_output_bytes(const tb_task *task) {
+  return (double)task->m * (double)task->n * (double)task->count * tb_type_bytes(task->types.d);
+}
+
 bool tb_task_is_small(const tb_task *task) {
-  return tb_task_bytes(task, TB_A) + tb_task_bytes(task, TB_B) <= 12 << 20;
+  return tb_task_bytes(task, TB_A) + tb_task_bytes(task, TB_B) <= 6 << 20;
 }

@@ -14,6 +14,13 @@ typedef struct {
   int8_t packed; /* no gap parts its lines, or the matrices of its strided batch */
 } tb_task_matrix;
 
+/* How much an epilogue asks for. */
+enum {
+  TB_ALPHA_ONLY,  /* back to back, a ReLU may follow */
+  TB_QUICK_TERMS, /* what hopper_terms.h can do */
+  TB_ANY_TERMS
+};
+
 /* It has no padding, so that it can be hashed and compared as bytes. */
 typedef struct {
   int64_t m, n, k, count; /* of the second product, where there are two back to back */
@@ -23,8 +30,7 @@ typedef struct {
   tb_types types;
   tilebed_batching batching;
   tb_task_matrix inputs[2], d;
-  int16_t plain_epilogue; /* D = alpha A B; back to back, a ReLU may follow */
-  int16_t plain_middle;   /* the same of the first product */
+  int16_t terms, middle_terms; /* of D's epilogue, and of the first product's */
   tilebed_math math;
   tilebed_tiling tiling;
   int32_t split_k, stream_k;
@@ -43,9 +49,10 @@ int64_t tb_task_lines(const tb_task *task, tb_side side);
 int64_t tb_task_line_length(const tb_task *task, tb_side side);
 int64_t tb_task_matrices(const tb_task *task, tb_side side);
 double tb_task_bytes(const tb_task *task, tb_side side);
+double tb_task_output_bytes(const tb_task *task);
 
-/* Whether A and B are fetched to L2 whole, before the kernel needs them. Two such calls' operands and a
- * result fit in the part of L2 that one multiprocessor reaches directly. */
+/* Whether A and B are fetched to L2 whole, before the kernel needs them. More would hold up the first tiles
+ * for longer than it saves. */
 bool tb_task_is_small(const tb_task *task);
 
 #endif

@@ -16,7 +16,9 @@ enum {
   TB_FOR_B2B = 32,
   TB_FOR_INTERLEAVED = 64, /* with TB_FOR_PLAIN or TB_FOR_B2B */
   TB_AS_SPLIT = 128,       /* the options of those names */
-  TB_AS_DIRECT = 256
+  TB_AS_DIRECT = 256,
+  TB_AS_DEEP = 512,             /* the simt instruction 1x1x4 */
+  TB_ONLY_FROM_REGISTERS = 1024 /* just the layout nnn, in which wgmma's A goes through registers */
 };
 
 typedef struct {

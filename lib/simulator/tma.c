@@ -136,6 +136,14 @@ static transfer checked_transfer(const tb_thread *thread, uint32_t address, tb_b
 static void prefetch_map(const void *map, const char *site) { shape_of(tb_thread_at(site), map); }
 static void prefetch(tb_box box, const char *site) { checked_shape(tb_thread_at(site), box); }
 
+static void prefetch_run(const void *first, int bytes, const char *site) {
+  const tb_thread *thread = tb_thread_at(site);
+  if (bytes <= 0 || bytes % 16)
+    tb_report(TB_RULE_BAD_OPERAND, thread, "prefetches %d bytes, which is no multiple of 16", bytes);
+  tb_global_check_alignment(thread, first, 16);
+  tb_global_check_range(thread, first, (size_t)bytes, false);
+}
+
 bool tb_tma_finish_load(void) {
   const transfer *copy = tb_queue_oldest(&tb_gpu->loads, sizeof *copy);
   if (!copy) return false;
@@ -192,6 +200,7 @@ void tb_tma_check_exit(tb_thread *thread) {
 const tb_tma_calls tb_tma_twins = {
     .prefetch_map = prefetch_map,
     .prefetch = prefetch,
+    .prefetch_run = prefetch_run,
     .load = load,
     .load_multicast = load_multicast,
     .store = store,

@@ -18,6 +18,7 @@ enum { WARP_ROWS = 16, POISON = 0x7fd57fd5 /* NaN as one f32, and as two f16 */ 
 
 typedef struct {
   uint64_t a, b;
+  ptrdiff_t fragment_place; /* of A's registers on each thread's stack; 0 where `a` is a descriptor */
   tb_accumulator *accumulator;
   const char *site;
   uint32_t group;
@@ -25,6 +26,12 @@ typedef struct {
   bool accumulates, negates;
   bool takes_sums; /* from the threads: no earlier wgmma has them */
 } product;
+
+/* As it is queued. */
+typedef struct {
+  product what;
+  uint32_t fragments[TB_WARPGROUP_THREADS][4]; /* A's registers when each thread issued it */
+} queued_product;
 
 /* ---- Operands in shared memory ---- */
 
@@ -65,15 +72,15 @@ static void check_rows(const tb_thread *thread, layout l, int first, int count, 
 }
 
 /* Each warp reads its own rows of A. All four read B, but the shadow has room to name only one. */
-static void check_operands(const tb_thread *thread, const tb_instruction *instruction, uint64_t a,
-                           uint64_t b) {
+static void check_operands(const tb_thread *thread, const tb_instruction *instruction, const product *p) {
+  const uint64_t a = p->a, b = p->b;
   const uint64_t fields = 0xc0003fff3fff3fffu;
   if ((a | b) & ~fields)
     tb_report(TB_RULE_BAD_OPERAND, thread,
               "gives wgmma the descriptor %#" PRIx64 ", which has a base offset or "
               "reserved bits set",
               a & ~fields ? a : b);
-  for (int warp = 0; warp < TB_WARPGROUP_WARPS; warp++)
+  for (int warp = 0; warp < TB_WARPGROUP_WARPS && !p->fragment_place; warp++)
     check_rows(thread, decode(a, instruction->a_k_major), warp * WARP_ROWS, WARP_ROWS,
                &thread->warp->warpgroup->warps[warp]);
   check_rows(thread, decode(b, instruction->b_k_major), 0, instruction->n, thread->warp);
@@ -99,10 +106,21 @@ static void gather(const tb_block *block, layout l, uint32_t rows, uint32_t *wor
   }
 }
 
-static void execute(const tb_block *block, const product *p) {
+static void gather_fragments(const queued_product *queued, tb_operands *operands) {
+  for (int index = 0; index < TB_WARPGROUP_THREADS; index++)
+    for (int i = 0; i < 4; i++)
+      operands->a[index % 4 + i / 2 * 4][index / TB_LANES * WARP_ROWS + index % TB_LANES / 4 + i % 2 * 8] =
+          queued->fragments[index][i];
+}
+
+static void execute(const tb_block *block, const queued_product *queued) {
+  const product *p = &queued->what;
   const tb_instruction *instruction = p->accumulator->instruction;
   tb_operands *operands = tb_gpu->operands;
-  gather(block, decode(p->a, instruction->a_k_major), TB_MOST_M, (uint32_t *)operands->a, TB_MOST_M);
+  if (p->fragment_place)
+    gather_fragments(queued, operands);
+  else
+    gather(block, decode(p->a, instruction->a_k_major), TB_MOST_M, (uint32_t *)operands->a, TB_MOST_M);
   gather(block, decode(p->b, instruction->b_k_major), (uint32_t)instruction->n, (uint32_t *)operands->b,
          TB_MOST_N);
   if (p->negates) /* only 16-bit inputs have this form */
@@ -116,6 +134,10 @@ static void execute(const tb_block *block, const product *p) {
 
 /* All threads run the same code, so an array is at the same place on each one's stack. */
 static char *stack_top(const tb_thread *thread) { return thread->fiber.stack + thread->fiber.stack_bytes; }
+static ptrdiff_t place_of(const tb_thread *thread, const void *array) {
+  return (ptrdiff_t)((uintptr_t)array - (uintptr_t)stack_top(thread));
+}
+
 static int register_count(const tb_instruction *instruction) {
   return instruction->n * tb_sum_bytes(instruction) / 8;
 }
@@ -164,6 +186,17 @@ static void return_sums(const tb_warpgroup *warpgroup, tb_accumulator *accumulat
   accumulator->instruction = NULL;
 }
 
+static void check_fragments_kept(const tb_warpgroup *warpgroup, const queued_product *queued) {
+  for (int index = 0; index < TB_WARPGROUP_THREADS && queued->what.fragment_place; index++) {
+    const tb_thread *thread = &warpgroup->warps->lanes[index];
+    if (memcmp(stack_top(thread) + queued->what.fragment_place, queued->fragments[index],
+               sizeof *queued->fragments) != 0)
+      tb_report(TB_RULE_ACCUMULATOR_IN_FLIGHT, thread,
+                "wrote to its registers of A before this wait had covered the wgmma at %s",
+                queued->what.site);
+  }
+}
+
 void tb_wgmma_check_stored(const tb_thread *thread, const void *registers, int bytes) {
   const uint32_t poison = POISON;
   if (thread->products != thread->warp->warpgroup->products.head && bytes >= 4 &&
@@ -176,30 +209,45 @@ void tb_wgmma_check_stored(const tb_thread *thread, const void *registers, int b
 static void fence(void) { tb_gpu->running->wgmma_fenced = true; }
 static void commit(void) { tb_gpu->running->product_groups++; }
 
-static void multiply(const tb_instruction *instruction, void *d, uint64_t a, uint64_t b, bool accumulates,
-                     bool negates, const char *site) {
-  tb_thread *thread = tb_thread_at(site);
+/* `wanted` lacks what the first thread to issue it fills in. `a` is NULL unless A is in registers. */
+static void issue(const tb_instruction *instruction, void *d, const uint32_t *a, product wanted) {
+  tb_thread *thread = tb_thread_at(wanted.site);
   tb_queue *products = &thread->warp->warpgroup->products;
-  const ptrdiff_t place = (ptrdiff_t)((uintptr_t)d - (uintptr_t)stack_top(thread));
+  const ptrdiff_t place = place_of(thread, d);
+  wanted.fragment_place = a ? place_of(thread, a) : 0;
+  wanted.group = thread->product_groups;
   if (thread->products == products->tail) {
     tb_require_warpgroup(thread);
     if (products->tail + 1 == TB_UNFINISHED)
       tb_report(TB_RULE_LIMIT, thread, "has issued %d wgmmas", TB_UNFINISHED);
-    check_operands(thread, instruction, a, b);
-    tb_accumulator *accumulator = find_accumulator(thread, place);
-    const product first = {
-        a, b, accumulator, site, thread->product_groups, 0, accumulates, negates, !accumulator->instruction};
-    *accumulator = (tb_accumulator){instruction, place, products->tail, accumulator->sums};
-    *(product *)tb_queue_push(products, sizeof first) = first;
+    check_operands(thread, instruction, &wanted);
+    wanted.accumulator = find_accumulator(thread, place);
+    wanted.takes_sums = !wanted.accumulator->instruction;
+    *wanted.accumulator = (tb_accumulator){instruction, place, products->tail, wanted.accumulator->sums};
+    *(product *)tb_queue_push(products, sizeof(queued_product)) = wanted;
   }
 
-  product *p = tb_queue_item(products, thread->products++, sizeof *p);
-  if (p->a != a || p->b != b || p->accumulates != accumulates || p->negates != negates ||
-      p->group != thread->product_groups || p->accumulator->place != place)
+  queued_product *queued = tb_queue_item(products, thread->products++, sizeof *queued);
+  product *p = &queued->what;
+  if (p->a != wanted.a || p->b != wanted.b || p->fragment_place != wanted.fragment_place ||
+      p->accumulates != wanted.accumulates || p->negates != wanted.negates || p->group != wanted.group ||
+      p->accumulator->place != place)
     tb_report(TB_RULE_DIVERGENCE, thread, "issues another wgmma than the rest of its warpgroup did at %s",
               p->site);
+  if (a)
+    memcpy(queued->fragments[thread - thread->warp->warpgroup->warps->lanes], a, sizeof *queued->fragments);
   if (p->takes_sums) take_sums(thread, p, d);
-  if (++p->issuers == TB_WARPGROUP_THREADS && tb_gpu->early) execute(thread->block, p);
+  if (++p->issuers == TB_WARPGROUP_THREADS && tb_gpu->early) execute(thread->block, queued);
+}
+
+static void multiply(const tb_instruction *instruction, void *d, uint64_t a, uint64_t b, bool accumulates,
+                     bool negates, const char *site) {
+  issue(instruction, d, NULL, (product){a, b, .site = site, .accumulates = accumulates, .negates = negates});
+}
+
+static void multiply_registers(const tb_instruction *instruction, void *d, const uint32_t *a, uint64_t b,
+                               const char *site) {
+  issue(instruction, d, a, (product){.b = b, .site = site, .accumulates = true});
 }
 
 static void complete_wait(tb_warp *warp) {
@@ -207,9 +255,11 @@ static void complete_wait(tb_warp *warp) {
   tb_warpgroup *warpgroup = warp->warpgroup;
   tb_queue *products = &warpgroup->products;
   products->groups = warp->lanes->product_groups;
-  for (const product *p; (p = tb_queue_oldest(products, sizeof *p)); products->head++) {
+  for (const queued_product *queued; (queued = tb_queue_oldest(products, sizeof *queued)); products->head++) {
+    const product *p = &queued->what;
     if (!tb_queue_covers(products, p->group, (uint8_t)warp->meeting.uniform)) break;
-    if (!tb_gpu->early) execute(warp->lanes->block, p);
+    check_fragments_kept(warpgroup, queued);
+    if (!tb_gpu->early) execute(warp->lanes->block, queued);
     if (p->accumulator->last_product == products->head) return_sums(warpgroup, p->accumulator);
   }
   tb_wake_warpgroup(warpgroup);
@@ -224,9 +274,12 @@ static void wait_for_groups(int pending, const char *site) {
 }
 
 void tb_wgmma_check_exit(tb_thread *thread) {
-  const product *p = tb_queue_oldest(&thread->warp->warpgroup->products, sizeof *p);
+  const product *p = tb_queue_oldest(&thread->warp->warpgroup->products, sizeof(queued_product));
   if (p) tb_report(TB_RULE_EXIT_IN_FLIGHT, tb_thread_at(p->site), "exits without waiting for this wgmma");
 }
 
-const tb_wgmma_calls tb_wgmma_twins = {
-    .fence = fence, .multiply = multiply, .commit = commit, .wait = wait_for_groups};
+const tb_wgmma_calls tb_wgmma_twins = {.fence = fence,
+                                       .multiply = multiply,
+                                       .multiply_registers = multiply_registers,
+                                       .commit = commit,
+                                       .wait = wait_for_groups};

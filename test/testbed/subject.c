@@ -134,7 +134,7 @@ void tb_subject_kernel(tilebed_handle *handle, const tb_config *config, tb_subje
   subject->interleaved = config->a_layout == TILEBED_INTERLEAVED_32;
   subject->conjugate_a = config->conjugate_a;
   subject->conjugate_b = config->conjugate_b;
-  subject->splits_k = !config->split && !config->direct;
+  subject->splits_k = !config->direct;
   subject->math = config->split && config->types.a == TILEBED_F32 ? TILEBED_MATH_SPLIT : TILEBED_MATH_PLAIN;
   subject->widest_middle = config->middle;
   tilebed_subject *declared = &subject->declared;

@@ -27,7 +27,7 @@ static tb_task task_of(tilebed_type input, int64_t m, int64_t n, int64_t k) {
                    .batching = TILEBED_STRIDED,
                    .inputs = {aligned, aligned},
                    .d = aligned,
-                   .plain_epilogue = true};
+                   .terms = TB_ALPHA_ONLY};
 }
 
 static tb_route route_of(const tb_task *task, int arch) {

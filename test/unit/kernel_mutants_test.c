@@ -28,10 +28,12 @@
 #define HOPPER_CLUSTER "SM90_Device_Gemm_bf16t_bf16n_bf16t_tensor_op_gmma_f32_64x64x64_2x1x1"
 #define HOPPER_LARGE "SM90_Device_Gemm_bf16t_bf16n_bf16t_tensor_op_gmma_f32_128x256x64_1x1x1"
 #define HOPPER_FP8 "SM90_Device_Gemm_e4m3t_e4m3n_f32t_tensor_op_gmma_f32_64x64x128_1x1x1"
+#define HOPPER_S8 "SM90_Device_Gemm_s8n_s8n_s32t_tensor_op_gmma_s32_64x32x128_1x1x1"
 #define HOPPER_ARRAY "SM90_Device_GemmArray_f16t_f16n_f32t_tensor_op_gmma_f32_64x64x64_1x1x1"
 #define FUSED "SM90_Device_B2bGemm_f16t_f16n_f16t_tensor_op_gmma_f32_64x32x32_1x1x1_middle64"
 #define PLANAR "SM80_Device_GemmPlanarComplexArray_f16c_f16h_f32t_tensor_op_f32_32x32x32_16x32x32"
 #define SPLIT "SM90_Device_Gemm_f32t_f32n_f32t_tensor_op_gmma_f32_64x64x64_1x1x1_split"
+#define DIRECT_MMA "SM80_Device_GemmBatched_f16t_f16t_f16t_tensor_op_f32_16x24x16_direct"
 #define DIRECT "SM80_Device_GemmBatched_f32n_f32n_f32n_simt_f32_4x4x4_direct"
 
 typedef struct {
@@ -92,7 +94,7 @@ static const mutant mutants[] = {
     {"stage_released_under_its_wgmma", "simulator: early-reuse", HOPPER, "hopper.c", "wgmma_wait(1);",
      "wgmma_wait(2);"},
     {"last_stage_never_released", "simulator: deadlock", HOPPER, "hopper.c",
-     "release_earlier_stage(self, 1);", ""},
+     "2);\n  release_earlier_stage(self, 1);", "2);"},
     {"parity_never_flips", "simulator: early-reuse", HOPPER, "hopper_ring.h", "r->parity ^= 1;", ""},
     {"one_warp_releases_for_all", "simulator: early-reuse", HOPPER, "hopper_ring.h",
      "CONSUMER_WARPS * (CLUSTER_M + CLUSTER_N - 1)", "1"},
@@ -116,16 +118,23 @@ static const mutant mutants[] = {
     /* Hopper's products and stores */
     {"no_wgmma_fence", "simulator: wgmma-fence", HOPPER, "hopper_sums.h", "{\n  wgmma_fence();", "{"},
     {"epilogue_before_the_last_wgmma", "simulator: accumulator-in-flight", HOPPER, "hopper.c",
-     "wgmma_wait(0);", ""},
+     "if (ends_piece) look_ahead(self);\n  wgmma_wait(0);", "look_ahead(self);"},
     {"sums_cleared_in_flight", "simulator: accumulator-in-flight", HOPPER, "hopper.c",
-     "look_ahead(self);\n  wgmma_wait(0);",
-     "look_ahead(self);\n  sums->at[0][0] = 0;\n  pin_sums(sums);\n  wgmma_wait(0);"},
+     "if (ends_piece) look_ahead(self);\n  wgmma_wait(0);",
+     "if (ends_piece) look_ahead(self);\n  sums->at[0][0] = 0;\n  pin_sums(sums);\n  wgmma_wait(0);"},
     {"chain_restarts_on_its_second_step", "exact", HOPPER_FP8, "hopper_sums.h", "number > first, false",
      "number > first + 1, false"},
     {"descriptor_steps_over_four_lines", "exact", HOPPER, "hopper_sums.h", "x.pitch * 8 / 16",
      "x.pitch * 4 / 16"},
     {"fp8_sums_not_promoted", "bound", HOPPER_FP8, "hopper.c", "#include \"epilogue.h\"",
      "#include \"epilogue.h\"\n#undef PROMOTE_SUMS\n#define PROMOTE_SUMS 0"},
+    {"fragments_refilled_in_flight", "simulator: accumulator-in-flight", HOPPER_S8, "hopper.c", "f + group,",
+     "f,"},
+    {"fragment_rows_not_interleaved", "exact", HOPPER_S8, "hopper_sums.h", "A_IN_REGISTERS ? 2 * row",
+     "0 ? 2 * row"},
+    {"addend_read_before_it_lands", "simulator: missing-wait", HOPPER, "hopper_terms.h", "copy_async_wait(1)",
+     "copy_async_wait(2)"},
+    {"quick_bias_taken_for_a_scale", "exact", HOPPER, "hopper_terms.h", "is_bias ? 1 : value", "value"},
     {"no_proxy_fence_before_the_store", "simulator: proxy-fence", HOPPER, "hopper_store.h",
      "async_proxy_fence();", ""},
     {"no_warp_sync_before_the_store", "simulator: store-before-sync", HOPPER, "hopper_store.h",
@@ -157,10 +166,10 @@ static const mutant mutants[] = {
      ""},
 
     /* The epilogue */
-    {"stash_read_without_warp_sync", "simulator: race", SIMT, "epilogue.h", "return;\n    warp_sync();",
-     "return;\n    warp_shuffle(0, 0);"},
-    {"slices_meet_only_in_their_block", "simulator: absent-peer", HOPPER, "epilogue.h",
-     "true);\n    cluster_sync();", "true);\n    sync_finishers();"},
+    {"stash_read_without_warp_sync", "simulator: race", SIMT, "epilogue.h", "break;\n    warp_sync();",
+     "break;\n    warp_shuffle(0, 0);"},
+    {"block_exits_while_its_slice_is_read", "simulator: absent-peer", HOPPER, "epilogue.h",
+     "if (is_sliced(p)) cluster_sync();", ""},
     {"last_slice_left_out", "exact", HOPPER, "shared_sums.h", "part < slices)", "part < slices - 1)"},
     {"c_read_when_beta_is_zero", "poison", SIMT, "destination.h", "  to.matrix = place.matrix;",
      "  if (!to.c) to.c = to.d, to.ldc = to.ldd;\n  to.matrix = place.matrix;"},
@@ -180,16 +189,17 @@ static const mutant mutants[] = {
     {"middle_not_cleared", "simulator: unwritten", FUSED, "middle.h", "at < MIDDLE_BYTES", "at < 0"},
     {"middle_reaches_wgmma_unfenced", "simulator: proxy-fence", FUSED, "hopper.c",
      "if (fills_middle(&work)) async_proxy_fence();", ""},
-    {"first_relu_forgotten", "exact", FUSED, "hopper_boxes.h", "MIDDLE && p->activation",
+    {"first_relu_forgotten", "exact", FUSED, "hopper_terms.h", "MIDDLE && p->activation",
      "p->d.data && p->activation"},
     {"conjugate_of_a_flipped", "exact", PLANAR, "planar.h", "CONJUGATE_A == CONJUGATE_B",
      "CONJUGATE_A != CONJUGATE_B"},
     {"conjugate_of_b_forgotten", "exact", PLANAR, "planar.h", "if (CONJUGATE_B) y = -y;", ""},
     {"own_sizes_ignored", "guard", PLANAR, "batch.h", "x.m = own_size(p->sizes[0], index, x.m);", ""},
-    {"low_parts_dropped", "rms", SPLIT, "parts.h", "{PARTS - 1, 0}", "{0, 0}"},
+    {"low_parts_dropped", "rms", SPLIT, "parts.h", "(sum)power_of_two(-LOW_PART_SHIFT)", "0"},
     {"wide_rows_not_flagged", "bound", SPLIT, "split.c", "top - bottom > p->widest_range",
      "top - bottom > 300"},
     {"staged_matrices_read_too_soon", "simulator: missing-wait", DIRECT, "direct.c", "  await_runs();", ""},
+    {"lanes_read_past_k", "simulator: out-of-range", DIRECT_MMA, "direct_mma.h", "left - first_k", "left"},
     {"held_parcels_never_sent", "unwritten", HOPPER_LARGE, "hopper.c",
      "  send_held_parcels(&self.out, &p->d_map, &self.role);", ""},
 };

@@ -68,6 +68,7 @@ typedef struct {
 typedef struct {
   void (*prefetch_map)(const void *map, const char *site);
   void (*prefetch)(tb_box box, const char *site);
+  void (*prefetch_run)(const void *first, int bytes, const char *site);
   void (*load)(uint32_t to, tb_box box, uint32_t barrier, const char *site);
   void (*load_multicast)(uint32_t to, tb_box box, uint32_t barrier, unsigned ranks, const char *site);
   void (*store)(uint32_t from, tb_box box, const char *site);
@@ -95,6 +96,8 @@ typedef struct {
   void (*fence)(void);
   void (*multiply)(const tb_instruction *instruction, void *d, uint64_t a, uint64_t b, bool accumulate,
                    bool negate, const char *site);
+  void (*multiply_registers)(const tb_instruction *instruction, void *d, const uint32_t *a, uint64_t b,
+                             const char *site);
   void (*commit)(void);
   void (*wait)(int pending, const char *site);
 } tb_wgmma_calls;

@@ -32,9 +32,12 @@ static const tb_instruction tb_twin_instruction = {
 #define wgmma(d, a, b, accumulate) \
   tb_twin.wgmma.multiply(&tb_twin_instruction, d, a, b, accumulate, false, TWIN_SITE)
 #define wgmma_negated(d, a, b) tb_twin.wgmma.multiply(&tb_twin_instruction, d, a, b, true, true, TWIN_SITE)
+#define wgmma_from_registers(d, a, b) \
+  tb_twin.wgmma.multiply_registers(&tb_twin_instruction, d, a, b, TWIN_SITE)
 
 /* The C compiler already assumes that any call into the simulator may change the sums. */
 DEVICE void pin_registers(accumulator_register *d, int count) {}
+DEVICE void pin_fragment(u32 *a) {}
 #endif
 
 #endif

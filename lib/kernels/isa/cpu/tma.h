@@ -28,6 +28,7 @@ DEVICE bool tb_elect_one(const char *site) {
   tb_twin.tma.load_multicast(to, (tb_box){map, x, line, matrix}, barrier, (u16)(ranks), TWIN_SITE)
 #define tma_store(from, map, x, line, matrix) \
   tb_twin.tma.store(from, (tb_box){map, x, line, matrix}, TWIN_SITE)
+#define prefetch_run(first, bytes) tb_twin.tma.prefetch_run(first, bytes, TWIN_SITE)
 #define tma_store_commit() tb_twin.tma.store_commit()
 #define tma_store_wait(pending) tb_twin.tma.store_wait(pending)
 

@@ -96,6 +96,11 @@ DEVICE void tma_prefetch(const tensor_map *map, int x, int line, int matrix) {
                : "memory");
 }
 
+/* The same for a run of readable memory whose address and length are multiples of 16. */
+DEVICE void prefetch_run(const void *first, int bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes) : "memory");
+}
+
 /* Drops what is out of range, but only in whole 16-byte pieces. */
 DEVICE void tma_store(u32 from, const tensor_map *map, int x, int line, int matrix) {
   asm volatile("cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%1, {%2, %3, %4}], [%0];" ::"r"(from),

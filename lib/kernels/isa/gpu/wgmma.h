@@ -1,4 +1,4 @@
-/* SM90's asynchronous warpgroup product, 64 x INSTRUCTION_N x 32 bytes of k, from shared memory. */
+/* SM90's asynchronous warpgroup product, 64 x INSTRUCTION_N x 32 bytes of k. */
 #ifndef TB_ISA_GPU_WGMMA_H
 #define TB_ISA_GPU_WGMMA_H
 
@@ -15,18 +15,18 @@ DEVICE void pin_registers(accumulator_register *d, int count) {
   UNROLL for (int i = 0; i < count; i++) asm volatile("" : "+" ACCUMULATOR_CONSTRAINT(d[i])::"memory");
 }
 
-#define SUM_OPERAND(i) , "+" ACCUMULATOR_CONSTRAINT(d[(i)-3])
+#define SUM_OPERAND(i) , "+" ACCUMULATOR_CONSTRAINT(d[(i)-5])
 #if SUMS_PER_REGISTER == 1
 #define SUMS_TEXT(a, b, c, e, x, y) ", %" #a ", %" #b ", %" #c ", %" #e
 #define SUMS_OPERANDS(a, b, c, e, x, y) SUM_OPERAND(a) SUM_OPERAND(b) SUM_OPERAND(c) SUM_OPERAND(e)
-#define FIRST_SUMS_TEXT "%3, %4, %5, %6"
+#define FIRST_SUMS_TEXT "%5, %6, %7, %8"
 #else
 #define SUMS_TEXT(a, b, c, e, x, y) ", %" #x ", %" #y
 #define SUMS_OPERANDS(a, b, c, e, x, y) SUM_OPERAND(x) SUM_OPERAND(y)
-#define FIRST_SUMS_TEXT "%3, %4"
+#define FIRST_SUMS_TEXT "%5, %6"
 #endif
 #define ALL_SUMS_TEXT FIRST_SUMS_TEXT PASTE(COLUMNS_, INSTRUCTION_N)(SUMS_TEXT)
-#define ALL_SUMS_OPERANDS SUMS_OPERANDS(3, 4, 5, 6, 3, 4) PASTE(COLUMNS_, INSTRUCTION_N)(SUMS_OPERANDS)
+#define ALL_SUMS_OPERANDS SUMS_OPERANDS(5, 6, 7, 8, 5, 6) PASTE(COLUMNS_, INSTRUCTION_N)(SUMS_OPERANDS)
 
 /* Floats take a sign for each operand, and 16-bit ones a flag for "not K-major" as well. */
 #define TRANSPOSED_0 ", 1"
@@ -42,25 +42,39 @@ DEVICE void pin_registers(accumulator_register *d, int count) {
 #define WGMMA_SHAPE_TEXT ".m64n" STRING(INSTRUCTION_N) "k" STRING(INSTRUCTION_K)
 #define WGMMA_TYPES_TEXT "." STRING(ACCUMULATOR_TYPE) "." STRING(A_TYPE) "." STRING(B_TYPE)
 
-/* The inputs are bound as in/out operands so that they come first, and keep the numbers %0 to %2 whatever N
- * is.
- */
+/* The inputs are bound as in/out operands so that they come first, and keep the numbers %0 to %4 whatever N
+ * is. This form needs only three of them. */
 #define WGMMA(sign)                                                                                \
   asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %2, 0;\n"                                     \
                "wgmma.mma_async.sync.aligned" WGMMA_SHAPE_TEXT WGMMA_TYPES_TEXT " {" ALL_SUMS_TEXT \
                "}, %0, %1, keep" IMMEDIATES_TEXT(sign) "; }"                                       \
-               : "+l"(a), "+l"(b), "+r"(keep)ALL_SUMS_OPERANDS)
+               : "+l"(a), "+l"(b), "+r"(keep), "=r"(idle), "=r"(idle)ALL_SUMS_OPERANDS)
 
 /* d = a b, plus d if `accumulate`. `a` and `b` are shared-memory descriptors. */
 DEVICE void wgmma(accumulator_register *d, u64 a, u64 b, bool accumulate) {
-  u32 keep = accumulate;
+  u32 keep = accumulate, idle;
   WGMMA(1);
+}
+
+/* pin_registers for a thread's four registers of A. */
+DEVICE void pin_fragment(u32 *a) {
+  asm volatile("" : "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3])::"memory");
+}
+
+/* d += a b for 8-bit or tf32 inputs, with `a` laid out as for mma.sync. Until a wait covers this, `a` must
+ * not change. */
+DEVICE void wgmma_from_registers(accumulator_register *d, u32 *a, u64 b) {
+#if INPUTS_PER_REGISTER != 2
+  asm volatile("wgmma.mma_async.sync.aligned" WGMMA_SHAPE_TEXT WGMMA_TYPES_TEXT " {" ALL_SUMS_TEXT
+               "}, {%0, %1, %2, %3}, %4, 1" IMMEDIATES_TEXT(1) ";"
+               : "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3]), "+l"(b)ALL_SUMS_OPERANDS);
+#endif
 }
 
 #if INPUTS_PER_REGISTER == 2
 /* d -= a b. */
 DEVICE void wgmma_negated(accumulator_register *d, u64 a, u64 b) {
-  u32 keep = 1;
+  u32 keep = 1, idle;
   WGMMA(-1);
 }
 #endif
