@@ -71,8 +71,9 @@ target_compile_definitions(tilebed_tests PRIVATE TB_READ_PAST_C="$<TARGET_FILE:r
 tilebed_add_subject(example_subject SOURCES ${PROJECT_SOURCE_DIR}/examples/subject/my_gemm.c)
 
 # Tools that tests run.
+find_program(TILEBED_NVCC nvcc HINTS ${TILEBED_CUDA_INCLUDE_DIR}/../bin ${TILEBED_CUDA_INCLUDE_DIR}/../../../bin)
 target_compile_definitions(tilebed_tests PRIVATE TB_CC="${CMAKE_C_COMPILER}" TB_CTEST="${CMAKE_CTEST_COMMAND}"
-  TB_NVCC="${TILEBED_CUDA_INCLUDE_DIR}/../bin/nvcc" TB_TEST_SCRIPT="${CMAKE_CURRENT_BINARY_DIR}/tilebed_tests_register.cmake"
+  TB_NVCC="${TILEBED_NVCC}" TB_TEST_SCRIPT="${CMAKE_CURRENT_BINARY_DIR}/tilebed_tests_register.cmake"
   TB_SYSTEM_LIBRARIES="/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}")
 
 include(${PROJECT_SOURCE_DIR}/cmake/discovery.cmake)

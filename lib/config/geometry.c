@@ -11,6 +11,7 @@ enum {
   BLOCK_RESERVE_BYTES = 1024, /* shared memory that the hardware keeps for each block */
   /* Registers besides sums and fragments that keep each part of a kernel from spilling. */
   MAINLOOP_REGISTERS = 32,
+  DIRECT_MMA_REGISTERS = 28,
   EPILOGUE_REGISTERS = 40,
   DESTINATION_REGISTERS = 8,
   SENDING_REGISTERS = 40,
@@ -85,9 +86,10 @@ static int simt_lanes_m(tb_shape warp) {
 }
 
 static void shape_patches(const tb_config *c, tb_geometry *g) {
+  const bool row_major = c->d_layout != TILEBED_COLUMN_MAJOR;
   if (c->direct) {
-    g->patch_m = c->tile.m / (c->kind == TB_MMA ? 8 : 1);
-    g->patch_n = c->tile.n / (c->kind == TB_MMA ? 4 : 1);
+    g->patch_m = c->kind == TB_SIMT ? c->tile.m : row_major ? 1 : c->tile.m / 8;
+    g->patch_n = c->kind == TB_SIMT ? c->tile.n : row_major ? c->tile.n / 4 : 1;
   } else if (c->kind == TB_SIMT) {
     const int longest_run = 16 / TB_MAX(4, c->instruction.k * tb_type_bytes(c->types.a)),
               lanes_n = 32 / g->lanes_m;
@@ -102,7 +104,6 @@ static void shape_patches(const tb_config *c, tb_geometry *g) {
         g->planes == 2 || ((c->operation > TB_GEMM_BATCHED || g->a_in_registers) && g->sum_registers >= 128);
     g->patch_n = TB_MIN(lowest_bit(c->warp.n), few_spare_registers ? 16 : 32);
   }
-  const bool row_major = c->d_layout != TILEBED_COLUMN_MAJOR;
   g->patch_pitch = spread((row_major ? g->patch_n : g->patch_m) * tb_type_bytes(c->types.accumulator), 16);
   g->patch_bytes = (row_major ? g->patch_m : g->patch_n) * g->patch_pitch;
   g->patches = c->warp.m / (c->kind == TB_WGMMA ? 4 : 1) / g->patch_m * (c->warp.n / g->patch_n);
@@ -131,13 +132,16 @@ static int epilogue_registers(const tb_config *c, const tb_geometry *g) {
 }
 
 static void lay_out_direct(const tb_config *c, tb_geometry *g) {
-  const int words = TB_MAX(4, tb_type_bytes(c->types.a)) / 4;
-  const int held = (c->tile.m * c->tile.n + (c->tile.m + c->tile.n) * c->tile.k) * words / g->team;
+  const int word = TB_MAX(4, tb_type_bytes(c->types.a)),
+            input = g->team > 1 ? tb_type_bytes(c->types.a) : word;
+  const int held = (c->tile.m * c->tile.n * word + (c->tile.m + c->tile.n) * c->tile.k * input) / 4 / g->team;
   const int outputs = TB_MAX(c->tile.m * c->tile.n, g->team > 1 ? 768 : 0) * DIRECT_THREADS / g->team;
   g->threads = DIRECT_THREADS;
   /* Room for a block's A and B where they are as large as its D, and for small tensor-core tiles, larger. */
   g->shared_bytes = TB_MIN(2 * outputs * tb_type_bytes(c->types.a), MOST_STAGED_BYTES) + TB_STAGING_SLACK;
-  g->blocks_per_sm = fitting_blocks(c, g, TB_MAX(held + MAINLOOP_REGISTERS, epilogue_registers(c, g)));
+  g->blocks_per_sm = fitting_blocks(
+      c, g,
+      TB_MAX(held + (g->team > 1 ? DIRECT_MMA_REGISTERS : MAINLOOP_REGISTERS), epilogue_registers(c, g)));
 }
 
 static void lay_out_multistage(const tb_config *c, tb_geometry *g) {

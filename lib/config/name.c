@@ -6,6 +6,7 @@
  */
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "config/remarks.h"
 #include "config/rules.h"
 
 #include <ctype.h>
@@ -21,52 +22,13 @@ static const char *const operations[] = {[TB_GEMM] = "Gemm",
                                          [TB_GEMM_PLANAR_ARRAY] = "GemmPlanarComplexArray",
                                          [TB_B2B_GEMM] = "B2bGemm"};
 
+/* CUTLASS's, for what Gemm decides at run time. */
+static const char *const other_gemms[] = {"GemmUniversal", "GemmSplitK", "GemmSplitKSerial",
+                                          "GemmSplitKParallel", "GemmStreamK"};
+
 /* Numbered by tilebed_layout, and then the conjugates of the first two. */
 static const char layout_letters[] = "tnihc";
 enum { FIRST_CONJUGATE = 3 };
-
-/* CUTLASS's names carry these to pick among its mainloops, schedules, alignments and epilogues, or to repeat
- * the architecture's own instruction. Each tilebed kernel takes all of those at run time, so they select
- * nothing. */
-static const char *const remarks[] = {"align1",
-                                      "align2",
-                                      "align4",
-                                      "align8",
-                                      "align16",
-                                      "cluster",
-                                      "cooperative",
-                                      "cpasync",
-                                      "direct_store",
-                                      "epilogue",
-                                      "multistage",
-                                      "non_warpspecialized",
-                                      "persistent",
-                                      "pingpong",
-                                      "rs",
-                                      "singlestage",
-                                      "sliced_k",
-                                      "slicedk",
-                                      "stream_k",
-                                      "tma",
-                                      "unspecialized",
-                                      "warpspecialized",
-                                      "ws",
-                                      "bias_bf16",
-                                      "bias_f16",
-                                      "bias_f32",
-                                      "bias",
-                                      "BiasF16",
-                                      "BiasF32",
-                                      "BiasS8",
-                                      "GELU",
-                                      "ReLU",
-                                      "SiLU",
-                                      "VoidC",
-                                      "ScaledLinCombPerRowBiasEltAct",
-                                      "ScaledLinCombPerColBiasEltAct",
-                                      "884",
-                                      "1688",
-                                      "16816"};
 
 static bool ends_word(char c) { return c == '\0' || c == '_' || c == '.'; }
 
@@ -82,7 +44,7 @@ static bool take_word(const char **at, const char *word) {
 }
 
 static void take_remarks(const char **at) {
-  for (size_t i = 0; i < TB_COUNT(remarks);) i = take_word(at, remarks[i]) ? 0 : i + 1;
+  for (size_t i = 0; i < tb_remark_count;) i = take_word(at, tb_remarks[i]) ? 0 : i + 1;
 }
 
 /* Reads `prefix` and a number from 1 to 9999; returns where it ends, or NULL. */
@@ -112,12 +74,14 @@ static bool take_shape(const char **at, tb_shape *shape) {
   return true;
 }
 
-/* The type's name is followed by `spare` more letters. CUTLASS spells the 8-bit floats both e4m3 and fe4m3.
+/* The type's name is followed by `spare` more letters. CUTLASS spells the 8-bit floats both e4m3 and fe4m3,
+ * and that one f8 too.
  */
 static bool take_type(const char **at, tilebed_type *type, size_t spare) {
   const char *word = *at + (strncasecmp(*at, "fe", 2) == 0);
   const size_t length = strcspn(word, "_.");
   *type = length > spare ? tb_type_from_name(word, length - spare) : TILEBED_DEFAULT_TYPE;
+  if (length == 2 + spare && strncasecmp(word, "f8", 2) == 0) *type = TILEBED_E4M3;
   return *type && take_up_to(at, word + length);
 }
 
@@ -146,11 +110,13 @@ static bool take_operation(const char **at, tb_operation *operation) {
   for (*operation = TB_GEMM; *operation < TB_COUNT(operations); ++*operation)
     if (take_word(at, operations[*operation])) return true;
   *operation = TB_GEMM;
-  return take_word(at, "GemmUniversal");
+  for (size_t i = 0; i < TB_COUNT(other_gemms); i++)
+    if (take_word(at, other_gemms[i])) return true;
+  return false;
 }
 
 /* Longest first, because one class's name begins with another's. On SM70, wmma compiles to the instruction
- * that CUTLASS calls volta_tensor_op. */
+ * that CUTLASS calls volta_tensor_op, or just tensor_op. */
 static bool take_class(const char **at, tb_class *kind) {
   for (int i = TB_WGMMA; i >= 0; i--) {
     *kind = (tb_class)i;
@@ -176,11 +142,14 @@ static const char *read_name(const char **at, tb_config *c) {
   if (!take_class(at, &c->kind)) return "a class: simt, wmma_tensor_op, tensor_op or tensor_op_gmma";
   take_remarks(at);
   if (!take_type(at, &c->types.accumulator, 0)) return "the accumulator's type, such as f32";
+  if (c->arch == 70 && c->kind == TB_MMA) c->kind = TB_WMMA;
+  const tb_operation named = c->operation;
   if (c->operation == TB_GEMM && take_word(at, "ptr_array")) c->operation = TB_GEMM_ARRAY;
   if (c->operation == TB_GEMM && take_word(at, "group_gemm")) c->operation = TB_GEMM_GROUPED;
   take_remarks(at);
   if (!take_shape(at, &c->tile)) return "a tile such as 128x128x32";
   if (take_shape(at, c->kind == TB_WGMMA ? &c->cluster : &c->warp)) take_shape(at, &c->instruction);
+  if (c->operation != named) c->cluster = (tb_shape){0}; /* CUTLASS multicasts in those two, and we cannot */
   take_options(at, c);
   return **at ? "the end of the name, or an option such as stages4" : NULL;
 }

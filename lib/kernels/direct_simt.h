@@ -5,7 +5,7 @@
 #include "numbers.h"
 #include "strips.h"
 
-DEVICE tile_place own_patch(tile_place tile) { return tile; }
+DEVICE tile_place own_part(tile_place tile) { return tile; }
 
 DEVICE void multiply_step(sum *sums, strip *rows, strip *columns, int depth, bool in_vectors) {
   A_TYPE a[TILE_M * TILE_K], b[TILE_N * TILE_K];
@@ -16,9 +16,9 @@ DEVICE void multiply_step(sum *sums, strip *rows, strip *columns, int depth, boo
   UNROLL for (int k = 0; k < depth; k++) {
     UNROLL for (int at = 0; at < TILE_M * TILE_N; at++) {
       const int i = at / TILE_N, j = at % TILE_N;
-      sums[comb_index(i, j)] =
+      sums[sum_index(i, j)] =
           add_product(WIDEN(A_TYPE)(input_at(a, rows, depth, i, k)),
-                      WIDEN(B_TYPE)((B_TYPE)input_at(b, columns, depth, j, k)), sums[comb_index(i, j)]);
+                      WIDEN(B_TYPE)((B_TYPE)input_at(b, columns, depth, j, k)), sums[sum_index(i, j)]);
     }
   }
 }

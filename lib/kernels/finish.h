@@ -80,7 +80,7 @@ DEVICE void activate(scalar *values, int activation) {
   }
 #if FORMAT(SCALAR_TYPE) != FORMAT_s32
   /* These are long, so a few copies are compiled, and the comb is rotated through them. */
-  enum { COPIES = MIN(COMB, sizeof(scalar) == 4 ? 4 : 1) };
+  enum { COPIES = MIN(LOWEST_BIT(COMB), sizeof(scalar) == 4 ? 4 : 1) };
   ROLLED for (int done = 0; done < COMB; done += COPIES) {
     scalar results[COPIES];
     if (activation == ACTIVATION_GELU) {

@@ -9,7 +9,7 @@
 static_assert(sizeof(product) == sizeof(tilebed_group), "kernels read tilebed_group as a product");
 static_assert((int)ACTIVATION_SILU == (int)TILEBED_SILU, "kernels number the activations as tilebed.h does");
 
-enum { LEAD_BYTES = 2 << 20, SMALL_ADDEND_BYTES = 1 << 20 };
+enum { LEAD_BYTES = 2 << 20, SMALL_ADDEND_BYTES = 4 << 20 };
 
 /* Lines and positions, unlike rows and columns, stay what they are when the operands are swapped. */
 static vector_parameters vector_of(tilebed_vector v, bool lines_are_rows) {

@@ -64,6 +64,11 @@ static tb_cost load_cost(const tb_route *r, tb_side side) {
     load.work += (fitted.transposed_wgmma + fitted.short_lines * (1 - tile->pitch / 128.0)) * bytes /
                  tile->pitch / tile->sharers;
   load.bytes = bytes * inside * (1 - fitted.multicast_saving * (1 - 1.0 / tile->sharers));
+  if (r->repacks[side].needed ? r->repacks[side].stride_bytes % 128
+                              : r->task.inputs[side].straddles && !c->split) {
+    const double run = r->maps_inputs ? tile->pitch : tile->line_bytes;
+    load.bytes *= 1 + tb_mainloop_constants(r)->straddling * TB_MIN(1, 128 / run);
+  }
   return load;
 }
 
@@ -103,5 +108,10 @@ tb_cost tb_piece_cost(const tb_route *r, bool quick) {
            ? area * (c->d_layout == TILEBED_COLUMN_MAJOR ? fitted.column_store
                                                          : fitted.box_store * element + odd * fitted.odd_rows)
            : area * k->stash * g->warps_k + stored * (odd ? fitted.narrow_store : fitted.wide_store));
-  return (tb_cost){work, k->piece_latency + work * fitted.epilogue_latency * 8 / warps, stored * element};
+  const double latency =
+      k->piece_latency + (quick ? c->d_layout != TILEBED_COLUMN_MAJOR
+                                      ? fitted.box_latency + odd * fitted.odd_boxes * area / warps
+                                      : 0
+                                : k->stash_latency + odd * fitted.odd_latency);
+  return (tb_cost){work, latency + work * fitted.epilogue_latency * 8 / warps, stored * element};
 }

@@ -17,25 +17,37 @@ typedef struct {
   const tb_device_info *device;
   void (*visit)(const tb_route *route, double estimated_us, void *context);
   void *context;
+  const tb_surprises *surprises; /* may be NULL */
   bool forced, swapped;
   unsigned tilings; /* that a kernel must belong to one of; 0 for any */
   int visited;
   tilebed_status refusal; /* the latest; its message is the thread's last error */
 } search;
 
-/* The dispatcher keeps its workspace under the operands' own size and a little more. */
+/* The dispatcher keeps its workspace under the operands' own size and a little more. It does not
+ * repack for a direct kernel, which reads any layout as quickly. */
 static bool is_frugal(const tb_route *route) {
   const tb_task *t = &route->task;
+  if (route->decision.config.direct) return !route->workspace_bytes;
   return (double)route->workspace_bytes <
          tb_task_bytes(t, TB_A) + tb_task_bytes(t, TB_B) + tb_task_output_bytes(t) + SPARE_WORKSPACE_BYTES;
+}
+
+static int resident_blocks(const search *s, const tb_decision *d) {
+  const int cluster = tb_decision_cluster(d, s->task);
+  for (int i = 0; s->surprises && i < s->surprises->count; i++) {
+    const tb_residence *known = &s->surprises->items[i];
+    if (known->cluster == cluster && memcmp(&known->config, &d->config, sizeof d->config) == 0)
+      return known->blocks;
+  }
+  return tb_estimate_resident_blocks(&d->geometry, cluster, s->device);
 }
 
 static void weigh(search *s, tb_decision *d, tb_split split, int slices) {
   d->split = split;
   d->slices = slices;
   tb_route route;
-  const int resident = tb_estimate_resident_blocks(&d->geometry, tb_decision_cluster(d, s->task), s->device);
-  const tilebed_status status = tb_route_make(s->task, d, resident, &route);
+  const tilebed_status status = tb_route_make(s->task, d, resident_blocks(s, d), &route);
   if (status != TILEBED_OK) s->refusal = status;
   if (status != TILEBED_OK || !(s->forced || s->task->split_k > 1 || is_frugal(&route))) return;
   s->visited++;
@@ -166,11 +178,12 @@ static void keep_best(const tb_route *route, double estimated_us, void *context)
   if (best->weighed++ && estimated_us >= best->estimated_us) return;
   best->decision = route->decision;
   best->estimated_us = estimated_us;
+  best->expected_blocks = (int)TB_MIN(route->blocks[TB_MULTIPLY], route->resident);
 }
 
 tilebed_status tb_choose(const tb_task *task, const tb_config *forced, const tb_device_info *device,
-                         tb_winner *best) {
-  search s = {.task = task, .device = device, .visit = keep_best, .context = best};
+                         const tb_surprises *surprises, tb_winner *best) {
+  search s = {.surprises = surprises, .task = task, .device = device, .visit = keep_best, .context = best};
   best->weighed = 0;
   return weigh_all(&s, forced);
 }

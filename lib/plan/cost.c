@@ -15,7 +15,7 @@ static const double CLOCKS_PER_US = 1750;
 
 /* A cluster lies within one group of 16 or 18 multiprocessors, so most sizes leave some of them idle. */
 static double usable_multiprocessors(int cluster, const tb_device_info *device) {
-  static const double parts[] = {1, 1, 1, 0.93, 0.91, 0.84, 0.82, 0.8, 0.91};
+  static const double parts[] = {1, 1, 1, 0.89, 0.91, 0.84, 0.78, 0.8, 0.91};
   return device->multiprocessors * parts[TB_MIN(cluster, (int)TB_COUNT(parts) - 1)];
 }
 
@@ -55,13 +55,15 @@ static double memory_bytes(const tb_route *r, load l, double step_bytes) {
     const double run = g->operands[side].line_bytes;
     const bool cut = (double)tb_task_line_length(t, side) * tb_type_bytes(t->types.a) > run;
     const double loss = tb_mainloop_constants(r)->short_run +
+                        t->inputs[side].straddles * fitted.straddled_run +
                         (l.ends > 1 && !g->operands[side].k_major) * fitted.scattered_run;
     inputs += tb_task_bytes(t, side) * (1 + cut * loss / run) * g->planes;
   }
   const double output = tb_task_output_bytes(t) * g->planes;
   /* The wider a direct thread's tile, the further apart its warp's accesses. */
   if (r->decision.config.direct && !r->schedule.staged_matrices)
-    inputs *= 1 + fitted.scattering * g->patch_m * g->patch_n * tb_type_bytes(t->types.a);
+    inputs *= 1 + fitted.scattering * r->decision.config.tile.m * r->decision.config.tile.n / g->team *
+                      tb_type_bytes(t->types.a);
   if (tb_task_is_small(t)) return inputs * fitted.prefetched + output;
   const double read = (l.pieces * l.steps + l.shared * l.passes * r->schedule.k_tiles) * step_bytes;
   const double streamed = l.ends > 1 ? l.shared / (l.shared + l.pieces) : 0;
@@ -73,7 +75,7 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   const load l = load_of(r);
   const tb_cost step = tb_step_cost(r), end = tb_piece_cost(r, r->quick_store),
                 shared_end = tb_piece_cost(r, false);
-  const double resident = tb_estimate_resident_blocks(&r->decision.geometry, r->cluster, device);
+  const double resident = r->resident;
   const double sms = floor(usable_multiprocessors(r->cluster, device)),
                blocks = (double)r->blocks[TB_MULTIPLY];
   const bool direct = r->decision.config.direct;
@@ -97,12 +99,16 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
       memory_bytes(r, l, step.bytes) * tb_soft_max(1 / fitted.memory_bandwidth / device->multiprocessors,
                                                    1 / k->own_memory_bandwidth / fmin(blocks, sms));
   double busy = tb_soft_max(fmax(work, chain) + k->overlap * fmin(work, chain), traffic);
-  /* Clusters that share multiprocessors are placed unevenly. */
+  /* Blocks that can share multiprocessors are placed unevenly, in clusters or while a repack is running. */
   if (r->schedule.slices > 1 && resident > sms)
     busy *= 1 + (blocks > sms ? k->crowded_slices : k->packed_slices * pow(blocks / sms, 4));
-  /* A kernel's prologue runs beside its predecessor only where there is room for both. */
+  if (r->blocks[TB_PREPARE] && resident > sms && blocks < resident) busy *= 1 + fitted.prepared_packing;
+  if (r->cluster & (r->cluster - 1)) busy *= 1 + k->odd_slices;
+  /* A kernel's prologue runs beside its predecessor only where there is room for both, as there is beside
+   * one that repacks or reduces. */
   const double crowding = fmin(1, fmax(0, 2 * blocks / resident - 1) * fitted.crowding);
-  return (blocks <= FEW_BLOCKS ? k->early_launch : k->launch) + crowding * k->prologue +
+  return (blocks <= FEW_BLOCKS ? k->early_launch : k->launch) +
+         crowding * k->prologue * (r->blocks[TB_PREPARE] || r->blocks[TB_REDUCE] ? fitted.after_helper : 1) +
          tb_soft_max(busy, memory) + (r->cluster > 1) * fitted.cluster +
          (r->schedule.slices > 1) * (k->slicing + k->slice * r->schedule.slices + k->sliced_sum * area) *
              (tb_task_is_small(&r->task) ? 1 : fitted.hidden_slicing);
@@ -120,6 +126,7 @@ double tb_estimate_microseconds(const tb_route *r, const tb_device_info *device)
   const double bandwidth = fitted.memory_bandwidth * device->multiprocessors;
   double clocks = multiply_clocks(r, device);
   clocks += fitted.prepare * ((r->blocks[TB_PREPARE] > 0) + (r->blocks[TB_FALL_BACK] > 0));
+  clocks += fitted.prepare_block * (double)r->blocks[TB_PREPARE] / device->multiprocessors;
   for (tb_side side = TB_A; side <= TB_B; side++)
     clocks += preparing_passes(r, side) * tb_task_bytes(&r->task, side) / bandwidth;
   if (r->blocks[TB_REDUCE])

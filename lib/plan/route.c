@@ -46,8 +46,9 @@ static tilebed_status plan_repack(tb_route *r, tb_side side) {
   const int bytes = tb_type_bytes(task->types.a);
   const int64_t lines = tb_task_lines(task, side), length = tb_task_line_length(task, side);
   const int64_t line_bytes = (repack->transposed ? lines : length) * bytes;
-  /* Long lines start on cache lines. Short ones would grow too much. */
-  repack->stride_bytes = tb_round_up(line_bytes, line_bytes >= 768 ? 128 : 16);
+  /* Lines start on cache lines, unless that would make a large operand much larger. */
+  const bool roomy = line_bytes >= (tb_task_is_small(task) ? 96 : 768);
+  repack->stride_bytes = tb_round_up(line_bytes, roomy ? 128 : 16);
   if (__builtin_mul_overflow(repack->stride_bytes, repack->transposed ? length : lines,
                              &repack->matrix_bytes))
     repack->matrix_bytes = INT64_MAX;
@@ -212,7 +213,8 @@ static int choose_store(const tb_route *r, bool fits_32_bits) {
 tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, int resident, tb_route *r) {
   *r = (tb_route){.decision = *decision,
                   .task = decision->swapped ? tb_task_swapped(*task) : *task,
-                  .cluster = tb_decision_cluster(decision, task)};
+                  .cluster = tb_decision_cluster(decision, task),
+                  .resident = resident};
   task = &r->task;
   const tb_config *c = &decision->config;
   const bool fits_32_bits =

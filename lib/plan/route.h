@@ -41,7 +41,7 @@ typedef struct {
   schedule_parameters schedule;
   schedule_parameters other_schedule; /* of the first product back to back, or of a split's plain kernel */
   int64_t blocks[TB_PHASES];          /* 0 where the route has no such phase */
-  int cluster;
+  int cluster, resident;
   int quick_store; /* as in gemm_parameters */
   bool store_middle_quickly, maps_inputs;
   size_t partial_sums_at, workspace_bytes;

@@ -28,20 +28,31 @@ static tilebed_status load(tilebed_handle *handle, const tb_config *config, tb_p
   return status;
 }
 
+/* Only a loaded kernel tells how many of its blocks the device runs at once. Where that is fewer than the
+ * choice counted on, it is made again. */
+static tilebed_status choose_and_load(tilebed_handle *handle, const tb_task *task, const tb_config *forced,
+                                      const char *epilogue, tb_loaded_route *loaded) {
+  tb_device *device = handle->device;
+  for (tb_surprises surprises = {0};;) {
+    tb_winner winner;
+    TB_TRY(tb_choose(task, forced, &device->info, &surprises, &winner));
+    tb_residence found = {winner.decision.config, tb_decision_cluster(&winner.decision, task), 0};
+    *loaded = (tb_loaded_route){.estimated_us = winner.estimated_us, .weighed = winner.weighed};
+    TB_TRY(load(handle, &found.config, TB_MULTIPLY, epilogue, loaded));
+    TB_TRY(
+        device->calls->resident_blocks(device, loaded->kernels[TB_MULTIPLY], found.cluster, &found.blocks));
+    const bool surprising = found.blocks && found.blocks < winner.expected_blocks && !device->info.simulated;
+    if (!surprising || surprises.count == TB_MOST_SURPRISES)
+      return tb_route_make(task, &winner.decision, found.blocks, &loaded->route);
+    surprises.items[surprises.count++] = found;
+  }
+}
+
 static tilebed_status make_route(tilebed_handle *handle, const tb_task *task, const char *kernel,
                                  const char *epilogue, tb_loaded_route *loaded) {
-  tb_device *device = handle->device;
   tb_config forced;
-  tb_winner winner;
   if (kernel) TB_TRY(tb_config_parse(kernel, &forced));
-  TB_TRY(tb_choose(task, kernel ? &forced : NULL, &device->info, &winner));
-
-  int resident;
-  *loaded = (tb_loaded_route){.estimated_us = winner.estimated_us, .weighed = winner.weighed};
-  TB_TRY(load(handle, &winner.decision.config, TB_MULTIPLY, epilogue, loaded));
-  TB_TRY(device->calls->resident_blocks(device, loaded->kernels[TB_MULTIPLY],
-                                        tb_decision_cluster(&winner.decision, task), &resident));
-  TB_TRY(tb_route_make(task, &winner.decision, resident, &loaded->route));
+  TB_TRY(choose_and_load(handle, task, kernel ? &forced : NULL, epilogue, loaded));
   const tb_config config = tb_route_config(&loaded->route);
   for (tb_phase phase = 0; phase < TB_PHASES; phase++)
     if (phase != TB_MULTIPLY && loaded->route.blocks[phase])

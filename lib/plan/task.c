@@ -22,12 +22,13 @@ static tb_task_matrix matrix_of(const tilebed_problem *p, tilebed_input x, int64
                 length = x.layout == TILEBED_ROW_MAJOR ? columns : rows;
   int64_t size;
   const uint64_t bytes = (uint64_t)tb_type_bytes(x.type), strides = (uint64_t)(x.ld | x.batch_stride) * bytes;
-  uint64_t bits = 16;
+  uint64_t bits = 128;
   if (p->batch.kind != TILEBED_GROUPED) bits |= strides;
   if (p->batch.kind <= TILEBED_STRIDED) bits |= (uintptr_t)x.data;
   if (strides >> 40) bits |= 8; /* too long for TMA, which is what an alignment of 16 stands for */
   return (tb_task_matrix){.layout = x.layout,
-                          .alignment = (int32_t)(bits & -bits),
+                          .alignment = (int32_t)TB_MIN(bits & -bits, 16),
+                          .straddles = (int8_t)(bits % 128 != 0),
                           .shared = (int8_t)(p->batch.kind <= TILEBED_STRIDED && !x.batch_stride),
                           .packed = (int8_t)(p->batch.kind <= TILEBED_STRIDED && x.ld == length &&
                                              !__builtin_mul_overflow(lines, length, &size) &&
@@ -66,8 +67,8 @@ tb_task tb_task_of(const tb_order *order) {
       .tiling = p->choice.tiling,
       .split_k = p->choice.split_k,
       .stream_k = p->choice.stream_k};
-  task.inputs[TB_A].conjugate = order->conjugate[TB_A];
-  task.inputs[TB_B].conjugate = order->conjugate[TB_B];
+  task.inputs[TB_A].conjugate = (int8_t)order->conjugate[TB_A];
+  task.inputs[TB_B].conjugate = (int8_t)order->conjugate[TB_B];
   if (p->epilogue.source) tb_digest_add_text(&task.epilogue, p->epilogue.source);
   if (order->form == TB_FORM_B2B) {
     task.first_k = first->k;

@@ -55,6 +55,10 @@ TEST(Config, takes_other_spellings) {
        "SM90_Device_GemmArray_f16t_f16n_f16t_tensor_op_gmma_f32_128x128x64_1x1x1"},
       {"SM89_Device_GemmUniversal_fe4m3t_fe5m2n_f32t_tensor_op_f32.64x64x64_32x32x64",
        "SM89_Device_Gemm_e4m3t_e5m2n_f32t_tensor_op_f32_64x64x64_32x32x64"},
+      {"SM70_Device_GemmSplitK_f16n_f16t_f16t_tensor_op_f32.64x64x32_32x32x32_brief",
+       "SM70_Device_Gemm_f16n_f16t_f16t_wmma_tensor_op_f32_64x64x32_32x32x32"},
+      {"SM90_Device_Gemm_f8t_f8n_f32t_tensor_op_gmma_f32_ptr_array.64x64x128_2x2x1_fp8_fast_accum",
+       "SM90_Device_GemmArray_e4m3t_e4m3n_f32t_tensor_op_gmma_f32_64x64x128_1x1x1"},
       {"SM70_Device_Gemm_f16n_f16n_f32t_volta_tensor_op_f32.64x64x32_32x32x32",
        "SM70_Device_Gemm_f16n_f16n_f32t_wmma_tensor_op_f32_64x64x32_32x32x32"}};
   for (size_t i = 0; i < TB_COUNT(pairs); i++) {

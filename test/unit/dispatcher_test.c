@@ -7,6 +7,7 @@
 #include "plan/cost.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static tb_device_info device_of(int arch) {
   const int known = tb_arch_shared_bytes(arch);
@@ -34,7 +35,7 @@ static tb_route route_of(const tb_task *task, int arch) {
   const tb_device_info device = device_of(arch);
   tb_winner winner;
   tb_route route;
-  ASSERT_OK(tb_choose(task, NULL, &device, &winner));
+  ASSERT_OK(tb_choose(task, NULL, &device, NULL, &winner));
   const int cluster = tb_decision_cluster(&winner.decision, task);
   ASSERT_OK(tb_route_make(task, &winner.decision,
                           tb_estimate_resident_blocks(&winner.decision.geometry, cluster, &device), &route));
@@ -90,6 +91,19 @@ TEST(Dispatcher, splits_k_only_where_it_may_and_tiles_are_few) {
   EXPECT_EQ(route_of(&square, 90).decision.split, TB_SPLIT_NONE);
   thin.split_k = 1;
   EXPECT_EQ(route_of(&thin, 90).decision.split, TB_SPLIT_NONE);
+}
+
+TEST(Dispatcher, chooses_again_where_fewer_blocks_fit_than_it_expected) {
+  const tb_device_info device = device_of(90);
+  const tb_task task = task_of(TILEBED_F64, 256, 512, 2048);
+  tb_winner first, second;
+  ASSERT_OK(tb_choose(&task, NULL, &device, NULL, &first));
+  const int cluster = tb_decision_cluster(&first.decision, &task);
+  const tb_surprises surprises = {{{first.decision.config, cluster, first.expected_blocks / 2}}, 1};
+  ASSERT_OK(tb_choose(&task, NULL, &device, &surprises, &second));
+  EXPECT(second.estimated_us >= first.estimated_us);
+  EXPECT(tb_decision_cluster(&second.decision, &task) != cluster ||
+         memcmp(&first.decision.config, &second.decision.config, sizeof(tb_config)) != 0);
 }
 
 TEST(Dispatcher, presets_decide_the_tile) {
