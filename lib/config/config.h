@@ -55,6 +55,12 @@ static inline bool tb_is_planar(tb_operation operation) {
   return operation == TB_GEMM_PLANAR || operation == TB_GEMM_PLANAR_ARRAY;
 }
 
+static inline tilebed_batching tb_batching_of(tb_operation operation) {
+  if (operation == TB_GEMM_ARRAY || operation == TB_GEMM_PLANAR_ARRAY) return TILEBED_ARRAY;
+  if (operation == TB_GEMM_GROUPED) return TILEBED_GROUPED;
+  return operation == TB_B2B_GEMM ? TILEBED_SINGLE : TILEBED_STRIDED;
+}
+
 /* Whether its operands can be repacked or split first. */
 static inline bool tb_config_prepares(const tb_config *config) {
   return config->operation <= TB_GEMM_BATCHED && config->a_layout != TILEBED_INTERLEAVED_32;

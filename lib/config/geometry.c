@@ -11,7 +11,6 @@ enum {
   BLOCK_RESERVE_BYTES = 1024, /* shared memory that the hardware keeps for each block */
   /* Registers besides sums and fragments that keep each part of a kernel from spilling. */
   MAINLOOP_REGISTERS = 32,
-  DIRECT_MMA_REGISTERS = 28,
   EPILOGUE_REGISTERS = 40,
   DESTINATION_REGISTERS = 8,
   SENDING_REGISTERS = 40,
@@ -88,8 +87,8 @@ static int simt_lanes_m(tb_shape warp) {
 static void shape_patches(const tb_config *c, tb_geometry *g) {
   const bool row_major = c->d_layout != TILEBED_COLUMN_MAJOR;
   if (c->direct) {
-    g->patch_m = c->kind == TB_SIMT ? c->tile.m : row_major ? 1 : c->tile.m / 8;
-    g->patch_n = c->kind == TB_SIMT ? c->tile.n : row_major ? c->tile.n / 4 : 1;
+    g->patch_m = c->tile.m / (c->kind == TB_MMA ? 8 : 1);
+    g->patch_n = c->tile.n / (c->kind == TB_MMA ? 4 : 1);
   } else if (c->kind == TB_SIMT) {
     const int longest_run = 16 / TB_MAX(4, c->instruction.k * tb_type_bytes(c->types.a)),
               lanes_n = 32 / g->lanes_m;
@@ -139,9 +138,7 @@ static void lay_out_direct(const tb_config *c, tb_geometry *g) {
   g->threads = DIRECT_THREADS;
   /* Room for a block's A and B where they are as large as its D, and for small tensor-core tiles, larger. */
   g->shared_bytes = TB_MIN(2 * outputs * tb_type_bytes(c->types.a), MOST_STAGED_BYTES) + TB_STAGING_SLACK;
-  g->blocks_per_sm = fitting_blocks(
-      c, g,
-      TB_MAX(held + (g->team > 1 ? DIRECT_MMA_REGISTERS : MAINLOOP_REGISTERS), epilogue_registers(c, g)));
+  g->blocks_per_sm = fitting_blocks(c, g, TB_MAX(held + MAINLOOP_REGISTERS, epilogue_registers(c, g)));
 }
 
 static void lay_out_multistage(const tb_config *c, tb_geometry *g) {

@@ -16,11 +16,11 @@ static void define_shape(tb_program *program, const char *prefix, tb_shape shape
 
 /* What finish.h needs. */
 static void define_output(tb_program *program, const tb_config *c, const tb_geometry *g) {
-  const bool array = c->operation == TB_GEMM_ARRAY || c->operation == TB_GEMM_PLANAR_ARRAY;
-  tb_program_define(program, "BATCHING",
-                    c->operation == TB_GEMM_GROUPED ? "BATCH_GROUPED"
-                    : array                         ? "BATCH_ARRAY"
-                                                    : "BATCH_STRIDED");
+  static const char *const batchings[] = {[TILEBED_SINGLE] = "BATCH_STRIDED",
+                                          [TILEBED_STRIDED] = "BATCH_STRIDED",
+                                          [TILEBED_ARRAY] = "BATCH_ARRAY",
+                                          [TILEBED_GROUPED] = "BATCH_GROUPED"};
+  tb_program_define(program, "BATCHING", batchings[tb_batching_of(c->operation)]);
   tb_program_define_number(program, "PARAMETER_SETS", g->planes == 2 || c->middle ? 2 : 1);
   tb_program_define_number(program, "PLANES", g->planes);
   tb_program_define_number(program, "PARTS", g->parts);

@@ -137,9 +137,10 @@ static tilebed_status complete_threads_tile(tb_config *c) {
 static tilebed_status complete_warps_tile(tb_config *c) {
   TB_REQUIRE(!tb_promotes_sums(c), "a direct tensor_op kernel cannot take fp8");
   TB_TRY(choose_instruction(c));
-  TB_REQUIRE(divides(c->instruction, c->tile) && c->tile.m * c->tile.n <= 1024 && c->tile.k <= 64,
+  TB_REQUIRE(divides(c->instruction, c->tile) && c->tile.m * c->tile.n <= 1024 &&
+                 TB_MAX(c->tile.m, c->tile.n) <= 64 && c->tile.k <= 64,
              "a direct tensor_op tile is one warp's, so " SHAPE
-             " must be a multiple of the instruction " SHAPE ", with m n at most 1024 and k at most 64",
+             " must be a multiple of the instruction " SHAPE ", with m n at most 1024 and no side over 64",
              SIDES(c->tile), SIDES(c->instruction));
   return TILEBED_OK;
 }

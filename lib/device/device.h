@@ -45,6 +45,7 @@ typedef struct {
   int64_t line_stride_bytes, matrix_stride_bytes;
   int swizzle_bytes; /* 32, 64 or 128 */
   int box_lines;
+  int fetch_bytes; /* that L2 takes from memory at a time: 64, 256, or 0 for the usual 128 */
 } tb_tensor_shape;
 
 /* Scratch memory that is the borrower's alone for the work that it queues before giving it back. */

@@ -229,6 +229,9 @@ static tilebed_status encode_tensor_map(tb_device *device, const tb_tensor_shape
   const CUtensorMapSwizzle swizzle = shape->swizzle_bytes == 32   ? CU_TENSOR_MAP_SWIZZLE_32B
                                      : shape->swizzle_bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
                                                                   : CU_TENSOR_MAP_SWIZZLE_128B;
+  const CUtensorMapL2promotion promotion = shape->fetch_bytes == 64    ? CU_TENSOR_MAP_L2_PROMOTION_L2_64B
+                                           : shape->fetch_bytes == 256 ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B
+                                                                       : CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
   const cuuint64_t extents[] = {(cuuint64_t)shape->line_length, (cuuint64_t)shape->lines,
                                 (cuuint64_t)shape->matrices};
   const cuuint64_t strides[] = {(cuuint64_t)shape->line_stride_bytes, (cuuint64_t)shape->matrix_stride_bytes};
@@ -238,8 +241,8 @@ static tilebed_status encode_tensor_map(tb_device *device, const tb_tensor_shape
   CUcontext previous = tb_gpu_enter(device);
   return leave_with(device, previous,
                     TB_CUDA(tb_gpu_driver(device), cuTensorMapEncodeTiled, map, type, 3, (void *)shape->base,
-                            extents, strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
-                            CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+                            extents, strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, promotion,
+                            CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
 }
 
 /* ---- Opening and closing ---- */

@@ -5,8 +5,8 @@
  * memory as two plain runs of bytes, which is as quick for an odd size as for any other, and an odd-sized D
  * leaves the same way. Otherwise the threads read global memory, and share it only through L1.
  *
- * A direct_*.h file defines multiply_tile, which leaves each thread OWN_M x OWN_N sums, and own_part, which
- * says where they lie. A thread finishes them a patch at a time.
+ * A direct_*.h file defines multiply_tile, which leaves each thread the sums of one patch, as its comb, and
+ * own_patch, which says where that lies.
  */
 #ifdef MATRIX_MMA
 #include "direct_mma.h"
@@ -51,23 +51,15 @@ DEVICE void multiply_staged(sum *sums, const gemm_parameters *p, tile_place plac
                   in_shared_memory(b.copy + (u32)(own * b_bytes)));
 }
 
-/* Where there are several, each is one line of D, and the sums move down to it. */
-DEVICE void finish_patches(const gemm_parameters *p, const destination *to, sum *sums) {
-  ROLLED for (step corner = {0, 0}; corner.line < OWN_M * OWN_N / COMB; corner.line++) {
-    finish_comb(p, to, comb_of(to, corner, 0), sums);
-    UNROLL for (int i = COMB; i < OWN_M * OWN_N; i++) sums[i - COMB] = sums[i];
-  }
-}
-
-DEVICE void finish_tile(const gemm_parameters *p, tile_place place, sum *sums, bool busy, bool staged) {
+DEVICE void finish_tile(const gemm_parameters *p, tile_place place, const sum *sums, bool busy, bool staged) {
   const int bytes = (int)(p->m * p->n) * (int)sizeof(output);
   u8 *run = (u8 *)p->d.data + (s64)first_staged(p) * bytes;
   if (staged) block_sync(); /* D takes over the memory of A and B */
   if (busy) {
-    destination to = destination_of(p, own_part(place), OWN_M, OWN_N);
+    destination to = destination_of(p, own_patch(place), PATCH_M, PATCH_N);
     if (staged)
       to.staged_at = run_address(shared_base(), run) + (u32)((place.matrix - first_staged(p)) * bytes);
-    finish_patches(p, &to, sums);
+    finish_comb(p, &to, comb_of(&to, corner_of(0, 0), 0), sums);
   }
   if (staged) block_sync();
   if (staged) send_run(run, shared_base(), staged_count(p) * bytes, sizeof(output));
@@ -89,7 +81,7 @@ DEVICE void gemm(const multistage_parameters *parameters) {
                             D_ROW_MAJOR ? position : line - matrix * lines};
   prefetch_operands(p, thread_index(), DIRECT_THREADS);
   wait_for_earlier_kernels();
-  sum sums[OWN_M * OWN_N] = {0};
+  sum sums[COMB] = {0};
   const bool multiplies = p->k > 0 && scalar_value(&p->alpha) != 0;
   if (multiplies && staged) multiply_staged(sums, p, place, busy);
   if (multiplies && !staged && busy)

@@ -2,7 +2,7 @@
  *
  * Which rows, columns and values of k an instruction's places stand for is free, as long as A, B and D agree.
  * Here each lane's are neighbours. So lane l loads strip l / 4 of both operands, for quarter l % 4 of the
- * tile's k, and its sums are a plain rectangle of D: in row l / 4 and column l % 4 of the tile's 8 x 4.
+ * tile's k, and its sums are a plain patch of D: in row l / 4 and column l % 4 of the tile's 8 x 4.
  */
 #ifndef TB_KERNELS_DIRECT_MMA_H
 #define TB_KERNELS_DIRECT_MMA_H
@@ -21,9 +21,9 @@ typedef struct {
   accumulator_register at[INSTRUCTIONS_M][INSTRUCTIONS_N][D_REGISTERS];
 } accumulators;
 
-DEVICE tile_place own_part(tile_place tile) {
-  const tile_place part = {tile.matrix, tile.row * 8 + lane_index() / 4, tile.column * 4 + lane_index() % 4};
-  return part;
+DEVICE tile_place own_patch(tile_place tile) {
+  const tile_place patch = {tile.matrix, tile.row * 8 + lane_index() / 4, tile.column * 4 + lane_index() % 4};
+  return patch;
 }
 
 DEVICE operand_register pack_inputs(const A_TYPE *inputs, const strip *s, int row, int k) {
@@ -44,7 +44,7 @@ DEVICE void load_strip(A_TYPE *inputs, strip *s, s64 k, int valid) {
 }
 
 DEVICE void multiply_step(accumulators *sums, strip *rows, strip *columns, s64 depth, int valid) {
-  A_TYPE a[OWN_M * LANE_K] = {0}, b[INSTRUCTIONS_N * LANE_K] = {0};
+  A_TYPE a[PATCH_M * LANE_K] = {0}, b[INSTRUCTIONS_N * LANE_K] = {0};
   load_strip(a, rows, depth, valid);
   load_strip(b, columns, depth, valid);
   UNROLL for (int k = 0; k < LANE_K; k += INSTRUCTION_K / 4) {
@@ -63,15 +63,15 @@ DEVICE void multiply_step(accumulators *sums, strip *rows, strip *columns, s64 d
 
 DEVICE void multiply_tile(sum *sums, const gemm_parameters *p, tile_place place, source a, source b) {
   const int lane = lane_index(), first_k = lane % 4 * LANE_K;
-  strip rows = strip_of(p, true, a, OWN_M, LANE_K, place.row * 8 + lane / 4);
+  strip rows = strip_of(p, true, a, PATCH_M, LANE_K, place.row * 8 + lane / 4);
   strip columns = strip_of(p, false, b, INSTRUCTIONS_N, LANE_K, place.column * 8 + lane / 4);
   accumulators tile = {0};
   strip_advance(&rows, first_k);
   strip_advance(&columns, first_k);
   ROLLED for (int left = (int)p->k; left > 0; left -= TILE_K)
       multiply_step(&tile, &rows, &columns, p->k, left - first_k);
-  UNROLL for (int at = 0; at < OWN_M * OWN_N; at++) {
-    const int row = at / OWN_N, column = at % OWN_N;
+  UNROLL for (int at = 0; at < PATCH_M * PATCH_N; at++) {
+    const int row = at / PATCH_N, column = at % PATCH_N;
     sums[sum_index(row, column)] =
         (sum)tile.at[row / HALVES][column % INSTRUCTIONS_N][row % HALVES * 2 + column / INSTRUCTIONS_N];
   }

@@ -5,7 +5,7 @@
 #include "numbers.h"
 #include "strips.h"
 
-DEVICE tile_place own_part(tile_place tile) { return tile; }
+DEVICE tile_place own_patch(tile_place tile) { return tile; }
 
 DEVICE void multiply_step(sum *sums, strip *rows, strip *columns, int depth, bool in_vectors) {
   A_TYPE a[TILE_M * TILE_K], b[TILE_N * TILE_K];

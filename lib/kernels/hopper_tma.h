@@ -46,6 +46,24 @@ DEVICE void load_share(const hopper_parameters *p, operand x, int rank, const pi
   }
 }
 
+/* TMA is slow where many blocks have it fill in lines outside a matrix. So where a whole operand has fewer
+ * lines than a tile, its box has only those, and the consumers first clear the rest of each stage. */
+DEVICE void clear_spare_lines(const hopper_parameters *p, int warp) {
+  const u32 zeros[4] = {0, 0, 0, 0};
+  UNROLL for (int side = 0; side < 2; side++) {
+    const operand x = side ? operand_b() : operand_a();
+    const int panels = x.line_bytes / x.pitch;
+    ROLLED for (int i = warp; i < STAGES * panels && x.k_major; i += CONSUMER_WARPS) {
+      const u32 end =
+          stage_address(quotient(i, panels)) + x.offset + (u32)((modulo(i, panels) + 1) * x.lines * x.pitch);
+      ROLLED for (int back = 16 + lane_index() * 16; back <= p->spare_lines[side] * x.pitch;
+                  back += 32 * 16) {
+        store_shared(end - (u32)back, zeros, 16);
+      }
+    }
+  }
+}
+
 /* Starts the first tiles of large operands towards L2, as prefetch_operands does for the whole of small ones.
  */
 DEVICE void prefetch_first_tiles(const hopper_parameters *p) {
@@ -59,26 +77,13 @@ DEVICE void prefetch_first_tiles(const hopper_parameters *p) {
   }
 }
 
-/* The lines of a large C that have yet to start towards L2. All at once, they would hold up A and B. */
-typedef struct {
-  const output *next;
-  int lines, bytes;
-} addend_lines;
-
-DEVICE addend_lines addend_of(const hopper_parameters *p, const piece *work) {
-  addend_lines c = {NULL, 0, 0};
-  if (!LOADS_BY_TMA || !p->gemm->addend_lines || work->slot != NO_SLOT) return c;
-  const destination to = destination_of(p->gemm, work->place, TILE_M, TILE_N);
-  c.bytes = to.length * (int)sizeof(output) & ~15;
-  c.lines = c.bytes && to.c ? to.lines : 0;
-  if (c.lines) c.next = to.c + offset_of(to.ldc, to.line, to.position);
-  return c;
-}
-
-DEVICE void prefetch_addend_lines(const hopper_parameters *p, addend_lines *c) {
-  ROLLED for (int i = 0; i < p->gemm->addend_lines && c->lines > 0;
-              i++, c->lines--, c->next += p->gemm->c.ld) {
-    prefetch_run(c->next, c->bytes);
+/* Starts the next few lines of a large C towards L2. All at once, they would hold up A and B. */
+DEVICE void prefetch_addend_lines(const gemm_parameters *p, tile_place place, int turn) {
+  const destination to = destination_of(p, place, TILE_M, TILE_N);
+  const int bytes = to.c ? to.length * (int)sizeof(output) & ~15 : 0,
+            first = MIN(turn, TILE_M) * p->addend_lines;
+  ROLLED for (int line = first; line < MIN(first + p->addend_lines, to.lines) && bytes; line++) {
+    prefetch_run(to.c + offset_of(to.ldc, to.line + line, to.position), bytes);
   }
 }
 
@@ -88,16 +93,17 @@ DEVICE void load_pieces(const hopper_parameters *p) {
   piece work;
   if (p->gemm->schedule.k_tiles > 0) tma_prefetch_map(&p->a_map), tma_prefetch_map(&p->b_map);
   while (next_piece(&s, p->gemm, &work)) {
-    addend_lines addend = addend_of(p, &work);
+    const int lines = (reads_middle(&work) ? 0 : TILE_M) + TILE_N - p->spare_lines[0] - p->spare_lines[1];
     wait_for_earlier_kernels();
     ROLLED for (pass parts = first_pass(); parts.a >= 0; parts = next_pass(parts)) {
       ROLLED for (int k_tile = work.k_begin; k_tile < work.k_end; k_tile++, ring_advance(&r)) {
         await_empty(&r);
-        mbarrier_arrive_expecting(full_barrier(r.stage),
-                                  ((reads_middle(&work) ? 0 : TILE_M) + TILE_N) * TILE_K * INPUT_BYTES);
+        mbarrier_arrive_expecting(full_barrier(r.stage), lines * TILE_K * INPUT_BYTES);
         if (!reads_middle(&work)) load_share(p, operand_a(), s.rank, &work, k_tile, parts.a, r.stage);
         load_share(p, operand_b(), s.rank, &work, k_tile, parts.b, r.stage);
-        if (k_tile >= STAGES) prefetch_addend_lines(p, &addend);
+        if (LOADS_BY_TMA && k_tile >= STAGES && p->gemm->addend_lines && work.slot == NO_SLOT &&
+            parts.a + parts.b == 0)
+          prefetch_addend_lines(p->gemm, work.place, k_tile - STAGES);
       }
     }
   }

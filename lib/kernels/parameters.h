@@ -106,6 +106,7 @@ typedef struct {
   tensor_map a_map, b_map, d_map;
   int prefetched_tiles; /* k tiles to bring into L2 before earlier kernels have finished */
   int read_once[2];     /* A or B is so large, and so little reused, that L2 should not keep it */
+  int spare_lines[2];   /* of A's and B's tiles, which their boxes leave out */
   int has_maps;         /* of A and B, which a back-to-back kernel gets only where they are aligned */
   gemm_parameters gemm[PARAMETER_SETS];
 #if PARAMETER_SETS == 2
@@ -156,6 +157,8 @@ enum {
   STRIP_ROWS = 32,
   REGION_ROWS = 8 * STRIP_ROWS
 };
+/* Below this k, the parts' own errors would break the bound of plain f32, so every row counts as unsafe. */
+enum { LEAST_SAFE_K = 256 };
 /* The low part of an f32 is stored this many powers of two too large. */
 enum { LOW_PART_SHIFT = 11 };
 

@@ -4,11 +4,8 @@
 
 #include "tile_order.h"
 
-/* The part of a tile whose sums one thread has. */
-enum { OWN_M = TILE_M / (TEAM > 1 ? 8 : 1), OWN_N = TILE_N / (TEAM > 1 ? 4 : 1) };
-
 /* A staged operand is followed by PADDING elements, which strips at its edge may read. */
-enum { INPUT_BYTES = sizeof(A_TYPE), PADDING = MAX(OWN_M, OWN_N) };
+enum { INPUT_BYTES = sizeof(A_TYPE), PADDING = MAX(PATCH_M, PATCH_N) };
 
 /* Where a matrix of A or B lies. */
 typedef struct {
@@ -74,7 +71,7 @@ DEVICE A_TYPE input_at(const A_TYPE *inputs, const strip *s, int depth, int row,
 
 /* A thread's sums are in D's layout. */
 DEVICE int sum_index(int row, int column) {
-  return D_ROW_MAJOR ? row * OWN_N + column : column * OWN_M + row;
+  return D_ROW_MAJOR ? row * PATCH_N + column : column * PATCH_M + row;
 }
 
 #endif

@@ -156,6 +156,6 @@ split_parameters tb_split_arguments(const tb_route *route, u8 *workspace, gemm_p
       .jobs = {split_job_of(route, TB_A, workspace, gemm), split_job_of(route, TB_B, workspace, gemm)},
       .k = gemm->k,
       .widest_range = (53 + ilogb((double)TB_MAX(TB_MIN(gemm->k, 8192), 1))) / 2,
-      .fewest_terms = gemm->k < 256 ? INT_MAX : 128,
+      .fewest_terms = gemm->k < LEAST_SAFE_K ? INT_MAX : 128,
       .alpha = alpha_of(route, gemm)};
 }

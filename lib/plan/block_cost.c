@@ -24,7 +24,9 @@ static tb_cost direct_load_cost(const tb_route *r, tb_side side, double bytes, i
   const int vector = TB_MIN(run & -run, 16);
   const double loads = bytes / (alignment < vector ? tb_type_bytes(r->task.types.a) : vector) / 32;
   return (tb_cost){.work = loads * tb_mainloop_constants(r)->copy *
-                           (r->schedule.staged_matrices ? 1 : fitted.unstaged)};
+                           (r->schedule.staged_matrices ? 1
+                            : alignment < vector        ? fitted.unstaged_elements
+                                                        : fitted.unstaged)};
 }
 
 /* `inside` is the part of the tile that the matrix fills. */
@@ -57,18 +59,18 @@ static tb_cost load_cost(const tb_route *r, tb_side side) {
                rows = (double)(side == TB_A ? r->task.m : r->task.n);
   const double bytes = (double)tile->lines * tile->line_bytes * g->planes;
   const double inside = rows / (ceil(rows / extent) * extent) * fmin(1, (double)r->task.k / c->tile.k);
-  tb_cost load = {.work = fitted.missing_lines * bytes * (1 - inside) / 128};
+  tb_cost load = {.work = r->spare_lines[side] ? 0 : fitted.missing_lines * bytes * (1 - inside) / 128};
   if (!r->maps_inputs) load = copy_cost(r, side, bytes, inside);
   /* TMA takes as long over a short line as over a full one. */
   if (r->maps_inputs && !tile->k_major)
     load.work += (fitted.transposed_wgmma + fitted.short_lines * (1 - tile->pitch / 128.0)) * bytes /
                  tile->pitch / tile->sharers;
-  load.bytes = bytes * inside * (1 - fitted.multicast_saving * (1 - 1.0 / tile->sharers));
-  if (r->repacks[side].needed ? r->repacks[side].stride_bytes % 128
-                              : r->task.inputs[side].straddles && !c->split) {
-    const double run = r->maps_inputs ? tile->pitch : tile->line_bytes;
-    load.bytes *= 1 + tb_mainloop_constants(r)->straddling * TB_MIN(1, 128 / run);
-  }
+  load.bytes = bytes * inside * pow(tile->sharers, -fitted.multicast_saving);
+  /* Lines that start inside L2's sectors take longer to deliver. */
+  const int alignment = tb_route_line_alignment(r, side);
+  load.bytes *= 1 + tb_mainloop_constants(r)->straddling * (alignment < 32    ? 1
+                                                            : alignment < 128 ? fitted.half_straddling
+                                                                              : 0);
   return load;
 }
 
@@ -102,12 +104,13 @@ tb_cost tb_piece_cost(const tb_route *r, bool quick) {
                         fmin(1, (double)r->task.n / c->tile.n) / r->schedule.slices;
   const int element = tb_type_bytes(c->types.d);
   const bool odd = r->task.d.alignment < (quick ? 16 : g->vector * element) && !r->schedule.stages_output;
-  const double work =
-      k->piece_work * warps +
-      (quick
-           ? area * (c->d_layout == TILEBED_COLUMN_MAJOR ? fitted.column_store
-                                                         : fitted.box_store * element + odd * fitted.odd_rows)
-           : area * k->stash * g->warps_k + stored * (odd ? fitted.narrow_store : fitted.wide_store));
+  const double work = k->piece_work * warps +
+                      (quick ? area * (c->d_layout == TILEBED_COLUMN_MAJOR
+                                           ? fitted.column_store
+                                           : fitted.box_store * element + odd * fitted.odd_rows)
+                             : area * k->stash * g->warps_k +
+                                   stored * (odd ? c->direct ? fitted.scattered_store : fitted.narrow_store
+                                                 : fitted.wide_store));
   const double latency =
       k->piece_latency + (quick ? c->d_layout != TILEBED_COLUMN_MAJOR
                                       ? fitted.box_latency + odd * fitted.odd_boxes * area / warps

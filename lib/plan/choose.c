@@ -94,11 +94,14 @@ static void weigh_kernel(const tb_config *config, unsigned tilings, void *contex
   if ((s->tilings && !(tilings & s->tilings)) || tb_config_runs_on(config, s->device) != TILEBED_OK) return;
   if (config->split && !s->forced && !may_split(s, config)) return;
   tb_decision d = {.config = *config, .geometry = tb_geometry_of(config), .swapped = s->swapped};
-  /* TMA has no choice but to repack a misaligned operand. A forced kernel reads what it can in place. */
+  /* TMA has no choice but to repack a misaligned operand, and is slow on one that is only just aligned. A
+   * forced kernel reads what it can in place. */
   unsigned optional = 0;
-  for (tb_side side = TB_A; side <= TB_B && !s->forced && !tb_loads_by_tma(config); side++)
-    if (tb_config_prepares(config) && s->task->inputs[side ^ s->swapped].alignment < 16)
-      optional |= 1u << side;
+  for (tb_side side = TB_A; side <= TB_B && !s->forced && tb_config_prepares(config) && !config->split;
+       side++) {
+    const int alignment = s->task->inputs[side ^ s->swapped].full_alignment;
+    if (tb_loads_by_tma(config) ? alignment == 16 : alignment < 16) optional |= 1u << side;
+  }
   for (unsigned realigned = 0; realigned <= optional; realigned++) {
     d.realign[TB_A] = realigned & 1;
     d.realign[TB_B] = realigned & 2;

@@ -55,15 +55,14 @@ static double memory_bytes(const tb_route *r, load l, double step_bytes) {
     const double run = g->operands[side].line_bytes;
     const bool cut = (double)tb_task_line_length(t, side) * tb_type_bytes(t->types.a) > run;
     const double loss = tb_mainloop_constants(r)->short_run +
-                        t->inputs[side].straddles * fitted.straddled_run +
+                        (t->inputs[side].full_alignment < 128) * fitted.straddled_run +
                         (l.ends > 1 && !g->operands[side].k_major) * fitted.scattered_run;
     inputs += tb_task_bytes(t, side) * (1 + cut * loss / run) * g->planes;
   }
   const double output = tb_task_output_bytes(t) * g->planes;
   /* The wider a direct thread's tile, the further apart its warp's accesses. */
-  if (r->decision.config.direct && !r->schedule.staged_matrices)
-    inputs *= 1 + fitted.scattering * r->decision.config.tile.m * r->decision.config.tile.n / g->team *
-                      tb_type_bytes(t->types.a);
+  if (g->team == 1 && !r->schedule.staged_matrices)
+    inputs *= 1 + fitted.scattering * g->patch_m * g->patch_n * tb_type_bytes(t->types.a);
   if (tb_task_is_small(t)) return inputs * fitted.prefetched + output;
   const double read = (l.pieces * l.steps + l.shared * l.passes * r->schedule.k_tiles) * step_bytes;
   const double streamed = l.ends > 1 ? l.shared / (l.shared + l.pieces) : 0;

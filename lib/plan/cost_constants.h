@@ -15,30 +15,30 @@ typedef struct {
   double overlap;   /* the part of the lesser of work and chain that is not hidden */
   double short_run; /* bytes lost on each line of a tile that comes from memory */
   double slicing, slice, sliced_sum, crowded_slices, packed_slices, odd_slices;
-  double straddling;    /* more traffic where an operand's lines start inside cache lines */
+  double straddling;    /* more traffic where an operand's lines start inside sectors */
   double stash_latency; /* of the epilogue that is not quick */
 } mainloop_constants;
 
 /* clang-format off */
 static const struct {
   mainloop_constants simt, direct, direct_mma, mma, mma_f64, wgmma;
-  double promotion, split_promotion, from_registers, multicast_saving, missing_lines, short_lines, transposed_wgmma;
-  double element_copy, element_latency, gather, unstaged;
+  double promotion, split_promotion, from_registers, multicast_saving, missing_lines, half_straddling, short_lines, transposed_wgmma;
+  double element_copy, element_latency, gather, unstaged, unstaged_elements, scattered_store;
   double box_store, column_store, odd_rows, wide_store, narrow_store, epilogue_latency, box_latency, odd_boxes, odd_latency, second_piece;
   double l2_bandwidth, memory_bandwidth, prefetched, rereading, streamed_rereading, scattered_run, straddled_run, hidden_slicing, scattering;
   double cluster, crowding, after_helper, prepared_packing, prepare, prepare_block, realigning, transposing, odd_repack, splitting, reduce, reduce_worker, reducing;
 } fitted = {
-  .simt = {173, 977, 866, 0.942, 2.13, 2.56, 1.55, 1.95, 7.38, 0.0412, 0.00568, 0.00989, 1.04, 7.22, 340, 310, 2670, 38.3, 89.9, 1.34, 17, 654, 51.1, 0.13, 0.0133, 0.0329, 0.0157, 0.797, 250},
-  .direct = {1220, 1630, 421, 0.44, 0.0676, 0.767, 2, 0.201, 0.382, 0.302, 0.03, 0.25, 0.1, 60, 285, 464, 465, 557, 67.2, 0.0531, 0.586, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.0433, 221},
-  .direct_mma = {4250, 744, 551, 0.672, 0.0932, 1.99, 2, 2.71, 34.7, 0.175, 0.03, 0.248, 0.0999, 61.3, 484, 263, 1240, 365, 38.1, 0.202, 0.482, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.207, 248},
-  .mma = {2960, 2150, 639, 0.842, 0.169, 6.31, 0.259, 5.2, 75.4, 0.314, 0.0242, 1.25, 0.526, 39.8, 245, 1230, 277, 30, 58.8, 0.333, 17.9, 157, 43.2, 0.027, 0.0564, 0.118, 0.00967, 0.14, 203},
-  .mma_f64 = {742, 2000, 836, 0.712, 0.219, 1.45, 2.17, 1.47, 6.75, 0.322, 0.0303, 0.267, 1.59, 181, 698, 1040, 3480, 38.5, 49.1, 0.572, 10.7, 250, 189, 0.106, 0.00872, 0.181, 0.00482, 0.21, 249},
-  .wgmma = {1580, 1500, 1260, 0.657, 0.93, 2, 1.5, 4.87, 13.6, 0.262, 0.0403, 0.023, 0.145, 164, 933, 1740, 1250, 66.1, 246, 0.403, 6.74, 656, 4.59, 0.194, 0.0375, 0.194, 0.00717, 0.371, 287},
-  .promotion = 1.3, .split_promotion = 0.584, .from_registers = 1.14, .multicast_saving = 0.426, .missing_lines = 2.87, .short_lines = 1.05, .transposed_wgmma = 0.0181,
-  .element_copy = 1.16, .element_latency = 171, .gather = 0.0645, .unstaged = 2.01,
-  .box_store = 0.0322, .column_store = 0.112, .odd_rows = 0.105, .wide_store = 0.0354, .narrow_store = 0.235, .epilogue_latency = 0.0506, .box_latency = 135, .odd_boxes = 0.813, .odd_latency = 216, .second_piece = 0.749,
-  .l2_bandwidth = 119, .memory_bandwidth = 12.8, .prefetched = 2.86, .rereading = 0.0292, .streamed_rereading = 0.124, .scattered_run = 7.03, .straddled_run = 2.09, .hidden_slicing = 1.54, .scattering = 0.00189,
-  .cluster = 34.7, .crowding = 15.1, .after_helper = 0.3, .prepared_packing = 0.1, .prepare = 3000, .prepare_block = 119, .realigning = 1.45, .transposing = 1.82, .odd_repack = 0.562, .splitting = 5.36, .reduce = 2740, .reduce_worker = 139, .reducing = 0.751,
+  .simt = {144, 717, 898, 0.933, 1.75, 2.68, 1.45, 3.02, 5.14, 0.0277, 0.00289, 0.0061, 1.07, 4.51, 313, 376, 2620, 146, 105, 1.41, 15.9, 497, 44.1, 0.16, 0.0157, 0.0213, 0.0167, 5.28, 249},
+  .direct = {734, 1570, 341, 0.221, 0.0408, 0.885, 2, 0.168, 0.248, 0.346, 0.03, 0.25, 0.1, 60, 300, 419, 408, 670, 82.3, 0.0452, 0.27, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.00835, 207},
+  .direct_mma = {7590, 244, 587, 0.287, 0.0528, 1.64, 2, 0.376, 47.3, 0.128, 0.03, 6.32, 0.108, 11.3, 395, 141, 1480, 365, 59.8, 0.233, 0.332, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.209, 257},
+  .mma = {2510, 1800, 523, 0.652, 0.169, 6.28, 0.147, 4.91, 60.5, 0.274, 0.0197, 0.339, 0.395, 27.3, 356, 727, 99.7, 30.2, 70, 1.17, 17.2, 377, 26.2, 0.0117, 0.0145, 0.0751, 0.00579, 0.493, 88.3},
+  .mma_f64 = {637, 2000, 1080, 0.715, 0.188, 1.25, 2.07, 0.957, 3.94, 0.305, 0.0158, 0.252, 1.2, 195, 756, 1000, 3240, 38.2, 62, 0.629, 10.4, 189, 177, 0.194, 0.0054, 0.207, 0.0027, 0.361, 247},
+  .wgmma = {1590, 1510, 1200, 0.684, 0.898, 2, 1.5, 9.02, 88.4, 0.0574, 0.156, 0.0215, 2.42, 101, 756, 1800, 819, 227, 284, 0.358, 3.64, 360, 3.38, 0.312, 0.112, 0.181, 0.0073, 3.49, 688},
+  .promotion = 1.26, .split_promotion = 0.599, .from_registers = 1.12, .multicast_saving = 1.5, .missing_lines = 0.638, .half_straddling = 0.625, .short_lines = 0.664, .transposed_wgmma = 0.0149,
+  .element_copy = 1.02, .element_latency = 252, .gather = 0.0339, .unstaged = 1.46, .unstaged_elements = 2.33, .scattered_store = 0.0843,
+  .box_store = 0.0271, .column_store = 0.101, .odd_rows = 0.0706, .wide_store = 0.0433, .narrow_store = 0.0911, .epilogue_latency = 0.186, .box_latency = 249, .odd_boxes = 0.625, .odd_latency = 692, .second_piece = 0.878,
+  .l2_bandwidth = 98.7, .memory_bandwidth = 12.7, .prefetched = 2.78, .rereading = 0.037, .streamed_rereading = 0.22, .scattered_run = 7.23, .straddled_run = 1.04, .hidden_slicing = 1.04, .scattering = 0.004,
+  .cluster = 19.6, .crowding = 15, .after_helper = 0.72, .prepared_packing = 0.0352, .prepare = 3050, .prepare_block = 10.2, .realigning = 1.72, .transposing = 2.04, .odd_repack = 0.614, .splitting = 5.67, .reduce = 2670, .reduce_worker = 116, .reducing = 0.81,
 };
 /* clang-format on */
 

@@ -41,39 +41,45 @@ static tilebed_status encode(const call *c, const matrix_parameters *matrix, tb_
   return c->device->calls->encode_tensor_map(c->device, &shape, map);
 }
 
-static tilebed_status encode_input(const call *c, tb_side side, const gemm_parameters *gemm,
+static tilebed_status encode_input(const call *c, tb_side side, const gemm_parameters *gemm, bool read_once,
                                    tensor_map *map) {
   const tb_decision *d = &c->route->decision;
   const tb_tile_geometry *tile = &d->geometry.operands[side];
   const int64_t rows = side == TB_A ? gemm->m : gemm->n;
+  /* Where lines start inside cache lines, what is fetched beyond a tile serves the same block only along k.
+   */
+  const bool streams_askew = read_once && tb_route_line_alignment(c->route, side) < 128;
   const tb_tensor_shape shape = {.element_bytes = tb_type_bytes(tb_fed_types(&d->config).a),
                                  .line_length = tile->k_major ? gemm->k : rows,
                                  .lines = tile->k_major ? rows : gemm->k,
                                  .matrices = c->route->task.count * d->geometry.parts,
                                  .swizzle_bytes = tile->pitch,
-                                 .box_lines = tile->lines / tile->sharers};
+                                 .box_lines = tile->lines / tile->sharers - c->route->spare_lines[side],
+                                 .fetch_bytes = streams_askew ? tile->k_major ? 256 : 64 : 0};
   return encode(c, side == TB_A ? &gemm->a : &gemm->b, shape, map);
 }
 
 static tilebed_status map_inputs(const call *c, hopper_parameters *p) {
   const tb_route *r = c->route;
   const gemm_parameters *first = p->gemm;
+  const bool one_wave = (int64_t)first->schedule.tiles * r->cluster <= r->resident;
   const int readers[] = {first->schedule.tiles_n, first->schedule.tiles_m};
   for (tb_side side = TB_A; side <= TB_B; side++)
-    p->read_once[side] = readers[side] <= 2 && !first->prefetched[side].bytes &&
+    p->read_once[side] = readers[side] <= (one_wave ? 2 : 1) && !first->prefetched[side].bytes &&
                          tb_task_matrices(&r->task, side) == r->task.count;
   if (!r->blocks[TB_PREPARE] && !first->alpha.on_device && !first->prefetched[TB_A].bytes &&
       !r->decision.config.middle)
     p->prefetched_tiles = r->decision.config.stages;
-  if (r->decision.config.middle) TB_TRY(encode_input(c, TB_B, &p->gemm[1], &p->second_b_map));
-  TB_TRY(encode_input(c, TB_A, first, &p->a_map));
-  return encode_input(c, TB_B, first, &p->b_map);
+  if (r->decision.config.middle) TB_TRY(encode_input(c, TB_B, &p->gemm[1], false, &p->second_b_map));
+  TB_TRY(encode_input(c, TB_A, first, p->read_once[TB_A], &p->a_map));
+  return encode_input(c, TB_B, first, p->read_once[TB_B], &p->b_map);
 }
 
 /* `last` is the set of parameters that has D. */
 static tilebed_status multiply_on_hopper(const call *c, hopper_parameters *p, const gemm_parameters *last) {
   const tb_route *r = c->route;
   p->prefetched_tiles = 0;
+  p->spare_lines[TB_A] = r->spare_lines[TB_A], p->spare_lines[TB_B] = r->spare_lines[TB_B];
   p->has_maps = r->maps_inputs;
   if (r->maps_inputs) TB_TRY(map_inputs(c, p));
   if (r->quick_store == STORE_BY_TMA) {

@@ -48,7 +48,7 @@ static tilebed_status plan_repack(tb_route *r, tb_side side) {
   const int64_t line_bytes = (repack->transposed ? lines : length) * bytes;
   /* Lines start on cache lines, unless that would make a large operand much larger. */
   const bool roomy = line_bytes >= (tb_task_is_small(task) ? 96 : 768);
-  repack->stride_bytes = tb_round_up(line_bytes, roomy ? 128 : 16);
+  repack->stride_bytes = tb_round_up(line_bytes, roomy ? 128 : line_bytes > 192 ? 32 : 16);
   if (__builtin_mul_overflow(repack->stride_bytes, repack->transposed ? length : lines,
                              &repack->matrix_bytes))
     repack->matrix_bytes = INT64_MAX;
@@ -194,6 +194,16 @@ static tilebed_status plan_fallback(tb_route *r, int64_t workers) {
   return TILEBED_OK;
 }
 
+static int spare_lines(const tb_route *r, tb_side side) {
+  const tb_config *c = &r->decision.config;
+  const tb_tile_geometry *tile = &r->decision.geometry.operands[side];
+  const int64_t rows = side == TB_A ? r->task.m : r->task.n;
+  const bool worthwhile = tb_loads_by_tma(c) && r->task.k > (int64_t)c->stages * c->tile.k;
+  return worthwhile && tile->k_major && tile->sharers == 1 && rows + 16 <= tile->lines
+             ? tile->lines - (int)rows
+             : 0;
+}
+
 static int choose_store(const tb_route *r, bool fits_32_bits) {
   const tb_task *t = &r->task;
   const bool sliced = r->decision.split == TB_SPLIT_IN_CLUSTER && r->cluster > 1;
@@ -232,6 +242,7 @@ tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, i
   r->quick_store = choose_store(r, fits_32_bits);
   for (tb_side side = TB_A; side <= TB_B; side++)
     TB_TRY(c->split ? plan_parts(r, side) : plan_repack(r, side));
+  for (tb_side side = TB_A; side <= TB_B; side++) r->spare_lines[side] = spare_lines(r, side);
   const int64_t workers = TB_MAX(resident / r->cluster, 1);
   TB_TRY(tile_task(task, c, workers, &r->schedule));
   if (c->direct) plan_staging(r);
@@ -239,6 +250,13 @@ tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, i
   if (c->middle) return plan_first_product(r, workers);
   if (c->split && task->types.a == TILEBED_F32 && task->k > 0) TB_TRY(plan_fallback(r, workers));
   return plan_split(r, workers);
+}
+
+int tb_route_line_alignment(const tb_route *route, tb_side side) {
+  const int64_t stride = route->repacks[side].stride_bytes | 128;
+  return route->decision.config.split || route->repacks[side].needed
+             ? (int)(stride & -stride)
+             : route->task.inputs[side].full_alignment;
 }
 
 tb_config tb_route_config(const tb_route *route) {

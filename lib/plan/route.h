@@ -42,7 +42,8 @@ typedef struct {
   schedule_parameters other_schedule; /* of the first product back to back, or of a split's plain kernel */
   int64_t blocks[TB_PHASES];          /* 0 where the route has no such phase */
   int cluster, resident;
-  int quick_store; /* as in gemm_parameters */
+  int quick_store;    /* as in gemm_parameters */
+  int spare_lines[2]; /* as in hopper_parameters */
   bool store_middle_quickly, maps_inputs;
   size_t partial_sums_at, workspace_bytes;
 } tb_route;
@@ -53,6 +54,9 @@ int tb_decision_cluster(const tb_decision *decision, const tb_task *task);
 /* `resident` is how many blocks of the kernel the device runs at once, in clusters of that size. Fails with
  * TILEBED_UNSUPPORTED and the reason where the kernel cannot run the task. */
 tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, int resident, tb_route *route);
+
+/* In bytes up to 128, of the lines that the mainloop reads. */
+int tb_route_line_alignment(const tb_route *route, tb_side side);
 
 /* The route's kernel, but in the task's layouts, which are what a split kernel's other phases read. */
 tb_config tb_route_config(const tb_route *route);

@@ -28,7 +28,7 @@ static tb_task_matrix matrix_of(const tilebed_problem *p, tilebed_input x, int64
   if (strides >> 40) bits |= 8; /* too long for TMA, which is what an alignment of 16 stands for */
   return (tb_task_matrix){.layout = x.layout,
                           .alignment = (int32_t)TB_MIN(bits & -bits, 16),
-                          .straddles = (int8_t)(bits % 128 != 0),
+                          .full_alignment = (uint8_t)(bits & -bits),
                           .shared = (int8_t)(p->batch.kind <= TILEBED_STRIDED && !x.batch_stride),
                           .packed = (int8_t)(p->batch.kind <= TILEBED_STRIDED && x.ld == length &&
                                              !__builtin_mul_overflow(lines, length, &size) &&

@@ -9,10 +9,10 @@
 typedef struct {
   tilebed_layout layout;
   int32_t alignment; /* in bytes, up to 16, of every line; assumed where the addresses are on the device */
+  uint8_t full_alignment; /* the same up to 128, which only speed depends on */
   int8_t conjugate;
-  int8_t straddles; /* its lines do not all start on cache lines */
-  int8_t shared;    /* one matrix serves the whole batch */
-  int8_t packed;    /* no gap parts its lines, or the matrices of its strided batch */
+  int8_t shared; /* one matrix serves the whole batch */
+  int8_t packed; /* no gap parts its lines, or the matrices of its strided batch */
 } tb_task_matrix;
 
 /* How much an epilogue asks for. */

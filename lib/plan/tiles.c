@@ -59,7 +59,9 @@ const tb_tile tb_tiles[] = {
   {90, 90,    TB_WGMMA, HOPPER,           128,  96, 128, {1, 1, 1},   0, PLAIN,       0, 0},
   {90, 90,    TB_WGMMA, HOPPER,           128,  64, 128, {1, 2, 1},   0, BOTH,        0, 0},
   {90, 90,    TB_WGMMA, HOPPER,            64, 128, 128, {1, 1, 1},   8, BOTH,        0, 0},
-  {90, 90,    TB_WGMMA, HOPPER,            64,  96, 128, {1, 1, 1},   8, PLAIN,       0, 0},
+  {90, 90,    TB_WGMMA, HALVES,            64, 192, 128, {1, 1, 1},   0, BOTH,        0, 0},
+  {90, 90,    TB_WGMMA, HALVES,           128, 160, 128, {1, 1, 1},   0, BOTH,        0, 0},
+  {90, 90,    TB_WGMMA, HOPPER,            64,  96, 128, {1, 1, 1},   8, BOTH,        0, 0},
   {90, 90,    TB_WGMMA, HOPPER,            64,  64, 256, {1, 1, 1},   0, BOTH,        0, 0},
   {90, 90,    TB_WGMMA, HOPPER,            64,  64, 128, {1, 1, 1},   5, BOTH,        SMALL, 0},
   {90, 90,    TB_WGMMA, HOPPER,            64,  32, 256, {1, 1, 1},   4, BOTH,        0, 0},
@@ -146,7 +148,6 @@ const tb_tile tb_tiles[] = {
   {80, LATER, TB_SIMT,  INT8,               4,   4,   4, {4, 4, 1},   0, DIRECT,      0, 0},
   {80, LATER, TB_SIMT,  F32 | S32,          4,   4,  16, {4, 4, 1},   0, DIRECT,      0, 0},
   {80, LATER, TB_SIMT,  F32,                1,   4,  16, {1, 4, 1},   0, DIRECT,      0, 0},
-  {80, LATER, TB_SIMT,  F64,                4,   4,  16, {4, 4, 1},   0, DIRECT,      0, 0},
   {80, LATER, TB_SIMT,  F64,                4,   2,  32, {4, 2, 1},   0, DIRECT,      0, 0},
   {80, LATER, TB_SIMT,  F64,                2,   2,  32, {2, 2, 1},   0, DIRECT,      0, 0},
 

@@ -10,12 +10,6 @@ tb_family tb_family_of(tb_operation operation) {
   return tb_is_planar(operation) ? TB_PLANAR : TB_PLAIN;
 }
 
-tilebed_batching tb_batching_of(tb_operation operation) {
-  if (operation == TB_GEMM_ARRAY || operation == TB_GEMM_PLANAR_ARRAY) return TILEBED_ARRAY;
-  if (operation == TB_GEMM_GROUPED) return TILEBED_GROUPED;
-  return operation == TB_B2B_GEMM ? TILEBED_SINGLE : TILEBED_STRIDED;
-}
-
 const char *tb_part_remark(tb_family family, tb_part part) {
   if (family == TB_PLANAR) return part == TB_MAIN ? " (real)" : " (imaginary)";
   return part == TB_OTHER ? " (first product)" : "";

@@ -100,13 +100,22 @@ TEST(BenchProblems, a_mistake_is_named_with_its_line) {
       {"m,n,k,input,output,alpha\n1,2,3,s8,s32,0.5", "takes integers"},
       {"m,n,k,batching,batch\n1,2,3,grouped,4097", "4096 groups"},
       {"m,n,k,batch\n2e9,2e9,2e9,2e9", "the limit is 2^50"},
-      {"m,n,k,layout,kernel\n1,2,3,tt," KERNEL, "layout is tt, but the kernel's is nt"},
+      {"m,n,k,input,kernel\n1,2,3,f64," KERNEL, "input is f64, but the kernel's is f32"},
   };
   for (size_t at = 0; at < TB_COUNT(cases); at++) {
     tb_workloads list = {0};
     EXPECT_ERROR(tb_problem_file_parse("text", cases[at][0], &list), TILEBED_INVALID_ARGUMENT, cases[at][1]);
     tb_workloads_free(&list);
   }
+}
+
+/* As in a file of results, where the dispatcher has swapped or transposed the operands. */
+TEST(BenchProblems, keeps_its_own_layouts_beside_a_kernel_that_has_others) {
+  char *text = written_back("m,n,k,input,input_b,layout,kernel\n"
+                            "1,2,3,u8,s8,tt,SM80_Device_Gemm_s8t_u8n_s32t_tensor_op_s32_64x64x64");
+  EXPECT_CONTAINS(text, "u8,s32,s32,tt,1,2,3,");
+  EXPECT(!strstr(text, "output_layout"));
+  free(text);
 }
 
 static tilebed_status parse_repeated(const char *piece, int times) {

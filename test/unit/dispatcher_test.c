@@ -19,7 +19,7 @@ static tb_device_info device_of(int arch) {
 }
 
 static tb_task task_of(tilebed_type input, int64_t m, int64_t n, int64_t k) {
-  const tb_task_matrix aligned = {.alignment = 16};
+  const tb_task_matrix aligned = {.alignment = 16, .full_alignment = 128};
   return (tb_task){.m = m,
                    .n = n,
                    .k = k,
@@ -54,6 +54,7 @@ static tb_task random_task(unsigned *state) {
   for (size_t i = 0; i < TB_COUNT(matrices); i++) {
     matrices[i]->layout = (tilebed_layout)(rand_r(state) % 2);
     matrices[i]->alignment = rand_r(state) % 2 ? 16 : tb_type_bytes(task.types.a);
+    matrices[i]->full_alignment = (uint8_t)matrices[i]->alignment;
   }
   return task;
 }

@@ -71,7 +71,7 @@ static bool in_classes(const char *classes, const char *name) {
 static tilebed_status add_problems(const tb_agenda *agenda, const char *kernel, tb_workloads *list) {
   for (size_t at = 0; at < agenda->stated.count; at++) {
     tb_workload workload = agenda->stated.items[at];
-    if (kernel && tb_workload_force(&workload, kernel) != TILEBED_OK) continue;
+    if (kernel && tb_workload_force(&workload, kernel, false) != TILEBED_OK) continue;
     TB_TRY(tb_workload_complete(&workload));
     if (in_classes(agenda->classes, workload.class_name)) TB_TRY(tb_workloads_add(list, &workload));
   }

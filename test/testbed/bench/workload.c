@@ -52,9 +52,33 @@ static tilebed_status adopt_operation(tb_workload *workload, tb_operation operat
   return TILEBED_OK;
 }
 
-tilebed_status tb_workload_force(tb_workload *workload, const char *kernel) {
+static void default_output_layout(tb_workload *workload) {
+  if (*workload->output_layout) return;
+  *workload->output_layout = (char)(*workload->layout == 'i'       ? 'i'
+                                    : workload->family == TB_FUSED ? 't'
+                                                                   : 'n');
+}
+
+/* The library swaps and transposes operands to suit a kernel, so its name may not be the problem's. */
+static void turn_to_suit(tb_workload *workload, tb_config *config) {
+  if (*workload->layout) default_output_layout(workload);
+  if (*workload->output_layout && layout_of(*workload->output_layout) != config->d_layout) {
+    config->types = (tb_types){.a = config->types.b,
+                               .b = config->types.a,
+                               .d = config->types.d,
+                               .accumulator = config->types.accumulator};
+    config->d_layout = layout_of(*workload->output_layout);
+  }
+  if (!*workload->layout) return;
+  config->a_layout = layout_of(workload->layout[0]), config->conjugate_a = is_conjugate(workload->layout[0]);
+  config->b_layout = layout_of(workload->layout[1]), config->conjugate_b = is_conjugate(workload->layout[1]);
+}
+
+tilebed_status tb_workload_force(tb_workload *workload, const char *kernel, bool in_any_layout) {
   tb_config config;
   TB_TRY(tb_config_parse(kernel, &config));
+  TB_TRY(adopt_operation(workload, config.operation));
+  if (in_any_layout) turn_to_suit(workload, &config);
   TB_TRY(adopt_type("input", &workload->types.a, config.types.a));
   TB_TRY(adopt_type("input_b", &workload->types.b, config.types.b));
   TB_TRY(adopt_type("output", &workload->types.d, config.types.d));
@@ -64,7 +88,6 @@ tilebed_status tb_workload_force(tb_workload *workload, const char *kernel) {
                                 letter_of(config.b_layout, config.conjugate_b), '\0'}));
   TB_TRY(adopt_letters("output_layout", workload->output_layout,
                        (char[]){letter_of(config.d_layout, false), '\0'}));
-  TB_TRY(adopt_operation(workload, config.operation));
   if (config.split && config.types.a == TILEBED_F32) workload->math = TILEBED_MATH_SPLIT;
   memmove(workload->kernel, kernel, strlen(kernel) + 1); /* parsing has bounded its length */
   return TILEBED_OK;
@@ -91,13 +114,12 @@ static tilebed_status check_family(const tb_workload *workload) {
 }
 
 tilebed_status tb_workload_complete(tb_workload *workload) {
-  if (*workload->kernel) TB_TRY(tb_workload_force(workload, workload->kernel));
+  if (*workload->kernel) TB_TRY(tb_workload_force(workload, workload->kernel, true));
   workload->types = tb_types_with_defaults(workload->types);
   if (!*workload->class_name) memcpy(workload->class_name, "all", sizeof "all");
   const bool fused = workload->family == TB_FUSED;
   if (!*workload->layout) memcpy(workload->layout, fused ? "tn" : "nn", sizeof "nn");
-  if (!*workload->output_layout)
-    *workload->output_layout = (char)(*workload->layout == 'i' ? 'i' : fused ? 't' : 'n');
+  default_output_layout(workload);
   if (workload->batching == TILEBED_SINGLE && workload->batch > 1) workload->batching = TILEBED_STRIDED;
 
   TB_TRY(tb_types_check(workload->types));

@@ -39,7 +39,7 @@ typedef struct {
 tb_workload tb_workload_of_size(int64_t m, int64_t n, int64_t k);
 /* Forces a kernel, which supplies what the workload leaves unstated. Fails with TILEBED_UNSUPPORTED, and
  * names the field, where the two disagree. */
-tilebed_status tb_workload_force(tb_workload *workload, const char *kernel);
+tilebed_status tb_workload_force(tb_workload *workload, const char *kernel, bool in_any_layout);
 /* Fills in the defaults, and fails unless the library takes the problem. */
 tilebed_status tb_workload_complete(tb_workload *workload);
 

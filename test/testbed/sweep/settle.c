@@ -1,6 +1,7 @@
 /* Bringing a draft into the subject's domain. */
 #include "testbed/sweep/draft.h"
 
+#include "kernels/parameters.h"
 #include "reference/numbers.h"
 #include "testbed/rig/data.h"
 
@@ -139,12 +140,11 @@ static void settle_placement(tb_draft *draft, tb_operand operand) {
 
 /* Split f32 leaves shallow problems to the plain path. */
 static void deepen_for_split(tb_draft *draft) {
-  enum { LEAST_SPLIT_K = 256 };
   tb_trial *trial = &draft->trial;
   const bool is_far = (trial->place[TB_A].pad | trial->place[TB_B].pad) >> 20;
-  if (trial->k > 0 && trial->k < LEAST_SPLIT_K && trial->m + trial->n < 8192 && !is_far && !trial->b_is_a &&
+  if (trial->k > 0 && trial->k < LEAST_SAFE_K && trial->m + trial->n < 8192 && !is_far && !trial->b_is_a &&
       tb_chance(draft, 80))
-    trial->k += LEAST_SPLIT_K;
+    trial->k += LEAST_SAFE_K;
   if (trial->data == TB_DATA_INTEGERS && !trial->b_is_a && tb_chance(draft, 40))
     trial->data = tb_chance(draft, 50) ? TB_DATA_SPREAD : TB_DATA_UNIFORM;
 }

@@ -103,12 +103,22 @@ DEVICE void product(const probe_parameters *p) {
   block_sync();
   accumulator_register d[D_REGISTERS];
   UNROLL for (int i = 0; i < D_REGISTERS; i++) d[i] = 7;
+  u32 fragment[4]; /* of the third step's A, for the types that kernels may pass in registers */
+  UNROLL for (int i = 0; i < 4; i++) {
+    const int lane = thread_index() % 32, row = thread_index() / 32 * 16 + lane / 4 + i % 2 * 8;
+    load_global(fragment + i, input(p, row, 2 * INSTRUCTION_K + (lane % 4 + i / 2 * 4) * INPUTS_PER_REGISTER),
+                4);
+  }
+  pin_fragment(fragment);
   /* The sums come back to the threads half way. */
   UNROLL for (int step = 0; step < PRODUCT_STEPS; step++) {
     if (step % 2 == 0) pin_registers(d, D_REGISTERS), wgmma_fence();
     const u64 a = descriptor(0, M, A_K_MAJOR, step * INSTRUCTION_K);
     const u64 b = descriptor(M, N, B_K_MAJOR, step * INSTRUCTION_K);
-    wgmma(d, a, b, step > 0);
+    if (step == 2 && INPUTS_PER_REGISTER != 2)
+      wgmma_from_registers(d, fragment, b);
+    else
+      wgmma(d, a, b, step > 0);
 #if INPUTS_PER_REGISTER == 2
     if (step == 2) wgmma_negated(d, a, b), wgmma(d, a, b, true); /* taken away, and put back */
 #endif

@@ -1,0 +1,129 @@
+/* A consumer of hopper.c, and its loops over a piece's k tiles.
+ *
+ * A consumer keeps one stage's products in flight while it starts the next stage's, so the tensor cores never
+ * wait for it, and gives a stage back one step late.
+ */
+#ifndef TB_KERNELS_HOPPER_CONSUMER_H
+#define TB_KERNELS_HOPPER_CONSUMER_H
+
+#include "hopper_fragments.h"
+#include "hopper_ring.h"
+
+#include "epilogue.h"
+#if STORE_BYTES
+#include "hopper_store.h"
+#endif
+
+enum { CONSUMER_THREADS = CONSUMER_WARPS * 32, FIRST_GROUP_BARRIER = FINISHING_BARRIER + 1 };
+
+typedef struct {
+  const hopper_parameters *all;
+  warp_role role;
+  ring stages;
+  scheduler pieces;
+  int row;    /* the warpgroup's first in the tile */
+  piece next; /* after the last, its matrix is negative */
+#if STORE_BYTES
+  outbox out;
+#endif
+} consumer;
+
+DEVICE void look_ahead(consumer *self) {
+  const bool found = next_piece(&self->pieces, self->all->gemm, &self->next);
+  self->next.place.matrix = uniform(found ? self->next.place.matrix : -1);
+}
+
+DEVICE void multiply_promoted(accumulators *sums, int k_tiles, consumer *self) {
+  ring *r = &self->stages;
+  ROLLED for (int k_tile = 0; k_tile < k_tiles; k_tile++, ring_advance(r)) {
+    const u32 a = descriptor_start(operand_a(), stage_address(r->stage), self->row);
+    const u32 b = descriptor_start(operand_b(), stage_address(r->stage), 0);
+    await_full(r);
+    add_promoted_products(sums, a, b);
+    release_stage(r->stage, self->pieces.rank);
+  }
+}
+
+/* Gives back the stage `back` steps before the ring's next. */
+DEVICE void release_earlier_stage(const consumer *self, int back) {
+  release_stage(self->stages.stage - back + (self->stages.stage < back ? STAGES : 0), self->pieces.rank);
+}
+
+/* Leaves gaps between the parcels, so that they do not hold up TMA's loads. */
+DEVICE void send_parcel_if_due(consumer *self, int k_tile, int k_tiles) {
+#if STORE_BYTES
+  const int gap = k_tiles >= 16 ? 3 : 1;
+  if ((k_tile & gap) == gap) send_held_parcel(&self->out, &self->all->d_map, &self->role);
+#endif
+}
+
+/* Where the chain `ends_piece`, its last two stages' products hide the search for the next. */
+DEVICE void multiply_chained(accumulators *sums, int k_tiles, consumer *self, bool from_middle,
+                             bool ends_piece) {
+  ring *r = &self->stages;
+  pin_sums(sums);
+  ROLLED for (int k_tile = 0; k_tile < k_tiles; k_tile++, ring_advance(r)) {
+    const u32 stage = stage_address(r->stage), middle = middle_tile(k_tile);
+    const u32 a = descriptor_start(operand_a(), from_middle ? middle : stage, self->row);
+    const u32 b = descriptor_start(operand_b(), stage, 0);
+    wgmma_wait(1);
+    if (k_tile > 1) release_earlier_stage(self, 2);
+    await_full(r);
+    start_products(sums, a, b);
+    send_parcel_if_due(self, k_tile, k_tiles);
+  }
+  if (ends_piece) look_ahead(self);
+  wgmma_wait(0);
+  pin_sums(sums);
+  if (k_tiles > 1) release_earlier_stage(self, 2);
+  release_earlier_stage(self, 1);
+}
+
+DEVICE void multiply_from_registers(accumulators *sums, int k_tiles, consumer *self) {
+  ring *r = &self->stages;
+  fragments f[STEP_GROUPS];
+  const fragment_place place = place_of_fragment(self->role.warp * 16, late_lane_index());
+  pin_sums(sums);
+  ROLLED for (int k_tile = 0; k_tile < k_tiles; k_tile++, ring_advance(r)) {
+    await_full(r);
+    UNROLL for (int group = 0; group < STEP_GROUPS; group++) {
+      start_group(sums, f + group, stage_address(r->stage), group, place);
+      wgmma_wait(STEP_GROUPS - 1);
+      if (group == STEP_GROUPS - 1) warp_sync(); /* every lane has read the stage */
+      if (group == 0 && k_tile > 0) release_earlier_stage(self, 1);
+    }
+    send_parcel_if_due(self, k_tile, k_tiles);
+  }
+  look_ahead(self);
+  wgmma_wait(0);
+  pin_sums(sums);
+  release_earlier_stage(self, 1);
+}
+
+DEVICE void multiply_piece(accumulators *sums, const piece *work, consumer *self) {
+  /* `uniform` has the descriptors worked out where wgmma reads them. */
+  const int k_tiles = uniform(work->k_end - work->k_begin);
+  const bool from_middle = reads_middle(work);
+  self->stages.stage = uniform(self->stages.stage);
+  if (from_middle) group_sync(FIRST_GROUP_BARRIER + quotient(self->row, WARP_M), 128);
+  if (A_IN_REGISTERS && k_tiles > 0) multiply_from_registers(sums, k_tiles, self);
+  /* Only the lowest level weighs enough to need promoting. */
+  ROLLED for (int level = PARTS - 1; !A_IN_REGISTERS && level >= PROMOTE_SUMS && k_tiles > 0; level--) {
+    multiply_chained(sums, (level + 1) * k_tiles, self, from_middle, level == 0);
+    if (level > 0) descend_a_level(sums);
+  }
+  if (PROMOTE_SUMS) multiply_promoted(sums, k_tiles, self);
+  if (PROMOTE_SUMS || k_tiles <= 0) look_ahead(self);
+}
+
+/* For a warpgroup whose rows all lie past the end of a group, which leaves the tensor cores to the others. */
+DEVICE void pass_stages_by(const piece *work, consumer *self) {
+  ROLLED for (int k_tile = work->k_begin; k_tile < work->k_end; k_tile++, ring_advance(&self->stages)) {
+    await_full(&self->stages);
+    warp_sync();
+    release_stage(self->stages.stage, self->pieces.rank);
+  }
+  look_ahead(self);
+}
+
+#endif
