@@ -84,6 +84,14 @@ static int simt_lanes_m(tb_shape warp) {
   return best;
 }
 
+/* For the epilogue, which then takes smaller patches. */
+static bool has_few_spare_registers(const tb_config *c, const tb_geometry *g) {
+  const int sums = c->warp.m * c->warp.n / g->team;
+  const bool long_epilogue = tb_type_bytes(c->types.d) == 1 || c->d_layout == TILEBED_COLUMN_MAJOR;
+  if (g->planes == 2 || (c->kind == TB_WGMMA && c->tile.m > 64 && sums >= 64 && long_epilogue)) return true;
+  return sums >= 128 && (c->operation > TB_GEMM_BATCHED || g->a_in_registers);
+}
+
 static void shape_patches(const tb_config *c, tb_geometry *g) {
   const bool row_major = c->d_layout != TILEBED_COLUMN_MAJOR;
   if (c->direct) {
@@ -99,9 +107,7 @@ static void shape_patches(const tb_config *c, tb_geometry *g) {
     g->patch_n = c->instruction.n;
   } else {
     g->patch_m = TB_MIN(lowest_bit(c->warp.m), 16);
-    const bool few_spare_registers =
-        g->planes == 2 || ((c->operation > TB_GEMM_BATCHED || g->a_in_registers) && g->sum_registers >= 128);
-    g->patch_n = TB_MIN(lowest_bit(c->warp.n), few_spare_registers ? 16 : 32);
+    g->patch_n = TB_MIN(lowest_bit(c->warp.n), has_few_spare_registers(c, g) ? 16 : 32);
   }
   g->patch_pitch = spread((row_major ? g->patch_n : g->patch_m) * tb_type_bytes(c->types.accumulator), 16);
   g->patch_bytes = (row_major ? g->patch_m : g->patch_n) * g->patch_pitch;
@@ -189,7 +195,10 @@ static void lay_out_hopper(const tb_config *c, tb_geometry *g) {
   g->blocks_per_sm = fitting_blocks(c, g, needed);
   const int even_share = SM_REGISTERS / g->threads / 8 * 8;
   if (groups == 1 || g->blocks_per_sm > 1) return;
-  g->producer_registers = tb_loads_by_tma(c) ? 40 : g->sum_registers <= 64 ? 104 : g->planes == 2 ? 88 : 72;
+  g->producer_registers = tb_loads_by_tma(c)                             ? 40
+                          : g->sum_registers <= 64                       ? 104
+                          : g->planes == 2 || !g->operands[TB_B].k_major ? 88
+                                                                         : 72;
   g->consumer_registers = (even_share * (groups + 1) - g->producer_registers) / groups / 8 * 8;
   if (tb_loads_by_tma(c) && !g->promote)
     g->spare_registers = TB_MAX(g->consumer_registers - g->sum_registers - fragments - SENDING_REGISTERS, 0);

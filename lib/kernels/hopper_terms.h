@@ -2,7 +2,8 @@
  * the registers where they lie.
  *
  * Every kernel applies alpha here or leaves it to round_columns. A plain strided product may also have
- * scales, C, a bias and a ReLU, or with f16 sums and an f16 D, just C. The host knows these limits.
+ * scales, a C that is not fp8, a bias and a ReLU, or with f16 sums and an f16 D, just C. The host knows these
+ * limits.
  */
 #ifndef TB_KERNELS_HOPPER_TERMS_H
 #define TB_KERNELS_HOPPER_TERMS_H
@@ -11,6 +12,8 @@
 
 enum {
   TAKES_TERMS = D_MAY_HAVE_MAP && !MIDDLE,
+  TAKES_ADDEND = SCALES_IN_PLACE ? FORMAT(D_TYPE) != FORMAT_e4m3 && FORMAT(D_TYPE) != FORMAT_e5m2
+                                 : FORMAT(D_TYPE) == FORMAT_f16,
   LANE_ROWS = 2 * INSTRUCTIONS_M, /* a lane has sums in this many rows and columns */
   LANE_COLUMNS = WARP_N / 4
 };
@@ -110,8 +113,8 @@ DEVICE void fetch_addend(int number, const destination *to, const warp_role *rol
 /* A small C starts before the mainloop, if neither the last tile's parcels nor a scale will need the stash.
  */
 DEVICE bool fetches_addend_first(const gemm_parameters *p, const piece *work) {
-  return TAKES_TERMS && !HELD_PARCELS && PARTS != 2 && p->beta.bits && !p->addend_lines && p->quick_store &&
-         work->slot == NO_SLOT && !p->scales[0].data && !p->scales[1].data;
+  return TAKES_TERMS && TAKES_ADDEND && !HELD_PARCELS && PARTS != 2 && p->beta.bits && !p->addend_lines &&
+         p->quick_store && work->slot == NO_SLOT && !p->scales[0].data && !p->scales[1].data;
 }
 
 DEVICE void start_addend(const gemm_parameters *p, const piece *work, const warp_role *role) {
@@ -163,7 +166,7 @@ DEVICE void add_terms(accumulators *sums, quick_steps *steps, const gemm_paramet
   await_stash();
   ROLLED for (int which = 0; which < 3; which++) {
     const bool is_bias = which == 2;
-    if (is_bias && to->c && (SCALES_IN_PLACE || FORMAT(D_TYPE) == FORMAT_f16)) {
+    if (is_bias && to->c && TAKES_ADDEND) {
       add_addend(sums, to, role, fetches_addend_first(p, work));
       steps->alpha[0] = 1;
     }

@@ -43,7 +43,8 @@ static int16_t terms_of(const tb_request *request, tb_form form) {
   if (form != TB_FORM_PLAIN || p->batch.kind > TILEBED_STRIDED || p->d.layout == TILEBED_INTERLEAVED_32)
     return TB_ANY_TERMS;
   const tilebed_input c = {p->c.data, p->d.type, p->d.layout, p->c.ld, p->c.batch_stride};
-  if (request->reads_c && matrix_of(p, c, p->m, p->n).alignment < 16) return TB_ANY_TERMS;
+  if (request->reads_c && (tb_type_is_fp8(c.type) || matrix_of(p, c, p->m, p->n).alignment < 16))
+    return TB_ANY_TERMS;
   const bool fits_f16_sums = !vectors && !p->activation && p->d.type == TILEBED_F16;
   return p->accumulator != TILEBED_F16 || fits_f16_sums ? TB_QUICK_TERMS : TB_ANY_TERMS;
 }

@@ -42,7 +42,10 @@ static void write_past_workspace(const tilebed_problem *p) {
 }
 static void drop_last_product(tilebed_problem *p) { p->batch.count--; }
 static void drop_last_k(tilebed_problem *p) { p->k--; }
-static void sum_in_f16(tilebed_problem *p) { p->accumulator = TILEBED_F16; }
+/* Without a preset, a small problem may get a direct kernel, which sums in f32 all the same. */
+static void sum_in_f16(tilebed_problem *p) {
+  p->accumulator = TILEBED_F16, p->choice.tiling = TILEBED_TILING_SMALL;
+}
 static void use_tf32(tilebed_problem *p) { p->a.type = p->b.type = TILEBED_TF32; }
 static void read_as_unsigned(tilebed_problem *p) { p->b.type = TILEBED_U8; }
 static void bias_by_column(tilebed_problem *p) { p->bias.axis = TILEBED_PER_COLUMN; }
