@@ -129,7 +129,7 @@ const tb_tile tb_tiles[] = {
   {80, LATER, TB_SIMT,  F32,              128, 128,  32, {64, 64, 1}, 4, PLAIN,       0, 0},
   {80, LATER, TB_SIMT,  F32,              128, 128, 128, {32, 64, 1}, 3, PLAIN,       HUGE, 0},
   {80, LATER, TB_SIMT,  F32 | S32,        128, 128,  64, {32, 64, 1}, 3, ANY,         LARGE | HUGE, 0},
-  {80, LATER, TB_SIMT,  F32 | S32,         64, 128,  64, {32, 64, 1}, 3, PLAIN,       0, 0},
+  {80, LATER, TB_SIMT,  S32,               64, 128,  64, {32, 64, 1}, 3, PLAIN,       0, 0},
   {80, LATER, TB_SIMT,  F32,               64, 128, 128, {32, 64, 2}, 3, PLAIN,       0, 0},
   {80, LATER, TB_SIMT,  F32,               64,  64, 128, {32, 64, 4}, 4, PLAIN,       0, 0},
   {80, LATER, TB_SIMT,  F32,               64,  64,  64, {32, 64, 1}, 3, PLAIN,       0, 0},
