@@ -22,6 +22,10 @@ DEVICE sharers sharers_of(operand x, int rank) {
   return s;
 }
 
+/* A box that lies wholly outside its matrix is slow to load, and its sums are never stored, so any other will
+ * do. */
+DEVICE int inside(int row, int rows, int instead) { return row < rows ? row : instead; }
+
 /* Loads this block's share of a tile to `stage`; with a stage of -1, only as far as L2. */
 DEVICE void load_share(const hopper_parameters *p, operand x, int rank, const piece *work, int k_tile,
                        int part, int stage) {
@@ -32,10 +36,13 @@ DEVICE void load_share(const hopper_parameters *p, operand x, int rank, const pi
   const tile_place place = work->place;
   const sharers s = sharers_of(x, CLUSTER_BLOCKS > 1 ? rank : 0);
   const int matrix = PARTS > 1 ? part : (x.is_a ? p->gemm->a : p->gemm->b).batch_stride ? place.matrix : 0;
-  const int row = (x.is_a ? place.row : place.column) * x.extent, k = k_tile * TILE_K;
-  const int share = s.index * (x.lines / s.blocks), line = (x.k_major ? row : k) + share;
+  const int rows = (int)(x.is_a ? p->gemm->m : p->gemm[work->set].n), k = k_tile * TILE_K;
+  const int first = (x.is_a ? place.row : place.column) * x.extent,
+            row = CLUSTER_BLOCKS > 1 ? inside(first, rows, 0) : first;
+  const int share = s.index * (x.lines / s.blocks),
+            line = x.k_major ? inside(row + share, rows, row) : k + share;
   UNROLL for (int at = 0; at < x.line_bytes; at += x.pitch) {
-    const int position = (x.k_major ? k : row) + at / INPUT_BYTES;
+    const int position = x.k_major ? k + at / INPUT_BYTES : inside(row + at / INPUT_BYTES, rows, row);
     const u32 to = stage_address(stage) + x.offset + (u32)panel_offset(x, share, at);
     if (stage < 0)
       tma_prefetch(map, position, line, matrix);

@@ -132,7 +132,8 @@ typedef struct {
   int format;
 } alpha_parameters;
 
-enum { REPACK_THREADS = 128 };
+/* A thread that only realigns takes at most this many lines. */
+enum { REPACK_THREADS = 128, REALIGNED_LINES = 4 };
 
 /* Copies a batch of matrices to lines that start at multiples of 16 bytes. Sizes and strides count bytes. */
 typedef struct {

@@ -1,13 +1,15 @@
 /* Copies A, B or both to aligned lines in the workspace, transposing if asked, for the mainloops that cannot
  * read them as they are, or not at full speed.
  *
- * A thread moves a square of elements that is 16 bytes on a side. It has all its loads in flight at once and
- * transposes in registers, so there is no shared memory and no barrier. The padding of the new lines gets
- * junk, which no mainloop reads.
+ * A thread moves a square of elements that is 16 bytes on a side, or where it does not transpose, a few lines
+ * of one. It has all its loads in flight at once and transposes in registers, so there is no shared memory
+ * and no barrier. The padding of the new lines gets junk, which no mainloop reads.
  */
 #include "common.h"
 
 enum { SIDE = 16 / ELEMENT_BYTES, FIRST_WAVE = 1024 };
+
+DEVICE int height_of(bool transpose) { return transpose ? SIDE : MIN(SIDE, REALIGNED_LINES); }
 
 typedef struct {
   u32 words[SIDE][4];
@@ -17,11 +19,12 @@ typedef struct {
 typedef struct {
   const u8 *first;
   s64 stride;
+  int height; /* a constant, which `lines` does not exceed */
   int lines, bytes;
 } source;
 
 DEVICE void load_aligned(square *s, source from) {
-  UNROLL for (int line = 0; line < SIDE; line++) {
+  UNROLL for (int line = 0; line < from.height; line++) {
     if (line < from.lines) load_global(s->words[line], from.first + line * from.stride, 16);
   }
 }
@@ -30,7 +33,7 @@ DEVICE void load_aligned(square *s, source from) {
  * either side of the square. */
 DEVICE void load_shifted(square *s, source from) {
   u32 raw[SIDE][5] = {{0}};
-  UNROLL for (int line = 0; line < SIDE; line++) {
+  UNROLL for (int line = 0; line < from.height; line++) {
     const u8 *first = from.first + line * from.stride;
     const int shift = (int)((u64)first & 3);
     UNROLL for (int w = 0; w < 5; w++) {
@@ -38,19 +41,32 @@ DEVICE void load_shifted(square *s, source from) {
         load_global(&raw[line][w], first - shift + 4 * w, 4);
     }
   }
-  UNROLL for (int line = 0; line < SIDE; line++) {
+  UNROLL for (int line = 0; line < from.height; line++) {
     const u32 selector = 0x3210 + 0x1111 * (u32)((u64)(from.first + line * from.stride) & 3);
     UNROLL for (int w = 0; w < 4; w++) s->words[line][w] =
         permute_bytes(raw[line][w], raw[line][w + 1], selector);
   }
 }
 
-DEVICE void load_exactly(square *s, source from) {
-  enum { PIECE = MIN(ELEMENT_BYTES, 4) };
-  UNROLL for (int line = 0; line < SIDE; line++) {
-    UNROLL for (int at = 0; at < 16; at += PIECE) {
-      if (line < from.lines && at < from.bytes)
-        load_global((u8 *)s->words[line] + at, from.first + line * from.stride + at, PIECE);
+DEVICE void load_words(square *s, source from) {
+  UNROLL for (int line = 0; line < from.height; line++) {
+    UNROLL for (int w = 0; w < 4; w++) {
+      if (line < from.lines && 4 * w < from.bytes)
+        load_global(&s->words[line][w], from.first + line * from.stride + 4 * w, 4);
+    }
+  }
+}
+
+/* For the squares at the two ends of a matrix. Bytes are shifted in from the last, which takes few registers.
+ */
+DEVICE void load_bytes(square *s, source from) {
+  ROLLED for (int at = from.bytes - 1; at >= 0; at--) {
+    UNROLL for (int line = 0; line < from.height; line++) {
+      u8 byte = 0;
+      u32 *words = s->words[line];
+      if (line < from.lines) load_global(&byte, from.first + line * from.stride + at, 1);
+      UNROLL for (int w = 1; w < 4; w++) words[4 - w] = permute_bytes(words[3 - w], words[4 - w], 0x6543);
+      words[0] = words[0] << 8 | byte;
     }
   }
 }
@@ -69,11 +85,11 @@ DEVICE u32 transposed_word(const square *s, int line, int w) {
 }
 
 /* With `early`, the stream's earlier kernel may still be running, and the square can start towards L2. */
-DEVICE void move_square(const repack_job *job, s64 matrix, s64 line, s64 at, bool early) {
+DEVICE void move_square(const repack_job *job, s64 matrix, s64 line, s64 at, bool transpose, bool early) {
   const u8 *begin = job->from + matrix * job->from_matrix_stride;
   const u8 *end = begin + (job->lines - 1) * job->from_stride + job->line_bytes;
-  const source from = {begin + line * job->from_stride + at, job->from_stride, clamp(job->lines - line, SIDE),
-                       clamp(job->line_bytes - at, 16)};
+  const source from = {begin + line * job->from_stride + at, job->from_stride, height_of(transpose),
+                       clamp(job->lines - line, height_of(transpose)), clamp(job->line_bytes - at, 16)};
   const u8 *past = from.first + (from.lines - 1) * from.stride + from.bytes;
   const bool words_stay_inside =
       ((u64)from.first & ~3ull) >= (u64)begin && (((u64)past + 3) & ~3ull) <= (u64)end;
@@ -84,13 +100,15 @@ DEVICE void move_square(const repack_job *job, s64 matrix, s64 line, s64 at, boo
   wait_for_earlier_kernels();
   if (from.bytes == 16 && alignment_of(from.first, from.stride) == 16)
     load_aligned(&s, from);
-  else if (ELEMENT_BYTES < 4 && words_stay_inside)
+  else if (ELEMENT_BYTES >= 4)
+    load_words(&s, from);
+  else if (words_stay_inside)
     load_shifted(&s, from);
   else
-    load_exactly(&s, from);
+    load_bytes(&s, from);
 
   u8 *to = job->to + matrix * job->to_matrix_stride;
-  if (job->transpose) {
+  if (transpose) {
     to += at / ELEMENT_BYTES * job->to_stride + line * ELEMENT_BYTES;
     UNROLL for (int i = 0; i < SIDE; i++) {
       u32 words[4];
@@ -99,7 +117,7 @@ DEVICE void move_square(const repack_job *job, s64 matrix, s64 line, s64 at, boo
     }
   } else {
     to += line * job->to_stride + at;
-    UNROLL for (int i = 0; i < SIDE; i++) {
+    UNROLL for (int i = 0; i < from.height; i++) {
       if (i < from.lines) store_global(to + i * job->to_stride, s.words[i], 16);
     }
   }
@@ -121,9 +139,12 @@ DEVICE void repack(const repack_parameters *p) {
     const s64 matrix = strip / job->warps_down;
     const s64 down = (strip - matrix * job->warps_down) * quotient(32, job->lanes_across) +
                      quotient(lane, job->lanes_across);
-    if (down * SIDE < job->lines && across * 16 < job->line_bytes)
-      move_square(job, matrix, down * SIDE, across * 16, block_index() < FIRST_WAVE);
+    UNROLL for (int transpose = 0; transpose < 2; transpose++) {
+      const s64 line = down * height_of(transpose);
+      if (transpose == job->transpose && line < job->lines && across * 16 < job->line_bytes)
+        move_square(job, matrix, line, across * 16, transpose, block_index() < FIRST_WAVE);
+    }
   }
 }
 
-KERNEL(tilebed_repack, repack, repack_parameters, REPACK_THREADS, 1)
+KERNEL(tilebed_repack, repack, repack_parameters, REPACK_THREADS, 4)

@@ -28,17 +28,17 @@ static const struct {
   double l2_bandwidth, memory_bandwidth, prefetched, rereading, streamed_rereading, scattered_run, straddled_run, hidden_slicing, scattering;
   double cluster, crowding, after_helper, prepared_packing, prepare, prepare_block, realigning, transposing, odd_repack, splitting, reduce, reduce_worker, reducing;
 } fitted = {
-  .simt = {144, 717, 898, 0.933, 1.75, 2.68, 1.45, 3.02, 5.14, 0.0277, 0.00289, 0.0061, 1.07, 4.51, 313, 376, 2620, 146, 105, 1.41, 15.9, 497, 44.1, 0.16, 0.0157, 0.0213, 0.0167, 5.28, 249},
-  .direct = {734, 1570, 341, 0.221, 0.0408, 0.885, 2, 0.168, 0.248, 0.346, 0.03, 0.25, 0.1, 60, 300, 419, 408, 670, 82.3, 0.0452, 0.27, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.00835, 207},
-  .direct_mma = {7590, 244, 587, 0.287, 0.0528, 1.64, 2, 0.376, 47.3, 0.128, 0.03, 6.32, 0.108, 11.3, 395, 141, 1480, 365, 59.8, 0.233, 0.332, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.209, 257},
-  .mma = {2510, 1800, 523, 0.652, 0.169, 6.28, 0.147, 4.91, 60.5, 0.274, 0.0197, 0.339, 0.395, 27.3, 356, 727, 99.7, 30.2, 70, 1.17, 17.2, 377, 26.2, 0.0117, 0.0145, 0.0751, 0.00579, 0.493, 88.3},
-  .mma_f64 = {637, 2000, 1080, 0.715, 0.188, 1.25, 2.07, 0.957, 3.94, 0.305, 0.0158, 0.252, 1.2, 195, 756, 1000, 3240, 38.2, 62, 0.629, 10.4, 189, 177, 0.194, 0.0054, 0.207, 0.0027, 0.361, 247},
-  .wgmma = {1590, 1510, 1200, 0.684, 0.898, 2, 1.5, 9.02, 88.4, 0.0574, 0.156, 0.0215, 2.42, 101, 756, 1800, 819, 227, 284, 0.358, 3.64, 360, 3.38, 0.312, 0.112, 0.181, 0.0073, 3.49, 688},
-  .promotion = 1.26, .split_promotion = 0.599, .from_registers = 1.12, .multicast_saving = 1.5, .missing_lines = 0.638, .half_straddling = 0.625, .short_lines = 0.664, .transposed_wgmma = 0.0149,
-  .element_copy = 1.02, .element_latency = 252, .gather = 0.0339, .unstaged = 1.46, .unstaged_elements = 2.33, .scattered_store = 0.0843,
-  .box_store = 0.0271, .column_store = 0.101, .odd_rows = 0.0706, .wide_store = 0.0433, .narrow_store = 0.0911, .epilogue_latency = 0.186, .box_latency = 249, .odd_boxes = 0.625, .odd_latency = 692, .second_piece = 0.878,
-  .l2_bandwidth = 98.7, .memory_bandwidth = 12.7, .prefetched = 2.78, .rereading = 0.037, .streamed_rereading = 0.22, .scattered_run = 7.23, .straddled_run = 1.04, .hidden_slicing = 1.04, .scattering = 0.004,
-  .cluster = 19.6, .crowding = 15, .after_helper = 0.72, .prepared_packing = 0.0352, .prepare = 3050, .prepare_block = 10.2, .realigning = 1.72, .transposing = 2.04, .odd_repack = 0.614, .splitting = 5.67, .reduce = 2670, .reduce_worker = 116, .reducing = 0.81,
+  .simt = {136, 712, 997, 0.937, 2.21, 2.63, 1.66, 3.99, 4.91, 0.0436, 0.00265, 0.00786, 1.04, 3.93, 360, 394, 2680, 146, 107, 1.24, 16.2, 657, 44.8, 0.151, 0.0214, 0.0217, 0.0196, 4.55, 250},
+  .direct = {643, 1510, 320, 0.248, 0.0393, 0.846, 2, 0.19, 0.239, 0.367, 0.03, 0.25, 0.1, 60, 307, 427, 407, 683, 85.1, 0.0446, 0.208, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.00726, 207},
+  .direct_mma = {11100, 208, 600, 0.661, 0.0527, 1.49, 2, 0.359, 36.5, 0.0991, 0.03, 3.96, 0.108, 11, 385, 143, 1450, 365, 53.6, 0.516, 0.37, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.224, 256},
+  .mma = {2580, 1850, 527, 0.666, 0.168, 6.11, 0.139, 4.63, 51.6, 0.282, 0.0191, 0.315, 0.386, 26.6, 356, 646, 89.5, 30.3, 68.3, 1.34, 16.6, 335, 25.3, 0.0109, 0.0136, 0.0742, 0.00562, 0.429, 80.2},
+  .mma_f64 = {599, 2000, 896, 0.692, 0.185, 1.16, 2.47, 0.848, 3.66, 0.309, 0.0153, 0.218, 1.88, 111, 745, 864, 2960, 35.3, 63.1, 0.682, 10.1, 210, 193, 0.219, 0.00559, 0.193, 0.00248, 0.299, 245},
+  .wgmma = {1480, 1420, 1230, 0.736, 0.889, 2, 1.5, 12.1, 99.5, 0.0398, 0.186, 0.0216, 3.02, 89.3, 821, 1870, 932, 233, 288, 0.277, 3.31, 318, 3.37, 0.327, 0.123, 0.174, 0.00806, 3.33, 757},
+  .promotion = 1.18, .split_promotion = 0.787, .from_registers = 1.07, .multicast_saving = 1.81, .missing_lines = 0.567, .half_straddling = 0.633, .short_lines = 0.637, .transposed_wgmma = 0.0149,
+  .element_copy = 0.972, .element_latency = 234, .gather = 0.0314, .unstaged = 1.75, .unstaged_elements = 2.63, .scattered_store = 0.0972,
+  .box_store = 0.0292, .column_store = 0.104, .odd_rows = 0.0804, .wide_store = 0.0292, .narrow_store = 0.0814, .epilogue_latency = 0.148, .box_latency = 249, .odd_boxes = 0.648, .odd_latency = 853, .second_piece = 0.963,
+  .l2_bandwidth = 93.8, .memory_bandwidth = 12.7, .prefetched = 2.77, .rereading = 0.0316, .streamed_rereading = 0.2, .scattered_run = 7.27, .straddled_run = 0.695, .hidden_slicing = 1.07, .scattering = 0.0035,
+  .cluster = 18.5, .crowding = 24, .after_helper = 0.718, .prepared_packing = 0.0214, .prepare = 3120, .prepare_block = 8.15, .realigning = 1.71, .transposing = 2.04, .odd_repack = 0.563, .splitting = 5.41, .reduce = 2880, .reduce_worker = 121, .reducing = 0.794,
 };
 /* clang-format on */
 

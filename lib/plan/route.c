@@ -57,7 +57,8 @@ static tilebed_status plan_repack(tb_route *r, tb_side side) {
   repack->lanes_across = repack->transposed ? 8 : 32;
   while (repack->lanes_across > 1 && repack->lanes_across * 8 >= length * bytes) repack->lanes_across /= 2;
   repack->warps_across = tb_divide_up(length * bytes, 16 * repack->lanes_across);
-  repack->warps_down = tb_divide_up(lines, 16 / bytes * (32 / repack->lanes_across));
+  const int height = repack->transposed ? 16 / bytes : TB_MIN(16 / bytes, REALIGNED_LINES);
+  repack->warps_down = tb_divide_up(lines, height * (32 / repack->lanes_across));
   const int64_t warps = repack->warps_across * repack->warps_down * tb_task_matrices(task, side);
   r->blocks[TB_PREPARE] = TB_MIN(r->blocks[TB_PREPARE] + tb_divide_up(warps, REPACK_THREADS / 32), INT32_MAX);
   return TILEBED_OK;

@@ -50,8 +50,11 @@ const tb_tile tb_tiles[] = {
   /* devices    class     inputs              m    n  k bytes  second    stages  uses         presets, middle */
   {90, 90,    TB_WGMMA, HOPPER,           128, 256, 128, {2, 1, 1},   0, PLAIN,       HUGE, 0},
   {90, 90,    TB_WGMMA, HOPPER,           256, 128, 128, {1, 2, 1},   0, PLAIN,       0, 0},
+  {90, 90,    TB_WGMMA, HALVES,           128, 240, 128, {2, 1, 1},   0, PLAIN,       0, 0},
   {90, 90,    TB_WGMMA, HOPPER,           128, 224, 128, {2, 1, 1},   0, PLAIN,       0, 0},
+  {90, 90,    TB_WGMMA, HALVES,           128, 208, 128, {2, 1, 1},   0, PLAIN,       0, 0},
   {90, 90,    TB_WGMMA, HOPPER,           128, 192, 128, {2, 1, 1},   0, PLAIN,       0, 0},
+  {90, 90,    TB_WGMMA, HALVES,           128, 176, 128, {2, 1, 1},   0, PLAIN,       0, 0},
   {90, 90,    TB_WGMMA, HOPPER,           128, 160, 128, {2, 1, 1},   0, PLAIN,       0, 0},
   {90, 90,    TB_WGMMA, HOPPER,           128, 144, 128, {2, 1, 1},   0, PLAIN,       0, 0},
   {90, 90,    TB_WGMMA, HOPPER,           128, 128, 128, {2, 1, 1},   0, PLAIN,       LARGE, 0},

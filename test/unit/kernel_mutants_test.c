@@ -164,8 +164,8 @@ static const mutant mutants[] = {
      "MIN(worker + j, last), shared, rank, cluster_blocks);\n"},
     {"reduction_starts_too_soon", "simulator: overlap", HOPPER, "reduce.c", "wait_for_earlier_kernels();",
      ""},
-    {"repack_reads_past_the_matrix", "simulator: out-of-range", HOPPER, "repack.c", " && words_stay_inside",
-     ""},
+    {"repack_reads_past_the_matrix", "simulator: out-of-range", HOPPER, "repack.c", "(words_stay_inside)",
+     "(true)"},
 
     /* The epilogue */
     {"stash_read_without_warp_sync", "simulator: race", SIMT, "epilogue.h", "break;\n    warp_sync();",
