@@ -15,6 +15,7 @@
 #endif
 
 enum { CONSUMER_THREADS = CONSUMER_WARPS * 32, FIRST_GROUP_BARRIER = FINISHING_BARRIER + 1 };
+enum { LONGEST_CHAINED_K = 16384 };
 
 typedef struct {
   const hopper_parameters *all;
@@ -107,9 +108,12 @@ DEVICE void multiply_piece(accumulators *sums, const piece *work, consumer *self
   self->stages.stage = uniform(self->stages.stage);
   if (from_middle) group_sync(FIRST_GROUP_BARRIER + quotient(self->row, WARP_M), 128);
   if (A_IN_REGISTERS && k_tiles > 0) multiply_from_registers(sums, k_tiles, self);
-  /* Only the lowest level weighs enough to need promoting. */
+  /* Only the lowest level weighs enough to need promoting, until truncation has had a long k to build up. */
   ROLLED for (int level = PARTS - 1; !A_IN_REGISTERS && level >= PROMOTE_SUMS && k_tiles > 0; level--) {
-    multiply_chained(sums, (level + 1) * k_tiles, self, from_middle, level == 0);
+    if (PROMOTE_SUMS && k_tiles > LONGEST_CHAINED_K / TILE_K)
+      multiply_promoted(sums, (level + 1) * k_tiles, self);
+    else
+      multiply_chained(sums, (level + 1) * k_tiles, self, from_middle, level == 0);
     if (level > 0) descend_a_level(sums);
   }
   if (PROMOTE_SUMS) multiply_promoted(sums, k_tiles, self);

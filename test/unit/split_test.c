@@ -125,6 +125,21 @@ static double rms_error(const product *p) {
   return sqrt(total / SAMPLES);
 }
 
+/* On paired data the plain sums are small, so a drift in the low parts' sums shows. */
+TEST(Split, does_not_let_truncation_build_up_over_a_long_k) {
+  tilebed_handle *handle;
+  ASSERT_OK(tilebed_create(&handle, &(tilebed_options){.device = "sim:90"}));
+  product p = start(handle, 64, 65536);
+  p.problem.choice = (tilebed_choice){SPLIT_KERNEL, .split_k = 1};
+  fill(&p, PAIRED);
+  upload(&p);
+  multiply(&p, NULL);
+  const double error = rms_error(&p);
+  EXPECT_THAT(error <= 0x1p-24, "the RMS error is %g", error);
+  finish(&p);
+  tilebed_destroy(handle);
+}
+
 static tilebed_handle *open_hopper(void) {
   tilebed_handle *handle;
   ASSERT_OK(tilebed_create(&handle, &(tilebed_options){.device = tb_choose_device(NULL)}));
