@@ -55,6 +55,7 @@ static inline bool tb_is_planar(tb_operation operation) {
   return operation == TB_GEMM_PLANAR || operation == TB_GEMM_PLANAR_ARRAY;
 }
 
+/* TILEBED_STRIDED stands for single problems too. */
 static inline tilebed_batching tb_batching_of(tb_operation operation) {
   if (operation == TB_GEMM_ARRAY || operation == TB_GEMM_PLANAR_ARRAY) return TILEBED_ARRAY;
   if (operation == TB_GEMM_GROUPED) return TILEBED_GROUPED;

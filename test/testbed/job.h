@@ -28,7 +28,6 @@ extern const char *const tb_family_names[], *const tb_batching_names[], *const t
                                                                             *const tb_math_names[];
 
 tb_family tb_family_of(tb_operation operation);
-/* TILEBED_STRIDED stands for single problems too. */
 
 static inline int tb_part_count(tb_family family) { return family == TB_PLAIN ? 1 : 2; }
 /* How many of the parts, from the first, have a D that the caller sees. */
