@@ -70,6 +70,7 @@ static void define_mainloop(tb_program *program, const tb_config *c, const tb_ge
 static void define_hopper(tb_program *program, const tb_config *c, const tb_geometry *g) {
   tb_program_define_number(program, "LOADS_BY_TMA", tb_loads_by_tma(c));
   tb_program_define_number(program, "MATRIX_WGMMA", 1);
+  tb_program_define_number(program, "A_IN_REGISTERS", g->a_in_registers);
   tb_program_define_number(program, "PRODUCER_REGISTERS", g->producer_registers);
   tb_program_define_number(program, "CONSUMER_REGISTERS", g->consumer_registers);
   tb_program_define_number(program, "STORE_BYTES", g->store_bytes);

@@ -80,6 +80,7 @@ DEVICE void consume_next_piece(consumer *self, int set) {
       prefetch_addend(p + plane, work.place, thread_index(), CONSUMER_THREADS);
   }
   if (FINDS_DESTINATION_FIRST) find_destinations(to, p, &work);
+  join_ring(self);
   wait_for_earlier_kernels();
   allow_later_kernels(); /* no sooner: see FEW_BLOCKS */
   if (BATCHING == BATCH_GROUPED &&
@@ -105,15 +106,11 @@ DEVICE void consume(const hopper_parameters *p, int warp) {
   const u32 stash = sliced ? (u32)warp * PATCHES * PATCH_BYTES : STASH_AT + (u32)warp * WARP_STASH_BYTES;
   const warp_role role = {warp, sliced ? self.pieces.rank : 0, shared_base() + stash};
   self.role = role;
-  if (MIDDLE || (LOADS_BY_TMA && p->spare_lines[0] + p->spare_lines[1])) {
 #if MIDDLE
-    clear_middle(thread_index(), CONSUMER_THREADS);
-#else
-    clear_spare_lines(p, warp);
+  clear_middle(thread_index(), CONSUMER_THREADS);
+  async_proxy_fence();
+  sync_finishers();
 #endif
-    async_proxy_fence();
-    sync_finishers();
-  }
   look_ahead(&self);
   while (self.next.place.matrix >= 0) {
     if (MIDDLE && uniform(reads_middle(&self.next)))

@@ -15,13 +15,14 @@
 #endif
 
 enum { CONSUMER_THREADS = CONSUMER_WARPS * 32, FIRST_GROUP_BARRIER = FINISHING_BARRIER + 1 };
-enum { LONGEST_CHAINED_K = 16384 };
+enum { LONGEST_CHAINED_K = 16384, SMALL_SPLIT_OUTPUTS = 1 << 20 };
 
 typedef struct {
   const hopper_parameters *all;
   warp_role role;
   ring stages;
   scheduler pieces;
+  int peer;   /* see loading_peer */
   int row;    /* the warpgroup's first in the tile */
   piece next; /* after the last, its matrix is negative */
 #if STORE_BYTES
@@ -34,20 +35,22 @@ DEVICE void look_ahead(consumer *self) {
   self->next.place.matrix = uniform(found ? self->next.place.matrix : -1);
 }
 
-DEVICE void multiply_promoted(accumulators *sums, int k_tiles, consumer *self) {
-  ring *r = &self->stages;
-  ROLLED for (int k_tile = 0; k_tile < k_tiles; k_tile++, ring_advance(r)) {
-    const u32 a = descriptor_start(operand_a(), stage_address(r->stage), self->row);
-    const u32 b = descriptor_start(operand_b(), stage_address(r->stage), 0);
-    await_full(r);
-    add_promoted_products(sums, a, b);
-    release_stage(r->stage, self->pieces.rank);
-  }
+/* Comes before each piece, so that these take no registers during the epilogue. */
+DEVICE void join_ring(consumer *self) {
+  self->stages.stage = uniform(self->stages.stage);
+  self->stages.base = first_stage().base;
+  self->peer = loading_peer(self->pieces.rank);
 }
 
-/* Gives back the stage `back` steps before the ring's next. */
-DEVICE void release_earlier_stage(const consumer *self, int back) {
-  release_stage(self->stages.stage - back + (self->stages.stage < back ? STAGES : 0), self->pieces.rank);
+DEVICE void multiply_promoted(accumulators *sums, int k_tiles, consumer *self, int steps) {
+  ring *r = &self->stages;
+  ROLLED for (int k_tile = 0; k_tile < k_tiles; k_tile++, ring_advance(r)) {
+    const u32 a = descriptor_start(operand_a(), stage_address(r), self->row);
+    const u32 b = descriptor_start(operand_b(), stage_address(r), 0);
+    await_full(r);
+    add_promoted_products(sums, a, b, steps);
+    release_stage(*r, 0, self->peer);
+  }
 }
 
 /* Leaves gaps between the parcels, so that they do not hold up TMA's loads. */
@@ -64,11 +67,11 @@ DEVICE void multiply_chained(accumulators *sums, int k_tiles, consumer *self, bo
   ring *r = &self->stages;
   pin_sums(sums);
   ROLLED for (int k_tile = 0; k_tile < k_tiles; k_tile++, ring_advance(r)) {
-    const u32 stage = stage_address(r->stage), middle = middle_tile(k_tile);
+    const u32 stage = stage_address(r), middle = middle_tile(k_tile);
     const u32 a = descriptor_start(operand_a(), from_middle ? middle : stage, self->row);
     const u32 b = descriptor_start(operand_b(), stage, 0);
     wgmma_wait(1);
-    if (k_tile > 1) release_earlier_stage(self, 2);
+    if (k_tile > 1) release_stage(*r, 2, self->peer);
     await_full(r);
     start_products(sums, a, b);
     send_parcel_if_due(self, k_tile, k_tiles);
@@ -76,8 +79,8 @@ DEVICE void multiply_chained(accumulators *sums, int k_tiles, consumer *self, bo
   if (ends_piece) look_ahead(self);
   wgmma_wait(0);
   pin_sums(sums);
-  if (k_tiles > 1) release_earlier_stage(self, 2);
-  release_earlier_stage(self, 1);
+  if (k_tiles > 1) release_stage(*r, 2, self->peer);
+  release_stage(*r, 1, self->peer);
 }
 
 DEVICE void multiply_from_registers(accumulators *sums, int k_tiles, consumer *self) {
@@ -88,35 +91,38 @@ DEVICE void multiply_from_registers(accumulators *sums, int k_tiles, consumer *s
   ROLLED for (int k_tile = 0; k_tile < k_tiles; k_tile++, ring_advance(r)) {
     await_full(r);
     UNROLL for (int group = 0; group < STEP_GROUPS; group++) {
-      start_group(sums, f + group, stage_address(r->stage), group, place);
+      start_group(sums, f + group, stage_address(r), group, place);
       wgmma_wait(STEP_GROUPS - 1);
       if (group == STEP_GROUPS - 1) warp_sync(); /* every lane has read the stage */
-      if (group == 0 && k_tile > 0) release_earlier_stage(self, 1);
+      if (group == 0 && k_tile > 0) release_stage(*r, 1, self->peer);
     }
     send_parcel_if_due(self, k_tile, k_tiles);
   }
   look_ahead(self);
   wgmma_wait(0);
   pin_sums(sums);
-  release_earlier_stage(self, 1);
+  release_stage(*r, 1, self->peer);
 }
 
 DEVICE void multiply_piece(accumulators *sums, const piece *work, consumer *self) {
   /* `uniform` has the descriptors worked out where wgmma reads them. */
   const int k_tiles = uniform(work->k_end - work->k_begin);
   const bool from_middle = reads_middle(work);
-  self->stages.stage = uniform(self->stages.stage);
   if (from_middle) group_sync(FIRST_GROUP_BARRIER + quotient(self->row, WARP_M), 128);
   if (A_IN_REGISTERS && k_tiles > 0) multiply_from_registers(sums, k_tiles, self);
   /* Only the lowest level weighs enough to need promoting, until truncation has had a long k to build up. */
   ROLLED for (int level = PARTS - 1; !A_IN_REGISTERS && level >= PROMOTE_SUMS && k_tiles > 0; level--) {
     if (PROMOTE_SUMS && k_tiles > LONGEST_CHAINED_K / TILE_K)
-      multiply_promoted(sums, (level + 1) * k_tiles, self);
+      multiply_promoted(sums, (level + 1) * k_tiles, self, 4);
     else
       multiply_chained(sums, (level + 1) * k_tiles, self, from_middle, level == 0);
     if (level > 0) descend_a_level(sums);
   }
-  if (PROMOTE_SUMS) multiply_promoted(sums, k_tiles, self);
+  /* For a small D the plain kernels divide k, which makes them more exact. Shorter chains keep up. */
+  if (PROMOTE_SUMS && PARTS == 2 && self->all->gemm->m * self->all->gemm->n < SMALL_SPLIT_OUTPUTS)
+    multiply_promoted(sums, k_tiles, self, 2);
+  else if (PROMOTE_SUMS)
+    multiply_promoted(sums, k_tiles, self, 4);
   if (PROMOTE_SUMS || k_tiles <= 0) look_ahead(self);
 }
 
@@ -125,7 +131,7 @@ DEVICE void pass_stages_by(const piece *work, consumer *self) {
   ROLLED for (int k_tile = work->k_begin; k_tile < work->k_end; k_tile++, ring_advance(&self->stages)) {
     await_full(&self->stages);
     warp_sync();
-    release_stage(self->stages.stage, self->pieces.rank);
+    release_stage(self->stages, 0, self->peer);
   }
   look_ahead(self);
 }

@@ -7,25 +7,25 @@
 
 #include "loader.h"
 
-/* With `whole`, no tile needs a mask, which keeps this loop short. */
+/* With `whole`, no tile is ragged, which keeps this loop short. */
 DEVICE void fill_stages(loaders *l, ring *r, int warp, int tiles, bool whole) {
   const int lane = late_lane_index();
   ROLLED for (; tiles > 0; tiles--, ring_advance(r)) {
     const int thread = warp * 32 + (whole || PLANES == 1 ? lane : late_lane_index());
     await_empty(r);
     UNROLL for (int plane = 0; plane < PLANES; plane++) {
-      const u32 stage = stage_address(r->stage) + (u32)plane * PLANE_BYTES;
+      const u32 stage = stage_address(r) + (u32)plane * PLANE_BYTES;
       if (whole) loaders_fetch_whole(l + plane, stage, thread);
       if (!whole) loaders_fetch(l + plane, stage, thread);
       if (!whole && loaders_store_elements(l + plane)) async_proxy_fence();
     }
-    mbarrier_arrive_after_copies(full_barrier(r->stage));
+    mbarrier_arrive_after_copies(full_barrier(r));
   }
 }
 
 DEVICE void produce_by_copies(const hopper_parameters *p, int warp) {
   scheduler s = scheduler_start(p->gemm);
-  ring r = {0, 0};
+  ring r = first_stage();
   piece work;
   while (next_piece(&s, p->gemm, &work)) {
     loaders l[PLANES];

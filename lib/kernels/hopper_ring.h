@@ -14,7 +14,14 @@ enum { CONSUMER_WARPS = THREADS / 32 - 4, PRODUCER_THREADS = 128 };
 typedef struct {
   int stage;
   int parity; /* flips each time round */
+  u32 base;   /* of shared memory */
 } ring;
+
+/* The whole warp calls this. Without the shuffle, the compiler reads a slow special register at each use. */
+DEVICE ring first_stage(void) {
+  const ring r = {0, 0, (u32)uniform((int)shared_base())};
+  return r;
+}
 
 DEVICE void ring_advance(ring *r) {
   if (++r->stage < STAGES) return;
@@ -22,9 +29,9 @@ DEVICE void ring_advance(ring *r) {
   r->parity ^= 1;
 }
 
-DEVICE u32 stage_address(int stage) { return shared_base() + (u32)stage * STAGE_BYTES; }
-DEVICE u32 full_barrier(int stage) { return shared_base() + BARRIERS_AT + (u32)stage * 16; }
-DEVICE u32 empty_barrier(int stage) { return full_barrier(stage) + 8; }
+DEVICE u32 stage_address(const ring *r) { return r->base + (u32)r->stage * STAGE_BYTES; }
+DEVICE u32 full_barrier(const ring *r) { return r->base + BARRIERS_AT + (u32)r->stage * 16; }
+DEVICE u32 empty_barrier(const ring *r) { return full_barrier(r) + 8; }
 
 DEVICE bool loads_by_tma(const hopper_parameters *p) {
   return LOADS_BY_TMA || (MIDDLE && !INTERLEAVED && p->has_maps);
@@ -32,32 +39,39 @@ DEVICE bool loads_by_tma(const hopper_parameters *p) {
 
 /* Every thread of the cluster calls this. */
 DEVICE void ring_start(const hopper_parameters *p) {
-  if (thread_index() < STAGES) {
-    mbarrier_init(full_barrier(thread_index()), loads_by_tma(p) ? 1 : PRODUCER_THREADS);
-    mbarrier_init(empty_barrier(thread_index()), CONSUMER_WARPS * (CLUSTER_M + CLUSTER_N - 1));
+  const ring own = {thread_index(), 0, shared_base()};
+  if (own.stage < STAGES) {
+    mbarrier_init(full_barrier(&own), loads_by_tma(p) ? 1 : PRODUCER_THREADS);
+    mbarrier_init(empty_barrier(&own), CONSUMER_WARPS * (CLUSTER_M + CLUSTER_N - 1));
     mbarrier_init_fence();
+    if (p->spare_lines[0] + p->spare_lines[1]) allow_junk(stage_address(&own), STAGE_BYTES);
   }
   if (CLUSTER_BLOCKS > 1) cluster_sync();
   if (CLUSTER_BLOCKS == 1) block_sync();
 }
 
 /* The first time round, the phase before the barrier's first counts as complete. */
-DEVICE void await_empty(const ring *r) { mbarrier_wait(empty_barrier(r->stage), r->parity ^ 1); }
+DEVICE void await_empty(const ring *r) { mbarrier_wait(empty_barrier(r), r->parity ^ 1); }
 
 DEVICE void await_full(const ring *r) {
-  mbarrier_wait(full_barrier(r->stage), r->parity);
+  mbarrier_wait(full_barrier(r), r->parity);
   if (!LOADS_BY_TMA) async_proxy_acquire();
 }
 
-/* A consumer warp gives a stage back. In a cluster, lane i tells block i, if that block loads for this one.
+/* In a cluster, a consumer's lane i answers to block i if that block loads for this one, and otherwise to -1.
  */
-DEVICE void release_stage(int stage, int rank) {
-  const int lane = lane_index();
+DEVICE int loading_peer(int rank) {
+  const int lane = late_lane_index();
   const bool same_row = modulo(lane, CLUSTER_M) == modulo(rank, CLUSTER_M);
   const bool same_column = quotient(lane, CLUSTER_M) == quotient(rank, CLUSTER_M);
-  if (CLUSTER_BLOCKS == 1 && lane == 0) mbarrier_arrive(empty_barrier(stage));
-  if (CLUSTER_BLOCKS > 1 && lane < CLUSTER_BLOCKS && (same_row || same_column))
-    mbarrier_arrive_peer(empty_barrier(stage), lane);
+  return (CLUSTER_BLOCKS == 1 ? lane == 0 : lane < CLUSTER_BLOCKS && (same_row || same_column)) ? lane : -1;
+}
+
+/* A consumer warp gives back the stage `back` steps before the ring's. */
+DEVICE void release_stage(ring r, int back, int peer) {
+  r.stage += (r.stage < back ? STAGES : 0) - back;
+  if (CLUSTER_BLOCKS == 1 && peer == 0) mbarrier_arrive(empty_barrier(&r));
+  if (CLUSTER_BLOCKS > 1 && peer >= 0) mbarrier_arrive_peer(empty_barrier(&r), peer);
 }
 
 #endif

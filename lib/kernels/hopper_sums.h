@@ -19,15 +19,12 @@ DEVICE int chunk_offset(operand x, int line, int at) { return swizzle(panel_offs
 enum {
   INSTRUCTIONS_M = WARP_M / 64,
   INSTRUCTIONS_N = WARP_N / INSTRUCTION_N,
-  STEPS = TILE_K / INSTRUCTION_K,
-  PROMOTED_STEPS = MIN(STEPS, 4)
+  STEPS = TILE_K / INSTRUCTION_K
 };
 
 typedef struct {
   accumulator_register at[INSTRUCTIONS_M][INSTRUCTIONS_N * D_REGISTERS];
 } accumulators;
-
-enum { A_IN_REGISTERS = !A_K_MAJOR && INPUT_BYTES != 2 };
 
 /* Which of a warp's 16 rows the sums in row `row` of its upper or lower eight belong to. */
 DEVICE int fragment_row(int lower, int row) { return A_IN_REGISTERS ? 2 * row + lower : 8 * lower + row; }
@@ -85,14 +82,15 @@ DEVICE void start_products(accumulators *sums, u32 a, u32 b) {
 }
 
 /* Tensor cores truncate their sums, to about 14 bits for fp8. So each chain of instructions starts afresh and
- * is at most four long, and ordinary arithmetic forms the long sum while another warpgroup has the cores. */
-DEVICE void add_promoted_products(accumulators *sums, u32 a, u32 b) {
-  UNROLL for (int first = 0; first < STEPS; first += PROMOTED_STEPS) {
+ * is at most `steps` long, and ordinary arithmetic forms the long sum while another warpgroup has the cores.
+ */
+DEVICE void add_promoted_products(accumulators *sums, u32 a, u32 b, int steps) {
+  UNROLL for (int first = 0; first < STEPS; first += steps) {
     UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
       UNROLL for (int j = 0; j < INSTRUCTIONS_N; j++) {
         accumulator_register chain[D_REGISTERS], *totals = sums->at[i] + j * D_REGISTERS;
         wgmma_fence();
-        UNROLL for (int number = first; number < MIN(first + PROMOTED_STEPS, STEPS); number++) {
+        UNROLL for (int number = first; number < MIN(first + steps, STEPS); number++) {
           multiply_step(chain, a, b, i, j, number, number > first, false);
         }
         wgmma_commit();

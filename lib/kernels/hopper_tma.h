@@ -14,7 +14,7 @@ typedef struct {
 
 /* The blocks in one row of a cluster share A, and those in one column share B. */
 DEVICE sharers sharers_of(operand x, int rank) {
-  const int row = modulo(rank, CLUSTER_M), column = quotient(rank, CLUSTER_M);
+  const int row = modulo(rank, CLUSTER_M), column = CLUSTER_N > 1 ? quotient(rank, CLUSTER_M) : 0;
   sharers s = {x.is_a ? CLUSTER_N : CLUSTER_M, x.is_a ? column : row, 0};
   UNROLL for (int i = 0; i < s.blocks; i++) {
     s.ranks |= (u16)(1 << (x.is_a ? row + i * CLUSTER_M : i + column * CLUSTER_M));
@@ -22,52 +22,55 @@ DEVICE sharers sharers_of(operand x, int rank) {
   return s;
 }
 
-/* A box that lies wholly outside its matrix is slow to load, and its sums are never stored, so any other will
- * do. */
-DEVICE int inside(int row, int rows, int instead) { return row < rows ? row : instead; }
+/* What a block loads of one operand for a piece. It is worked out once, because the time that the producer
+ * takes over each k tile sets the pace of a small one. */
+typedef struct {
+  const tensor_map *map;
+  int row, last; /* where its share starts, and where the matrix's last box does */
+  int matrix;
+  int bytes; /* that arrive with each k tile, from all the sharers */
+  bool read_once;
+} feed;
 
-/* Loads this block's share of a tile to `stage`; with a stage of -1, only as far as L2. */
-DEVICE void load_share(const hopper_parameters *p, operand x, int rank, const piece *work, int k_tile,
-                       int part, int stage) {
-  const tensor_map *map = x.is_a ? &p->a_map : &p->b_map;
+/* TMA is slow to fill in what lies outside a matrix, and the sums of such rows are never stored. So a box
+ * that would lie wholly outside repeats the last one. In a K-major operand that one may have a map of its
+ * own, which leaves its spare lines as they were. */
+DEVICE feed feed_of(const hopper_parameters *p, operand x, int rank, const piece *work) {
+  const sharers s = sharers_of(x, rank);
+  const int side = !x.is_a, box = x.k_major ? x.lines / s.blocks : x.pitch / INPUT_BYTES;
+  const int rows = (int)(x.is_a ? p->gemm->m : p->gemm[work->set].n),
+            first = (x.is_a ? work->place.row : work->place.column) * x.extent;
+  const int spare = LOADS_BY_TMA && x.k_major ? p->spare_lines[side] : 0;
+  feed f = {p->maps + side,
+            first,
+            quotient(rows - 1, box) * box,
+            (x.is_a ? p->gemm->a : p->gemm->b).batch_stride ? work->place.matrix : 0,
+            x.lines * x.line_bytes,
+            p->read_once[side]};
+  if (x.k_major) f.row = MIN(first + s.index * box, f.last);
+  if (spare && f.row == f.last) f.map = p->edge_maps + side;
+  UNROLL for (int i = 0; i < s.blocks; i++) f.bytes -= first + i * box >= f.last ? spare * x.line_bytes : 0;
 #if MIDDLE
-  if (reads_middle(work)) map = &p->second_b_map;
+  if (reads_middle(work)) f.map = &p->second_b_map;
 #endif
-  const tile_place place = work->place;
-  const sharers s = sharers_of(x, CLUSTER_BLOCKS > 1 ? rank : 0);
-  const int matrix = PARTS > 1 ? part : (x.is_a ? p->gemm->a : p->gemm->b).batch_stride ? place.matrix : 0;
-  const int rows = (int)(x.is_a ? p->gemm->m : p->gemm[work->set].n), k = k_tile * TILE_K;
-  const int first = (x.is_a ? place.row : place.column) * x.extent,
-            row = CLUSTER_BLOCKS > 1 ? inside(first, rows, 0) : first;
-  const int share = s.index * (x.lines / s.blocks),
-            line = x.k_major ? inside(row + share, rows, row) : k + share;
-  UNROLL for (int at = 0; at < x.line_bytes; at += x.pitch) {
-    const int position = x.k_major ? k + at / INPUT_BYTES : inside(row + at / INPUT_BYTES, rows, row);
-    const u32 to = stage_address(stage) + x.offset + (u32)panel_offset(x, share, at);
-    if (stage < 0)
-      tma_prefetch(map, position, line, matrix);
-    else if (s.blocks > 1)
-      tma_load_multicast(to, map, position, line, matrix, full_barrier(stage), s.ranks);
-    else
-      tma_load(to, map, position, line, matrix, full_barrier(stage), p->read_once[!x.is_a]);
-  }
+  return f;
 }
 
-/* TMA is slow where many blocks have it fill in lines outside a matrix. So where a whole operand has fewer
- * lines than a tile, its box has only those, and the consumers first clear the rest of each stage. */
-DEVICE void clear_spare_lines(const hopper_parameters *p, int warp) {
-  const u32 zeros[4] = {0, 0, 0, 0};
-  UNROLL for (int side = 0; side < 2; side++) {
-    const operand x = side ? operand_b() : operand_a();
-    const int panels = x.line_bytes / x.pitch;
-    ROLLED for (int i = warp; i < STAGES * panels && x.k_major; i += CONSUMER_WARPS) {
-      const u32 end =
-          stage_address(quotient(i, panels)) + x.offset + (u32)((modulo(i, panels) + 1) * x.lines * x.pitch);
-      ROLLED for (int back = 16 + lane_index() * 16; back <= p->spare_lines[side] * x.pitch;
-                  back += 32 * 16) {
-        store_shared(end - (u32)back, zeros, 16);
-      }
-    }
+/* Loads this block's share of a tile to the ring's stage, or with no ring only as far as L2. */
+DEVICE void load_share(const feed *f, operand x, int rank, int k_tile, int part, const ring *r) {
+  const sharers s = sharers_of(x, rank);
+  const int share = s.index * (x.lines / s.blocks), k = k_tile * TILE_K,
+            matrix = PARTS > 1 ? part : f->matrix;
+  const int line = x.k_major ? f->row : k + share;
+  UNROLL for (int at = 0; at < x.line_bytes; at += x.pitch) {
+    const int position = x.k_major ? k + at / INPUT_BYTES : MIN(f->row + at / INPUT_BYTES, f->last);
+    const u32 to = (r ? stage_address(r) : 0) + x.offset + (u32)panel_offset(x, share, at);
+    if (!r)
+      tma_prefetch(f->map, position, line, matrix);
+    else if (s.blocks > 1)
+      tma_load_multicast(to, f->map, position, line, matrix, full_barrier(r), s.ranks);
+    else
+      tma_load(to, f->map, position, line, matrix, full_barrier(r), f->read_once);
   }
 }
 
@@ -77,10 +80,11 @@ DEVICE void prefetch_first_tiles(const hopper_parameters *p) {
   scheduler s = scheduler_start(p->gemm);
   piece work;
   if (!p->prefetched_tiles || !find_piece(&s, p->gemm, &work)) return;
+  const feed a = feed_of(p, operand_a(), s.rank, &work), b = feed_of(p, operand_b(), s.rank, &work);
   ROLLED for (int k_tile = work.k_begin; k_tile < MIN(work.k_end, work.k_begin + p->prefetched_tiles);
               k_tile++) {
-    if (work.place.column < CLUSTER_N) load_share(p, operand_a(), s.rank, &work, k_tile, 0, -1);
-    if (work.place.row < CLUSTER_M) load_share(p, operand_b(), s.rank, &work, k_tile, 0, -1);
+    if (work.place.column < CLUSTER_N) load_share(&a, operand_a(), s.rank, k_tile, 0, NULL);
+    if (work.place.row < CLUSTER_M) load_share(&b, operand_b(), s.rank, k_tile, 0, NULL);
   }
 }
 
@@ -94,22 +98,25 @@ DEVICE void prefetch_addend_lines(const gemm_parameters *p, tile_place place, in
   }
 }
 
-DEVICE void load_pieces(const hopper_parameters *p) {
+DEVICE void load_pieces(const hopper_parameters *p, ring r) {
   scheduler s = scheduler_start(p->gemm);
-  ring r = {0, 0};
   piece work;
-  if (p->gemm->schedule.k_tiles > 0) tma_prefetch_map(&p->a_map), tma_prefetch_map(&p->b_map);
+  UNROLL for (int side = 0; side < 2; side++) {
+    if (p->gemm->schedule.k_tiles > 0) tma_prefetch_map(p->maps + side);
+    if (p->spare_lines[side]) tma_prefetch_map(p->edge_maps + side);
+  }
   while (next_piece(&s, p->gemm, &work)) {
-    const int lines = (reads_middle(&work) ? 0 : TILE_M) + TILE_N - p->spare_lines[0] - p->spare_lines[1];
+    const feed a = feed_of(p, operand_a(), s.rank, &work), b = feed_of(p, operand_b(), s.rank, &work);
+    const int bytes = (reads_middle(&work) ? 0 : a.bytes) + b.bytes;
+    const bool prefetches_addend = LOADS_BY_TMA && p->gemm->addend_lines && work.slot == NO_SLOT;
     wait_for_earlier_kernels();
     ROLLED for (pass parts = first_pass(); parts.a >= 0; parts = next_pass(parts)) {
       ROLLED for (int k_tile = work.k_begin; k_tile < work.k_end; k_tile++, ring_advance(&r)) {
         await_empty(&r);
-        mbarrier_arrive_expecting(full_barrier(r.stage), lines * TILE_K * INPUT_BYTES);
-        if (!reads_middle(&work)) load_share(p, operand_a(), s.rank, &work, k_tile, parts.a, r.stage);
-        load_share(p, operand_b(), s.rank, &work, k_tile, parts.b, r.stage);
-        if (LOADS_BY_TMA && k_tile >= STAGES && p->gemm->addend_lines && work.slot == NO_SLOT &&
-            parts.a + parts.b == 0)
+        mbarrier_arrive_expecting(full_barrier(&r), bytes);
+        if (!reads_middle(&work)) load_share(&a, operand_a(), s.rank, k_tile, parts.a, &r);
+        load_share(&b, operand_b(), s.rank, k_tile, parts.b, &r);
+        if (prefetches_addend && k_tile >= STAGES && parts.a + parts.b == 0)
           prefetch_addend_lines(p->gemm, work.place, k_tile - STAGES);
       }
     }
@@ -121,10 +128,11 @@ DEVICE void load_pieces(const hopper_parameters *p) {
 }
 
 DEVICE void produce_by_tma(const hopper_parameters *p, int warp) {
+  const ring r = first_stage();
   if (warp > 1) {
     prefetch_operands(p->gemm, (warp - 2) * 32 + lane_index(), 64);
   } else if (elect_one()) {
-    if (warp == 0) load_pieces(p);
+    if (warp == 0) load_pieces(p, r);
     if (warp == 1 && p->gemm[PARAMETER_SETS - 1].quick_store == STORE_BY_TMA) tma_prefetch_map(&p->d_map);
     if (warp == 1) prefetch_first_tiles(p);
   }

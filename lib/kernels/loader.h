@@ -3,8 +3,8 @@
  * A tile moves in chunks. The mainloop says how big they may be and where they go, by defining
  *     int chunk_bytes(operand x)                     a power of two up to 16 that divides a line
  *     int chunk_offset(operand x, int line, int at)  the place of byte `at` of a line
- * Whole, aligned tiles take a path with no tests. Any other tile takes a masked one, in the widest pieces
- * that its alignment allows.
+ * Aligned tiles take a path with no branches, unless an edge cuts through their chunks. Any other tile moves
+ * in the widest pieces that it can.
  *
  * From SM80 the copies are cp.async, and the caller commits and waits. Before that, loaders_fetch reads into
  * registers and loaders_deposit writes them out, with the products of the previous tile in between.
@@ -14,6 +14,12 @@
 
 #include "operand.h"
 #include "scheduler.h"
+
+#ifdef MATRIX_WGMMA
+enum { IS_SWIZZLED = 1 };
+#else
+enum { IS_SWIZZLED = 0 };
+#endif
 
 enum {
   HAS_COPY_ASYNC = ARCH >= 80,
@@ -28,7 +34,7 @@ typedef struct {
   s64 stride;     /* ld, in bytes */
   int rows;       /* of the tile's extent that lie inside the matrix */
   int alignment;
-  int ragged_tiles; /* at the end of the piece, which have to take the masked path */
+  int ragged_tiles; /* at the end of the piece, which cannot move in chunks */
   u32 held[HELD_WORDS];
 } loader;
 
@@ -52,9 +58,11 @@ DEVICE void loader_start(loader *l, operand x, const void *matrix, s64 ld, s64 r
 
 DEVICE bool is_aligned(const loader *l, int bytes) { return bytes <= INPUT_BYTES || l->alignment >= bytes; }
 
+/* Where the last of an MN-major operand's rows ends inside a chunk, the rest of that chunk lies before the
+ * next line. So only the last tile has to avoid it: the others get junk rows, whose sums are never stored. */
 DEVICE int ragged_tiles(const loaders *all, const loader *l, operand x) {
-  const bool whole = chunk_bytes(x) >= 4 && l->rows == x.extent && is_aligned(l, chunk_bytes(x));
-  return whole ? all->last_depth < TILE_K : all->tiles_left;
+  if (chunk_bytes(x) < 4 || !is_aligned(l, chunk_bytes(x))) return all->tiles_left;
+  return modulo((x.k_major ? all->last_depth : l->rows) * INPUT_BYTES, chunk_bytes(x)) != 0;
 }
 
 DEVICE void loaders_start(loaders *l, const gemm_parameters *p, const piece *work) {
@@ -110,40 +118,53 @@ DEVICE void copy_masked(const loader *l, operand x, u32 stage, int depth, int th
   }
 }
 
-DEVICE void copy_any_tile(const loader *l, operand x, u32 stage, int depth, int thread) {
-  const bool async = HAS_COPY_ASYNC && chunk_bytes(x) >= COPY_WORD;
-  if (async && is_aligned(l, chunk_bytes(x)))
-    copy_masked(l, x, stage, depth, thread, chunk_bytes(x), true);
-  else if (async && chunk_bytes(x) > COPY_WORD && is_aligned(l, COPY_WORD))
-    copy_masked(l, x, stage, depth, thread, COPY_WORD, true);
-  else
-    copy_masked(l, x, stage, depth, thread, INPUT_BYTES, false);
-}
-
-/* Without cp.async, `deposit` picks the half of the copy to do. */
-DEVICE void copy_whole_tile(loader *l, operand x, u32 stage, int thread, bool wanted, bool deposit) {
-  const int bytes = chunk_bytes(x), across = threads_across(x, bytes), down = LOADER_THREADS / across;
+/* Moves pieces of `bytes` bytes, each whole or not at all. Without cp.async, `deposit` picks the half of the
+ * copy to do. */
+DEVICE void copy_pieces(loader *l, operand x, u32 stage, int depth, int thread, int bytes, bool wanted,
+                        bool deposit) {
+  const int across = threads_across(x, bytes), down = LOADER_THREADS / across;
   if (bytes < 4 || (!HAS_COPY_ASYNC && !wanted)) return;
   const int first_line = quotient(thread, across), first_at = modulo(thread, across) * bytes;
+  const int lines = (x.k_major ? l->rows : depth) - first_line,
+            line_bytes = (x.k_major ? depth : l->rows) * INPUT_BYTES - first_at;
   const u32 first = stage + x.offset + (u32)chunk_offset(x, first_line, first_at);
   const u8 *from = l->next + offset_of(l->stride, first_line, first_at);
   int word = 0;
   UNROLL for (int line = 0; line < x.lines; line += down, from += down * line_stride(l->stride)) {
     UNROLL for (int at = 0; at < x.line_bytes; at += across * bytes, word += bytes / 4) {
-      const u32 to = first + (u32)chunk_offset(x, line, at);
-      const u8 *chunk = from + position_offset(l->stride, at);
+      const u32 to = first + (u32)chunk_offset(x, line, at), zeros[4] = {0, 0, 0, 0};
+      const u8 *piece_at = from + position_offset(l->stride, at);
+      const bool inside = (line < lines) & (at < line_bytes);
       if (line + down > x.lines && line + first_line >= x.lines) continue;
-      if (HAS_COPY_ASYNC) copy_async_if(wanted, to, chunk, bytes);
-      if (!HAS_COPY_ASYNC && !deposit) load_global(l->held + word, chunk, bytes);
+      if (HAS_COPY_ASYNC) copy_async_if(wanted, to, piece_at, bytes, inside);
+      if (!HAS_COPY_ASYNC && !deposit) copy_bits(l->held + word, zeros, bytes);
+      if (!HAS_COPY_ASYNC && !deposit && inside) load_global(l->held + word, piece_at, bytes);
       if (!HAS_COPY_ASYNC && deposit) store_shared(to, l->held + word, bytes);
     }
   }
 }
 
-/* Does one half of the copy for each operand whose tile is whole, with `left` tiles to go. */
-DEVICE void copy_whole_tiles(loaders *l, int left, u32 stage, int thread, bool deposit) {
-  copy_whole_tile(&l->a, operand_a(), stage, thread, l->loads_a && left > l->a.ragged_tiles, deposit);
-  copy_whole_tile(&l->b, operand_b(), stage, thread, left > l->b.ragged_tiles, deposit);
+DEVICE void copy_ragged_tile(loader *l, operand x, u32 stage, int depth, int thread) {
+  const bool async = HAS_COPY_ASYNC && chunk_bytes(x) >= COPY_WORD;
+  if (async && chunk_bytes(x) == INPUT_BYTES) return; /* none is ragged */
+  if (async && INPUT_BYTES == COPY_WORD && !IS_SWIZZLED)
+    copy_pieces(l, x, stage, depth, thread, INPUT_BYTES, true, false);
+  else if (async && is_aligned(l, COPY_WORD))
+    copy_masked(l, x, stage, depth, thread, COPY_WORD, true);
+  else
+    copy_masked(l, x, stage, depth, thread, INPUT_BYTES, false);
+}
+
+/* Here and below, `left` counts the tile and those after it. */
+DEVICE int depth_of(const loaders *l, int left) { return left > 1 ? TILE_K : l->last_depth; }
+
+/* Does one half of the copy for each operand whose tile is not ragged; with `both`, neither is. */
+DEVICE void copy_chunks(loaders *l, int left, u32 stage, int thread, bool deposit, bool both) {
+  const operand a = operand_a(), b = operand_b();
+  copy_pieces(&l->a, a, stage, depth_of(l, left), thread, chunk_bytes(a),
+              l->loads_a && (both || left > l->a.ragged_tiles), deposit);
+  copy_pieces(&l->b, b, stage, depth_of(l, left), thread, chunk_bytes(b), both || left > l->b.ragged_tiles,
+              deposit);
 }
 
 DEVICE void loader_advance(loader *l, operand x) {
@@ -154,24 +175,22 @@ DEVICE void loader_advance(loader *l, operand x) {
 DEVICE void loaders_fetch(loaders *l, u32 stage, int thread) {
   const int left = l->tiles_left--;
   if (left > 0 && left <= MAX(l->a.ragged_tiles, l->b.ragged_tiles)) {
-    const int depth = left > 1 ? TILE_K : l->last_depth;
-    if (left <= l->a.ragged_tiles) copy_any_tile(&l->a, operand_a(), stage, depth, thread);
-    if (left <= l->b.ragged_tiles) copy_any_tile(&l->b, operand_b(), stage, depth, thread);
+    if (left <= l->a.ragged_tiles) copy_ragged_tile(&l->a, operand_a(), stage, depth_of(l, left), thread);
+    if (left <= l->b.ragged_tiles) copy_ragged_tile(&l->b, operand_b(), stage, depth_of(l, left), thread);
   }
-  copy_whole_tiles(l, left, stage, thread, false);
+  copy_chunks(l, left, stage, thread, false, false);
   loader_advance(&l->a, operand_a());
   loader_advance(&l->b, operand_b());
 }
 
-/* How many of the next tiles are whole in both operands, and the same as loaders_fetch for one of those. */
+/* How many of the next tiles are ragged in neither operand, and the same as loaders_fetch for one of those.
+ */
 DEVICE int whole_tiles(const loaders *l) { return l->tiles_left - MAX(l->a.ragged_tiles, l->b.ragged_tiles); }
 
 DEVICE void loaders_fetch_whole(loaders *l, u32 stage, int thread) {
-  if (l->loads_a) copy_whole_tile(&l->a, operand_a(), stage, thread, true, false);
-  copy_whole_tile(&l->b, operand_b(), stage, thread, true, false);
+  copy_chunks(l, l->tiles_left--, stage, thread, false, true);
   loader_advance(&l->a, operand_a());
   loader_advance(&l->b, operand_b());
-  l->tiles_left--;
 }
 
 /* Whether an operand is too badly aligned for cp.async, so that it is copied by ordinary stores. */
@@ -180,7 +199,7 @@ DEVICE bool loaders_store_elements(const loaders *l) {
 }
 
 DEVICE void loaders_deposit(loaders *l, u32 stage, int thread) {
-  copy_whole_tiles(l, l->tiles_left + 1, stage, thread, true);
+  copy_chunks(l, l->tiles_left + 1, stage, thread, true, false);
 }
 
 #endif

@@ -103,11 +103,11 @@ typedef struct {
 } multistage_parameters;
 
 typedef struct {
-  tensor_map a_map, b_map, d_map;
-  int prefetched_tiles; /* k tiles to bring into L2 before earlier kernels have finished */
-  int read_once[2];     /* A or B is so large, and so little reused, that L2 should not keep it */
-  int spare_lines[2];   /* of A's and B's tiles, which their boxes leave out */
-  int has_maps;         /* of A and B, which a back-to-back kernel gets only where they are aligned */
+  tensor_map maps[2], edge_maps[2], d_map; /* the pairs are of A and B: see hopper_tma.h */
+  int prefetched_tiles;                    /* k tiles to bring into L2 before earlier kernels have finished */
+  int read_once[2];   /* A or B is so large, and so little reused, that L2 should not keep it */
+  int spare_lines[2]; /* that the box of an edge map leaves out; 0 where there is no such map */
+  int has_maps;       /* of A and B, which a back-to-back kernel gets only where they are aligned */
   gemm_parameters gemm[PARAMETER_SETS];
 #if PARAMETER_SETS == 2
   tensor_map second_b_map;

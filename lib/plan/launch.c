@@ -42,7 +42,7 @@ static tilebed_status encode(const call *c, const matrix_parameters *matrix, tb_
 }
 
 static tilebed_status encode_input(const call *c, tb_side side, const gemm_parameters *gemm, bool read_once,
-                                   tensor_map *map) {
+                                   int spare_lines, tensor_map *map) {
   const tb_decision *d = &c->route->decision;
   const tb_tile_geometry *tile = &d->geometry.operands[side];
   const int64_t rows = side == TB_A ? gemm->m : gemm->n;
@@ -54,7 +54,7 @@ static tilebed_status encode_input(const call *c, tb_side side, const gemm_param
                                  .lines = tile->k_major ? rows : gemm->k,
                                  .matrices = c->route->task.count * d->geometry.parts,
                                  .swizzle_bytes = tile->pitch,
-                                 .box_lines = tile->lines / tile->sharers - c->route->spare_lines[side],
+                                 .box_lines = tile->lines / tile->sharers - spare_lines,
                                  .fetch_bytes = streams_askew ? tile->k_major ? 256 : 64 : 0};
   return encode(c, side == TB_A ? &gemm->a : &gemm->b, shape, map);
 }
@@ -70,9 +70,13 @@ static tilebed_status map_inputs(const call *c, hopper_parameters *p) {
   if (!r->blocks[TB_PREPARE] && !first->alpha.on_device && !first->prefetched[TB_A].bytes &&
       !r->decision.config.middle)
     p->prefetched_tiles = r->decision.config.stages;
-  if (r->decision.config.middle) TB_TRY(encode_input(c, TB_B, &p->gemm[1], false, &p->second_b_map));
-  TB_TRY(encode_input(c, TB_A, first, p->read_once[TB_A], &p->a_map));
-  return encode_input(c, TB_B, first, p->read_once[TB_B], &p->b_map);
+  if (r->decision.config.middle) TB_TRY(encode_input(c, TB_B, &p->gemm[1], false, 0, &p->second_b_map));
+  for (tb_side side = TB_A; side <= TB_B; side++) {
+    TB_TRY(encode_input(c, side, first, p->read_once[side], 0, &p->maps[side]));
+    if (r->spare_lines[side])
+      TB_TRY(encode_input(c, side, first, p->read_once[side], r->spare_lines[side], &p->edge_maps[side]));
+  }
+  return TILEBED_OK;
 }
 
 /* `last` is the set of parameters that has D. */

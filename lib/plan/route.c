@@ -199,10 +199,9 @@ static int spare_lines(const tb_route *r, tb_side side) {
   const tb_config *c = &r->decision.config;
   const tb_tile_geometry *tile = &r->decision.geometry.operands[side];
   const int64_t rows = side == TB_A ? r->task.m : r->task.n;
-  const bool worthwhile = tb_loads_by_tma(c) && r->task.k > (int64_t)c->stages * c->tile.k;
-  return worthwhile && tile->k_major && tile->sharers == 1 && rows + 16 <= tile->lines
-             ? tile->lines - (int)rows
-             : 0;
+  const int spare = (int)(tb_round_up(rows, tile->lines / tile->sharers) - rows);
+  const bool worthwhile = r->task.k > (int64_t)2 * c->tile.k || r->task.count > 1;
+  return tb_loads_by_tma(c) && r->task.k && tile->k_major && worthwhile && spare >= 8 ? spare : 0;
 }
 
 static int choose_store(const tb_route *r, bool fits_32_bits) {

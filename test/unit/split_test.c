@@ -149,25 +149,30 @@ static tilebed_handle *open_hopper(void) {
   SKIP("needs an SM90 GPU");
 }
 
-TEST(SplitOnGpu, is_as_accurate_as_the_docs_say) {
+static void compare_with_cublas(int64_t side) {
   tilebed_subject cublas;
   if (tb_cublas_subject(0, &cublas) != TILEBED_OK) SKIP("%s", tilebed_last_error());
   tilebed_handle *handle = open_hopper();
   tb_gpu_enter(tb_handle_device(handle));
   for (int64_t k = 64; k <= 65536; k *= k == 256 || k == 512 ? 2 : 4)
     for (int kind = 0; kind < KINDS; kind++) {
-      product p = start(handle, 2048, k);
+      product p = start(handle, side, k);
       fill(&p, kind);
       upload(&p);
       multiply(&p, &cublas);
       const double theirs = rms_error(&p);
       multiply(&p, NULL);
       const double ours = rms_error(&p);
-      printf("k = %5lld, %-10s: split %.2e, cuBLAS %.2e, ratio %.2f\n", (long long)k, kind_names[kind], ours,
-             theirs, ours / theirs);
+      printf("side %4lld, k = %5lld, %-10s: split %.2e, cuBLAS %.2e, ratio %.2f\n", (long long)side,
+             (long long)k, kind_names[kind], ours, theirs, ours / theirs);
       /* A chain of fused multiply-adds is nearly exact on paired data, and 22 bits cannot match it. */
       EXPECT(ours <= (kind == PAIRED ? 0x1p-24 : 1.5 * theirs));
       finish(&p);
     }
   tilebed_destroy(handle);
 }
+
+/* On the smaller sides both libraries divide k, which makes either more exact. */
+TEST(SplitOnGpu, is_as_accurate_as_the_docs_say_at_512) { compare_with_cublas(512); }
+TEST(SplitOnGpu, is_as_accurate_as_the_docs_say_at_1024) { compare_with_cublas(1024); }
+TEST(SplitOnGpu, is_as_accurate_as_the_docs_say_at_2048) { compare_with_cublas(2048); }

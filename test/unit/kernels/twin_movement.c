@@ -47,8 +47,8 @@ DEVICE void async_copies(const probe_parameters *p) {
   const u32 mine = 32 * thread_index();
   UNROLL for (int bytes = 4; bytes <= 16; bytes *= 2) {
     const int valid = thread_index() % (bytes + 1);
-    if (valid < bytes) copy_async(shared_base() + mine + bytes, p->in + mine + bytes, bytes, valid);
-    copy_async_if(valid == bytes, shared_base() + mine + bytes, p->in + mine + bytes, bytes);
+    if (valid % bytes) copy_async(shared_base() + mine + bytes, p->in + mine + bytes, bytes, valid);
+    copy_async_if(valid % bytes == 0, shared_base() + mine + bytes, p->in + mine + bytes, bytes, valid > 0);
     copy_async_commit();
   }
   copy_async_wait(2);

@@ -19,9 +19,16 @@ DEVICE u32 shared_base(void) { return TB_SHARED_BASE; }
 #define prefetch_global(address) tb_twin.memory.prefetch_global(address, TWIN_SITE)
 
 #define copy_async(to, from, bytes, valid) tb_twin.memory.copy_async(to, from, bytes, valid, TWIN_SITE)
-#define copy_async_if(wanted, to, from, bytes) ((wanted) ? copy_async(to, from, bytes, bytes) : (void)0)
+#define copy_async_if(wanted, to, from, bytes, inside) \
+  ((wanted) ? copy_async(to, from, bytes, (inside) ? (bytes) : 0) : (void)0)
 #define copy_async_commit() tb_twin.memory.copy_async_commit()
 #define copy_async_wait(pending) tb_twin.memory.copy_async_wait(pending)
+
+DEVICE void allow_junk(u32 address, int bytes) {
+  const u32 junk[4] = {~0u, ~0u, ~0u, ~0u};
+  for (int at = 0; at < bytes; at += 16) store_shared(address + (u32)at, junk, 16);
+  tb_twin.memory.async_proxy_fence(TWIN_SITE);
+}
 
 #define load_matrices(r, row, count) tb_twin.mma.load(r, row, count, false, TWIN_SITE)
 #define load_matrices_transposed(r, row, count) tb_twin.mma.load(r, row, count, true, TWIN_SITE)

@@ -71,27 +71,24 @@ DEVICE void copy_async(u32 to, const void *from, int bytes, int valid) {
                  : "memory");
 }
 
-/* A whole copy if `wanted`. Being no branch, it can be scheduled in among arithmetic. */
-DEVICE void copy_async_if(bool wanted, u32 to, const void *from, int bytes) {
-  if (bytes == 16)
-    asm volatile(
-        "{ .reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.cg.shared.global.L2::128B [%0], [%1], 16; }" ::"r"(
-            to),
-        "l"(from), "r"((u32)wanted)
-        : "memory");
-  else if (bytes == 8)
-    asm volatile(
-        "{ .reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.ca.shared.global.L2::128B [%0], [%1], 8; }" ::"r"(
-            to),
-        "l"(from), "r"((u32)wanted)
-        : "memory");
-  else
-    asm volatile(
-        "{ .reg .pred p; setp.ne.u32 p, %2, 0; @p cp.async.ca.shared.global.L2::128B [%0], [%1], 4; }" ::"r"(
-            to),
-        "l"(from), "r"((u32)wanted)
-        : "memory");
+#define COPY_ASYNC_IF(level, size)                                                                   \
+  if (bytes == size)                                                                                 \
+  asm volatile("{ .reg .pred p, q; setp.ne.u32 p, %2, 0; setp.eq.u32 q, %3, 0;\n"                    \
+               "@p cp.async." level ".shared.global.L2::128B [%0], [%1], " #size ", q; }" ::"r"(to), \
+               "l"(from), "r"((u32)wanted), "r"((u32)inside)                                         \
+               : "memory")
+
+/* If `wanted`, a whole copy, or one of zeros where `from` is not `inside`. Being no branch, it can be
+ * scheduled in among arithmetic. */
+DEVICE void copy_async_if(bool wanted, u32 to, const void *from, int bytes, bool inside) {
+  COPY_ASYNC_IF("cg", 16);
+  COPY_ASYNC_IF("ca", 8);
+  COPY_ASYNC_IF("ca", 4);
 }
+
+/* Says that the thread's block may read these bytes without writing them. The simulator fills them with NaNs.
+ */
+DEVICE void allow_junk(u32 address, int bytes) {}
 
 DEVICE void copy_async_commit(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
 /* Waits until at most the thread's `pending` newest groups are unfinished. */
