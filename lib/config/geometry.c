@@ -89,7 +89,8 @@ static bool has_few_spare_registers(const tb_config *c, const tb_geometry *g) {
   const int sums = c->warp.m * c->warp.n / g->team;
   const bool long_epilogue = tb_type_bytes(c->types.d) == 1 || c->d_layout == TILEBED_COLUMN_MAJOR;
   if (g->planes == 2 || (c->kind == TB_WGMMA && c->tile.m > 64 && sums >= 64 && long_epilogue)) return true;
-  return sums >= 128 && (c->operation > TB_GEMM_BATCHED || g->a_in_registers);
+  if (c->kind == TB_WGMMA && c->tile.m == 192 && tb_loads_by_tma(c)) return true;
+  return sums > 128 || (sums == 128 && (c->operation > TB_GEMM_BATCHED || g->a_in_registers));
 }
 
 static void shape_patches(const tb_config *c, tb_geometry *g) {
@@ -175,11 +176,14 @@ static bool stores_in_boxes(const tb_config *c) {
 
 static void lay_out_hopper(const tb_config *c, tb_geometry *g) {
   const int groups = g->warps / 4;
-  if (stores_in_boxes(c)) g->store_bytes = TB_MIN(lowest_bit(c->tile.n * tb_type_bytes(c->types.d)), 128);
+  /* Three consumers have few registers, and need a small stash to leave room for a fourth stage. */
+  const bool cramped = groups == 3 && c->tile.n > 128;
+  if (stores_in_boxes(c))
+    g->store_bytes = TB_MIN(lowest_bit(c->tile.n * tb_type_bytes(c->types.d)), cramped ? 64 : 128);
   g->threads = (groups + 1) * 128;
   g->stash_at = c->stages * g->stage_bytes;
   const int half_of_rows = c->warp.m / 4 * c->tile.n * tb_type_bytes(c->types.d) / 2;
-  const int parcel_bytes = TB_MIN(half_of_rows, groups == 1 && c->stages >= 6 ? 4096 : 2048);
+  const int parcel_bytes = TB_MIN(half_of_rows, cramped ? 1024 : groups == 1 && c->stages >= 6 ? 4096 : 2048);
   if (g->store_bytes) g->parcel_boxes = 1 << ilogb(TB_MAX(1, parcel_bytes / (16 * g->store_bytes)));
   g->warp_stash_bytes =
       round_up(TB_MAX(g->planes * g->patch_bytes, 2 * g->parcel_boxes * 16 * g->store_bytes), 1024);
@@ -195,12 +199,12 @@ static void lay_out_hopper(const tb_config *c, tb_geometry *g) {
   g->blocks_per_sm = fitting_blocks(c, g, needed);
   const int even_share = SM_REGISTERS / g->threads / 8 * 8;
   if (groups == 1 || g->blocks_per_sm > 1) return;
-  g->producer_registers = tb_loads_by_tma(c)                             ? 40
+  g->producer_registers = tb_loads_by_tma(c)                             ? groups == 3 ? 32 : 40
                           : g->sum_registers <= 64                       ? 104
                           : g->planes == 2 || !g->operands[TB_B].k_major ? 88
                                                                          : 72;
   g->consumer_registers = (even_share * (groups + 1) - g->producer_registers) / groups / 8 * 8;
-  if (tb_loads_by_tma(c) && !g->promote)
+  if (tb_loads_by_tma(c) && !g->promote && groups == 2 && g->sum_registers <= 128)
     g->spare_registers = TB_MAX(g->consumer_registers - g->sum_registers - fragments - SENDING_REGISTERS, 0);
 }
 

@@ -30,7 +30,7 @@ DEVICE void produce_by_copies(const hopper_parameters *p, int warp) {
   while (next_piece(&s, p->gemm, &work)) {
     loaders l[PLANES];
     UNROLL for (int plane = 0; plane < PLANES; plane++)
-        loaders_start(l + plane, p->gemm + work.set + plane, &work);
+        loaders_start(l + plane, p->gemm + work.set + plane, &work, warp * 32 + lane_index());
     wait_for_earlier_kernels();
     fill_stages(l, &r, warp, MIN(whole_tiles(l), whole_tiles(l + PLANES - 1)), true);
     fill_stages(l, &r, warp, l->tiles_left, false);

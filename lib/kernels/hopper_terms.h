@@ -78,6 +78,7 @@ DEVICE void apply_vector(accumulators *sums, const vector_parameters *vector, bo
   }
   stash_terms(vector, is_bias, is_scalar, to, role->stash, lane);
   UNROLL for (int column = 0; column < LANE_COLUMNS; column++) {
+    if (column % 8 == 7) warp_sync(); /* keeps the loads from running so far ahead that registers spill */
     load_shared(&t, role->stash + (u32)(lane % 4 * 2 + column / 2 * 8 + column % 2) * sizeof t, sizeof t);
     UNROLL for (int row = 0; row < LANE_ROWS; row++) {
       const scalar x = multiply_add(t.times, value_of(sums, row, column), t.plus);

@@ -30,7 +30,7 @@ enum {
 };
 
 typedef struct {
-  const u8 *next; /* the next tile's first element */
+  const u8 *next; /* the thread's first chunk of the next tile */
   s64 stride;     /* ld, in bytes */
   int rows;       /* of the tile's extent that lie inside the matrix */
   int alignment;
@@ -45,13 +45,32 @@ typedef struct {
   bool loads_a;   /* unless A is the middle matrix of two products back to back */
 } loaders;
 
+/* The threads form a rectangle this many pieces wide, which steps over the tile. Where it moves whole chunks
+ * it is at least 8 lines high, so that a swizzled address is the thread's first plus a constant. */
+DEVICE int threads_across(operand x, int bytes) {
+  const int usual = bytes < chunk_bytes(x) ? 32 : bytes == 16 ? 16 : 8;
+  return MIN(LOWEST_BIT(x.line_bytes / bytes), MAX(usual, LOWEST_BIT(LOADER_THREADS) / LOWEST_BIT(x.lines)));
+}
+
+/* From a tile's first element to the thread's first piece. */
+DEVICE s64 own_offset(const loader *l, operand x, int thread, int bytes) {
+  const int across = threads_across(x, bytes);
+  return offset_of(l->stride, quotient(thread, across), modulo(thread, across) * bytes);
+}
+
+DEVICE const u8 *first_piece(const loader *l, operand x, int thread, int bytes) {
+  if (bytes == chunk_bytes(x)) return l->next;
+  return l->next + (own_offset(l, x, thread, bytes) - own_offset(l, x, thread, chunk_bytes(x)));
+}
+
 DEVICE void loader_start(loader *l, operand x, const void *matrix, s64 ld, s64 rows, s64 k, int tile,
-                         int k_tile) {
+                         int k_tile, int thread) {
   const s64 row = (s64)tile * x.extent, depth = (s64)k_tile * TILE_K;
   ld = ld_or_packed(ld, x.k_major ? k : rows);
   l->stride = ld * INPUT_BYTES;
-  l->next =
-      (const u8 *)matrix + offset_of(ld, x.k_major ? row : depth, x.k_major ? depth : row) * INPUT_BYTES;
+  l->next = (const u8 *)matrix +
+            offset_of(ld, x.k_major ? row : depth, x.k_major ? depth : row) * INPUT_BYTES +
+            own_offset(l, x, thread, chunk_bytes(x));
   l->rows = clamp(rows - row, x.extent);
   l->alignment = alignment_of(matrix, l->stride);
 }
@@ -65,7 +84,7 @@ DEVICE int ragged_tiles(const loaders *all, const loader *l, operand x) {
   return modulo((x.k_major ? all->last_depth : l->rows) * INPUT_BYTES, chunk_bytes(x)) != 0;
 }
 
-DEVICE void loaders_start(loaders *l, const gemm_parameters *p, const piece *work) {
+DEVICE void loaders_start(loaders *l, const gemm_parameters *p, const piece *work, int thread) {
   product x = product_of(p, work->place.matrix);
   l->tiles_left = work->k_end - work->k_begin;
   if (BATCHING == BATCH_STRIDED || (BATCHING == BATCH_ARRAY && l->tiles_left > 0)) {
@@ -74,17 +93,10 @@ DEVICE void loaders_start(loaders *l, const gemm_parameters *p, const piece *wor
   }
   l->last_depth = clamp(x.k - (s64)(work->k_end - 1) * TILE_K, TILE_K);
   l->loads_a = !reads_middle(work);
-  loader_start(&l->a, operand_a(), x.a, x.lda, x.m, x.k, work->place.row, work->k_begin);
-  loader_start(&l->b, operand_b(), x.b, x.ldb, x.n, x.k, work->place.column, work->k_begin);
+  loader_start(&l->a, operand_a(), x.a, x.lda, x.m, x.k, work->place.row, work->k_begin, thread);
+  loader_start(&l->b, operand_b(), x.b, x.ldb, x.n, x.k, work->place.column, work->k_begin, thread);
   l->a.ragged_tiles = l->loads_a ? ragged_tiles(l, &l->a, operand_a()) : 0;
   l->b.ragged_tiles = ragged_tiles(l, &l->b, operand_b());
-}
-
-/* The threads form a rectangle this many pieces wide, which steps over the tile. Where it moves whole chunks
- * it is at least 8 lines high, so that a swizzled address is the thread's first plus a constant. */
-DEVICE int threads_across(operand x, int bytes) {
-  const int usual = bytes < chunk_bytes(x) ? 32 : bytes == 16 ? 16 : 8;
-  return MIN(LOWEST_BIT(x.line_bytes / bytes), MAX(usual, LOWEST_BIT(LOADER_THREADS) / LOWEST_BIT(x.lines)));
 }
 
 /* Moves pieces of `bytes` bytes, several in flight at once. Without cp.async, a piece is one element. */
@@ -95,7 +107,7 @@ DEVICE void copy_masked(const loader *l, operand x, u32 stage, int depth, int th
   const int first_line = quotient(thread, across), first_at = modulo(thread, across) * bytes;
   const int batches = (pieces + PIECES_AT_ONCE - 1) / PIECES_AT_ONCE,
             at_once = (pieces + batches - 1) / batches;
-  const u8 *first = l->next + offset_of(l->stride, first_line, first_at);
+  const u8 *first = first_piece(l, x, thread, bytes);
   ROLLED for (int batch = 0; batch < batches; batch++) {
     A_TYPE elements[PIECES_AT_ONCE] = {0};
     UNROLL for (int storing = 0; storing < (async ? 1 : 2); storing++) {
@@ -128,7 +140,7 @@ DEVICE void copy_pieces(loader *l, operand x, u32 stage, int depth, int thread, 
   const int lines = (x.k_major ? l->rows : depth) - first_line,
             line_bytes = (x.k_major ? depth : l->rows) * INPUT_BYTES - first_at;
   const u32 first = stage + x.offset + (u32)chunk_offset(x, first_line, first_at);
-  const u8 *from = l->next + offset_of(l->stride, first_line, first_at);
+  const u8 *from = first_piece(l, x, thread, bytes);
   int word = 0;
   UNROLL for (int line = 0; line < x.lines; line += down, from += down * line_stride(l->stride)) {
     UNROLL for (int at = 0; at < x.line_bytes; at += across * bytes, word += bytes / 4) {

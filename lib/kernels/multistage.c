@@ -92,7 +92,7 @@ DEVICE void run_piece(const gemm_parameters *p, const piece *work, const warp_ro
   destination to[PLANES];
   accumulators sums[PLANES] = {0};
   UNROLL for (int plane = 0; plane < PLANES; plane++) {
-    loaders_start(l + plane, p + plane, work);
+    loaders_start(l + plane, p + plane, work, role->warp * 32 + lane_index());
     if (work->slot == NO_SLOT) prefetch_addend(p + plane, work->place, thread_index(), THREADS);
   }
   if (FEW_SUMS) find_destinations(to, p, work);
