@@ -30,7 +30,7 @@ enum {
 };
 
 typedef struct {
-  const u8 *next; /* the thread's first chunk of the next tile */
+  const u8 *next; /* in the next tile: see kept_offset */
   s64 stride;     /* ld, in bytes */
   int rows;       /* of the tile's extent that lie inside the matrix */
   int alignment;
@@ -48,7 +48,7 @@ typedef struct {
 /* The threads form a rectangle this many pieces wide, which steps over the tile. Where it moves whole chunks
  * it is at least 8 lines high, so that a swizzled address is the thread's first plus a constant. */
 DEVICE int threads_across(operand x, int bytes) {
-  const int usual = bytes < chunk_bytes(x) ? 32 : bytes == 16 ? 16 : 8;
+  const int usual = bytes < chunk_bytes(x) ? 128 / MAX(bytes, 4) : bytes == 16 ? 16 : 8;
   return MIN(LOWEST_BIT(x.line_bytes / bytes), MAX(usual, LOWEST_BIT(LOADER_THREADS) / LOWEST_BIT(x.lines)));
 }
 
@@ -58,9 +58,17 @@ DEVICE s64 own_offset(const loader *l, operand x, int thread, int bytes) {
   return offset_of(l->stride, quotient(thread, across), modulo(thread, across) * bytes);
 }
 
+DEVICE bool is_aligned(const loader *l, int bytes) { return bytes <= INPUT_BYTES || l->alignment >= bytes; }
+
+/* A loader keeps the address of its thread's first piece, for the size of piece that most tiles will take. */
+DEVICE s64 kept_offset(const loader *l, operand x, int thread) {
+  return is_aligned(l, chunk_bytes(x)) ? own_offset(l, x, thread, chunk_bytes(x))
+                                       : own_offset(l, x, thread, MIN(COPY_WORD, chunk_bytes(x)));
+}
+
 DEVICE const u8 *first_piece(const loader *l, operand x, int thread, int bytes) {
-  if (bytes == chunk_bytes(x)) return l->next;
-  return l->next + (own_offset(l, x, thread, bytes) - own_offset(l, x, thread, chunk_bytes(x)));
+  if (bytes == chunk_bytes(x) || (bytes == COPY_WORD && !is_aligned(l, chunk_bytes(x)))) return l->next;
+  return l->next + (own_offset(l, x, thread, bytes) - kept_offset(l, x, thread));
 }
 
 DEVICE void loader_start(loader *l, operand x, const void *matrix, s64 ld, s64 rows, s64 k, int tile,
@@ -68,14 +76,12 @@ DEVICE void loader_start(loader *l, operand x, const void *matrix, s64 ld, s64 r
   const s64 row = (s64)tile * x.extent, depth = (s64)k_tile * TILE_K;
   ld = ld_or_packed(ld, x.k_major ? k : rows);
   l->stride = ld * INPUT_BYTES;
-  l->next = (const u8 *)matrix +
-            offset_of(ld, x.k_major ? row : depth, x.k_major ? depth : row) * INPUT_BYTES +
-            own_offset(l, x, thread, chunk_bytes(x));
+  l->next =
+      (const u8 *)matrix + offset_of(ld, x.k_major ? row : depth, x.k_major ? depth : row) * INPUT_BYTES;
   l->rows = clamp(rows - row, x.extent);
   l->alignment = alignment_of(matrix, l->stride);
+  l->next += kept_offset(l, x, thread);
 }
-
-DEVICE bool is_aligned(const loader *l, int bytes) { return bytes <= INPUT_BYTES || l->alignment >= bytes; }
 
 /* Where the last of an MN-major operand's rows ends inside a chunk, the rest of that chunk lies before the
  * next line. So only the last tile has to avoid it: the others get junk rows, whose sums are never stored. */
