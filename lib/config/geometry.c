@@ -14,7 +14,6 @@ enum {
   EPILOGUE_REGISTERS = 40,
   DESTINATION_REGISTERS = 8,
   SENDING_REGISTERS = 40,
-  MOST_STAGED_BYTES = 60 * 1024,
   SMALL_STASH_BYTES = 40 * 1024 /* worth having, so that a cluster can divide k, even if no stage needs it */
 };
 
@@ -141,11 +140,11 @@ static void lay_out_direct(const tb_config *c, tb_geometry *g) {
   const int word = TB_MAX(4, tb_type_bytes(c->types.a)),
             input = g->team > 1 ? tb_type_bytes(c->types.a) : word;
   const int held = (c->tile.m * c->tile.n * word + (c->tile.m + c->tile.n) * c->tile.k * input) / 4 / g->team;
-  const int outputs = TB_MAX(c->tile.m * c->tile.n, g->team > 1 ? 768 : 0) * DIRECT_THREADS / g->team;
   g->threads = DIRECT_THREADS;
-  /* Room for a block's A and B where they are as large as its D, and for small tensor-core tiles, larger. */
-  g->shared_bytes = TB_MIN(2 * outputs * tb_type_bytes(c->types.a), MOST_STAGED_BYTES) + TB_STAGING_SLACK;
   g->blocks_per_sm = fitting_blocks(c, g, TB_MAX(held + MAINLOOP_REGISTERS, epilogue_registers(c, g)));
+  /* The most that it may stage, which leaves an H100 room for those blocks. A launch takes only what it
+   * needs. */
+  g->shared_bytes = TB_MIN(g->blocks_per_sm > 3 ? 56 * 1024 : 75 * 1024, tb_arch_shared_bytes(c->arch));
 }
 
 static void lay_out_multistage(const tb_config *c, tb_geometry *g) {

@@ -7,8 +7,6 @@
 
 typedef enum { TB_A, TB_B } tb_side;
 
-enum { TB_STAGING_SLACK = 48 + 512 }; /* bytes that a direct kernel may lose to alignment and padding */
-
 /* One operand's tile in a stage. */
 typedef struct {
   bool k_major; /* as the kernel reads it, which for wgmma may not be the layout in the name */

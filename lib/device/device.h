@@ -26,8 +26,9 @@ typedef struct {
 
 typedef struct {
   const tb_kernel *kernel;
-  int64_t blocks; /* 1 to 2^31 - 1, and a multiple of `cluster` */
-  int cluster;    /* blocks in a cluster, up to 16; 0 or 1 for none */
+  int64_t blocks;          /* 1 to 2^31 - 1, and a multiple of `cluster` */
+  int cluster;             /* blocks in a cluster, up to 16; 0 or 1 for none */
+  int unused_shared_bytes; /* of the kernel's, that this launch does without */
   /* From SM90 on, start before the stream's previous kernel ends. The kernel must then call
    * wait_for_earlier_kernels before it touches global memory. */
   bool overlap;

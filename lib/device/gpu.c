@@ -183,7 +183,8 @@ static CUlaunchConfig configure(const tb_device *device, const tb_launch *launch
                           .blockDimX = (unsigned)launch->kernel->shape.threads,
                           .blockDimY = 1,
                           .blockDimZ = 1,
-                          .sharedMemBytes = (unsigned)launch->kernel->shape.shared_bytes,
+                          .sharedMemBytes =
+                              (unsigned)(launch->kernel->shape.shared_bytes - launch->unused_shared_bytes),
                           .hStream = launch->stream,
                           .attrs = attributes,
                           .numAttrs = count};

@@ -98,6 +98,7 @@ DEVICE void load_addend(scalar *values, const destination *to, comb c) {
 
 DEVICE void store_teeth(const destination *to, comb c, const scalar *values, int width, bool staged) {
   const s64 first = first_offset(to, to->ldd, c);
+  const u32 first_staged = to->staged_at + (u32)first * (u32)sizeof(output);
   UNROLL for (int i = 0; i < COMB; i += width) {
     const step s = element_step(i, width);
     output tooth[VECTOR];
@@ -110,11 +111,12 @@ DEVICE void store_teeth(const destination *to, comb c, const scalar *values, int
       continue;
     }
 #endif
-    const s64 at = first + s.line * line_stride(to->ldd) + s.position;
     if (staged)
-      store_shared(to->staged_at + (u32)at * (u32)sizeof(output), tooth, width * (int)sizeof(output));
+      store_shared(first_staged + (u32)((s.line * (int)to->ldd + s.position) * (int)sizeof(output)), tooth,
+                   width * (int)sizeof(output));
     else
-      store_global(to->d + at, tooth, width * (int)sizeof(output));
+      store_global(to->d + first + s.line * line_stride(to->ldd) + s.position, tooth,
+                   width * (int)sizeof(output));
   }
 }
 

@@ -3,7 +3,8 @@
  * A team computes each tile on its own, so a block takes many matrices. The team is one thread, or on tensor
  * cores one warp. Where the matrices lie packed, one after another, the block first copies them to shared
  * memory as two plain runs of bytes, which is as quick for an odd size as for any other, and an odd-sized D
- * leaves the same way. Otherwise the threads read global memory, and share it only through L1.
+ * leaves the same way. Otherwise the threads read global memory, and share it only through L1. A block that
+ * copies may take several rounds of matrices, which spreads the cost of starting it.
  *
  * A direct_*.h file defines multiply_tile, which leaves each thread the sums of one patch, as its comb, and
  * own_patch, which says where that lies.
@@ -28,65 +29,85 @@ DEVICE source in_shared_memory(u32 address) {
   return from;
 }
 
-DEVICE int first_staged(const gemm_parameters *p) { return block_index() * p->schedule.staged_matrices; }
-DEVICE int staged_count(const gemm_parameters *p) {
-  return MIN(p->schedule.staged_matrices, p->schedule.matrices - first_staged(p));
+/* A block's matrices, and the addresses of their copies in shared memory. */
+typedef struct {
+  int first, count;
+  int a_bytes, b_bytes, d_bytes; /* of one */
+  u32 a, b, d;
+} staging;
+
+DEVICE const u8 *run_of(const matrix_parameters *x, const staging *s, int bytes) {
+  return (const u8 *)x->data + (s64)s->first * bytes;
 }
 
-/* Every thread of the block calls this and the next, but only one that is `busy` has a tile. */
-DEVICE void multiply_staged(sum *sums, const gemm_parameters *p, tile_place place, bool busy) {
-  const int first = first_staged(p), matrices = staged_count(p);
-  const int a_bytes = (int)(p->m * p->k) * INPUT_BYTES, b_bytes = (int)(p->n * p->k) * INPUT_BYTES;
+/* D comes first, if it is staged at all. Every thread of the block calls this. */
+DEVICE staging stage_matrices(const gemm_parameters *p, bool multiplies) {
+  const int first = block_index() * p->schedule.staged_matrices;
+  staging s = {first,
+               MIN(p->schedule.staged_matrices, p->schedule.matrices - first),
+               (int)p->m * (int)p->k * INPUT_BYTES,
+               (int)p->n * (int)p->k * INPUT_BYTES,
+               (int)p->m * (int)p->n * (int)sizeof(output),
+               0,
+               0,
+               0};
+  s.d = run_address(shared_base(), run_of(&p->d, &s, s.d_bytes));
+  if (!multiplies) return s;
+  const u32 taken = s.d + (u32)(p->schedule.stages_output ? s.count * s.d_bytes : 0);
   const arriving_run a =
-      fetch_run(shared_base(), (const u8 *)p->a.data + (s64)first * a_bytes, matrices * a_bytes, INPUT_BYTES);
-  const arriving_run b =
-      fetch_run((a.end + PADDING * INPUT_BYTES + 15) & ~15u, (const u8 *)p->b.data + (s64)first * b_bytes,
-                matrices * b_bytes, INPUT_BYTES);
+      fetch_run((taken + 15) & ~15u, run_of(&p->a, &s, s.a_bytes), s.count * s.a_bytes, INPUT_BYTES);
+  const arriving_run b = fetch_run((a.end + PADDING * INPUT_BYTES + 15) & ~15u, run_of(&p->b, &s, s.b_bytes),
+                                   s.count * s.b_bytes, INPUT_BYTES);
   land_ends(&a, INPUT_BYTES, PADDING);
   land_ends(&b, INPUT_BYTES, PADDING);
   await_runs();
-  const int own = place.matrix - first;
-  if (busy)
-    multiply_tile(sums, p, place, in_shared_memory(a.copy + (u32)(own * a_bytes)),
-                  in_shared_memory(b.copy + (u32)(own * b_bytes)));
+  s.a = a.copy, s.b = b.copy;
+  return s;
 }
 
-DEVICE void finish_tile(const gemm_parameters *p, tile_place place, const sum *sums, bool busy, bool staged) {
-  const int bytes = (int)(p->m * p->n) * (int)sizeof(output);
-  u8 *run = (u8 *)p->d.data + (s64)first_staged(p) * bytes;
-  if (staged) block_sync(); /* D takes over the memory of A and B */
-  if (busy) {
-    destination to = destination_of(p, own_patch(place), PATCH_M, PATCH_N);
-    if (staged)
-      to.staged_at = run_address(shared_base(), run) + (u32)((place.matrix - first_staged(p)) * bytes);
-    finish_comb(p, &to, comb_of(&to, corner_of(0, 0), 0), sums);
-  }
-  if (staged) block_sync();
-  if (staged) send_run(run, shared_base(), staged_count(p) * bytes, sizeof(output));
-}
-
-DEVICE void gemm(const multistage_parameters *parameters) {
-  allow_later_kernels();
-  const gemm_parameters *p = parameters->gemm;
-  const schedule_parameters *s = &p->schedule;
-  const bool staged = BATCHING == BATCH_STRIDED && s->staged_matrices;
-  const int in_block = staged ? s->staged_matrices * s->tiles_m * s->tiles_n : DIRECT_THREADS / TEAM;
-  const int team = TEAM > 1 ? warp_index() : thread_index(), tile = block_index() * in_block + team;
-  const bool busy = team < in_block && tile < s->tiles;
-  /* Neighbouring teams take neighbours along D's lines. */
+/* Neighbouring tiles are neighbours along D's lines. */
+DEVICE tile_place place_in_batch(const schedule_parameters *s, int tile) {
   const int per_line = D_ROW_MAJOR ? s->tiles_n : s->tiles_m, lines = D_ROW_MAJOR ? s->tiles_m : s->tiles_n;
   const int line = quotient(tile, per_line), position = tile - line * per_line,
             matrix = quotient(line, lines);
   const tile_place place = {matrix, D_ROW_MAJOR ? line - matrix * lines : position,
                             D_ROW_MAJOR ? position : line - matrix * lines};
+  return place;
+}
+
+DEVICE void gemm(const multistage_parameters *parameters) {
+  enum { TEAMS = DIRECT_THREADS / TEAM };
+  allow_later_kernels();
+  const gemm_parameters *p = parameters->gemm;
+  const schedule_parameters *plan = &p->schedule;
+  const bool staged = BATCHING == BATCH_STRIDED && plan->staged_matrices,
+             stages_output = staged && plan->stages_output;
+  const int tile = (staged ? 0 : block_index() * TEAMS) + (TEAM > 1 ? warp_index() : thread_index());
+  const int round = staged ? plan->round_matrices : plan->matrices;
+  const tile_place own = place_in_batch(plan, tile);
   prefetch_operands(p, thread_index(), DIRECT_THREADS);
   wait_for_earlier_kernels();
-  sum sums[COMB] = {0};
   const bool multiplies = p->k > 0 && scalar_value(&p->alpha) != 0;
-  if (multiplies && staged) multiply_staged(sums, p, place, busy);
-  if (multiplies && !staged && busy)
-    multiply_tile(sums, p, place, in_global_memory(&p->a, matrix), in_global_memory(&p->b, matrix));
-  finish_tile(p, place, sums, busy, staged && s->stages_output);
+  staging s = {0, own.matrix + 1, 0, 0, 0, 0, 0, 0};
+  if (staged) s = stage_matrices(p, multiplies);
+  ROLLED for (int i = own.matrix; own.matrix < round && i < s.count; i += staged ? round : 1) {
+    /* A thread has no registers for all that the compiler would work out before the loop. */
+    const tile_place place = {s.first + i, TEAM > 1 ? own.row : opaque(own.row),
+                              TEAM > 1 ? own.column : opaque(own.column)};
+    sum sums[COMB] = {0};
+    if (multiplies && staged)
+      multiply_tile(sums, p, place, in_shared_memory(s.a + (u32)(i * s.a_bytes)),
+                    in_shared_memory(s.b + (u32)(i * s.b_bytes)));
+    if (multiplies && !staged)
+      multiply_tile(sums, p, place, in_global_memory(&p->a, place.matrix),
+                    in_global_memory(&p->b, place.matrix));
+    destination to = destination_of(p, own_patch(place), PATCH_M, PATCH_N);
+    if (stages_output) to.staged_at = s.d + (u32)(i * s.d_bytes);
+    finish_comb(p, &to, comb_of(&to, corner_of(0, 0), 0), sums);
+  }
+  if (!stages_output) return;
+  block_sync();
+  send_run((u8 *)run_of(&p->d, &s, s.d_bytes), shared_base(), s.count * s.d_bytes, sizeof(output));
 }
 
 KERNEL(tilebed_direct, gemm, multistage_parameters, DIRECT_THREADS, BLOCKS_PER_SM)

@@ -31,6 +31,17 @@ DEVICE void load_vector(scalar *values, const vector_parameters *vector, bool is
                         const destination *to, comb c) {
   const s64 start = vector_start(vector, to) +
                     (c.first.line * vector->line_step + c.first.position * vector->position_step);
+  if (COMB_LANES == 1) { /* a whole patch has few different ones, which spares registers */
+    scalar few[MAX(PATCH_M, PATCH_N)];
+    UNROLL for (int i = 0; i < MAX(PATCH_M, PATCH_N); i++) {
+      const step s = {vector->position_step ? 0 : i, vector->position_step ? i : 0};
+      few[i] = vector_value(vector, is_scalar, start, vector->line_step + vector->position_step ? i : 0,
+                            is_inside(c, s));
+    }
+    UNROLL for (int i = 0; i < COMB; i++) values[i] =
+        vector->position_step ? few[i % PATCH_LENGTH] : few[i / PATCH_LENGTH];
+    return;
+  }
   UNROLL for (int i = 0; i < COMB; i++) {
     const step s = step_in(c, i);
     values[i] =

@@ -80,9 +80,8 @@ DEVICE void consume_next_piece(consumer *self, int set) {
       prefetch_addend(p + plane, work.place, thread_index(), CONSUMER_THREADS);
   }
   if (FINDS_DESTINATION_FIRST) find_destinations(to, p, &work);
-  join_ring(self);
   wait_for_earlier_kernels();
-  allow_later_kernels(); /* no sooner: see FEW_BLOCKS */
+  allow_later_kernels(); /* no sooner: see admits_early */
   if (BATCHING == BATCH_GROUPED &&
       uniform((s64)work.place.row * TILE_M + self->row >= group_of(p, work.place.matrix).m)) {
     pass_stages_by(&work, self);
@@ -126,6 +125,7 @@ DEVICE void consume(const hopper_parameters *p, int warp) {
 
 DEVICE void gemm(const hopper_parameters *p) {
   const int warp = warp_index();
+  if (p->gemm->admits_early) allow_later_kernels();
   ring_start(p);
   /* Where several consumers have the multiprocessor to themselves, the producer gives them some of its
    * registers. */

@@ -108,6 +108,7 @@ DEVICE void multiply_piece(accumulators *sums, const piece *work, consumer *self
   /* `uniform` has the descriptors worked out where wgmma reads them. */
   const int k_tiles = uniform(work->k_end - work->k_begin);
   const bool from_middle = reads_middle(work);
+  join_ring(self);
   if (from_middle) group_sync(FIRST_GROUP_BARRIER + quotient(self->row, WARP_M), 128);
   if (A_IN_REGISTERS && k_tiles > 0) multiply_from_registers(sums, k_tiles, self);
   /* Only the lowest level weighs enough to need promoting, until truncation has had a long k to build up. */
@@ -128,6 +129,7 @@ DEVICE void multiply_piece(accumulators *sums, const piece *work, consumer *self
 
 /* For a warpgroup whose rows all lie past the end of a group, which leaves the tensor cores to the others. */
 DEVICE void pass_stages_by(const piece *work, consumer *self) {
+  join_ring(self);
   ROLLED for (int k_tile = work->k_begin; k_tile < work->k_end; k_tile++, ring_advance(&self->stages)) {
     await_full(&self->stages);
     warp_sync();

@@ -62,8 +62,9 @@ DEVICE void load_share(const feed *f, operand x, int rank, int k_tile, int part,
   const int share = s.index * (x.lines / s.blocks), k = k_tile * TILE_K,
             matrix = PARTS > 1 ? part : f->matrix;
   const int line = x.k_major ? f->row : k + share;
+  const int row = x.line_bytes > 8 * x.pitch ? opaque(f->row) : f->row; /* no registers for so many panels */
   UNROLL for (int at = 0; at < x.line_bytes; at += x.pitch) {
-    const int position = x.k_major ? k + at / INPUT_BYTES : MIN(f->row + at / INPUT_BYTES, f->last);
+    const int position = x.k_major ? k + at / INPUT_BYTES : MIN(row + at / INPUT_BYTES, f->last);
     const u32 to = (r ? stage_address(r) : 0) + x.offset + (u32)panel_offset(x, share, at);
     if (!r)
       tma_prefetch(f->map, position, line, matrix);
@@ -109,10 +110,11 @@ DEVICE void load_pieces(const hopper_parameters *p, ring r) {
     const feed a = feed_of(p, operand_a(), s.rank, &work), b = feed_of(p, operand_b(), s.rank, &work);
     const int bytes = (reads_middle(&work) ? 0 : a.bytes) + b.bytes;
     const bool prefetches_addend = LOADS_BY_TMA && p->gemm->addend_lines && work.slot == NO_SLOT;
-    wait_for_earlier_kernels();
     ROLLED for (pass parts = first_pass(); parts.a >= 0; parts = next_pass(parts)) {
       ROLLED for (int k_tile = work.k_begin; k_tile < work.k_end; k_tile++, ring_advance(&r)) {
         await_empty(&r);
+        /* Any sooner, the assembler would move it ahead of the divisions that find the piece. */
+        if (k_tile == work.k_begin) wait_for_earlier_kernels();
         mbarrier_arrive_expecting(full_barrier(&r), bytes);
         if (!reads_middle(&work)) load_share(&a, operand_a(), s.rank, k_tile, parts.a, &r);
         load_share(&b, operand_b(), s.rank, k_tile, parts.b, &r);
@@ -131,6 +133,9 @@ DEVICE void produce_by_tma(const hopper_parameters *p, int warp) {
   const ring r = first_stage();
   if (warp > 1) {
     prefetch_operands(p->gemm, (warp - 2) * 32 + lane_index(), 64);
+    /* The consumers may take a while to reach their own wait, and launching the next kernel takes longer. */
+    wait_for_earlier_kernels();
+    allow_later_kernels();
   } else if (elect_one()) {
     if (warp == 0) load_pieces(p, r);
     if (warp == 1 && p->gemm[PARAMETER_SETS - 1].quick_store == STORE_BY_TMA) tma_prefetch_map(&p->d_map);

@@ -16,9 +16,9 @@
 #include "scheduler.h"
 
 #ifdef MATRIX_WGMMA
-enum { IS_SWIZZLED = 1 };
+enum { FEEDS_WGMMA = 1 };
 #else
-enum { IS_SWIZZLED = 0 };
+enum { FEEDS_WGMMA = 0 };
 #endif
 
 enum {
@@ -60,14 +60,17 @@ DEVICE s64 own_offset(const loader *l, operand x, int thread, int bytes) {
 
 DEVICE bool is_aligned(const loader *l, int bytes) { return bytes <= INPUT_BYTES || l->alignment >= bytes; }
 
-/* A loader keeps the address of its thread's first piece, for the size of piece that most tiles will take. */
+/* A loader keeps the address of its thread's first piece, for the size of piece that most tiles will take.
+ * Hopper's producer is short of registers, so it keeps the tile's, which the whole warp shares. */
 DEVICE s64 kept_offset(const loader *l, operand x, int thread) {
+  if (FEEDS_WGMMA) return 0;
   return is_aligned(l, chunk_bytes(x)) ? own_offset(l, x, thread, chunk_bytes(x))
                                        : own_offset(l, x, thread, MIN(COPY_WORD, chunk_bytes(x)));
 }
 
 DEVICE const u8 *first_piece(const loader *l, operand x, int thread, int bytes) {
-  if (bytes == chunk_bytes(x) || (bytes == COPY_WORD && !is_aligned(l, chunk_bytes(x)))) return l->next;
+  const bool kept = bytes == chunk_bytes(x) || (bytes == COPY_WORD && !is_aligned(l, chunk_bytes(x)));
+  if (kept && !FEEDS_WGMMA) return l->next;
   return l->next + (own_offset(l, x, thread, bytes) - kept_offset(l, x, thread));
 }
 
@@ -165,12 +168,12 @@ DEVICE void copy_pieces(loader *l, operand x, u32 stage, int depth, int thread, 
 DEVICE void copy_ragged_tile(loader *l, operand x, u32 stage, int depth, int thread) {
   const bool async = HAS_COPY_ASYNC && chunk_bytes(x) >= COPY_WORD;
   if (async && chunk_bytes(x) == INPUT_BYTES) return; /* none is ragged */
-  if (async && INPUT_BYTES == COPY_WORD && !IS_SWIZZLED)
+  if (async && INPUT_BYTES == COPY_WORD && !FEEDS_WGMMA)
     copy_pieces(l, x, stage, depth, thread, INPUT_BYTES, true, false);
   else if (async && is_aligned(l, COPY_WORD))
-    copy_masked(l, x, stage, depth, thread, COPY_WORD, true);
+    copy_masked(l, x, stage, depth, opaque(thread), COPY_WORD, true);
   else
-    copy_masked(l, x, stage, depth, thread, INPUT_BYTES, false);
+    copy_masked(l, x, stage, depth, opaque(thread), INPUT_BYTES, false);
 }
 
 /* Here and below, `left` counts the tile and those after it. */

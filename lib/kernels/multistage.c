@@ -105,8 +105,8 @@ DEVICE void run_piece(const gemm_parameters *p, const piece *work, const warp_ro
 }
 
 DEVICE void gemm(const multistage_parameters *parameters) {
-  if (block_count() <= FEW_BLOCKS) allow_later_kernels();
   const gemm_parameters *p = parameters->gemm;
+  if (p->admits_early) allow_later_kernels();
   const int warp = warp_index();
   const u32 stash_bytes = (sums_are_shared(p) ? PATCHES : PLANES) * PATCH_BYTES;
   scheduler s = scheduler_start(p);

@@ -37,11 +37,6 @@ typedef struct {
 enum { ACTIVATION_IDENTITY, ACTIVATION_RELU, ACTIVATION_GELU, ACTIVATION_SILU };
 enum { STORE_BY_THREADS = 1, STORE_BY_TMA };
 
-/* The next kernel is let in only once a mainloop is under way. Otherwise several would queue on the
- * multiprocessors, and take their places so unevenly that some run twice as long. A grid this small cannot
- * crowd them. */
-enum { FEW_BLOCKS = 8 };
-
 enum { MOST_SLICES = 8 };
 
 /* See scheduler.h. Where blocks multicast, a tile here is a whole cluster's. */
@@ -55,7 +50,7 @@ typedef struct {
   int share;  /* steps of the shared tiles that each worker takes */
   int slices; /* blocks of a cluster that divide each tile's k between them */
   int matrices, staged_matrices; /* for direct.c: in the batch, and that a block copies to shared memory */
-  int stages_output;
+  int round_matrices, stages_output; /* of those, as many as it multiplies at a time */
 } schedule_parameters;
 
 enum { PREFETCH_BYTES = 64 };
@@ -76,6 +71,9 @@ typedef struct {
   int quick_store; /* 0, or how hopper_store.h's epilogue applies */
   int has_extras;  /* any scale, bias or activation */
   int activation;
+  /* Unless this is set, the next kernel is let in only once the mainloop is under way. Otherwise several
+   * would queue on the multiprocessors, and take their places so unevenly that some run twice as long. */
+  int admits_early;
   int addend_lines; /* of C that hopper.c's producer prefetches with each k tile; 0 leaves that to the
                        consumers */
   prefetch_parameters prefetched[2];

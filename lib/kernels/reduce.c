@@ -24,12 +24,13 @@ DEVICE void reduce(const reduce_parameters *p) {
   const tile_place place = place_of_tile(s, s->whole_tiles + shared, rank, t.cluster_m, t.cluster_n);
   const step corner = corner_of(quotient(patch, across) * PATCH_M, modulo(patch, across) * PATCH_N);
 
-  wait_for_earlier_kernels();
+  if (PARTS == 2 || p->gemm.alpha.on_device || p->gemm.beta.on_device) wait_for_earlier_kernels();
   const destination to = destination_of(&p->gemm, place, t.tile_m, t.tile_n);
   if (!holds(&to, corner) || (PARTS == 2 && is_left_to_other_launch(&p->gemm, place, t.tile_m, t.tile_n)))
     return;
   sum totals[COMB] = {0};
   ROLLED for (int worker = first; worker <= last; worker += IN_FLIGHT) {
+    wait_for_earlier_kernels(); /* inside the loop, so that the divisions come before the wait */
     sum parts[IN_FLIGHT][COMB] = {{0}};
     UNROLL for (int j = 0; j < IN_FLIGHT; j++) {
       const int slot = partial_slot(worker + j, shared, rank, cluster_blocks);

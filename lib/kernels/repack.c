@@ -3,7 +3,7 @@
  *
  * A thread moves a square of elements that is 16 bytes on a side, or where it does not transpose, a few lines
  * of one. It has all its loads in flight at once and transposes in registers, so there is no shared memory
- * and no barrier. The padding of the new lines gets junk, which no mainloop reads.
+ * and no barrier. The padding of the new lines gets junk, which never reaches D.
  */
 #include "common.h"
 

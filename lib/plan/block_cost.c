@@ -65,6 +65,10 @@ static tb_cost load_cost(const tb_route *r, tb_side side) {
   if (r->maps_inputs && !tile->k_major)
     load.work += (fitted.transposed_wgmma + fitted.short_lines * (1 - tile->pitch / 128.0)) * bytes /
                  tile->pitch / tile->sharers;
+  /* The block at the edge sets the pace if its boxes are cut. */
+  if (r->maps_inputs && !tile->k_major &&
+      tb_route_mapped_rows(r, side, (int64_t)rows) * tb_type_bytes(c->types.a) % tile->pitch)
+    load.chain += fitted.cut_lines * tile->lines / tile->sharers;
   load.bytes = bytes * inside * pow(tile->sharers, -fitted.multicast_saving);
   /* Lines that start inside L2's sectors take longer to deliver. */
   const int alignment = tb_route_line_alignment(r, side);
@@ -114,7 +118,9 @@ tb_cost tb_piece_cost(const tb_route *r, bool quick) {
   const double latency =
       k->piece_latency + (quick ? c->d_layout != TILEBED_COLUMN_MAJOR
                                       ? fitted.box_latency + odd * fitted.odd_boxes * area / warps
-                                      : 0
+                                      : fitted.column_latency * area / warps
                                 : k->stash_latency + odd * fitted.odd_latency);
-  return (tb_cost){work, latency + work * fitted.epilogue_latency * 8 / warps, stored * element};
+  return (tb_cost){work, latency + work * fitted.epilogue_latency * 8 / warps,
+                   stored * element *
+                       (quick && c->d_layout == TILEBED_COLUMN_MAJOR ? fitted.column_traffic : 1)};
 }

@@ -69,6 +69,15 @@ static double memory_bytes(const tb_route *r, load l, double step_bytes) {
   return inputs + output + fmax(read - inputs, 0) * (fitted.rereading + streamed * fitted.streamed_rereading);
 }
 
+/* What the busiest multiprocessor waits on memory for. It takes `part` of the pieces, if that is more than
+ * an even share. A few blocks that stream the same operand all wait for it. */
+static double own_memory_bytes(const tb_route *r, double bytes, double sms, double part) {
+  const int readers[] = {r->schedule.tiles_n, r->schedule.tiles_m};
+  for (tb_side side = TB_A; side <= TB_B && !tb_task_is_small(&r->task); side++)
+    bytes += fitted.second_reader * tb_task_bytes(&r->task, side) * (readers[side] > 1);
+  return bytes / sms * pow(fmax(part * sms, 1), fitted.uneven_memory);
+}
+
 static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   const mainloop_constants *k = tb_mainloop_constants(r);
   const load l = load_of(r);
@@ -78,37 +87,50 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   const double sms = floor(usable_multiprocessors(r->cluster, device)),
                blocks = (double)r->blocks[TB_MULTIPLY];
   const bool direct = r->decision.config.direct;
-  const double turns = direct ? ceil(blocks / sms) * DIRECT_THREADS / r->decision.geometry.team
+  const double rounds =
+      r->schedule.staged_matrices ? r->schedule.staged_matrices / r->schedule.round_matrices : 1;
+  const double turns = direct ? ceil(blocks / sms) * rounds * DIRECT_THREADS / r->decision.geometry.team
                               : ceil(l.pieces / sms),
                sharers = ceil(blocks / sms);
-  const double waves = ceil((direct ? blocks : l.pieces) / resident), shares = ceil(blocks / resident);
+  const double waves = ceil((direct ? blocks : l.pieces) / resident) * rounds,
+               shares = ceil(blocks / resident);
   const double area = r->decision.config.tile.m * r->decision.config.tile.n,
                partial = k->partial_store * area;
 
-  const double work = turns * (l.steps * step.work + (1 + l.first) * end.work) +
-                      sharers * (l.share * step.work + l.ends * (shared_end.work + partial));
+  const bool stages = r->schedule.staged_matrices;
+  const tb_cost start = {stages * fitted.staging_work, stages * fitted.staging_latency, 0};
+  /* A multiprocessor's four schedulers each keep their own warps. */
+  const double warps = r->decision.geometry.warps * fmin(sharers, ceil(resident / sms)),
+               stepping = step.work *
+                          (direct || warps < 4 ? 1 : pow(ceil(warps / 4) * 4 / warps, fitted.uneven_warps));
+  const double work = turns * (l.steps * stepping + (1 + l.first) * end.work) +
+                      sharers * (l.share * stepping + l.ends * (shared_end.work + partial) + start.work);
   const double chain = waves * (l.steps * step.chain + (1 + l.first) * end.chain) +
-                       shares * (l.share * step.chain + l.ends * (shared_end.chain + partial));
+                       shares * (l.share * step.chain + l.ends * (shared_end.chain + partial) + start.chain);
   const double own_bytes = turns * (l.steps * step.bytes + end.bytes) + sharers * l.share * step.bytes;
   const double all_bytes =
       l.pieces * (l.steps * step.bytes + end.bytes) + l.shared * l.passes * r->schedule.k_tiles * step.bytes;
   const double traffic =
       tb_soft_max(own_bytes / k->own_bandwidth, all_bytes / fitted.l2_bandwidth / device->multiprocessors);
-  const double memory =
-      memory_bytes(r, l, step.bytes) * tb_soft_max(1 / fitted.memory_bandwidth / device->multiprocessors,
-                                                   1 / k->own_memory_bandwidth / fmin(blocks, sms));
+  const double bytes = memory_bytes(r, l, step.bytes);
+  const double memory = tb_soft_max(
+      bytes / fitted.memory_bandwidth / device->multiprocessors,
+      own_memory_bytes(r, bytes, fmin(blocks, sms), l.pieces && !direct && !l.shared ? turns / l.pieces : 0) /
+          k->own_memory_bandwidth);
   double busy = tb_soft_max(fmax(work, chain) + k->overlap * fmin(work, chain), traffic);
   /* Blocks that can share multiprocessors are placed unevenly, in clusters or while a repack is running. */
   if (r->schedule.slices > 1 && resident > sms)
     busy *= 1 + (blocks > sms ? k->crowded_slices : k->packed_slices * pow(blocks / sms, 4));
+  if (r->schedule.slices == 1 && blocks > sms && blocks < resident) busy *= 1 + k->loose_blocks;
   if (r->blocks[TB_PREPARE] && resident > sms && blocks < resident) busy *= 1 + fitted.prepared_packing;
   if (r->cluster & (r->cluster - 1)) busy *= 1 + k->odd_slices;
   /* A kernel's prologue runs beside its predecessor only where there is room for both, as there is beside
    * one that repacks or reduces. */
   const double crowding = fmin(1, fmax(0, 2 * blocks / resident - 1) * fitted.crowding);
-  return (blocks <= FEW_BLOCKS ? k->early_launch : k->launch) +
+  return (tb_route_admits_early(r) ? k->early_launch : k->launch) +
          crowding * k->prologue * (r->blocks[TB_PREPARE] || r->blocks[TB_REDUCE] ? fitted.after_helper : 1) +
-         tb_soft_max(busy, memory) + (r->cluster > 1) * fitted.cluster +
+         tb_soft_max(busy, memory) + k->lone_block * fmin(busy, memory) * sms / resident +
+         (r->cluster > 1) * fitted.cluster +
          (r->schedule.slices > 1) * (k->slicing + k->slice * r->schedule.slices + k->sliced_sum * area) *
              (tb_task_is_small(&r->task) ? 1 : fitted.hidden_slicing);
 }

@@ -17,28 +17,32 @@ typedef struct {
   double slicing, slice, sliced_sum, crowded_slices, packed_slices, odd_slices;
   double straddling;    /* more traffic where an operand's lines start inside sectors */
   double stash_latency; /* of the epilogue that is not quick */
+  double loose_blocks;  /* the loss where several fit on a multiprocessor, and some places stay empty */
+  double lone_block;    /* the lesser of work and memory that is not hidden where only one fits */
 } mainloop_constants;
 
 /* clang-format off */
 static const struct {
   mainloop_constants simt, direct, direct_mma, mma, mma_f64, wgmma;
   double promotion, split_promotion, from_registers, multicast_saving, missing_lines, half_straddling, short_lines, transposed_wgmma;
-  double element_copy, element_latency, gather, unstaged, unstaged_elements, scattered_store;
+  double element_copy, element_latency, gather, unstaged, unstaged_elements, scattered_store, staging_work, staging_latency;
   double box_store, column_store, odd_rows, wide_store, narrow_store, epilogue_latency, box_latency, odd_boxes, odd_latency, second_piece;
   double l2_bandwidth, memory_bandwidth, prefetched, rereading, streamed_rereading, scattered_run, straddled_run, hidden_slicing, scattering;
-  double cluster, crowding, after_helper, prepared_packing, prepare, prepare_block, realigning, transposing, odd_repack, splitting, reduce, reduce_worker, reducing;
+  double uneven_warps, cluster, crowding, after_helper, prepared_packing, prepare, prepare_block, realigning, transposing, odd_repack, splitting, reduce, reduce_worker, reducing;
+  double cut_lines, column_traffic, column_latency, second_reader, uneven_memory;
 } fitted = {
-  .simt = {136, 712, 997, 0.937, 2.21, 2.63, 1.66, 3.99, 4.91, 0.0436, 0.00265, 0.00786, 1.04, 3.93, 360, 394, 2680, 146, 107, 1.24, 16.2, 657, 44.8, 0.151, 0.0214, 0.0217, 0.0196, 4.55, 250},
-  .direct = {643, 1510, 320, 0.248, 0.0393, 0.846, 2, 0.19, 0.239, 0.367, 0.03, 0.25, 0.1, 60, 307, 427, 407, 683, 85.1, 0.0446, 0.208, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.00726, 207},
-  .direct_mma = {11100, 208, 600, 0.661, 0.0527, 1.49, 2, 0.359, 36.5, 0.0991, 0.03, 3.96, 0.108, 11, 385, 143, 1450, 365, 53.6, 0.516, 0.37, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.224, 256},
-  .mma = {2580, 1850, 527, 0.666, 0.168, 6.11, 0.139, 4.63, 51.6, 0.282, 0.0191, 0.315, 0.386, 26.6, 356, 646, 89.5, 30.3, 68.3, 1.34, 16.6, 335, 25.3, 0.0109, 0.0136, 0.0742, 0.00562, 0.429, 80.2},
-  .mma_f64 = {599, 2000, 896, 0.692, 0.185, 1.16, 2.47, 0.848, 3.66, 0.309, 0.0153, 0.218, 1.88, 111, 745, 864, 2960, 35.3, 63.1, 0.682, 10.1, 210, 193, 0.219, 0.00559, 0.193, 0.00248, 0.299, 245},
-  .wgmma = {1480, 1420, 1230, 0.736, 0.889, 2, 1.5, 12.1, 99.5, 0.0398, 0.186, 0.0216, 3.02, 89.3, 821, 1870, 932, 233, 288, 0.277, 3.31, 318, 3.37, 0.327, 0.123, 0.174, 0.00806, 3.33, 757},
-  .promotion = 1.18, .split_promotion = 0.787, .from_registers = 1.07, .multicast_saving = 1.81, .missing_lines = 0.567, .half_straddling = 0.633, .short_lines = 0.637, .transposed_wgmma = 0.0149,
-  .element_copy = 0.972, .element_latency = 234, .gather = 0.0314, .unstaged = 1.75, .unstaged_elements = 2.63, .scattered_store = 0.0972,
-  .box_store = 0.0292, .column_store = 0.104, .odd_rows = 0.0804, .wide_store = 0.0292, .narrow_store = 0.0814, .epilogue_latency = 0.148, .box_latency = 249, .odd_boxes = 0.648, .odd_latency = 853, .second_piece = 0.963,
-  .l2_bandwidth = 93.8, .memory_bandwidth = 12.7, .prefetched = 2.77, .rereading = 0.0316, .streamed_rereading = 0.2, .scattered_run = 7.27, .straddled_run = 0.695, .hidden_slicing = 1.07, .scattering = 0.0035,
-  .cluster = 18.5, .crowding = 24, .after_helper = 0.718, .prepared_packing = 0.0214, .prepare = 3120, .prepare_block = 8.15, .realigning = 1.71, .transposing = 2.04, .odd_repack = 0.563, .splitting = 5.41, .reduce = 2880, .reduce_worker = 121, .reducing = 0.794,
+  .simt = {1130, 552, 535, 0.845, 3.18, 2.31, 0.187, 8.6, 144, 0.123, 0.00189, 0.0104, 3.61, 2.62, 573, 1130, 774, 145, 111, 0.404, 31.2, 345, 45.5, 0.0696, 0.0537, 0.0787, 0.0222, 0.443, 209, 0.0142, 0.0233},
+  .direct = {619, 619, 314, 0.727, 0.038, 0.353, 2, 0.039, 0.332, 0.154, 0.03, 0.25, 0.1, 59.8, 223, 215, 449, 778, 96.9, 0.0432, 0.128, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.00574, 216, 0.02, 0.0204},
+  .direct_mma = {9160, 309, 590, 1.57, 0.0527, 0.845, 2, 0.347, 9.7, 0.0119, 0.03, 1.67, 0.107, 8.07, 441, 63.8, 1720, 366, 39.5, 0.121, 0.473, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.171, 262, 0.02, 0.0312},
+  .mma = {1700, 1270, 450, 0.59, 0.162, 9.32, 0.138, 4.45, 66.5, 0.171, 0.0191, 0.227, 0.344, 25, 585, 675, 86.9, 21, 68.6, 1.21, 14.3, 342, 33, 0.0107, 0.0138, 0.0916, 0.00562, 0.362, 78.2, 0.0196, 0.0297},
+  .mma_f64 = {422, 225, 1600, 0.627, 0.741, 1.09, 0.265, 0.683, 3.08, 0.311, 0.0723, 0.0986, 2.44, 30.6, 804, 823, 1490, 42.7, 84.7, 0.908, 3.76, 514, 99, 0.131, 0.00438, 0.137, 0.00264, 0.891, 227, 0.0126, 0.0827},
+  .wgmma = {1520, 1280, 1320, 0.898, 0.965, 2, 1.5, 3.28, 72.9, 0.146, 0.185, 0.0272, 1.76, 84.6, 785, 1750, 730, 333, 111, 0.287, 1.86, 163, 2.94, 0.228, 0.205, 0.178, 0.00667, 4.14, 761, 0.0272, 0.0709},
+  .promotion = 1.18, .split_promotion = 0.469, .from_registers = 0.938, .multicast_saving = 2.16, .missing_lines = 0.366, .half_straddling = 0.38, .short_lines = 0.741, .transposed_wgmma = 0.107,
+  .element_copy = 0.88, .element_latency = 140, .gather = 0.0214, .unstaged = 6.57, .unstaged_elements = 3.09, .scattered_store = 0.635, .staging_work = 185, .staging_latency = 1600,
+  .box_store = 0.0206, .column_store = 0.0641, .odd_rows = 0.0191, .wide_store = 0.0953, .narrow_store = 0.214, .epilogue_latency = 0.495, .box_latency = 332, .odd_boxes = 0.346, .odd_latency = 1300, .second_piece = 0.864,
+  .l2_bandwidth = 117, .memory_bandwidth = 13.1, .prefetched = 2.24, .rereading = 0.0324, .streamed_rereading = 0.32, .scattered_run = 4.73, .straddled_run = 0.464, .hidden_slicing = 1.44, .scattering = 0.00174,
+  .uneven_warps = 1.15, .cluster = 41.1, .crowding = 14.1, .after_helper = 0.704, .prepared_packing = 0.0155, .prepare = 2350, .prepare_block = 4.04, .realigning = 1.61, .transposing = 2.36, .odd_repack = 0.611, .splitting = 6.18, .reduce = 1860, .reduce_worker = 150, .reducing = 0.557,
+  .cut_lines = 0.468, .column_traffic = 12.7, .column_latency = 0.0397, .second_reader = 0.564, .uneven_memory = 0.506,
 };
 /* clang-format on */
 

@@ -14,6 +14,7 @@ static tilebed_status launch(const call *c, tb_phase phase, const void *paramete
   const tb_launch l = {.kernel = c->loaded->kernels[phase],
                        .blocks = c->route->blocks[phase],
                        .cluster = phase == TB_MULTIPLY ? c->route->cluster : 1,
+                       .unused_shared_bytes = phase == TB_MULTIPLY ? c->route->unused_shared_bytes : 0,
                        .overlap = true,
                        .parameters = parameters,
                        .parameter_bytes = bytes,
@@ -50,7 +51,8 @@ static tilebed_status encode_input(const call *c, tb_side side, const gemm_param
    */
   const bool streams_askew = read_once && tb_route_line_alignment(c->route, side) < 128;
   const tb_tensor_shape shape = {.element_bytes = tb_type_bytes(tb_fed_types(&d->config).a),
-                                 .line_length = tile->k_major ? gemm->k : rows,
+                                 .line_length =
+                                     tile->k_major ? gemm->k : tb_route_mapped_rows(c->route, side, rows),
                                  .lines = tile->k_major ? rows : gemm->k,
                                  .matrices = c->route->task.count * d->geometry.parts,
                                  .swizzle_bytes = tile->pitch,

@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "plan/rounds.h"
 
 #include <math.h>
 
@@ -143,29 +144,6 @@ static tilebed_status tile_task(const tb_task *task, const tb_config *c, int64_t
   return TILEBED_OK;
 }
 
-/* A direct kernel's block takes whole matrices through shared memory, if they keep half its teams busy.
- * Aligned ones are quicker without, if they are the smallest or go to tensor cores. */
-static void plan_staging(tb_route *r) {
-  const tb_task *t = &r->task;
-  const tb_geometry *g = &r->decision.geometry;
-  const int64_t tiles = (int64_t)r->schedule.tiles_m * r->schedule.tiles_n;
-  const int teams = DIRECT_THREADS / g->team;
-  const bool odd_d = t->d.alignment < g->vector * tb_type_bytes(t->types.d);
-  const bool aligned = t->inputs[TB_A].alignment == 16 && t->inputs[TB_B].alignment == 16;
-  const bool quick_without = !odd_d && (g->team > 1 ? aligned : t->k < 16);
-  if (!t->inputs[TB_A].packed || !t->inputs[TB_B].packed || !t->k || tiles > teams || quick_without ||
-      r->blocks[TB_PREPARE])
-    return;
-  const bool stages_output = odd_d && t->d.packed;
-  const int64_t bytes = TB_MAX((t->m + t->n) * t->k * tb_type_bytes(t->types.a),
-                               stages_output * t->m * t->n * tb_type_bytes(t->types.d));
-  const int64_t matrices = TB_MIN(teams / tiles, (g->shared_bytes - TB_STAGING_SLACK) / TB_MAX(bytes, 1));
-  if (2 * matrices * tiles < teams) return;
-  r->schedule.matrices = (int)t->count;
-  r->schedule.staged_matrices = (int)matrices;
-  r->schedule.stages_output = stages_output;
-}
-
 /* Only hopper.c gains from staying resident. Other kernels leave the balancing to the hardware. */
 static int64_t count_blocks(const tb_route *r, int64_t workers) {
   const tb_config *c = &r->decision.config;
@@ -245,7 +223,7 @@ tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, i
   for (tb_side side = TB_A; side <= TB_B; side++) r->spare_lines[side] = spare_lines(r, side);
   const int64_t workers = TB_MAX(resident / r->cluster, 1);
   TB_TRY(tile_task(task, c, workers, &r->schedule));
-  if (c->direct) plan_staging(r);
+  if (c->direct) tb_plan_rounds(r);
   r->blocks[TB_MULTIPLY] = count_blocks(r, workers);
   if (c->middle) return plan_first_product(r, workers);
   if (c->split && task->types.a == TILEBED_F32 && task->k > 0) TB_TRY(plan_fallback(r, workers));
@@ -257,6 +235,17 @@ int tb_route_line_alignment(const tb_route *route, tb_side side) {
   return route->decision.config.split || route->repacks[side].needed
              ? (int)(stride & -stride)
              : route->task.inputs[side].full_alignment;
+}
+
+int64_t tb_route_mapped_rows(const tb_route *route, tb_side side, int64_t rows) {
+  const tb_repack *repack = &route->repacks[side];
+  return repack->needed ? repack->stride_bytes / tb_type_bytes(route->task.types.a) : rows;
+}
+
+bool tb_route_admits_early(const tb_route *route) {
+  const int64_t blocks = route->blocks[TB_MULTIPLY];
+  const bool alone = route->cluster == 1 && !route->blocks[TB_PREPARE];
+  return blocks <= (alone ? TB_MIN(route->resident / 4, 64) : 8);
 }
 
 tb_config tb_route_config(const tb_route *route) {

@@ -186,6 +186,7 @@ static tilebed_status launch(tb_device *device, const tb_launch *request) {
                 .cluster = TB_MAX(request->cluster, 1),
                 .overlap = request->overlap && device->info.arch >= FIRST_CLUSTER_ARCH,
                 .parameters = parameters};
+  job.shape.shared_bytes -= request->unused_shared_bytes;
   TB_TRY(check_cluster(device, job.cluster));
   TB_TRY(check_launch(&job, request));
   memcpy(parameters, request->parameters, request->parameter_bytes);

@@ -102,6 +102,8 @@ static const mutant mutants[] = {
      "CONSUMER_WARPS * (CLUSTER_M + CLUSTER_N - 1)", "1"},
     {"only_a_is_announced", "simulator: mbarrier", HOPPER, "hopper_tma.h", "a.bytes) + b.bytes", "a.bytes)"},
     {"spare_lines_announced", "simulator: deadlock", HOPPER, "hopper_tma.h", "? spare * x.line_bytes", "? 0"},
+    {"spare_lines_not_declared", "simulator: unwritten", HOPPER, "hopper_ring.h",
+     "allow_junk(stage_address(&own), STAGE_BYTES)", "(void)0"},
     {"barriers_not_fenced", "simulator: mbarrier", HOPPER, "hopper_ring.h", "mbarrier_init_fence();", ""},
     {"cluster_starts_with_a_block_barrier", "simulator: absent-peer", HOPPER_CLUSTER, "hopper_ring.h",
      "cluster_sync();", "block_sync();"},
@@ -149,7 +151,7 @@ static const mutant mutants[] = {
 
     /* Scheduling and batches */
     {"no_wait_for_earlier_kernels", "simulator: overlap", HOPPER, "hopper_tma.h",
-     "wait_for_earlier_kernels();", ""},
+     "wait_for_earlier_kernels();", ";"},
     {"a_and_b_read_when_alpha_is_zero", "simulator: out-of-range", SIMT, "scheduler.h",
      "work->k_end = work->k_begin;", ";"},
     {"last_band_taken_as_full", "unwritten", SIMT, "tile_order.h", "MIN(band, tiles_m - band_index * band)",
@@ -202,6 +204,8 @@ static const mutant mutants[] = {
     {"wide_rows_not_flagged", "bound", SPLIT, "split.c", "top - bottom > p->widest_range",
      "top - bottom > 300"},
     {"staged_matrices_read_too_soon", "simulator: missing-wait", DIRECT, "direct.c", "  await_runs();", ""},
+    {"every_round_multiplies_the_first", "exact", DIRECT, "direct.c", "(i * s.a_bytes)",
+     "(own.matrix * s.a_bytes)"},
     {"lanes_read_past_k", "simulator: out-of-range", DIRECT_MMA, "direct_mma.h", "left - first_k", "left"},
     {"held_parcels_never_sent", "unwritten", HOPPER_LARGE, "hopper.c",
      "  send_held_parcels(&self.out, &p->d_map, &self.role);", ""},

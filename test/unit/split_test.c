@@ -125,19 +125,30 @@ static double rms_error(const product *p) {
   return sqrt(total / SAMPLES);
 }
 
-/* On paired data the plain sums are small, so a drift in the low parts' sums shows. */
-TEST(Split, does_not_let_truncation_build_up_over_a_long_k) {
+static double simulated_error(int64_t k, int kind) {
   tilebed_handle *handle;
   ASSERT_OK(tilebed_create(&handle, &(tilebed_options){.device = "sim:90"}));
-  product p = start(handle, 64, 65536);
+  product p = start(handle, 64, k);
   p.problem.choice = (tilebed_choice){SPLIT_KERNEL, .split_k = 1};
-  fill(&p, PAIRED);
+  fill(&p, kind);
   upload(&p);
   multiply(&p, NULL);
   const double error = rms_error(&p);
-  EXPECT_THAT(error <= 0x1p-24, "the RMS error is %g", error);
   finish(&p);
   tilebed_destroy(handle);
+  return error;
+}
+
+/* On paired data the plain sums are small, so a drift in the low parts' sums shows. */
+TEST(Split, does_not_let_truncation_build_up_over_a_long_k) {
+  const double error = simulated_error(65536, PAIRED);
+  EXPECT_THAT(error <= 0x1p-24, "the RMS error is %g", error);
+}
+
+/* cuBLAS's SGEMM gives 5.6e-6 on such data at 512 x 512, and chains of four instructions 9.1e-6. */
+TEST(Split, truncates_little_where_d_is_small) {
+  const double error = simulated_error(4096, POSITIVE);
+  EXPECT_THAT(error <= 7e-6, "the RMS error is %g", error);
 }
 
 static tilebed_handle *open_hopper(void) {

@@ -16,6 +16,7 @@ DEVICE int tb_warp_shuffle(int value, int lane, const char *site) {
   return value;
 }
 #define warp_shuffle(value, lane) tb_warp_shuffle(value, lane, TWIN_SITE)
+DEVICE int opaque(int value) { return value; }
 
 /* Launches run one after another, so no later kernel is waiting to start. */
 DEVICE void allow_later_kernels(void) {}

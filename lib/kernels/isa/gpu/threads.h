@@ -18,6 +18,12 @@ DEVICE void group_sync(int barrier, int threads) {
  * It orders no memory access. */
 DEVICE int warp_shuffle(int value, int lane) { return __shfl_sync(0xffffffffu, value, lane); }
 
+/* The same value, but what follows from it is not moved out of a loop. One thread may call this alone. */
+DEVICE int opaque(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 /* Every thread of the cluster that has not exited meets, and sees what the others wrote to their own shared
  * memory. From CUDA 12.8 it need not wait for writes to global memory. Before SM90 a cluster is one block. */
 DEVICE void cluster_sync(void) {
