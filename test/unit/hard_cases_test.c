@@ -30,6 +30,11 @@ static const hard_case hard_cases[] = {
      false},
     {"batch_of_65536", "m=16,n=16,k=8,batching=strided,count=65536", true},
     {"batch_of_65537", "m=16,n=16,k=8,batching=strided,count=65537", true},
+    /* Batches so long that a direct block takes several rounds, on the simulator and on a GPU. */
+    {"batch_in_rounds", "m=5,n=7,k=5,types=f16,batching=strided,count=4099,beta=1", false},
+    {"long_batch_in_rounds", "m=5,n=7,k=5,types=f16,batching=strided,count=600011,beta=1,projected=1", true},
+    {"long_batch_in_rounds_on_tensor_cores",
+     "m=33,n=31,k=35,types=f16,batching=strided,count=20011,beta=1,projected=1", true},
     {"n_beyond_the_grid", "m=2,n=16777217,k=2,data=ones", true},
     {"k_is_zero", "m=3,n=3,k=0,beta=1,separate_c=1", false},
     {"zero_times_nan", "m=1,n=1,k=1,data=ones", false},

@@ -151,7 +151,7 @@ static const mutant mutants[] = {
 
     /* Scheduling and batches */
     {"no_wait_for_earlier_kernels", "simulator: overlap", HOPPER, "hopper_tma.h",
-     "wait_for_earlier_kernels();", ";"},
+     "k_begin) wait_for_earlier_kernels();", "k_begin) {}"},
     {"a_and_b_read_when_alpha_is_zero", "simulator: out-of-range", SIMT, "scheduler.h",
      "work->k_end = work->k_begin;", ";"},
     {"last_band_taken_as_full", "unwritten", SIMT, "tile_order.h", "MIN(band, tiles_m - band_index * band)",
@@ -204,8 +204,6 @@ static const mutant mutants[] = {
     {"wide_rows_not_flagged", "bound", SPLIT, "split.c", "top - bottom > p->widest_range",
      "top - bottom > 300"},
     {"staged_matrices_read_too_soon", "simulator: missing-wait", DIRECT, "direct.c", "  await_runs();", ""},
-    {"every_round_multiplies_the_first", "exact", DIRECT, "direct.c", "(i * s.a_bytes)",
-     "(own.matrix * s.a_bytes)"},
     {"lanes_read_past_k", "simulator: out-of-range", DIRECT_MMA, "direct_mma.h", "left - first_k", "left"},
     {"held_parcels_never_sent", "unwritten", HOPPER_LARGE, "hopper.c",
      "  send_held_parcels(&self.out, &p->d_map, &self.role);", ""},

@@ -125,11 +125,11 @@ static double rms_error(const product *p) {
   return sqrt(total / SAMPLES);
 }
 
-static double simulated_error(int64_t k, int kind) {
+static double simulated_error(int64_t k, int kind, int32_t slices) {
   tilebed_handle *handle;
   ASSERT_OK(tilebed_create(&handle, &(tilebed_options){.device = "sim:90"}));
   product p = start(handle, 64, k);
-  p.problem.choice = (tilebed_choice){SPLIT_KERNEL, .split_k = 1};
+  p.problem.choice = (tilebed_choice){SPLIT_KERNEL, .split_k = slices};
   fill(&p, kind);
   upload(&p);
   multiply(&p, NULL);
@@ -141,14 +141,14 @@ static double simulated_error(int64_t k, int kind) {
 
 /* On paired data the plain sums are small, so a drift in the low parts' sums shows. */
 TEST(Split, does_not_let_truncation_build_up_over_a_long_k) {
-  const double error = simulated_error(65536, PAIRED);
+  const double error = simulated_error(65536, PAIRED, 1);
   EXPECT_THAT(error <= 0x1p-24, "the RMS error is %g", error);
 }
 
 /* cuBLAS's SGEMM gives 5.6e-6 on such data at 512 x 512, and chains of four instructions 9.1e-6. */
 TEST(Split, truncates_little_where_d_is_small) {
-  const double error = simulated_error(4096, POSITIVE);
-  EXPECT_THAT(error <= 7e-6, "the RMS error is %g", error);
+  const double error = simulated_error(4096, POSITIVE, 8);
+  EXPECT_THAT(error <= 5.6e-6, "the RMS error is %g", error);
 }
 
 static tilebed_handle *open_hopper(void) {
