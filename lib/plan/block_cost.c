@@ -2,11 +2,15 @@
 
 #include "base/arithmetic.h"
 
+/* Small problems are bound by latency and thin ones by memory, so each has a fit of its own. */
 const mainloop_constants *tb_mainloop_constants(const tb_route *route) {
   const tb_config *c = &route->decision.config;
-  if (c->kind == TB_WGMMA) return &fitted.wgmma;
+  const tb_task *t = &route->task;
+  const bool small = tb_task_is_small(t), thin = !small && t->form == TB_FORM_PLAIN && t->count == 1 &&
+                                                 TB_MIN(t->m, t->n) <= (c->kind == TB_SIMT ? 32 : 128);
+  if (c->kind == TB_WGMMA) return thin ? &fitted.thin_wgmma : small ? &fitted.small_wgmma : &fitted.wgmma;
   if (c->direct) return c->kind == TB_SIMT ? &fitted.direct : &fitted.direct_mma;
-  if (c->kind == TB_SIMT) return &fitted.simt;
+  if (c->kind == TB_SIMT) return thin ? &fitted.thin_simt : &fitted.simt;
   return c->types.a == TILEBED_F64 ? &fitted.mma_f64 : &fitted.mma;
 }
 

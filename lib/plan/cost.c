@@ -69,13 +69,15 @@ static double memory_bytes(const tb_route *r, load l, double step_bytes) {
   return inputs + output + fmax(read - inputs, 0) * (fitted.rereading + streamed * fitted.streamed_rereading);
 }
 
-/* What the busiest multiprocessor waits on memory for. It takes `part` of the pieces, if that is more than
- * an even share. A few blocks that stream the same operand all wait for it. */
-static double own_memory_bytes(const tb_route *r, double bytes, double sms, double part) {
-  const int readers[] = {r->schedule.tiles_n, r->schedule.tiles_m};
-  for (tb_side side = TB_A; side <= TB_B && !tb_task_is_small(&r->task); side++)
-    bytes += fitted.second_reader * tb_task_bytes(&r->task, side) * (readers[side] > 1);
-  return bytes / sms * pow(fmax(part * sms, 1), fitted.uneven_memory);
+/* Memory serves each pair of multiprocessors alike, so the pairs with the most to read finish last. */
+static double memory_clocks(const tb_route *r, load l, double step_bytes, const tb_device_info *device) {
+  const double blocks = (double)r->blocks[TB_MULTIPLY], pairs = device->multiprocessors / 2.0;
+  const double jobs = l.shared || r->decision.config.direct ? blocks : l.pieces;
+  const double uneven = jobs > pairs ? ceil(jobs / pairs) * pairs / jobs : 1;
+  const mainloop_constants *k = tb_mainloop_constants(r);
+  return memory_bytes(r, l, step_bytes) *
+         tb_soft_max(pow(uneven, k->uneven_memory) / fitted.memory_bandwidth / device->multiprocessors,
+                     1 / k->own_memory_bandwidth / fmin(blocks, device->multiprocessors));
 }
 
 static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
@@ -112,17 +114,14 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
       l.pieces * (l.steps * step.bytes + end.bytes) + l.shared * l.passes * r->schedule.k_tiles * step.bytes;
   const double traffic =
       tb_soft_max(own_bytes / k->own_bandwidth, all_bytes / fitted.l2_bandwidth / device->multiprocessors);
-  const double bytes = memory_bytes(r, l, step.bytes);
-  const double memory = tb_soft_max(
-      bytes / fitted.memory_bandwidth / device->multiprocessors,
-      own_memory_bytes(r, bytes, fmin(blocks, sms), l.pieces && !direct && !l.shared ? turns / l.pieces : 0) /
-          k->own_memory_bandwidth);
+  const double memory = memory_clocks(r, l, step.bytes, device);
   double busy = tb_soft_max(fmax(work, chain) + k->overlap * fmin(work, chain), traffic);
   /* Blocks that can share multiprocessors are placed unevenly, in clusters or while a repack is running. */
   if (r->schedule.slices > 1 && resident > sms)
     busy *= 1 + (blocks > sms ? k->crowded_slices : k->packed_slices * pow(blocks / sms, 4));
   if (r->schedule.slices == 1 && blocks > sms && blocks < resident) busy *= 1 + k->loose_blocks;
-  if (r->blocks[TB_PREPARE] && resident > sms && blocks < resident) busy *= 1 + fitted.prepared_packing;
+  if (r->blocks[TB_PREPARE] && (resident > sms || r->decision.config.kind != TB_WGMMA) && blocks < resident)
+    busy *= 1 + fitted.prepared_packing;
   if (r->cluster & (r->cluster - 1)) busy *= 1 + k->odd_slices;
   /* A kernel's prologue runs beside its predecessor only where there is room for both, as there is beside
    * one that repacks or reduces. */

@@ -19,30 +19,34 @@ typedef struct {
   double stash_latency; /* of the epilogue that is not quick */
   double loose_blocks;  /* the loss where several fit on a multiprocessor, and some places stay empty */
   double lone_block;    /* the lesser of work and memory that is not hidden where only one fits */
+  double uneven_memory; /* a power of how much more the busiest pair of multiprocessors reads */
 } mainloop_constants;
 
 /* clang-format off */
 static const struct {
-  mainloop_constants simt, direct, direct_mma, mma, mma_f64, wgmma;
+  mainloop_constants simt, thin_simt, direct, direct_mma, mma, mma_f64, wgmma, small_wgmma, thin_wgmma;
   double promotion, split_promotion, from_registers, multicast_saving, missing_lines, half_straddling, short_lines, transposed_wgmma;
   double element_copy, element_latency, gather, unstaged, unstaged_elements, scattered_store, staging_work, staging_latency;
   double box_store, column_store, odd_rows, wide_store, narrow_store, epilogue_latency, box_latency, odd_boxes, odd_latency, second_piece;
   double l2_bandwidth, memory_bandwidth, prefetched, rereading, streamed_rereading, scattered_run, straddled_run, hidden_slicing, scattering;
   double uneven_warps, cluster, crowding, after_helper, prepared_packing, prepare, prepare_block, realigning, transposing, odd_repack, splitting, reduce, reduce_worker, reducing;
-  double cut_lines, column_traffic, column_latency, second_reader, uneven_memory;
+  double cut_lines, column_traffic, column_latency;
 } fitted = {
-  .simt = {1130, 552, 535, 0.845, 3.18, 2.31, 0.187, 8.6, 144, 0.123, 0.00189, 0.0104, 3.61, 2.62, 573, 1130, 774, 145, 111, 0.404, 31.2, 345, 45.5, 0.0696, 0.0537, 0.0787, 0.0222, 0.443, 209, 0.0142, 0.0233},
-  .direct = {619, 619, 314, 0.727, 0.038, 0.353, 2, 0.039, 0.332, 0.154, 0.03, 0.25, 0.1, 59.8, 223, 215, 449, 778, 96.9, 0.0432, 0.128, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.00574, 216, 0.02, 0.0204},
-  .direct_mma = {9160, 309, 590, 1.57, 0.0527, 0.845, 2, 0.347, 9.7, 0.0119, 0.03, 1.67, 0.107, 8.07, 441, 63.8, 1720, 366, 39.5, 0.121, 0.473, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.171, 262, 0.02, 0.0312},
-  .mma = {1700, 1270, 450, 0.59, 0.162, 9.32, 0.138, 4.45, 66.5, 0.171, 0.0191, 0.227, 0.344, 25, 585, 675, 86.9, 21, 68.6, 1.21, 14.3, 342, 33, 0.0107, 0.0138, 0.0916, 0.00562, 0.362, 78.2, 0.0196, 0.0297},
-  .mma_f64 = {422, 225, 1600, 0.627, 0.741, 1.09, 0.265, 0.683, 3.08, 0.311, 0.0723, 0.0986, 2.44, 30.6, 804, 823, 1490, 42.7, 84.7, 0.908, 3.76, 514, 99, 0.131, 0.00438, 0.137, 0.00264, 0.891, 227, 0.0126, 0.0827},
-  .wgmma = {1520, 1280, 1320, 0.898, 0.965, 2, 1.5, 3.28, 72.9, 0.146, 0.185, 0.0272, 1.76, 84.6, 785, 1750, 730, 333, 111, 0.287, 1.86, 163, 2.94, 0.228, 0.205, 0.178, 0.00667, 4.14, 761, 0.0272, 0.0709},
-  .promotion = 1.18, .split_promotion = 0.469, .from_registers = 0.938, .multicast_saving = 2.16, .missing_lines = 0.366, .half_straddling = 0.38, .short_lines = 0.741, .transposed_wgmma = 0.107,
-  .element_copy = 0.88, .element_latency = 140, .gather = 0.0214, .unstaged = 6.57, .unstaged_elements = 3.09, .scattered_store = 0.635, .staging_work = 185, .staging_latency = 1600,
-  .box_store = 0.0206, .column_store = 0.0641, .odd_rows = 0.0191, .wide_store = 0.0953, .narrow_store = 0.214, .epilogue_latency = 0.495, .box_latency = 332, .odd_boxes = 0.346, .odd_latency = 1300, .second_piece = 0.864,
-  .l2_bandwidth = 117, .memory_bandwidth = 13.1, .prefetched = 2.24, .rereading = 0.0324, .streamed_rereading = 0.32, .scattered_run = 4.73, .straddled_run = 0.464, .hidden_slicing = 1.44, .scattering = 0.00174,
-  .uneven_warps = 1.15, .cluster = 41.1, .crowding = 14.1, .after_helper = 0.704, .prepared_packing = 0.0155, .prepare = 2350, .prepare_block = 4.04, .realigning = 1.61, .transposing = 2.36, .odd_repack = 0.611, .splitting = 6.18, .reduce = 1860, .reduce_worker = 150, .reducing = 0.557,
-  .cut_lines = 0.468, .column_traffic = 12.7, .column_latency = 0.0397, .second_reader = 0.564, .uneven_memory = 0.506,
+  .simt = {706, 212, 439, 0.823, 3.17, 2.51, 0.165, 10.1, 98.6, 0.205, 0.00171, 0.01, 3.7, 2.15, 480, 937, 1510, 129, 108, 0.42, 38.3, 396, 58.8, 0.0433, 0.0525, 0.0702, 0.0324, 0.883, 227, 0.0106, 0.0269, 0.06},
+  .thin_simt = {690, 212, 513, 0.33, 3.05, 3.97, 0.111, 6.27, 102, 0.155, 0.00171, 0.00993, 2.38, 2.14, 480, 1210, 1520, 122, 111, 0.0739, 13.1, 383, 57.2, 0.0433, 0.0404, 0.0359, 0.0187, 0.233, 227, 0.0107, 0.0188, 0.0393},
+  .direct = {497, 339, 279, 0.837, 0.0376, 0.297, 2, 0.0214, 0.314, 0.182, 0.03, 0.25, 0.1, 59.8, 342, 208, 563, 853, 107, 0.047, 0.101, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.00298, 238, 0.0202, 0.00697, 0.06},
+  .direct_mma = {9380, 219, 591, 1.67, 0.0527, 0.89, 2, 0.336, 9.58, 0.00758, 0.03, 1.64, 0.107, 6.4, 441, 51.5, 1840, 368, 21.4, 0.144, 0.526, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.156, 264, 0.02, 0.0414, 0.06},
+  .mma = {1510, 1220, 468, 0.61, 0.168, 9.92, 0.138, 4.59, 73.6, 0.171, 0.0191, 0.17, 0.304, 24.2, 664, 739, 89.7, 16.9, 69.3, 1.5, 11.5, 373, 40.2, 0.0107, 0.0138, 0.089, 0.00573, 0.382, 80.4, 0.0192, 0.0288, 0.06},
+  .mma_f64 = {182, 154, 1340, 0.581, 0.735, 0.987, 0.178, 0.613, 2.9, 0.386, 0.0619, 0.0821, 3.66, 19.7, 841, 946, 1560, 40.3, 104, 0.834, 2.87, 609, 127, 0.137, 0.00456, 0.128, 0.00372, 0.795, 228, 0.0101, 0.187, 0.06},
+  .wgmma = {987, 1120, 1500, 1.03, 1.06, 2, 1.5, 0.423, 6.61, 0.0354, 0.308, 0.728, 0.0352, 143, 1190, 1720, 894, 501, 151, 0.126, 0.893, 105, 3.09, 0.381, 0.311, 0.19, 0.00562, 2.66, 1300, 0.167, 0.121, 0.06},
+  .small_wgmma = {1290, 1160, 1350, 0.591, 1.04, 2, 1.5, 0.439, 7.35, 0.0822, 0.375, 0.509, 0.0323, 111, 929, 1720, 952, 592, 125, 0.279, 0.973, 93, 3.58, 0.437, 0.494, 0.242, 0.00643, 2.21, 732, 0.131, 0.135, 0.0277},
+  .thin_wgmma = {3080, 3460, 72.2, 0.124, 0.188, 2, 1.5, 3.29, 6.63, 0.0401, 0.299, 3.48, 0.0348, 38.7, 1190, 1310, 744, 541, 181, 0.171, 2.75, 301, 3.39, 0.285, 0.496, 0.124, 0.0052, 4.49, 984, 0.148, 0.0822, 0.111},
+  .promotion = 0.943, .split_promotion = 0.438, .from_registers = 1.05, .multicast_saving = 2.19, .missing_lines = 0.139, .half_straddling = 0.373, .short_lines = 0.662, .transposed_wgmma = 0.0251,
+  .element_copy = 0.798, .element_latency = 88.7, .gather = 0.0151, .unstaged = 6.03, .unstaged_elements = 3.19, .scattered_store = 0.672, .staging_work = 132, .staging_latency = 1440,
+  .box_store = 0.0278, .column_store = 0.152, .odd_rows = 0.0139, .wide_store = 0.0779, .narrow_store = 0.265, .epilogue_latency = 0.272, .box_latency = 346, .odd_boxes = 0.471, .odd_latency = 852, .second_piece = 0.793,
+  .l2_bandwidth = 87.7, .memory_bandwidth = 13.8, .prefetched = 2.22, .rereading = 0.0465, .streamed_rereading = 0.239, .scattered_run = 4.42, .straddled_run = 0.426, .hidden_slicing = 1.36, .scattering = 0.00204,
+  .uneven_warps = 1.57, .cluster = 70.8, .crowding = 14.5, .after_helper = 0.919, .prepared_packing = 0.0161, .prepare = 2080, .prepare_block = 2.65, .realigning = 1.56, .transposing = 2.69, .odd_repack = 0.422, .splitting = 6.44, .reduce = 1430, .reduce_worker = 159, .reducing = 0.711,
+  .cut_lines = 0.302, .column_traffic = 10.5, .column_latency = 0.0103,
 };
 /* clang-format on */
 

@@ -131,8 +131,10 @@ static tilebed_status tile_task(const tb_task *task, const tb_config *c, int64_t
     return TB_FAIL(TILEBED_UNSUPPORTED,
                    "the problem has %.0f tiles of %lld steps, but neither may reach 2^31 - 2^24",
                    tiles * c->cluster.m * c->cluster.n, (long long)k_tiles);
-  /* The band that makes the patch of tiles in flight a square. */
-  const int64_t band = TB_MAX(1, lround(sqrt((double)workers * width / height)));
+  /* The band that makes the patch of tiles in flight a square. Where only a few tiles share the rows of A,
+   * they are neighbours instead, which lets them share its way from L2 too. */
+  const bool narrow = !grouped && tiles_n <= 4 && task->n < task->m;
+  const int64_t band = narrow ? 1 : TB_MAX(1, lround(sqrt((double)workers * width / height)));
   *s = (schedule_parameters){.tiles_m = (int)tiles_m,
                              .tiles_n = (int)tiles_n,
                              .band = (int)(grouped ? band : TB_MIN(band, tiles_m)),

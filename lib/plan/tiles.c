@@ -154,7 +154,6 @@ const tb_tile tb_tiles[] = {
   {80, LATER, TB_SIMT,  F32 | S32,        128,   4, 128, {32, 4, 1},  4, BOTH,        TALL, 0},
   {80, LATER, TB_SIMT,  F32 | S32,         32,   4, 512, {32, 4, 4},  4, BOTH,        TALL, 0},
   {80, LATER, TB_SIMT,  F32 | S32,         32,   4, 512, {32, 4, 4},  4, DEEP,        0, 0},
-  {80, LATER, TB_SIMT,  F32,               16,   4, 1024, {16, 4, 4}, 3, DEEP,        0, 0},
   {80, LATER, TB_SIMT,  F32,               64,   4, 256, {32, 4, 2},  4, DEEP,        0, 0},
   {80, LATER, TB_SIMT,  F32,               64,  16, 256, {32, 16, 2}, 4, DEEP,        0, 0},
   {80, LATER, TB_SIMT,  F32,               64,  64,  64, {32, 32, 1}, 3, PLANAR,      0, 0},
