@@ -73,7 +73,7 @@ static tb_cost load_cost(const tb_route *r, tb_side side) {
   if (r->maps_inputs && !tile->k_major &&
       tb_route_mapped_rows(r, side, (int64_t)rows) * tb_type_bytes(c->types.a) % tile->pitch)
     load.chain += fitted.cut_lines * tile->lines / tile->sharers;
-  load.bytes = bytes * inside * pow(tile->sharers, -fitted.multicast_saving);
+  load.bytes = bytes * inside * pow(tile->sharers, -tb_mainloop_constants(r)->multicast_saving);
   /* Lines that start inside L2's sectors take longer to deliver. */
   const int alignment = tb_route_line_alignment(r, side);
   load.bytes *= 1 + tb_mainloop_constants(r)->straddling * (alignment < 32    ? 1
@@ -96,7 +96,8 @@ tb_cost tb_step_cost(const tb_route *r) {
   const double fragments = products / g->planes * tb_type_bytes(tb_fed_types(c).a) / 128 *
                            (1.0 / (c->kind == TB_WGMMA ? 64 : c->warp.m) + 1.0 / c->warp.n);
   const double work = tb_soft_max(k->arithmetic * arithmetic, k->fragments * fragments) + a.work + b.work +
-                      k->step_work * warps;
+                      k->step_work * warps +
+                      g->a_in_registers * fitted.register_load * g->operands[TB_A].bytes;
   const double alone = work * (fmax(1, 4 / warps) * k->alone + k->few_warps / warps) + k->step_latency;
   const double latency =
       (tb_task_is_small(&r->task) ? k->l2_latency : k->memory_latency) / TB_MAX(c->stages - 1, 1);

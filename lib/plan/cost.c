@@ -129,7 +129,7 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   return (tb_route_admits_early(r) ? k->early_launch : k->launch) +
          crowding * k->prologue * (r->blocks[TB_PREPARE] || r->blocks[TB_REDUCE] ? fitted.after_helper : 1) +
          tb_soft_max(busy, memory) + k->lone_block * fmin(busy, memory) * sms / resident +
-         (r->cluster > 1) * fitted.cluster +
+         (r->cluster > 1) * k->cluster +
          (r->schedule.slices > 1) * (k->slicing + k->slice * r->schedule.slices + k->sliced_sum * area) *
              (tb_task_is_small(&r->task) ? 1 : fitted.hidden_slicing);
 }

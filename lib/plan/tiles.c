@@ -65,7 +65,7 @@ const tb_tile tb_tiles[] = {
   {90, 90,    TB_WGMMA, HOPPER,           128, 128, 128, {1, 1, 1},   0, ANY | WEAVE, MEDIUM, 0},
   {90, 90,    TB_WGMMA, HOPPER,           128,  96, 128, {1, 1, 1},   0, PLAIN,       0, 0},
   {90, 90,    TB_WGMMA, HALVES,           128,  80, 128, {1, 2, 1},   0, PLAIN,       0, 0},
-  {90, 90,    TB_WGMMA, HOPPER,           128,  64, 128, {1, 2, 1},   0, BOTH,        0, 0},
+  {90, 90,    TB_WGMMA, HOPPER,           128,  64, 128, {1, 2, 1},   0, PLAIN,       0, 0},
   {90, 90,    TB_WGMMA, HOPPER,            64, 128, 128, {1, 1, 1},   8, BOTH,        0, 0},
   {90, 90,    TB_WGMMA, HALVES,            64, 192, 128, {1, 1, 1},   0, BOTH,        0, 0},
   {90, 90,    TB_WGMMA, HALVES,           128, 160, 128, {1, 1, 1},   0, BOTH,        0, 0},
