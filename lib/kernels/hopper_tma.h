@@ -46,7 +46,7 @@ DEVICE feed feed_of(const hopper_parameters *p, operand x, int rank, const piece
             quotient(rows - 1, box) * box,
             (x.is_a ? p->gemm->a : p->gemm->b).batch_stride ? work->place.matrix : 0,
             x.lines * x.line_bytes,
-            p->read_once[side]};
+            p->read_once[side] != 0};
   if (x.k_major) f.row = MIN(first + s.index * box, f.last);
   if (spare && f.row == f.last) f.map = p->edge_maps + side;
   UNROLL for (int i = 0; i < s.blocks; i++) f.bytes -= first + i * box >= f.last ? spare * x.line_bytes : 0;

@@ -80,6 +80,19 @@ static double memory_clocks(const tb_route *r, load l, double step_bytes, const 
                      1 / k->own_memory_bandwidth / fmin(blocks, device->multiprocessors));
 }
 
+/* Blocks that can share multiprocessors are placed unevenly, above all in clusters or behind a repack. */
+static double misplacement(const tb_route *r, double sms) {
+  const mainloop_constants *k = tb_mainloop_constants(r);
+  const double blocks = (double)r->blocks[TB_MULTIPLY], resident = r->resident;
+  double factor = 1;
+  if (r->schedule.slices > 1 && resident > sms)
+    factor *= 1 + (blocks > sms ? k->crowded_slices : k->packed_slices * pow(blocks / sms, 4));
+  if (r->schedule.slices == 1 && blocks > sms && blocks < resident) factor *= 1 + k->loose_blocks;
+  if (r->blocks[TB_PREPARE] && (resident > sms || r->decision.config.kind != TB_WGMMA) && blocks < resident)
+    factor *= 1 + fitted.prepared_packing;
+  return r->cluster & (r->cluster - 1) ? factor * (1 + k->odd_slices) : factor;
+}
+
 static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   const mainloop_constants *k = tb_mainloop_constants(r);
   const load l = load_of(r);
@@ -89,8 +102,8 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   const double sms = floor(usable_multiprocessors(r->cluster, device)),
                blocks = (double)r->blocks[TB_MULTIPLY];
   const bool direct = r->decision.config.direct;
-  const double rounds =
-      r->schedule.staged_matrices ? r->schedule.staged_matrices / r->schedule.round_matrices : 1;
+  const bool stages = r->schedule.staged_matrices;
+  const double rounds = stages ? (double)r->schedule.staged_matrices / r->schedule.round_matrices : 1;
   const double turns = direct ? ceil(blocks / sms) * rounds * DIRECT_THREADS / r->decision.geometry.team
                               : ceil(l.pieces / sms),
                sharers = ceil(blocks / sms);
@@ -99,7 +112,6 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   const double area = r->decision.config.tile.m * r->decision.config.tile.n,
                partial = k->partial_store * area;
 
-  const bool stages = r->schedule.staged_matrices;
   const tb_cost start = {stages * fitted.staging_work, stages * fitted.staging_latency, 0};
   /* A multiprocessor's four schedulers each keep their own warps. */
   const double warps = r->decision.geometry.warps * fmin(sharers, ceil(resident / sms)),
@@ -115,14 +127,8 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   const double traffic =
       tb_soft_max(own_bytes / k->own_bandwidth, all_bytes / fitted.l2_bandwidth / device->multiprocessors);
   const double memory = memory_clocks(r, l, step.bytes, device);
-  double busy = tb_soft_max(fmax(work, chain) + k->overlap * fmin(work, chain), traffic);
-  /* Blocks that can share multiprocessors are placed unevenly, in clusters or while a repack is running. */
-  if (r->schedule.slices > 1 && resident > sms)
-    busy *= 1 + (blocks > sms ? k->crowded_slices : k->packed_slices * pow(blocks / sms, 4));
-  if (r->schedule.slices == 1 && blocks > sms && blocks < resident) busy *= 1 + k->loose_blocks;
-  if (r->blocks[TB_PREPARE] && (resident > sms || r->decision.config.kind != TB_WGMMA) && blocks < resident)
-    busy *= 1 + fitted.prepared_packing;
-  if (r->cluster & (r->cluster - 1)) busy *= 1 + k->odd_slices;
+  const double busy =
+      tb_soft_max(fmax(work, chain) + k->overlap * fmin(work, chain), traffic) * misplacement(r, sms);
   /* A kernel's prologue runs beside its predecessor only where there is room for both, as there is beside
    * one that repacks or reduces. */
   const double crowding = fmin(1, fmax(0, 2 * blocks / resident - 1) * fitted.crowding);
