@@ -168,8 +168,9 @@ DEVICE void copy_pieces(loader *l, operand x, u32 stage, int depth, int thread, 
 DEVICE void copy_ragged_tile(loader *l, operand x, u32 stage, int depth, int thread) {
   const bool async = HAS_COPY_ASYNC && chunk_bytes(x) >= COPY_WORD;
   if (async && chunk_bytes(x) == INPUT_BYTES) return; /* none is ragged */
+  /* Addresses that are worked out before the loop would spill, but for those of words from SM90 on. */
   if (async && INPUT_BYTES == COPY_WORD && !FEEDS_WGMMA)
-    copy_pieces(l, x, stage, depth, thread, INPUT_BYTES, true, false);
+    copy_pieces(l, x, stage, depth, TARGET_ARCH < 90 ? opaque(thread) : thread, INPUT_BYTES, true, false);
   else if (async && is_aligned(l, COPY_WORD))
     copy_masked(l, x, stage, depth, opaque(thread), COPY_WORD, true);
   else

@@ -79,12 +79,14 @@ static const char *processor_flags(void) {
   return "";
 }
 
-/* Words separated by spaces, to be run in the folder that holds the sources. */
+/* Words separated by spaces, to be run in the folder that holds the sources. More optimisation would take
+ * longer than it saves. */
 static tilebed_status format_command(const tb_program *program, int arch, char command[COMMAND_BYTES]) {
   const char *compiler = getenv("CC");
   int length =
       snprintf(command, COMMAND_BYTES,
-               "%s -std=c11 -O2 %s -ffp-contract=off -fno-math-errno -fno-strict-aliasing -fwrapv "
+               "%s -std=c11 -O1 -fno-inline-functions-called-once %s -ffp-contract=off -fno-math-errno "
+               "-fno-strict-aliasing -fwrapv "
                "-Werror=implicit-function-declaration -fno-asynchronous-unwind-tables -pipe -fPIC "
                "-shared -I. -fmacro-prefix-map=./= -o " OBJECT_NAME " %s -lm -DTARGET_ARCH=%d",
                compiler && *compiler ? compiler : TB_HOST_COMPILER, processor_flags(), program->file, arch);

@@ -103,7 +103,7 @@ static const mutant mutants[] = {
     {"only_a_is_announced", "simulator: mbarrier", HOPPER, "hopper_tma.h", "a.bytes) + b.bytes", "a.bytes)"},
     {"spare_lines_announced", "simulator: deadlock", HOPPER, "hopper_tma.h", "? spare * x.line_bytes", "? 0"},
     {"spare_lines_not_declared", "simulator: unwritten", HOPPER, "hopper_ring.h",
-     "allow_junk(stage_address(&own), STAGE_BYTES)", "(void)0"},
+     "allow_junk(stage_address(&own), A_BYTES)", "(void)0"},
     {"barriers_not_fenced", "simulator: mbarrier", HOPPER, "hopper_ring.h", "mbarrier_init_fence();", ""},
     {"cluster_starts_with_a_block_barrier", "simulator: absent-peer", HOPPER_CLUSTER, "hopper_ring.h",
      "cluster_sync();", "block_sync();"},
