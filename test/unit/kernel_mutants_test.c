@@ -165,8 +165,8 @@ static const mutant mutants[] = {
     {"last_partial_sum_added_again", "exact", SIMT, "reduce.c",
      "worker + j, shared, rank, cluster_blocks);\n      if (worker + j <= last) ",
      "MIN(worker + j, last), shared, rank, cluster_blocks);\n"},
-    {"reduction_starts_too_soon", "simulator: overlap", HOPPER, "reduce.c", "wait_for_earlier_kernels();",
-     ""},
+    {"reduction_starts_too_soon", "simulator: overlap", HOPPER, "reduce.c",
+     "wait_for_earlier_kernels(); /* inside", "/* inside"},
     {"repack_reads_past_the_matrix", "simulator: out-of-range", HOPPER, "repack.c", "(words_stay_inside)",
      "(true)"},
 
