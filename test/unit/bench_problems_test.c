@@ -42,6 +42,12 @@ static void expect_written_back(const char *text, const char *expected) {
 
 TEST(BenchProblems, every_column_is_read_and_written) { expect_written_back(every_column, every_column); }
 
+TEST(BenchProblems, a_row_of_totals_is_no_problem) {
+  char *clean = written_back("class,m,n,k\na,1,2,3\nb,4,5,6");
+  expect_written_back("class,m,n,k\na,1,2,3\nb,4,5,6\nTotal,5,7,9", clean);
+  free(clean);
+}
+
 TEST(BenchProblems, a_row_becomes_the_problem_that_blas_would_mean) {
   tb_workloads list = {0};
   ASSERT_OK(tb_problem_file_parse("text", "input,layout,m,n,k,batch\ntf32,tn,2,3,5,7", &list));

@@ -121,7 +121,7 @@ static tilebed_status read_table(tb_csv_reader *reader, tb_csv_record *record, t
   TB_TRY(read_header(record, &head));
   while (*reader->next) {
     TB_TRY(tb_csv_read(reader, record));
-    if (record->count) TB_TRY(read_row(record, &head, list));
+    if (record->count && !names(record->cells[0], "total")) TB_TRY(read_row(record, &head, list));
   }
   return TILEBED_OK;
 }
