@@ -62,6 +62,11 @@ static inline tilebed_batching tb_batching_of(tb_operation operation) {
   return operation == TB_B2B_GEMM ? TILEBED_SINGLE : TILEBED_STRIDED;
 }
 
+/* Whether it gives f32 inputs to the f64 tensor cores, and holds their sums in f64. */
+static inline bool tb_widens_to_f64(const tb_config *config) {
+  return config->kind == TB_MMA && config->types.a == TILEBED_F32;
+}
+
 /* Whether its operands can be repacked or split first. */
 static inline bool tb_config_prepares(const tb_config *config) {
   return config->operation <= TB_GEMM_BATCHED && config->a_layout != TILEBED_INTERLEAVED_32;

@@ -14,6 +14,7 @@ enum {
   EPILOGUE_REGISTERS = 40,
   DESTINATION_REGISTERS = 8,
   SENDING_REGISTERS = 40,
+  TMA_REGISTERS = 40,
   SMALL_STASH_BYTES = 40 * 1024 /* worth having, so that a cluster can divide k, even if no stage needs it */
 };
 
@@ -31,6 +32,10 @@ tb_types tb_fed_types(const tb_config *c) {
   tb_types types = c->types;
   if (c->split) types.a = types.b = types.a == TILEBED_S32 ? TILEBED_U8 : TILEBED_F16;
   return types;
+}
+
+int tb_held_sum_bytes(const tb_config *c) {
+  return tb_widens_to_f64(c) ? 8 : tb_type_bytes(c->types.accumulator);
 }
 
 bool tb_is_k_major(tb_side side, tilebed_layout layout) {
@@ -126,6 +131,10 @@ static int fitting_blocks(const tb_config *c, const tb_geometry *g, int register
   return TB_MAX(1, TB_MIN(by_registers, TB_MIN(by_memory, by_threads)));
 }
 
+int tb_shared_bytes_for_fewer_than(int blocks, const tb_device_info *device) {
+  return (device->shared_bytes_per_block + BLOCK_RESERVE_BYTES) / blocks - BLOCK_RESERVE_BYTES + 1;
+}
+
 static int middle_bytes(const tb_config *c, const tb_geometry *g) {
   return (int)tb_divide_up(c->middle, c->tile.k) * g->operands[TB_A].bytes;
 }
@@ -137,14 +146,15 @@ static int epilogue_registers(const tb_config *c, const tb_geometry *g) {
 }
 
 static void lay_out_direct(const tb_config *c, tb_geometry *g) {
-  const int word = TB_MAX(4, tb_type_bytes(c->types.a)),
-            input = g->team > 1 ? tb_type_bytes(c->types.a) : word;
-  const int held = (c->tile.m * c->tile.n * word + (c->tile.m + c->tile.n) * c->tile.k * input) / 4 / g->team;
+  const int sum = TB_MAX(4, tb_held_sum_bytes(c)), input = g->team > 1 ? tb_type_bytes(c->types.a) : sum;
+  const int held = (c->tile.m * c->tile.n * sum + (c->tile.m + c->tile.n) * c->tile.k * input) / 4 / g->team;
   g->threads = DIRECT_THREADS;
   g->blocks_per_sm = fitting_blocks(c, g, TB_MAX(held + MAINLOOP_REGISTERS, epilogue_registers(c, g)));
-  /* The most that it may stage, which leaves an H100 room for those blocks. A launch takes only what it
-   * needs. */
-  g->shared_bytes = TB_MIN(g->blocks_per_sm > 3 ? 56 * 1024 : 75 * 1024, tb_arch_shared_bytes(c->arch));
+  g->several_tiles = g->team > 1 && (c->tile.m * c->tile.n <= 16 * g->team || g->blocks_per_sm <= 2);
+  /* The most that it may stage, which leaves an H100 room for those blocks, and for three at least. A launch
+   * takes only what it needs. */
+  const int share = (tb_arch_shared_bytes(90) + BLOCK_RESERVE_BYTES) / TB_MAX(g->blocks_per_sm, 3);
+  g->shared_bytes = TB_MIN(share - BLOCK_RESERVE_BYTES, tb_arch_shared_bytes(c->arch));
 }
 
 static void lay_out_multistage(const tb_config *c, tb_geometry *g) {
@@ -158,7 +168,7 @@ static void lay_out_multistage(const tb_config *c, tb_geometry *g) {
 
   const int step_bytes = c->instruction.k * tb_type_bytes(c->types.a);
   int fragments = (c->warp.m + c->warp.n) * step_bytes / 128;
-  if (c->kind == TB_WMMA) fragments *= 2;
+  if (c->kind == TB_WMMA || tb_widens_to_f64(c)) fragments *= 2;
   if (c->kind == TB_SIMT)
     fragments = (c->warp.m / g->lanes_m + c->warp.n * g->lanes_m / 32) * round_up(step_bytes, 4) / 4;
   const int held = c->arch < 80 ? g->stage_bytes / 4 / g->threads : 0;
@@ -171,6 +181,28 @@ static void lay_out_multistage(const tb_config *c, tb_geometry *g) {
 static bool stores_in_boxes(const tb_config *c) {
   return c->d_layout != TILEBED_COLUMN_MAJOR && c->tile.n % 16 == 0 &&
          c->tile.n * tb_type_bytes(c->types.d) % 32 == 0;
+}
+
+/* The producer gives up registers where several consumers have the multiprocessor to themselves, and where
+ * two blocks with one consumer each share it. The second is then the next launch's, starting up. */
+static void share_hopper_registers(const tb_config *c, tb_geometry *g) {
+  const int groups = g->warps / 4, half = SM_REGISTERS / 2 / g->threads;
+  const bool tma = tb_loads_by_tma(c);
+  const int fragments =
+      g->a_in_registers ? c->warp.m * c->tile.k * tb_type_bytes(c->types.a) / 4 / 128 + 8 : 0;
+  const int needed = g->sum_registers + TB_MAX(epilogue_registers(c, g), fragments + SENDING_REGISTERS);
+  const bool pairs = tma && groups == 1 && fitting_blocks(c, g, needed) <= 2 &&
+                     needed <= 2 * half - TMA_REGISTERS && fitting_blocks(c, g, half) == 2;
+  g->blocks_per_sm = pairs ? 2 : fitting_blocks(c, g, needed);
+  if (!pairs && (groups == 1 || g->blocks_per_sm > 1)) return;
+  g->producer_registers = tma                                            ? groups == 3 ? 32 : TMA_REGISTERS
+                          : g->sum_registers <= 64                       ? 104
+                          : g->planes == 2 || !g->operands[TB_B].k_major ? 88
+                                                                         : 72;
+  const int even_share = SM_REGISTERS / g->blocks_per_sm / g->threads / 8 * 8;
+  g->consumer_registers = (even_share * (groups + 1) - g->producer_registers) / groups / 8 * 8;
+  if (tma && !g->promote && groups == 2 && g->sum_registers <= 128)
+    g->spare_registers = TB_MAX(g->consumer_registers - g->sum_registers - fragments - SENDING_REGISTERS, 0);
 }
 
 static void lay_out_hopper(const tb_config *c, tb_geometry *g) {
@@ -190,21 +222,8 @@ static void lay_out_hopper(const tb_config *c, tb_geometry *g) {
   g->barriers_at = g->middle_at + middle_bytes(c, g);
   g->shared_bytes = g->barriers_at + 16 * c->stages;
   g->can_slice = g->can_split_k && c->cluster.m * c->cluster.n == 1 &&
-                 g->warps * g->patches * g->patch_bytes <= g->barriers_at;
-
-  const int fragments =
-      g->a_in_registers ? c->warp.m * c->tile.k * tb_type_bytes(c->types.a) / 4 / 128 + 8 : 0;
-  const int needed = g->sum_registers + TB_MAX(epilogue_registers(c, g), fragments + SENDING_REGISTERS);
-  g->blocks_per_sm = fitting_blocks(c, g, needed);
-  const int even_share = SM_REGISTERS / g->threads / 8 * 8;
-  if (groups == 1 || g->blocks_per_sm > 1) return;
-  g->producer_registers = tb_loads_by_tma(c)                             ? groups == 3 ? 32 : 40
-                          : g->sum_registers <= 64                       ? 104
-                          : g->planes == 2 || !g->operands[TB_B].k_major ? 88
-                                                                         : 72;
-  g->consumer_registers = (even_share * (groups + 1) - g->producer_registers) / groups / 8 * 8;
-  if (tb_loads_by_tma(c) && !g->promote && groups == 2 && g->sum_registers <= 128)
-    g->spare_registers = TB_MAX(g->consumer_registers - g->sum_registers - fragments - SENDING_REGISTERS, 0);
+                 c->tile.m * c->tile.n * tb_type_bytes(c->types.accumulator) <= g->stash_at;
+  share_hopper_registers(c, g);
 }
 
 tb_geometry tb_geometry_of(const tb_config *c) {
@@ -217,7 +236,7 @@ tb_geometry tb_geometry_of(const tb_config *c) {
                    .can_split_k = c->operation <= TB_GEMM_BATCHED && !c->direct};
   g.a_in_registers = c->kind == TB_WGMMA && !g.operands[TB_A].k_major && tb_type_bytes(c->types.a) != 2;
   const int team = g.team = c->kind == TB_WGMMA ? 128 : c->direct && c->kind == TB_SIMT ? 1 : 32;
-  const int sum_bytes = TB_MAX(tb_type_bytes(c->types.accumulator), c->kind == TB_SIMT ? 4 : 2);
+  const int sum_bytes = TB_MAX(tb_held_sum_bytes(c), c->kind == TB_SIMT ? 4 : 2);
   g.stage_bytes = g.planes * (g.operands[TB_A].bytes + g.operands[TB_B].bytes);
   g.warps = c->tile.m / c->warp.m * (c->tile.n / c->warp.n) * g.warps_k * (team / 32);
   g.sum_registers = g.planes * c->warp.m * c->warp.n * sum_bytes / 4 / team;

@@ -35,6 +35,7 @@ typedef struct {
   int parcel_boxes, spare_registers; /* see hopper_store.h */
   int stash_at, warp_stash_bytes, middle_at, barriers_at;
   int shared_bytes;
+  bool several_tiles; /* direct: a team has the registers to go from one tile of a matrix to another */
   bool can_split_k;
   bool can_slice; /* a cluster can divide k, because all of a block's sums fit in shared memory at once */
 } tb_geometry;
@@ -42,10 +43,15 @@ typedef struct {
 /* The configuration's shapes must divide each other; it need not fit the hardware. */
 tb_geometry tb_geometry_of(const tb_config *config);
 
+/* The least shared memory for each block that keeps so many from fitting on one multiprocessor. */
+int tb_shared_bytes_for_fewer_than(int blocks, const tb_device_info *device);
+
 /* The types that the mainloop multiplies, which for a split configuration are the parts'. */
 tb_types tb_fed_types(const tb_config *config);
 /* The type of a sum once it has left the mainloop. */
 tilebed_type tb_sum_type(tb_types types);
+/* The size of one until then. */
+int tb_held_sum_bytes(const tb_config *config);
 /* Whether an operand in this layout has k as its contiguous index. */
 bool tb_is_k_major(tb_side side, tilebed_layout layout);
 bool tb_loads_by_tma(const tb_config *config);

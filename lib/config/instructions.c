@@ -31,9 +31,10 @@ static const struct {
 };
 
 bool tb_instruction_shape(const tb_config *config, int index, tb_shape *shape) {
+  const tilebed_type input = tb_widens_to_f64(config) ? TILEBED_F64 : tb_type_family(config->types.a);
   for (size_t i = 0; i < TB_COUNT(instructions); i++) {
     if (instructions[i].kind != config->kind || instructions[i].since > config->arch ||
-        instructions[i].input != tb_type_family(config->types.a) || index-- > 0)
+        instructions[i].input != input || index-- > 0)
       continue;
     *shape = instructions[i].shape;
     return true;

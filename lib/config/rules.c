@@ -72,8 +72,7 @@ static bool suits_a_warp(const tb_config *c, tb_shape warp) {
 /* Halves the longer side until a warp's sums fit its registers and, where the tile is big enough, the block
  * has a warp for each of the multiprocessor's four schedulers. */
 static tb_shape default_warp(const tb_config *c) {
-  const int most =
-      (tb_is_planar(c->operation) ? 4096 : 16384) / TB_MAX(4, tb_type_bytes(c->types.accumulator));
+  const int most = (tb_is_planar(c->operation) ? 4096 : 16384) / TB_MAX(4, tb_held_sum_bytes(c));
   tb_shape warp = c->tile;
   for (int warps = 1; warp.m * warp.n > most || (warps < 4 && warp.m * warp.n > 512); warps *= 2) {
     const tb_shape shorter = {warp.m / 2, warp.n, warp.k}, narrower = {warp.m, warp.n / 2, warp.k};

@@ -26,9 +26,10 @@ typedef struct {
 
 typedef struct {
   const tb_kernel *kernel;
-  int64_t blocks;          /* 1 to 2^31 - 1, and a multiple of `cluster` */
-  int cluster;             /* blocks in a cluster, up to 16; 0 or 1 for none */
-  int unused_shared_bytes; /* of the kernel's, that this launch does without */
+  int64_t blocks; /* 1 to 2^31 - 1, and a multiple of `cluster` */
+  int cluster;    /* blocks in a cluster, up to 16; 0 or 1 for none */
+  /* Over the kernel's own, as far as half of what a block may have. Negative to do without some. */
+  int extra_shared_bytes;
   /* From SM90 on, start before the stream's previous kernel ends. The kernel must then call
    * wait_for_earlier_kernels before it touches global memory. */
   bool overlap;
@@ -65,8 +66,8 @@ typedef struct {
   /* Compiles for this device and loads. Works while a stream is being captured. */
   tilebed_status (*load)(tb_device *device, const tb_program *program, tb_block_shape shape,
                          const tb_kernel **kernel);
-  /* How many blocks the whole device runs at once, in clusters of the given size. */
-  tilebed_status (*resident_blocks)(tb_device *device, const tb_kernel *kernel, int cluster, int *blocks);
+  /* How many blocks the whole device runs at once, for the launch's kernel, cluster and shared memory. */
+  tilebed_status (*resident_blocks)(tb_device *device, const tb_launch *launch, int *blocks);
   /* `map` is 128 bytes, aligned to 128. */
   tilebed_status (*encode_tensor_map)(tb_device *device, const tb_tensor_shape *shape, void *map);
   tilebed_status (*launch)(tb_device *device, const tb_launch *launch);

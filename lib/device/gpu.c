@@ -1,5 +1,6 @@
 #include "device/gpu.h"
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "compile/compile.h"
 #include "device/workspace.h"
@@ -112,7 +113,8 @@ static tilebed_status prepare_function(const gpu *self, const char *entry, tb_ke
   const tb_driver *driver = &self->driver;
   TB_TRY(TB_CUDA(driver, cuModuleGetFunction, &kernel->function, kernel->module, entry));
   TB_TRY(TB_CUDA(driver, cuFuncSetAttribute, kernel->function,
-                 CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, kernel->shape.shared_bytes));
+                 CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                 TB_MAX(kernel->shape.shared_bytes, self->base.info.shared_bytes_per_block / 2)));
   if (self->base.info.arch < 90) return TILEBED_OK;
   return TB_CUDA(driver, cuFuncSetAttribute, kernel->function,
                  CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
@@ -184,7 +186,7 @@ static CUlaunchConfig configure(const tb_device *device, const tb_launch *launch
                           .blockDimY = 1,
                           .blockDimZ = 1,
                           .sharedMemBytes =
-                              (unsigned)(launch->kernel->shape.shared_bytes - launch->unused_shared_bytes),
+                              (unsigned)(launch->kernel->shape.shared_bytes + launch->extra_shared_bytes),
                           .hStream = launch->stream,
                           .attrs = attributes,
                           .numAttrs = count};
@@ -202,22 +204,19 @@ static tilebed_status launch_kernel(tb_device *device, const tb_launch *launch) 
       TB_CUDA(tb_gpu_driver(device), cuLaunchKernelEx, &config, launch->kernel->function, &parameters, NULL));
 }
 
-static tilebed_status resident_blocks(tb_device *device, const tb_kernel *kernel, int cluster, int *blocks) {
+static tilebed_status resident_blocks(tb_device *device, const tb_launch *launch, int *blocks) {
   const tb_driver *driver = tb_gpu_driver(device);
+  CUlaunchAttribute attributes[2];
+  CUlaunchConfig config = configure(device, launch, attributes);
+  CUfunction function = launch->kernel->function;
   CUcontext previous = tb_gpu_enter(device);
-  tilebed_status status;
   int count = 0;
-  if (cluster > 1) {
-    CUlaunchAttribute attributes[2];
-    const CUlaunchConfig config =
-        configure(device, &(tb_launch){.kernel = kernel, .blocks = cluster, .cluster = cluster}, attributes);
-    status = TB_CUDA(driver, cuOccupancyMaxActiveClusters, &count, kernel->function, &config);
-    *blocks = count * cluster;
-  } else {
-    status = TB_CUDA(driver, cuOccupancyMaxActiveBlocksPerMultiprocessor, &count, kernel->function,
-                     kernel->shape.threads, (size_t)kernel->shape.shared_bytes);
-    *blocks = count * device->info.multiprocessors;
-  }
+  config.gridDimX = (unsigned)launch->cluster;
+  const tilebed_status status = launch->cluster > 1
+                                    ? TB_CUDA(driver, cuOccupancyMaxActiveClusters, &count, function, &config)
+                                    : TB_CUDA(driver, cuOccupancyMaxActiveBlocksPerMultiprocessor, &count,
+                                              function, (int)config.blockDimX, config.sharedMemBytes);
+  *blocks = count * (launch->cluster > 1 ? launch->cluster : device->info.multiprocessors);
   return leave_with(device, previous, status);
 }
 

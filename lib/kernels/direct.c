@@ -4,7 +4,8 @@
  * cores one warp. Where the matrices lie packed, one after another, the block first copies them to shared
  * memory as two plain runs of bytes, which is as quick for an odd size as for any other, and an odd-sized D
  * leaves the same way. Otherwise the threads read global memory, and share it only through L1. A block that
- * copies may take several rounds of matrices, which spreads the cost of starting it.
+ * copies may take several rounds of matrices, which spreads the cost of starting it, and its warps several
+ * tiles of each.
  *
  * A direct_*.h file defines multiply_tile, which leaves each thread the sums of one patch, as its comb, and
  * own_patch, which says where that lies.
@@ -82,9 +83,9 @@ DEVICE void gemm(const multistage_parameters *parameters) {
   const schedule_parameters *plan = &p->schedule;
   const bool staged = BATCHING == BATCH_STRIDED && plan->staged_matrices,
              stages_output = staged && plan->stages_output;
-  const int tile = (staged ? 0 : block_index() * TEAMS) + (TEAM > 1 ? warp_index() : thread_index());
+  int tile = (staged ? 0 : block_index() * TEAMS) + (TEAM > 1 ? warp_index() : thread_index());
   const int round = staged ? plan->round_matrices : plan->matrices;
-  const tile_place own = place_in_batch(plan, tile);
+  tile_place own = place_in_batch(plan, tile);
   prefetch_operands(p, thread_index(), DIRECT_THREADS);
   wait_for_earlier_kernels();
   const bool multiplies = p->k > 0 && scalar_value(&p->alpha) != 0;
@@ -104,6 +105,11 @@ DEVICE void gemm(const multistage_parameters *parameters) {
     destination to = destination_of(p, own_patch(place), PATCH_M, PATCH_N);
     if (stages_output) to.staged_at = s.d + (u32)(i * s.d_bytes);
     finish_comb(p, &to, comb_of(&to, corner_of(0, 0), 0), sums);
+    if (SEVERAL_TILES && staged && plan->tiles_m * plan->tiles_n > TEAMS) { /* then a round is one matrix */
+      own = place_in_batch(plan, tile += TEAMS);
+      i = own.matrix - 1;
+      own.matrix = 0;
+    }
   }
   if (!stages_output) return;
   block_sync();

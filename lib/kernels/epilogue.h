@@ -43,7 +43,10 @@ DEVICE bool is_sliced(const gemm_parameters *p) {
   return CAN_SHARE_SUMS && CLUSTER_BLOCKS == 1 && BATCHING == BATCH_STRIDED && p->schedule.slices > 1;
 }
 
-DEVICE bool sums_are_shared(const gemm_parameters *p) { return WARPS_K > 1 || is_sliced(p); }
+/* hopper_slices.h adds a warpgroup's sums before they come here. */
+DEVICE bool sums_are_shared(const gemm_parameters *p) {
+  return WARPS_K > 1 || (WARPS_IN_TEAM == 1 && is_sliced(p));
+}
 
 DEVICE void find_destinations(destination *to, const gemm_parameters *p, const piece *work) {
   UNROLL for (int plane = 0; plane < PLANES; plane++) {
@@ -109,7 +112,7 @@ DEVICE void add_shared_sums(const gemm_parameters *p, const warp_role *role) {
 DEVICE void epilogue(const gemm_parameters *p, const piece *work, const warp_role *role,
                      const destination *to, const accumulators *sums) {
   const bool shared = sums_are_shared(p);
-  const int slices = is_sliced(p) ? p->schedule.slices : 1;
+  const int slices = shared && is_sliced(p) ? p->schedule.slices : 1;
   /* Shared patches are numbered through the tile, and any warp may finish one. */
   const int first = shared ? role->slice + role->warp * slices : 0,
             stride = shared ? FINISHING_WARPS * slices : 1;
@@ -129,7 +132,7 @@ DEVICE void epilogue(const gemm_parameters *p, const piece *work, const warp_rol
                  shared ? shared_base() + (u32)turn * PATCH_BYTES : role->stash);
     warp_sync();
   }
-  if (is_sliced(p)) cluster_sync(); /* until here, other blocks may be reading this one's parts */
+  if (slices > 1) cluster_sync(); /* until here, other blocks may be reading this one's parts */
 }
 
 #endif

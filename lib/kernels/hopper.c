@@ -15,6 +15,7 @@
 
 #include "epilogue.h"
 #include "hopper_consumer.h"
+#include "hopper_slices.h"
 #if STORE_BYTES
 #include "hopper_terms.h"
 #elif !D_ROW_MAJOR
@@ -61,7 +62,6 @@ DEVICE void finish_piece(const gemm_parameters *p, const piece *work, destinatio
     return;
   }
 #endif
-  if (is_sliced(p)) sync_finishers();
   epilogue(p, work, &self->role, to, sums);
 #if STORE_BYTES
   forget_parcels(&self->out);
@@ -88,10 +88,13 @@ DEVICE void consume_next_piece(consumer *self, int set) {
     return;
   }
 #if STORE_BYTES
-  if (fetches_addend_first(p, &work)) start_addend(p, &work, &self->role);
+  if (fetches_addend_first(p, &work) && finishes_own_rows(p, &self->role))
+    start_addend(p, &work, &self->role);
 #endif
   multiply_piece(sums, &work, self);
-  finish_piece(p, &work, to, sums, self);
+  if (is_sliced(p)) gather_slices(p, &self->role, sums);
+  if (finishes_own_rows(p, &self->role)) finish_piece(p, &work, to, sums, self);
+  if (is_sliced(p)) cluster_sync(); /* until here, other blocks may be reading this one's sums */
   if (fills_middle(&work)) async_proxy_fence();
 }
 
@@ -100,10 +103,7 @@ DEVICE void consume(const hopper_parameters *p, int warp) {
   self.all = p;
   self.pieces = scheduler_start(p->gemm);
   self.row = quotient(warp, 4) * WARP_M;
-  /* A block that takes a slice of k has only that one piece, so its stash can take over the stages. */
-  const bool sliced = is_sliced(p->gemm);
-  const u32 stash = sliced ? (u32)warp * PATCHES * PATCH_BYTES : STASH_AT + (u32)warp * WARP_STASH_BYTES;
-  const warp_role role = {warp, sliced ? self.pieces.rank : 0, shared_base() + stash};
+  const warp_role role = {warp, self.pieces.rank, shared_base() + STASH_AT + (u32)warp * WARP_STASH_BYTES};
   self.role = role;
 #if MIDDLE
   clear_middle(thread_index(), CONSUMER_THREADS);
@@ -127,8 +127,6 @@ DEVICE void gemm(const hopper_parameters *p) {
   const int warp = warp_index();
   if (p->gemm->admits_early) allow_later_kernels();
   ring_start(p);
-  /* Where several consumers have the multiprocessor to themselves, the producer gives them some of its
-   * registers. */
   if (warp >= CONSUMER_WARPS) {
 #if PRODUCER_REGISTERS
     release_registers(PRODUCER_REGISTERS);

@@ -16,6 +16,7 @@
 
 enum { CONSUMER_THREADS = CONSUMER_WARPS * 32, FIRST_GROUP_BARRIER = FINISHING_BARRIER + 1 };
 enum { LONGEST_CHAINED_K = 16384, SMALL_SPLIT_OUTPUTS = 1 << 20 };
+enum { PROMOTED_STEPS = 4, SMALL_SPLIT_STEPS = 2 }; /* instructions in a chain that is promoted */
 
 typedef struct {
   const hopper_parameters *all;
@@ -114,16 +115,16 @@ DEVICE void multiply_piece(accumulators *sums, const piece *work, consumer *self
   /* Only the lowest level weighs enough to need promoting, until truncation has had a long k to build up. */
   ROLLED for (int level = PARTS - 1; !A_IN_REGISTERS && level >= PROMOTE_SUMS && k_tiles > 0; level--) {
     if (PROMOTE_SUMS && k_tiles > LONGEST_CHAINED_K / TILE_K)
-      multiply_promoted(sums, (level + 1) * k_tiles, self, 4);
+      multiply_promoted(sums, (level + 1) * k_tiles, self, PROMOTED_STEPS);
     else
       multiply_chained(sums, (level + 1) * k_tiles, self, from_middle, level == 0);
     if (level > 0) descend_a_level(sums);
   }
-  /* For a small D the plain kernels divide k, which makes them more exact. Shorter chains keep up. */
+  /* For a small D an ordinary SGEMM divides k, which makes it more exact. Shorter chains keep up. */
   if (PROMOTE_SUMS && PARTS == 2 && self->all->gemm->m * self->all->gemm->n < SMALL_SPLIT_OUTPUTS)
-    multiply_promoted(sums, k_tiles, self, 2);
+    multiply_promoted(sums, k_tiles, self, SMALL_SPLIT_STEPS);
   else if (PROMOTE_SUMS)
-    multiply_promoted(sums, k_tiles, self, 4);
+    multiply_promoted(sums, k_tiles, self, PROMOTED_STEPS);
   if (PROMOTE_SUMS || k_tiles <= 0) look_ahead(self);
 }
 

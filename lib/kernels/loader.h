@@ -15,13 +15,8 @@
 #include "operand.h"
 #include "scheduler.h"
 
-#ifdef MATRIX_WGMMA
-enum { FEEDS_WGMMA = 1 };
-#else
-enum { FEEDS_WGMMA = 0 };
-#endif
-
 enum {
+  IS_PRODUCER = LOADER_THREADS < THREADS, /* hopper.c's, whose threads only load */
   HAS_COPY_ASYNC = ARCH >= 80,
   COPY_WORD = MAX(4, INPUT_BYTES),
   /* Threads that a tile's shape leaves idle can double what the others hold. */
@@ -52,10 +47,20 @@ DEVICE int threads_across(operand x, int bytes) {
   return MIN(LOWEST_BIT(x.line_bytes / bytes), MAX(usual, LOWEST_BIT(LOADER_THREADS) / LOWEST_BIT(x.lines)));
 }
 
-/* From a tile's first element to the thread's first piece. */
-DEVICE s64 own_offset(const loader *l, operand x, int thread, int bytes) {
+/* The place of a thread's first piece in the tile. */
+typedef struct {
+  int line, at;
+} seat;
+
+DEVICE seat seat_of(operand x, int thread, int bytes) {
   const int across = threads_across(x, bytes);
-  return offset_of(l->stride, quotient(thread, across), modulo(thread, across) * bytes);
+  const seat own = {quotient(thread, across), modulo(thread, across) * bytes};
+  return own;
+}
+
+DEVICE s64 own_offset(const loader *l, operand x, int thread, int bytes) {
+  const seat own = seat_of(x, thread, bytes);
+  return offset_of(l->stride, own.line, own.at);
 }
 
 DEVICE bool is_aligned(const loader *l, int bytes) { return bytes <= INPUT_BYTES || l->alignment >= bytes; }
@@ -63,14 +68,14 @@ DEVICE bool is_aligned(const loader *l, int bytes) { return bytes <= INPUT_BYTES
 /* A loader keeps the address of its thread's first piece, for the size of piece that most tiles will take.
  * Hopper's producer is short of registers, so it keeps the tile's, which the whole warp shares. */
 DEVICE s64 kept_offset(const loader *l, operand x, int thread) {
-  if (FEEDS_WGMMA) return 0;
+  if (IS_PRODUCER) return 0;
   return is_aligned(l, chunk_bytes(x)) ? own_offset(l, x, thread, chunk_bytes(x))
                                        : own_offset(l, x, thread, MIN(COPY_WORD, chunk_bytes(x)));
 }
 
 DEVICE const u8 *first_piece(const loader *l, operand x, int thread, int bytes) {
   const bool kept = bytes == chunk_bytes(x) || (bytes == COPY_WORD && !is_aligned(l, chunk_bytes(x)));
-  if (kept && !FEEDS_WGMMA) return l->next;
+  if (kept && !IS_PRODUCER) return l->next;
   return l->next + (own_offset(l, x, thread, bytes) - kept_offset(l, x, thread));
 }
 
@@ -113,7 +118,7 @@ DEVICE void copy_masked(const loader *l, operand x, u32 stage, int depth, int th
   const int across = threads_across(x, bytes), down = LOADER_THREADS / across;
   const int per_line = x.line_bytes / bytes / across, pieces = (x.lines + down - 1) / down * per_line;
   const int lines = x.k_major ? l->rows : depth, line_bytes = (x.k_major ? depth : l->rows) * INPUT_BYTES;
-  const int first_line = quotient(thread, across), first_at = modulo(thread, across) * bytes;
+  const seat own = seat_of(x, thread, bytes);
   const int batches = (pieces + PIECES_AT_ONCE - 1) / PIECES_AT_ONCE,
             at_once = (pieces + batches - 1) / batches;
   const u8 *first = first_piece(l, x, thread, bytes);
@@ -126,7 +131,7 @@ DEVICE void copy_masked(const loader *l, operand x, u32 stage, int depth, int th
         const int line_step =
             (quotient(number, per_line) + (by_lines ? batch * (at_once / per_line) : 0)) * down;
         const int at_step = modulo(number, per_line) * across * bytes;
-        const int line = first_line + line_step, at = first_at + at_step;
+        const int line = own.line + line_step, at = own.at + at_step;
         if (batches * at_once * down > x.lines * per_line && line >= x.lines) continue;
         const int valid = line < lines ? MAX(0, MIN(line_bytes - at, bytes)) : 0;
         const u8 *from = first + offset_of(l->stride, line_step, at_step);
@@ -145,10 +150,10 @@ DEVICE void copy_pieces(loader *l, operand x, u32 stage, int depth, int thread, 
                         bool deposit) {
   const int across = threads_across(x, bytes), down = LOADER_THREADS / across;
   if (bytes < 4 || (!HAS_COPY_ASYNC && !wanted)) return;
-  const int first_line = quotient(thread, across), first_at = modulo(thread, across) * bytes;
-  const int lines = (x.k_major ? l->rows : depth) - first_line,
-            line_bytes = (x.k_major ? depth : l->rows) * INPUT_BYTES - first_at;
-  const u32 first = stage + x.offset + (u32)chunk_offset(x, first_line, first_at);
+  const seat own = seat_of(x, thread, bytes);
+  const int lines = (x.k_major ? l->rows : depth) - own.line,
+            line_bytes = (x.k_major ? depth : l->rows) * INPUT_BYTES - own.at;
+  const u32 first = stage + x.offset + (u32)chunk_offset(x, own.line, own.at);
   const u8 *from = first_piece(l, x, thread, bytes);
   int word = 0;
   UNROLL for (int line = 0; line < x.lines; line += down, from += down * line_stride(l->stride)) {
@@ -156,7 +161,7 @@ DEVICE void copy_pieces(loader *l, operand x, u32 stage, int depth, int thread, 
       const u32 to = first + (u32)chunk_offset(x, line, at), zeros[4] = {0, 0, 0, 0};
       const u8 *piece_at = from + position_offset(l->stride, at);
       const bool inside = (line < lines) & (at < line_bytes);
-      if (line + down > x.lines && line + first_line >= x.lines) continue;
+      if (line + down > x.lines && line + own.line >= x.lines) continue;
       if (HAS_COPY_ASYNC) copy_async_if(wanted, to, piece_at, bytes, inside);
       if (!HAS_COPY_ASYNC && !deposit) copy_bits(l->held + word, zeros, bytes);
       if (!HAS_COPY_ASYNC && !deposit && inside) load_global(l->held + word, piece_at, bytes);
@@ -169,7 +174,7 @@ DEVICE void copy_ragged_tile(loader *l, operand x, u32 stage, int depth, int thr
   const bool async = HAS_COPY_ASYNC && chunk_bytes(x) >= COPY_WORD;
   if (async && chunk_bytes(x) == INPUT_BYTES) return; /* none is ragged */
   /* Addresses that are worked out before the loop would spill, but for those of words from SM90 on. */
-  if (async && INPUT_BYTES == COPY_WORD && !FEEDS_WGMMA)
+  if (async && INPUT_BYTES == COPY_WORD && !IS_PRODUCER)
     copy_pieces(l, x, stage, depth, TARGET_ARCH < 90 ? opaque(thread) : thread, INPUT_BYTES, true, false);
   else if (async && is_aligned(l, COPY_WORD))
     copy_masked(l, x, stage, depth, opaque(thread), COPY_WORD, true);

@@ -10,13 +10,8 @@
 #include "numbers.h"
 #include "stash.h"
 
-#ifdef MATRIX_WGMMA
-enum { WARPS_IN_TEAM = 4 };
-#else
-enum { WARPS_IN_TEAM = 1 };
-#endif
-
 enum {
+  WARPS_IN_TEAM = TEAM / 32,
   FINISHING_WARPS = TILE_M / WARP_M * (TILE_N / WARP_N) * WARPS_K * WARPS_IN_TEAM,
   TILE_PATCHES = TILE_M / PATCH_M * (TILE_N / PATCH_N),
   IN_PIECE = MIN(PATCH_LENGTH, 16 / sizeof(stashed)),

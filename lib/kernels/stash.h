@@ -37,7 +37,8 @@ DEVICE void stash_row(u32 patch, int row, int column, const stashed *values, int
 
 /* Tensor cores give each lane its sums as pairs of neighbours in a row. Reads pair number `pair`. */
 DEVICE void pair_of_sums(stashed *values, const accumulator_register *registers, int pair) {
-  copy_bits(values, registers + pair * 2 / SUMS_PER_REGISTER, 2 * sizeof(stashed));
+  if (SUMS_PER_REGISTER == 2) copy_bits(values, registers + pair, 2 * sizeof(stashed));
+  UNROLL for (int i = 0; i < 2 && SUMS_PER_REGISTER == 1; i++) values[i] = (stashed)registers[2 * pair + i];
 }
 
 #endif

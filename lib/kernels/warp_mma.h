@@ -9,6 +9,8 @@
  *     MN-major, 8 bits         ldmatrix.trans on pairs of rows, which byte permutes then take apart
  *     otherwise                one plain load per lane
  *
+ * f32 is held as tf32 is, until warp_multiply widens it.
+ *
  * The third way yields the even and the odd rows of 16 as two cells. The rows stay interleaved through the
  * product, and stash_patch puts them back in order.
  */

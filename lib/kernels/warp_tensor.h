@@ -36,11 +36,13 @@ DEVICE void multiply_instruction(accumulator_register *d, const operand_register
 #endif
 }
 
-/* Only f64 and the 16-bit types are negated. */
+/* Only the types of planar kernels are negated. */
 #if FORMAT(A_TYPE) == FORMAT_f64
 DEVICE operand_register negated(operand_register x) { return -x; }
 #else
-DEVICE operand_register negated(operand_register x) { return x ^ 0x80008000u; }
+DEVICE operand_register negated(operand_register x) {
+  return x ^ (INPUT_BYTES == 4 ? 0x80000000u : 0x80008000u);
+}
 #endif
 
 /* Multiplies x's A by y's B. Alternate rows run backwards, so that each instruction shares an operand with

@@ -10,15 +10,17 @@ const mainloop_constants *tb_mainloop_constants(const tb_route *route) {
                                                  TB_MIN(t->m, t->n) <= (c->kind == TB_SIMT ? 32 : 128);
   if (c->kind == TB_WGMMA) return thin ? &fitted.thin_wgmma : small ? &fitted.small_wgmma : &fitted.wgmma;
   if (c->direct) return c->kind == TB_SIMT ? &fitted.direct : &fitted.direct_mma;
+  if (tb_widens_to_f64(c)) return small ? &fitted.small_f32 : &fitted.mma_f32;
   if (c->kind == TB_SIMT) return thin ? &fitted.thin_simt : &fitted.simt;
-  return c->types.a == TILEBED_F64 ? &fitted.mma_f64 : &fitted.mma;
+  if (c->types.a == TILEBED_F64) return small ? &fitted.small_f64 : &fitted.mma_f64;
+  return &fitted.mma;
 }
 
 static double products_per_clock(const tb_config *c) {
   const int bytes = tb_type_bytes(tb_fed_types(c).a);
   if (c->kind == TB_SIMT)
     return (bytes == 1 ? c->instruction.k : 1) * (bytes == 8 || tb_type_is_integer(c->types.a) ? 64 : 128);
-  return bytes == 8 ? 128 : 4096.0 / bytes;
+  return bytes == 8 || tb_widens_to_f64(c) ? 128 : 4096.0 / bytes;
 }
 
 /* A lane loads its strip in vectors where every line starts at one: see strips.h. */
@@ -59,8 +61,8 @@ static tb_cost load_cost(const tb_route *r, tb_side side) {
   const tb_config *c = &r->decision.config;
   const tb_geometry *g = &r->decision.geometry;
   const tb_tile_geometry *tile = &g->operands[side];
-  const double extent = side == TB_A ? c->tile.m : c->tile.n,
-               rows = (double)(side == TB_A ? r->task.m : r->task.n);
+  const mainloop_constants *k = tb_mainloop_constants(r);
+  const double extent = side == TB_A ? c->tile.m : c->tile.n, rows = (double)tb_task_rows(&r->task, side);
   const double bytes = (double)tile->lines * tile->line_bytes * g->planes;
   const double inside = rows / (ceil(rows / extent) * extent) * fmin(1, (double)r->task.k / c->tile.k);
   tb_cost load = {.work = r->spare_lines[side] ? 0 : fitted.missing_lines * bytes * (1 - inside) / 128};
@@ -71,14 +73,13 @@ static tb_cost load_cost(const tb_route *r, tb_side side) {
                  tile->pitch / tile->sharers;
   /* The block at the edge sets the pace if its boxes are cut. */
   if (r->maps_inputs && !tile->k_major &&
-      tb_route_mapped_rows(r, side, (int64_t)rows) * tb_type_bytes(c->types.a) % tile->pitch)
+      tb_route_mapped_rows(r, side) * tb_type_bytes(c->types.a) % tile->pitch)
     load.chain += fitted.cut_lines * tile->lines / tile->sharers;
-  load.bytes = bytes * inside * pow(tile->sharers, -tb_mainloop_constants(r)->multicast_saving);
+  load.bytes = bytes * inside * pow(tile->sharers, -k->multicast_saving);
+  if (r->maps_inputs) load.bytes *= 1 + fitted.short_traffic * (1 - tile->pitch / 128.0);
   /* Lines that start inside L2's sectors take longer to deliver. */
   const int alignment = tb_route_line_alignment(r, side);
-  load.bytes *= 1 + tb_mainloop_constants(r)->straddling * (alignment < 32    ? 1
-                                                            : alignment < 128 ? fitted.half_straddling
-                                                                              : 0);
+  load.bytes *= 1 + k->straddling * (alignment < 32 ? 1 : alignment < 128 ? fitted.half_straddling : 0);
   return load;
 }
 
@@ -96,8 +97,7 @@ tb_cost tb_step_cost(const tb_route *r) {
   const double fragments = products / g->planes * tb_type_bytes(tb_fed_types(c).a) / 128 *
                            (1.0 / (c->kind == TB_WGMMA ? 64 : c->warp.m) + 1.0 / c->warp.n);
   const double work = tb_soft_max(k->arithmetic * arithmetic, k->fragments * fragments) + a.work + b.work +
-                      k->step_work * warps +
-                      g->a_in_registers * fitted.register_load * g->operands[TB_A].bytes;
+                      k->step_work * warps + g->a_in_registers * k->register_load * g->operands[TB_A].bytes;
   const double alone = work * (fmax(1, 4 / warps) * k->alone + k->few_warps / warps) + k->step_latency;
   const double latency =
       (tb_task_is_small(&r->task) ? k->l2_latency : k->memory_latency) / TB_MAX(c->stages - 1, 1);
@@ -113,18 +113,20 @@ tb_cost tb_piece_cost(const tb_route *r, bool quick) {
                         fmin(1, (double)r->task.n / c->tile.n) / r->schedule.slices;
   const int element = tb_type_bytes(c->types.d);
   const bool odd = r->task.d.alignment < (quick ? 16 : g->vector * element) && !r->schedule.stages_output;
-  const double work = k->piece_work * warps +
-                      (quick ? area * (c->d_layout == TILEBED_COLUMN_MAJOR
-                                           ? fitted.column_store
-                                           : fitted.box_store * element + odd * fitted.odd_rows)
-                             : area * k->stash * g->warps_k +
-                                   stored * (odd ? c->direct ? fitted.scattered_store : fitted.narrow_store
-                                                 : fitted.wide_store));
+  const double work =
+      k->piece_work * warps +
+      (quick ? area * (c->d_layout == TILEBED_COLUMN_MAJOR
+                           ? fitted.column_store
+                           : fitted.box_store * element + odd * fitted.odd_rows * 128 / g->store_bytes)
+             : area * k->stash * g->warps_k +
+                   stored *
+                       (odd ? c->direct ? fitted.scattered_store : fitted.narrow_store : fitted.wide_store));
   const double latency =
-      k->piece_latency + (quick ? c->d_layout != TILEBED_COLUMN_MAJOR
-                                      ? fitted.box_latency + odd * fitted.odd_boxes * area / warps
-                                      : fitted.column_latency * area / warps
-                                : k->stash_latency + odd * fitted.odd_latency);
+      k->piece_latency +
+      (quick ? c->d_layout != TILEBED_COLUMN_MAJOR
+                   ? k->box_latency + odd * fitted.odd_boxes * area / warps
+                   : fitted.column_latency * (element < 4 ? fitted.narrow_columns : 1) * area / warps
+             : k->stash_latency + odd * fitted.odd_latency);
   return (tb_cost){work, latency + work * fitted.epilogue_latency * 8 / warps,
                    stored * element *
                        (quick && c->d_layout == TILEBED_COLUMN_MAJOR ? fitted.column_traffic : 1)};

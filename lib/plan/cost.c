@@ -13,15 +13,28 @@
 
 static const double CLOCKS_PER_US = 1750;
 
-/* A cluster lies within one group of 16 or 18 multiprocessors, so most sizes leave some of them idle. */
-static double usable_multiprocessors(int cluster, const tb_device_info *device) {
-  static const double parts[] = {1, 1, 1, 0.89, 0.91, 0.84, 0.78, 0.8, 0.91};
-  return device->multiprocessors * parts[TB_MIN(cluster, (int)TB_COUNT(parts) - 1)];
+/* The blocks that the device holds with `each` on a multiprocessor. A cluster of more than two lies within
+ * one group of them. These are one H100's groups, beside which it has four lone pairs. */
+static double capacity(int cluster, int each, const tb_device_info *device) {
+  static const int groups[] = {18, 18, 16, 16, 16, 16, 16, 8};
+  if (cluster <= 2) return device->multiprocessors * each;
+  int blocks = 0;
+  for (size_t i = 0; i < TB_COUNT(groups); i++) blocks += groups[i] * each / cluster * cluster;
+  return blocks * device->multiprocessors / 132.0;
 }
 
 int tb_estimate_resident_blocks(const tb_geometry *geometry, int cluster, const tb_device_info *device) {
-  const int blocks = (int)(usable_multiprocessors(cluster, device) * geometry->blocks_per_sm);
-  return TB_MAX(blocks / cluster, 1) * cluster;
+  return TB_MAX((int)capacity(cluster, geometry->blocks_per_sm, device) / cluster, 1) * cluster;
+}
+
+/* The fuller the multiprocessors, the fewer of them the clusters leave idle. But the fullest sets the pace.
+ */
+static double usable_multiprocessors(const tb_route *r, const tb_device_info *device) {
+  const double blocks = (double)r->blocks[TB_MULTIPLY];
+  int each = 1;
+  while (each < r->decision.geometry.blocks_per_sm && capacity(r->cluster, each, device) < blocks) each++;
+  const double usable = capacity(r->cluster, each, device) / each;
+  return fmax(1, each > 1 ? fmin(usable, (blocks - 1) / (each - 1)) : usable);
 }
 
 /* What the blocks do, together. */
@@ -88,6 +101,8 @@ static double misplacement(const tb_route *r, double sms) {
   if (r->schedule.slices > 1 && resident > sms)
     factor *= 1 + (blocks > sms ? k->crowded_slices : k->packed_slices * pow(blocks / sms, 4));
   if (r->schedule.slices == 1 && blocks > sms && blocks < resident) factor *= 1 + k->loose_blocks;
+  if (r->schedule.slices == 1 && blocks <= sms && resident > sms)
+    factor *= 1 + k->packed_blocks * pow(blocks / sms, 4);
   if (r->blocks[TB_PREPARE] && (resident > sms || r->decision.config.kind != TB_WGMMA) && blocks < resident)
     factor *= 1 + fitted.prepared_packing;
   return r->cluster & (r->cluster - 1) ? factor * (1 + k->odd_slices) : factor;
@@ -99,13 +114,14 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   const tb_cost step = tb_step_cost(r), end = tb_piece_cost(r, r->quick_store),
                 shared_end = tb_piece_cost(r, false);
   const double resident = r->resident;
-  const double sms = floor(usable_multiprocessors(r->cluster, device)),
-               blocks = (double)r->blocks[TB_MULTIPLY];
+  const double sms = usable_multiprocessors(r, device), blocks = (double)r->blocks[TB_MULTIPLY];
   const bool direct = r->decision.config.direct;
   const bool stages = r->schedule.staged_matrices;
-  const double rounds = stages ? (double)r->schedule.staged_matrices / r->schedule.round_matrices : 1;
-  const double turns = direct ? ceil(blocks / sms) * rounds * DIRECT_THREADS / r->decision.geometry.team
-                              : ceil(l.pieces / sms),
+  const double teams = (double)DIRECT_THREADS / r->decision.geometry.team;
+  const double rounds = stages ? fmax(1, r->schedule.tiles_m * r->schedule.tiles_n / teams) *
+                                     r->schedule.staged_matrices / r->schedule.round_matrices
+                               : 1;
+  const double turns = direct ? ceil(blocks / sms) * rounds * teams : ceil(l.pieces / sms),
                sharers = ceil(blocks / sms);
   const double waves = ceil((direct ? blocks : l.pieces) / resident) * rounds,
                shares = ceil(blocks / resident);
@@ -125,18 +141,21 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   const double all_bytes =
       l.pieces * (l.steps * step.bytes + end.bytes) + l.shared * l.passes * r->schedule.k_tiles * step.bytes;
   const double traffic =
-      tb_soft_max(own_bytes / k->own_bandwidth, all_bytes / fitted.l2_bandwidth / device->multiprocessors);
+      tb_soft_max(own_bytes / k->own_bandwidth, all_bytes / k->l2_bandwidth / device->multiprocessors);
   const double memory = memory_clocks(r, l, step.bytes, device);
   const double busy =
       tb_soft_max(fmax(work, chain) + k->overlap * fmin(work, chain), traffic) * misplacement(r, sms);
   /* A kernel's prologue runs beside its predecessor only where there is room for both, as there is beside
    * one that repacks or reduces. */
   const double crowding = fmin(1, fmax(0, 2 * blocks / resident - 1) * fitted.crowding);
-  return (tb_route_admits_early(r) ? k->early_launch : k->launch) +
+  return (r->admits_early ? k->early_launch : k->launch) +
          crowding * k->prologue * (r->blocks[TB_PREPARE] || r->blocks[TB_REDUCE] ? fitted.after_helper : 1) +
          tb_soft_max(busy, memory) + k->lone_block * fmin(busy, memory) * sms / resident +
          (r->cluster > 1) * k->cluster +
-         (r->schedule.slices > 1) * (k->slicing + k->slice * r->schedule.slices + k->sliced_sum * area) *
+         (r->schedule.slices > 1) *
+             (k->slicing +
+              (k->slice + k->gathering * area / TB_MAX(r->decision.geometry.warps, 1)) * r->schedule.slices +
+              k->sliced_sum * area) *
              (tb_task_is_small(&r->task) ? 1 : fitted.hidden_slicing);
 }
 
@@ -149,14 +168,19 @@ static double preparing_passes(const tb_route *r, tb_side side) {
 }
 
 double tb_estimate_microseconds(const tb_route *r, const tb_device_info *device) {
+  const mainloop_constants *k = tb_mainloop_constants(r);
   const double bandwidth = fitted.memory_bandwidth * device->multiprocessors;
   double clocks = multiply_clocks(r, device);
-  clocks += fitted.prepare * ((r->blocks[TB_PREPARE] > 0) + (r->blocks[TB_FALL_BACK] > 0));
+  clocks += k->prepare * ((r->blocks[TB_PREPARE] > 0) + (r->blocks[TB_FALL_BACK] > 0));
+  /* Waiting blocks take the room that the next repack would start in. */
+  if (r->blocks[TB_PREPARE])
+    clocks +=
+        fitted.crowded_prepare * pow(fmin(1, (double)r->blocks[TB_MULTIPLY] / device->multiprocessors), 2);
   clocks += fitted.prepare_block * (double)r->blocks[TB_PREPARE] / device->multiprocessors;
   for (tb_side side = TB_A; side <= TB_B; side++)
     clocks += preparing_passes(r, side) * tb_task_bytes(&r->task, side) / bandwidth;
   if (r->blocks[TB_REDUCE])
-    clocks += fitted.reduce + fitted.reduce_worker * r->schedule.k_tiles / r->schedule.share +
+    clocks += k->reduce + fitted.reduce_worker * r->schedule.k_tiles / r->schedule.share +
               fitted.reducing * (double)(r->workspace_bytes - r->partial_sums_at) / bandwidth;
   return clocks / CLOCKS_PER_US;
 }

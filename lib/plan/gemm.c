@@ -1,6 +1,7 @@
 /* The public products. */
 #include "base/error.h"
 #include "plan/itinerary.h"
+#include "plan/repeats.h"
 
 static tilebed_status run(tilebed_handle *handle, tb_itinerary *itinerary) {
   TB_REQUIRE(handle, "handle is NULL");
@@ -9,6 +10,7 @@ static tilebed_status run(tilebed_handle *handle, tb_itinerary *itinerary) {
 }
 
 tilebed_status tilebed_gemm(tilebed_handle *handle, const tilebed_problem *problem) {
+  if (handle && problem && tb_can_repeat(problem)) return tb_repeat_gemm(handle, problem);
   tb_itinerary itinerary;
   TB_TRY(tb_order_plain(problem, &itinerary.order));
   return run(handle, &itinerary);

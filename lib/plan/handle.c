@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "plan/catalogue.h"
+#include "plan/repeats.h"
 #include "plan/routes.h"
 
 #include <stdlib.h>
@@ -12,8 +13,11 @@ tilebed_status tilebed_create(tilebed_handle **handle, const tilebed_options *op
   const tilebed_options asked = options ? *options : (tilebed_options){0};
   tilebed_handle *h = *handle = calloc(1, sizeof *h);
   if (!h) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no host memory for a handle");
-  pthread_mutex_init(&h->lock, NULL);
-  tilebed_status status = asked.tuning_file ? tb_tuning_load(asked.tuning_file, &h->tuning) : TILEBED_OK;
+  h->routes = tb_routes_create();
+  h->repeats = tb_repeats_create();
+  tilebed_status status =
+      h->routes && h->repeats ? TILEBED_OK : TB_FAIL(TILEBED_OUT_OF_MEMORY, "no host memory for a handle");
+  if (status == TILEBED_OK && asked.tuning_file) status = tb_tuning_load(asked.tuning_file, &h->tuning);
   if (status == TILEBED_OK) status = tb_device_open(asked.device, &h->device);
   if (status == TILEBED_OK) return status;
   tilebed_destroy(h);
@@ -24,9 +28,9 @@ tilebed_status tilebed_create(tilebed_handle **handle, const tilebed_options *op
 void tilebed_destroy(tilebed_handle *handle) {
   if (!handle) return;
   if (handle->device) handle->device->calls->close(handle->device);
-  tb_forget_routes(handle);
+  tb_memo_destroy(handle->routes);
+  tb_memo_destroy(handle->repeats);
   tb_tuning_free(handle->tuning);
-  pthread_mutex_destroy(&handle->lock);
   free(handle);
 }
 

@@ -10,16 +10,22 @@ typedef struct {
   void *stream;
 } call;
 
+static tb_launch launch_of(const call *c, tb_phase phase) {
+  return (tb_launch){.kernel = c->loaded->kernels[phase],
+                     .blocks = c->route->blocks[phase],
+                     .cluster = phase == TB_MULTIPLY ? c->route->cluster : 1,
+                     .extra_shared_bytes = phase == TB_MULTIPLY ? c->route->extra_shared_bytes : 0,
+                     .overlap = true,
+                     .stream = c->stream};
+}
+
+static tilebed_status send(tb_device *device, tb_launch l, const void *parameters, size_t bytes) {
+  l.parameters = parameters, l.parameter_bytes = bytes;
+  return device->calls->launch(device, &l);
+}
+
 static tilebed_status launch(const call *c, tb_phase phase, const void *parameters, size_t bytes) {
-  const tb_launch l = {.kernel = c->loaded->kernels[phase],
-                       .blocks = c->route->blocks[phase],
-                       .cluster = phase == TB_MULTIPLY ? c->route->cluster : 1,
-                       .unused_shared_bytes = phase == TB_MULTIPLY ? c->route->unused_shared_bytes : 0,
-                       .overlap = true,
-                       .parameters = parameters,
-                       .parameter_bytes = bytes,
-                       .stream = c->stream};
-  return c->device->calls->launch(c->device, &l);
+  return send(c->device, launch_of(c, phase), parameters, bytes);
 }
 
 static tilebed_status prepare(const call *c, u8 *workspace, gemm_parameters *gemm) {
@@ -46,14 +52,13 @@ static tilebed_status encode_input(const call *c, tb_side side, const gemm_param
                                    int spare_lines, tensor_map *map) {
   const tb_decision *d = &c->route->decision;
   const tb_tile_geometry *tile = &d->geometry.operands[side];
-  const int64_t rows = side == TB_A ? gemm->m : gemm->n;
   /* Where lines start inside cache lines, what is fetched beyond a tile serves the same block only along k.
    */
   const bool streams_askew = read_once && tb_route_line_alignment(c->route, side) < 128;
   const tb_tensor_shape shape = {.element_bytes = tb_type_bytes(tb_fed_types(&d->config).a),
                                  .line_length =
-                                     tile->k_major ? gemm->k : tb_route_mapped_rows(c->route, side, rows),
-                                 .lines = tile->k_major ? rows : gemm->k,
+                                     tile->k_major ? gemm->k : tb_route_mapped_rows(c->route, side),
+                                 .lines = tile->k_major ? (side == TB_A ? gemm->m : gemm->n) : gemm->k,
                                  .matrices = c->route->task.count * d->geometry.parts,
                                  .swizzle_bytes = tile->pitch,
                                  .box_lines = tile->lines / tile->sharers - spare_lines,
@@ -82,22 +87,21 @@ static tilebed_status map_inputs(const call *c, hopper_parameters *p) {
 }
 
 /* `last` is the set of parameters that has D. */
-static tilebed_status multiply_on_hopper(const call *c, hopper_parameters *p, const gemm_parameters *last) {
+static tilebed_status add_hopper_parameters(const call *c, hopper_parameters *p,
+                                            const gemm_parameters *last) {
   const tb_route *r = c->route;
   p->prefetched_tiles = 0;
   p->spare_lines[TB_A] = r->spare_lines[TB_A], p->spare_lines[TB_B] = r->spare_lines[TB_B];
   p->has_maps = r->maps_inputs;
   if (r->maps_inputs) TB_TRY(map_inputs(c, p));
-  if (r->quick_store == STORE_BY_TMA) {
-    const tb_tensor_shape shape = {.element_bytes = tb_type_bytes(r->task.types.d),
-                                   .line_length = last->n,
-                                   .lines = last->m,
-                                   .matrices = r->task.count,
-                                   .swizzle_bytes = r->decision.geometry.store_bytes,
-                                   .box_lines = 16};
-    TB_TRY(encode(c, &last->d, shape, &p->d_map));
-  }
-  return launch(c, TB_MULTIPLY, p, sizeof *p);
+  if (r->quick_store != STORE_BY_TMA) return TILEBED_OK;
+  const tb_tensor_shape shape = {.element_bytes = tb_type_bytes(r->task.types.d),
+                                 .line_length = last->n,
+                                 .lines = last->m,
+                                 .matrices = r->task.count,
+                                 .swizzle_bytes = r->decision.geometry.store_bytes,
+                                 .box_lines = 16};
+  return encode(c, &last->d, shape, &p->d_map);
 }
 
 /* The plain kernel reads the caller's operands, and learns from the split's flags which regions are its own.
@@ -110,20 +114,45 @@ static tilebed_status fall_back(const call *c, const tb_order *order, const gemm
   return launch(c, TB_FALL_BACK, &p, sizeof p);
 }
 
+/* Queues the phase before it, if there is one. */
+static tilebed_status make_multiply(const call *c, const tb_order *order, u8 *workspace,
+                                    tb_multiply_launch *m) {
+  gemm_parameters *gemm = m->parameters.gemm;
+  const int sets = order->form == TB_FORM_PLAIN ? 1 : 2;
+  for (int set = 0; set < sets; set++) gemm[set] = tb_gemm_arguments(c->route, order, set, workspace);
+  if (c->route->blocks[TB_PREPARE]) TB_TRY(prepare(c, workspace, gemm));
+  m->launch = launch_of(c, TB_MULTIPLY);
+  m->is_hopper = c->route->decision.config.kind == TB_WGMMA;
+  return m->is_hopper ? add_hopper_parameters(c, &m->parameters, &gemm[sets - 1]) : TILEBED_OK;
+}
+
+static call call_of(tb_device *device, const tb_loaded_route *loaded, const tb_order *order) {
+  return (call){device, loaded, &loaded->route, tb_order_main(order)->problem.stream};
+}
+
+tilebed_status tb_make_only_launch(tb_device *device, const tb_loaded_route *loaded, const tb_order *order,
+                                   tb_multiply_launch *launch) {
+  const call c = call_of(device, loaded, order);
+  return make_multiply(&c, order, NULL, launch);
+}
+
+tilebed_status tb_launch_multiply(tb_device *device, const tb_multiply_launch *launch) {
+  const hopper_parameters *p = &launch->parameters;
+  return launch->is_hopper ? send(device, launch->launch, p, sizeof *p)
+                           : send(device, launch->launch, p->gemm, sizeof p->gemm);
+}
+
 tilebed_status tb_launch_route(tb_device *device, const tb_loaded_route *loaded, const tb_order *order,
                                void *workspace) {
-  const tb_route *r = &loaded->route;
-  const tb_config *config = &r->decision.config;
-  const call c = {device, loaded, r, tb_order_main(order)->problem.stream};
-  const int sets = order->form == TB_FORM_PLAIN ? 1 : 2;
-  hopper_parameters p; /* its `gemm` is also what the other mainloops take */
-  for (int set = 0; set < sets; set++) p.gemm[set] = tb_gemm_arguments(r, order, set, workspace);
-  if (r->blocks[TB_PREPARE]) TB_TRY(prepare(&c, workspace, p.gemm));
-  TB_TRY(config->kind == TB_WGMMA ? multiply_on_hopper(&c, &p, &p.gemm[sets - 1])
-                                  : launch(&c, TB_MULTIPLY, p.gemm, sizeof p.gemm));
-  if (r->blocks[TB_FALL_BACK]) TB_TRY(fall_back(&c, order, p.gemm));
-  if (!r->blocks[TB_REDUCE]) return TILEBED_OK;
-  const reduce_parameters reduce = {p.gemm[0],
+  const tb_config *config = &loaded->route.decision.config;
+  const call c = call_of(device, loaded, order);
+  tb_multiply_launch multiply;
+  const gemm_parameters *gemm = multiply.parameters.gemm;
+  TB_TRY(make_multiply(&c, order, workspace, &multiply));
+  TB_TRY(tb_launch_multiply(device, &multiply));
+  if (c.route->blocks[TB_FALL_BACK]) TB_TRY(fall_back(&c, order, gemm));
+  if (!c.route->blocks[TB_REDUCE]) return TILEBED_OK;
+  const reduce_parameters reduce = {*gemm,
                                     {config->tile.m, config->tile.n, config->cluster.m, config->cluster.n}};
   return launch(&c, TB_REDUCE, &reduce, sizeof reduce);
 }

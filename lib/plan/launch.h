@@ -17,4 +17,16 @@ typedef struct {
 tilebed_status tb_launch_route(tb_device *device, const tb_loaded_route *loaded, const tb_order *order,
                                void *workspace);
 
+/* The launch of a route's main kernel, with all that it is given. It may be copied. */
+typedef struct {
+  hopper_parameters parameters; /* its `gemm` is also what the other mainloops take */
+  tb_launch launch;             /* but for the parameters */
+  bool is_hopper;
+} tb_multiply_launch;
+
+/* These two are tb_launch_route, for a route that needs no workspace and so has no other phase. */
+tilebed_status tb_make_only_launch(tb_device *device, const tb_loaded_route *loaded, const tb_order *order,
+                                   tb_multiply_launch *launch);
+tilebed_status tb_launch_multiply(tb_device *device, const tb_multiply_launch *launch);
+
 #endif

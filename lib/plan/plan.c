@@ -1,6 +1,7 @@
 /* The public plans. */
 #include "base/error.h"
 #include "plan/itinerary.h"
+#include "plan/repeats.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -123,7 +124,10 @@ tilebed_status tilebed_plan_run(const tilebed_plan *plan, const tilebed_operands
   TB_REQUIRE(plan, "plan is NULL");
   TB_REQUIRE(!operands || plan->itinerary.order.form == TB_FORM_PLAIN,
              "operands is set, but back-to-back and planar plans take only NULL");
-  if (!operands || !plan->itinerary.legs) return tb_itinerary_run(plan->handle, &plan->itinerary);
+  const tb_itinerary *it = &plan->itinerary;
+  if (!operands && it->order.form == TB_FORM_PLAIN && !it->workspace_bytes && tb_can_repeat(&plan->problem))
+    return tb_repeat_gemm(plan->handle, &plan->problem);
+  if (!operands || !it->legs) return tb_itinerary_run(plan->handle, it);
   tilebed_problem p = plan->problem;
   p.a.data = operands->a, p.b.data = operands->b, p.c.data = operands->c, p.d.data = operands->d;
   p.stream = operands->stream;

@@ -67,7 +67,7 @@ static tilebed_status plan_repack(tb_route *r, tb_side side) {
 
 static tilebed_status plan_parts(tb_route *r, tb_side side) {
   const int count = r->decision.geometry.parts;
-  const int64_t rows = side == TB_A ? r->task.m : r->task.n;
+  const int64_t rows = tb_task_rows(&r->task, side);
   tb_parts *parts = &r->parts[side];
   if (r->task.count > 1)
     return TB_FAIL(TILEBED_UNSUPPORTED, "a split kernel takes single problems, not batches");
@@ -178,7 +178,7 @@ static tilebed_status plan_fallback(tb_route *r, int64_t workers) {
 static int spare_lines(const tb_route *r, tb_side side) {
   const tb_config *c = &r->decision.config;
   const tb_tile_geometry *tile = &r->decision.geometry.operands[side];
-  const int64_t rows = side == TB_A ? r->task.m : r->task.n;
+  const int64_t rows = tb_task_rows(&r->task, side);
   const int spare = (int)(tb_round_up(rows, tile->lines / tile->sharers) - rows);
   const bool worthwhile = r->task.k > (int64_t)2 * c->tile.k || r->task.count > 1;
   return tb_loads_by_tma(c) && r->task.k && tile->k_major && worthwhile && spare >= 8 ? spare : 0;
@@ -186,8 +186,7 @@ static int spare_lines(const tb_route *r, tb_side side) {
 
 static int choose_store(const tb_route *r, bool fits_32_bits) {
   const tb_task *t = &r->task;
-  const bool sliced = r->decision.split == TB_SPLIT_IN_CLUSTER && r->cluster > 1;
-  if (r->decision.config.kind != TB_WGMMA || !t->k || sliced) return 0;
+  if (r->decision.config.kind != TB_WGMMA || !t->k) return 0;
   if (t->d.layout == TILEBED_COLUMN_MAJOR)
     return t->terms == TB_ALPHA_ONLY && t->form == TB_FORM_PLAIN && !r->decision.config.split
                ? STORE_BY_THREADS
@@ -198,6 +197,12 @@ static int choose_store(const tb_route *r, bool fits_32_bits) {
   const bool has_map = aligned && fits_32_bits && t->d.layout == TILEBED_ROW_MAJOR &&
                        t->batching == TILEBED_STRIDED && t->form != TB_FORM_PLANAR;
   return has_map ? STORE_BY_TMA : STORE_BY_THREADS;
+}
+
+/* Whether the grid is too small to crowd the multiprocessors. */
+static bool admits_early(const tb_route *r) {
+  const bool alone = r->cluster == 1 && !r->blocks[TB_PREPARE];
+  return r->blocks[TB_MULTIPLY] <= (alone ? TB_MIN(r->resident / 4, 40) : 8);
 }
 
 tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, int resident, tb_route *r) {
@@ -227,9 +232,10 @@ tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, i
   TB_TRY(tile_task(task, c, workers, &r->schedule));
   if (c->direct) tb_plan_rounds(r);
   r->blocks[TB_MULTIPLY] = count_blocks(r, workers);
-  if (c->middle) return plan_first_product(r, workers);
   if (c->split && task->types.a == TILEBED_F32 && task->k > 0) TB_TRY(plan_fallback(r, workers));
-  return plan_split(r, workers);
+  TB_TRY(c->middle ? plan_first_product(r, workers) : plan_split(r, workers));
+  r->admits_early = admits_early(r);
+  return TILEBED_OK;
 }
 
 int tb_route_line_alignment(const tb_route *route, tb_side side) {
@@ -239,15 +245,10 @@ int tb_route_line_alignment(const tb_route *route, tb_side side) {
              : route->task.inputs[side].full_alignment;
 }
 
-int64_t tb_route_mapped_rows(const tb_route *route, tb_side side, int64_t rows) {
+int64_t tb_route_mapped_rows(const tb_route *route, tb_side side) {
   const tb_repack *repack = &route->repacks[side];
-  return repack->needed ? repack->stride_bytes / tb_type_bytes(route->task.types.a) : rows;
-}
-
-bool tb_route_admits_early(const tb_route *route) {
-  const int64_t blocks = route->blocks[TB_MULTIPLY];
-  const bool alone = route->cluster == 1 && !route->blocks[TB_PREPARE];
-  return blocks <= (alone ? TB_MIN(route->resident / 4, 64) : 8);
+  return repack->needed ? repack->stride_bytes / tb_type_bytes(route->task.types.a)
+                        : tb_task_rows(&route->task, side);
 }
 
 tb_config tb_route_config(const tb_route *route) {

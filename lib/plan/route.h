@@ -42,9 +42,10 @@ typedef struct {
   schedule_parameters other_schedule; /* of the first product back to back, or of a split's plain kernel */
   int64_t blocks[TB_PHASES];          /* 0 where the route has no such phase */
   int cluster, resident;
-  int unused_shared_bytes; /* as in tb_launch */
-  int quick_store;         /* as in gemm_parameters */
-  int spare_lines[2];      /* as in hopper_parameters */
+  int extra_shared_bytes; /* as in tb_launch */
+  int quick_store;        /* as in gemm_parameters */
+  bool admits_early;      /* likewise */
+  int spare_lines[2];     /* as in hopper_parameters */
   bool store_middle_quickly, maps_inputs;
   size_t partial_sums_at, workspace_bytes;
 } tb_route;
@@ -59,12 +60,9 @@ tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, i
 /* In bytes up to 128, of the lines that the mainloop reads. */
 int tb_route_line_alignment(const tb_route *route, tb_side side);
 
-/* The `rows` of an MN-major operand as its tensor map has them. TMA is slow where a box is cut, so that of a
+/* The rows of an MN-major operand as its tensor map has them. TMA is slow where a box is cut, so that of a
  * repacked one takes in the padding. */
-int64_t tb_route_mapped_rows(const tb_route *route, tb_side side, int64_t rows);
-
-/* As in gemm_parameters: its grid is too small to crowd the multiprocessors. */
-bool tb_route_admits_early(const tb_route *route);
+int64_t tb_route_mapped_rows(const tb_route *route, tb_side side);
 
 /* The route's kernel, but in the task's layouts, which are what a split kernel's other phases read. */
 tb_config tb_route_config(const tb_route *route);

@@ -1,18 +1,20 @@
 #include "plan/routes.h"
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "compile/user_epilogue.h"
 #include "plan/choose.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-struct tb_remembered_route {
+static const double SHORT_KERNEL_US = 12;
+
+typedef struct {
   tb_task task;
-  char kernel[TB_NAME_BYTES]; /* as the caller forced it, or "" */
-  tb_loaded_route loaded;
-};
+  tb_digest kernel; /* of the name that the caller forced, or zeros */
+} route_key;
+
+tb_memo *tb_routes_create(void) { return tb_memo_create(sizeof(route_key), sizeof(tb_loaded_route)); }
 
 static tilebed_status load(tilebed_handle *handle, const tb_config *config, tb_phase phase,
                            const char *epilogue, tb_loaded_route *loaded) {
@@ -39,8 +41,8 @@ static tilebed_status choose_and_load(tilebed_handle *handle, const tb_task *tas
     tb_residence found = {winner.decision.config, tb_decision_cluster(&winner.decision, task), 0};
     *loaded = (tb_loaded_route){.estimated_us = winner.estimated_us, .weighed = winner.weighed};
     TB_TRY(load(handle, &found.config, TB_MULTIPLY, epilogue, loaded));
-    TB_TRY(
-        device->calls->resident_blocks(device, loaded->kernels[TB_MULTIPLY], found.cluster, &found.blocks));
+    const tb_launch launch = {.kernel = loaded->kernels[TB_MULTIPLY], .cluster = found.cluster};
+    TB_TRY(device->calls->resident_blocks(device, &launch, &found.blocks));
     const bool surprising = found.blocks && found.blocks < winner.expected_blocks && !device->info.simulated;
     if (!surprising || surprises.count == TB_MOST_SURPRISES)
       return tb_route_make(task, &winner.decision, found.blocks, &loaded->route);
@@ -48,11 +50,41 @@ static tilebed_status choose_and_load(tilebed_handle *handle, const tb_task *tas
   }
 }
 
+/* Two grids on the same multiprocessors let a short kernel start up under the one before. Those that admit
+ * early or follow a repack have idle multiprocessors for that. */
+static bool gains_from_room(const tb_loaded_route *loaded) {
+  return loaded->estimated_us < SHORT_KERNEL_US && !loaded->route.admits_early &&
+         !loaded->route.blocks[TB_PREPARE];
+}
+
+/* An overlapped launch takes places as they come free, so where a grid leaves some empty, one multiprocessor
+ * may get three blocks while another gets one. Shared memory that nothing uses keeps each to its share. */
+static tilebed_status spread_blocks(tb_device *device, tb_loaded_route *loaded) {
+  tb_route *r = &loaded->route;
+  const int64_t blocks = r->blocks[TB_MULTIPLY], sms = device->info.multiprocessors;
+  const int64_t least = tb_divide_up(blocks, sms), room = tb_divide_up(r->resident, sms);
+  if (device->info.arch < 90 || r->decision.config.direct || (2 * least <= room && gains_from_room(loaded)))
+    return TILEBED_OK;
+  for (int64_t share = least; share < room; share++) {
+    const int bytes = tb_shared_bytes_for_fewer_than((int)share + 1, &device->info);
+    const tb_launch launch = {.kernel = loaded->kernels[TB_MULTIPLY],
+                              .cluster = r->cluster,
+                              .extra_shared_bytes = TB_MAX(bytes - r->decision.geometry.shared_bytes, 0)};
+    int resident;
+    TB_TRY(device->calls->resident_blocks(device, &launch, &resident));
+    if (resident < blocks) continue;
+    r->extra_shared_bytes = launch.extra_shared_bytes;
+    break;
+  }
+  return TILEBED_OK;
+}
+
 static tilebed_status make_route(tilebed_handle *handle, const tb_task *task, const char *kernel,
                                  const char *epilogue, tb_loaded_route *loaded) {
   tb_config forced;
   if (kernel) TB_TRY(tb_config_parse(kernel, &forced));
   TB_TRY(choose_and_load(handle, task, kernel ? &forced : NULL, epilogue, loaded));
+  TB_TRY(spread_blocks(handle->device, loaded));
   const tb_config config = tb_route_config(&loaded->route);
   for (tb_phase phase = 0; phase < TB_PHASES; phase++)
     if (phase != TB_MULTIPLY && loaded->route.blocks[phase])
@@ -76,56 +108,14 @@ static bool make_tuned_route(tilebed_handle *handle, const tilebed_problem *prob
   return loaded->tuned;
 }
 
-static tb_remembered_route **set_of(tilebed_handle *handle, const tb_task *task, const char *kernel) {
-  const uint64_t multiplier = 0x9e3779b97f4a7c15u;
-  uint64_t words[sizeof *task / sizeof(uint64_t)], hash = 0;
-  memcpy(words, task, sizeof words);
-  for (size_t i = 0; i < sizeof words / sizeof *words; i++)
-    hash = (hash ^ hash >> 32 ^ words[i]) * multiplier;
-  for (; *kernel; kernel++) hash = (hash ^ (unsigned char)*kernel) * multiplier;
-  return handle->routes[(hash >> 40) % TB_ROUTE_SETS];
-}
-
-static bool recall(tilebed_handle *handle, tb_remembered_route **set, const tb_task *task, const char *kernel,
-                   tb_loaded_route *loaded) {
-  bool found = false;
-  pthread_mutex_lock(&handle->lock);
-  for (int way = 0; way < TB_ROUTE_WAYS && set[way] && !found; way++) {
-    found = memcmp(&set[way]->task, task, sizeof *task) == 0 && strcmp(set[way]->kernel, kernel) == 0;
-    if (found) *loaded = set[way]->loaded;
-  }
-  pthread_mutex_unlock(&handle->lock);
-  return found;
-}
-
-/* Without memory for it, the route is simply chosen again next time. */
-static void remember(tilebed_handle *handle, tb_remembered_route **set, const tb_task *task,
-                     const char *kernel, const tb_loaded_route *loaded) {
-  tb_remembered_route *entry = malloc(sizeof *entry);
-  if (!entry) return;
-  *entry = (tb_remembered_route){.task = *task, .loaded = *loaded};
-  snprintf(entry->kernel, sizeof entry->kernel, "%s", kernel);
-  pthread_mutex_lock(&handle->lock);
-  free(set[TB_ROUTE_WAYS - 1]);
-  for (int way = TB_ROUTE_WAYS - 1; way > 0; way--) set[way] = set[way - 1];
-  set[0] = entry;
-  pthread_mutex_unlock(&handle->lock);
-}
-
-/* The lock is not held while kernels compile, so that one thread's first call does not stall the others. */
+/* No lock is held while kernels compile, so that one thread's first call does not stall the others. */
 tilebed_status tb_route_for(tilebed_handle *handle, const tb_order *order, tb_loaded_route *loaded) {
-  const tb_task task = tb_task_of(order);
   const tilebed_problem *p = &tb_order_main(order)->problem;
-  const char *forced = p->choice.kernel, *kernel = forced ? forced : "";
-  tb_remembered_route **set = set_of(handle, &task, kernel);
-  if (recall(handle, set, &task, kernel, loaded)) return TILEBED_OK;
-  if (!make_tuned_route(handle, p, task, loaded))
-    TB_TRY(make_route(handle, &task, forced, p->epilogue.source, loaded));
-  remember(handle, set, &task, kernel, loaded);
+  route_key key = {.task = tb_task_of(order)};
+  if (p->choice.kernel) tb_digest_add_text(&key.kernel, p->choice.kernel);
+  if (tb_memo_recall(handle->routes, &key, loaded)) return TILEBED_OK;
+  if (!make_tuned_route(handle, p, key.task, loaded))
+    TB_TRY(make_route(handle, &key.task, p->choice.kernel, p->epilogue.source, loaded));
+  tb_memo_keep(handle->routes, &key, loaded);
   return TILEBED_OK;
-}
-
-void tb_forget_routes(tilebed_handle *handle) {
-  for (int set = 0; set < TB_ROUTE_SETS; set++)
-    for (int way = 0; way < TB_ROUTE_WAYS; way++) free(handle->routes[set][way]);
 }

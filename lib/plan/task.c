@@ -101,13 +101,11 @@ tb_task tb_task_swapped(tb_task task) {
 }
 
 int64_t tb_task_lines(const tb_task *task, tb_side side) {
-  if (!tb_is_k_major(side, task->inputs[side].layout)) return task->k;
-  return side == TB_A ? task->m : task->n;
+  return tb_is_k_major(side, task->inputs[side].layout) ? tb_task_rows(task, side) : task->k;
 }
 
 int64_t tb_task_line_length(const tb_task *task, tb_side side) {
-  if (tb_is_k_major(side, task->inputs[side].layout)) return task->k;
-  return side == TB_A ? task->m : task->n;
+  return tb_is_k_major(side, task->inputs[side].layout) ? task->k : tb_task_rows(task, side);
 }
 
 int64_t tb_task_matrices(const tb_task *task, tb_side side) {
@@ -115,7 +113,7 @@ int64_t tb_task_matrices(const tb_task *task, tb_side side) {
 }
 
 double tb_task_bytes(const tb_task *task, tb_side side) {
-  return (double)(side == TB_A ? task->m : task->n) * (double)task->k * (double)tb_task_matrices(task, side) *
+  return (double)tb_task_rows(task, side) * (double)task->k * (double)tb_task_matrices(task, side) *
          tb_type_bytes(task->types.a);
 }
 

@@ -45,6 +45,11 @@ tb_task tb_task_swapped(tb_task task);
 /* The operation of the kernels that run it. */
 tb_operation tb_task_operation(const tb_task *task);
 
+/* m for A, and n for B. */
+static inline int64_t tb_task_rows(const tb_task *task, tb_side side) {
+  return side == TB_A ? task->m : task->n;
+}
+
 /* The size of the task's operand as it is stored. */
 int64_t tb_task_lines(const tb_task *task, tb_side side);
 int64_t tb_task_line_length(const tb_task *task, tb_side side);

@@ -58,6 +58,11 @@ static void store_matrices(uint32_t row, const uint32_t *r, const char *site) {
 /* Lane 4g + q holds registers q, q + 4, ... along k: of column g of B, and of row g of A. Where m is 16,
  * those of row g + 8 alternate with them. */
 
+static double widened(const tb_instruction *instruction, const void *registers, int index) {
+  return instruction->a_type == TILEBED_F32 ? ((const float *)registers)[index]
+                                            : ((const double *)registers)[index];
+}
+
 static void multiply_f64(const tb_warp *warp, const tb_instruction *instruction) {
   const int halves = instruction->m / ROWS;
   for (int lane = 0; lane < TB_LANES; lane++)
@@ -66,8 +71,8 @@ static void multiply_f64(const tb_warp *warp, const tb_instruction *instruction)
       const tb_thread *column = &warp->lanes[(lane % QUAD * 2 + i % 2) * QUAD];
       double *sum = (double *)warp->lanes[lane].offer.out + i;
       for (int k = 0; k < instruction->k; k++)
-        *sum = fma(((const double *)row[k % QUAD].offer.a)[k / QUAD * halves + i / 2],
-                   ((const double *)column[k % QUAD].offer.b)[k / QUAD], *sum);
+        *sum = fma(widened(instruction, row[k % QUAD].offer.a, k / QUAD * halves + i / 2),
+                   widened(instruction, column[k % QUAD].offer.b, k / QUAD), *sum);
     }
 }
 
@@ -90,7 +95,7 @@ static void multiply_words(const tb_warp *warp, const tb_instruction *instructio
 
 static void complete_multiply(tb_warp *warp) {
   const tb_instruction *instruction = (const tb_instruction *)(uintptr_t)warp->meeting.uniform;
-  if (tb_input_bytes(instruction) == sizeof(double))
+  if (instruction->a_type == TILEBED_F32 || instruction->a_type == TILEBED_F64)
     multiply_f64(warp, instruction);
   else
     multiply_words(warp, instruction);

@@ -151,10 +151,9 @@ static tilebed_status check_cluster(const tb_device *device, int cluster) {
 }
 
 /* One block to a multiprocessor, however small, but always a whole cluster. */
-static tilebed_status resident_blocks(tb_device *device, const tb_kernel *handle, int cluster, int *blocks) {
-  (void)handle;
-  TB_TRY(check_cluster(device, cluster));
-  const int size = TB_MAX(cluster, 1);
+static tilebed_status resident_blocks(tb_device *device, const tb_launch *request, int *blocks) {
+  TB_TRY(check_cluster(device, request->cluster));
+  const int size = TB_MAX(request->cluster, 1);
   *blocks = TB_MAX(MULTIPROCESSORS / size, 1) * size;
   return TILEBED_OK;
 }
@@ -186,7 +185,7 @@ static tilebed_status launch(tb_device *device, const tb_launch *request) {
                 .cluster = TB_MAX(request->cluster, 1),
                 .overlap = request->overlap && device->info.arch >= FIRST_CLUSTER_ARCH,
                 .parameters = parameters};
-  job.shape.shared_bytes -= request->unused_shared_bytes;
+  job.shape.shared_bytes += request->extra_shared_bytes;
   TB_TRY(check_cluster(device, job.cluster));
   TB_TRY(check_launch(&job, request));
   memcpy(parameters, request->parameters, request->parameter_bytes);

@@ -176,7 +176,8 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
 
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, CUfunction function, int threads,
                                                      size_t bytes) {
-  return SET(blocks, 1);
+  const size_t fitting = 228 * 1024 / (bytes + 1024);
+  return SET(blocks, fitting < 4 ? (int)fitting : 4);
 }
 
 CUresult cuOccupancyMaxActiveClusters(int *clusters, CUfunction function, const CUlaunchConfig *config) {
@@ -200,6 +201,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
     if (a->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) tb_fake.last_cluster = a->value.clusterDim.x;
     if (a->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) tb_fake.last_overlap = 1;
   }
+  tb_fake.last_shared_bytes = config->sharedMemBytes;
   tb_fake.launches++;
   return CUDA_SUCCESS;
 }

@@ -15,7 +15,7 @@ typedef struct {
   atomic_int held; /* contexts, modules, pools, allocations and user objects */
   atomic_int allocations_made, modules_loaded, launches;
   atomic_size_t bytes_held;
-  atomic_uint last_cluster, last_overlap;
+  atomic_uint last_cluster, last_overlap, last_shared_bytes;
 } tb_fake_state;
 
 /* What waiting for an event of the capturing stream `origin` does. */

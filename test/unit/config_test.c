@@ -88,8 +88,8 @@ TEST(Config, names_the_rule_and_the_nearest_legal_name) {
       {HOPPER "128x128x64_8x4x1", "at most 16 blocks", HOPPER "128x128x64_1x1x1"},
       {"SM80_Device_Gemm_f16t_f16n_f16t_tensor_op_gmma_f32_128x128x64", "only SM90",
        HOPPER "128x128x64_1x1x1"},
-      {"SM80_Device_Gemm_f32n_f32t_f32t_tensor_op_f32_64x64x16_32x32x16", "never means tf32",
-       "SM80_Device_Gemm_tf32n_tf32t_f32t_tensor_op_f32_64x64x16_32x32x16"},
+      {"SM75_Device_Gemm_f32n_f32t_f32t_tensor_op_f32_64x64x16_32x32x16", "never means tf32",
+       "SM80_Device_Gemm_f32n_f32t_f32t_tensor_op_f32_64x64x16_32x32x16"},
       {"SM80_Device_Gemm_f32n_f32t_f32t_simt_f16_64x64x8_32x32x1", "summed in f32", SGEMM "64x64x8_32x32x1"}};
   for (size_t i = 0; i < TB_COUNT(cases); i++) {
     tb_config config;

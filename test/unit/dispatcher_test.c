@@ -5,6 +5,7 @@
 #include "plan/catalogue.h"
 #include "plan/choose.h"
 #include "plan/cost.h"
+#include "unit/fake_handle.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -105,6 +106,21 @@ TEST(Dispatcher, chooses_again_where_fewer_blocks_fit_than_it_expected) {
   EXPECT(second.estimated_us >= first.estimated_us);
   EXPECT(tb_decision_cluster(&second.decision, &task) != cluster ||
          memcmp(&first.decision.config, &second.decision.config, sizeof(tb_config)) != 0);
+}
+
+/* The kernel's own shared memory lets four blocks onto each of the 132 multiprocessors. */
+TEST(Dispatcher, keeps_each_multiprocessor_to_its_share_of_a_grid) {
+  static const unsigned cases[][2] = {{100, 1}, {132, 1}, {133, 2}, {390, 3}, {400, 4}, {5000, 4}};
+  tb_fake_state *fake;
+  tilebed_handle *handle = tb_fake_handle(&fake);
+  for (size_t i = 0; i < TB_COUNT(cases); i++) {
+    tilebed_problem problem = tb_fake_problem(64 * (int64_t)cases[i][0], 64, 4096);
+    problem.choice =
+        (tilebed_choice){"SM90_Device_Gemm_f32t_f32t_f32t_tensor_op_f32_64x64x32_32x32x32", .split_k = 1};
+    ASSERT_OK(tilebed_gemm(handle, &problem));
+    EXPECT_EQ(228 * 1024 / (fake->last_shared_bytes + 1024), cases[i][1]);
+  }
+  tilebed_destroy(handle);
 }
 
 TEST(Dispatcher, presets_decide_the_tile) {

@@ -59,6 +59,15 @@ void __wrap_free(void *memory) {
   __real_free(memory);
 }
 
+int tb_count_allocations(tilebed_status (*attempt)(void *context), void *context) {
+  watch state = {.until_failure = 0};
+  watching = &state;
+  const tilebed_status status = attempt(context);
+  watching = NULL;
+  EXPECT_OK(status);
+  return -state.until_failure;
+}
+
 int tb_fail_each_allocation(tilebed_status (*attempt)(void *context), void *context) {
   for (int victim = 1, failures = 0;; victim++) {
     watch state = {.until_failure = victim};

@@ -10,4 +10,7 @@
  * with a message that says "memory". Returns how many runs failed. */
 int tb_fail_each_allocation(tilebed_status (*attempt)(void *context), void *context);
 
+/* How many allocations `attempt` makes on its thread. It must succeed. */
+int tb_count_allocations(tilebed_status (*attempt)(void *context), void *context);
+
 #endif

@@ -22,6 +22,7 @@
 #define SIMT_BATCHED "SM80_Device_GemmBatched_f32n_f32t_f32t_simt_f32_64x64x8_32x64x1"
 #define SIMT_GROUPED "SM80_Device_GemmGrouped_f32n_f32t_f32t_simt_f32_64x64x8_32x64x1"
 #define MMA "SM80_Device_Gemm_f16t_f16t_f16t_tensor_op_f32_64x64x32_32x32x32"
+#define MMA_SM90 "SM90_Device_Gemm_f32t_f32t_f32t_tensor_op_f32_32x32x16_16x32x16"
 #define MMA_S8 "SM80_Device_Gemm_s8n_s8t_s32t_tensor_op_s32_64x64x64_32x32x64"
 #define WMMA "SM75_Device_Gemm_f16t_f16n_f32t_wmma_tensor_op_f32_64x64x32_32x32x32_16x16x16"
 #define HOPPER "SM90_Device_Gemm_bf16t_bf16t_bf16t_tensor_op_gmma_f32_64x128x64_1x1x1"
@@ -173,9 +174,14 @@ static const mutant mutants[] = {
     /* The epilogue */
     {"stash_read_without_warp_sync", "simulator: race", SIMT, "epilogue.h", "break;\n    warp_sync();",
      "break;\n    warp_shuffle(0, 0);"},
-    {"block_exits_while_its_slice_is_read", "simulator: absent-peer", HOPPER, "epilogue.h",
+    {"block_exits_while_its_slice_is_read", "simulator: absent-peer", MMA_SM90, "epilogue.h",
+     "if (slices > 1) cluster_sync();", ""},
+    {"last_slice_left_out", "exact", MMA_SM90, "shared_sums.h", "part < slices)", "part < slices - 1)"},
+    {"block_exits_while_its_sums_are_gathered", "simulator: absent-peer", HOPPER, "hopper.c",
      "if (is_sliced(p)) cluster_sync();", ""},
-    {"last_slice_left_out", "exact", HOPPER, "shared_sums.h", "part < slices)", "part < slices - 1)"},
+    {"sums_left_over_stages_in_use", "simulator: early-reuse", HOPPER, "hopper_slices.h",
+     "  sync_finishers();", ""},
+    {"own_slice_gathered", "exact", HOPPER, "hopper_slices.h", "(other + i >= own)", "(other + i > own)"},
     {"c_read_when_beta_is_zero", "poison", SIMT, "destination.h", "  to.matrix = place.matrix;",
      "  if (!to.c) to.c = to.d, to.ldc = to.ldd;\n  to.matrix = place.matrix;"},
     {"c_takes_the_stride_of_d", "poison", SIMT, "destination.h", "ld_or_packed(x.ldc,",
@@ -205,6 +211,7 @@ static const mutant mutants[] = {
      "top - bottom > 300"},
     {"staged_matrices_read_too_soon", "simulator: missing-wait", DIRECT, "direct.c", "  await_runs();", ""},
     {"lanes_read_past_k", "simulator: out-of-range", DIRECT_MMA, "direct_mma.h", "left - first_k", "left"},
+    {"each_warp_takes_one_tile", "unwritten", DIRECT_MMA, "direct.c", "!SEVERAL_TILES ||", "true ||"},
     {"held_parcels_never_sent", "unwritten", HOPPER_LARGE, "hopper.c",
      "  send_held_parcels(&self.out, &p->d_map, &self.role);", ""},
 };

@@ -63,10 +63,10 @@ TEST(Simulator, has_the_limits_of_its_architecture) {
                "whole warps");
   ASSERT_OK(device->calls->load(device, &program, (tb_block_shape){THREADS, 65536}, &kernel));
   int blocks = 0;
-  EXPECT_OK(device->calls->resident_blocks(device, kernel, 1, &blocks));
+  EXPECT_OK(device->calls->resident_blocks(device, &(tb_launch){.kernel = kernel}, &blocks));
   EXPECT_EQ(blocks, device->info.multiprocessors);
-  EXPECT_ERROR(device->calls->resident_blocks(device, kernel, 2, &blocks), TILEBED_UNSUPPORTED,
-               "SM75 allows 1");
+  EXPECT_ERROR(device->calls->resident_blocks(device, &(tb_launch){.kernel = kernel, .cluster = 2}, &blocks),
+               TILEBED_UNSUPPORTED, "SM75 allows 1");
   device->calls->close(device);
 }
 
@@ -75,7 +75,8 @@ TEST(Simulator, holds_at_least_one_cluster) {
   open_copier(&c);
   static const int expected[][2] = {{0, 4}, {3, 3}, {16, 16}};
   for (int i = 0, blocks = 0; i < 3; i++) {
-    EXPECT_OK(c.device->calls->resident_blocks(c.device, c.kernel, expected[i][0], &blocks));
+    EXPECT_OK(c.device->calls->resident_blocks(
+        c.device, &(tb_launch){.kernel = c.kernel, .cluster = expected[i][0]}, &blocks));
     EXPECT_EQ(blocks, expected[i][1]);
   }
   close_copier(&c);

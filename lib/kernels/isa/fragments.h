@@ -4,10 +4,21 @@
 
 #include "isa/scalars.h"
 
+/* mma.sync has no form for f32, so that takes the f64 one. The inputs are widened on their way in, which is
+ * exact, and the sums stay in f64 until they leave the registers. */
+#if defined(MATRIX_MMA) && FORMAT(A_TYPE) == FORMAT_f32
+#define WIDENS_TO_F64 1
+#else
+#define WIDENS_TO_F64 0
+#endif
+
 /* Two f16 sums share a register, the even one in the low half. */
 #if FORMAT(ACCUMULATOR_TYPE) == FORMAT_f16
 typedef u32 accumulator_register;
 #define SUMS_PER_REGISTER 2
+#elif WIDENS_TO_F64
+typedef f64 accumulator_register;
+#define SUMS_PER_REGISTER 1
 #else
 typedef ACCUMULATOR_TYPE accumulator_register;
 #define SUMS_PER_REGISTER 1

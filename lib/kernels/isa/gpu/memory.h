@@ -57,12 +57,10 @@ DEVICE void load_peer(void *registers, u32 address, int rank, int bytes) {
 /* A hint to bring the line that holds a readable address into L2. */
 DEVICE void prefetch_global(const void *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
-/* What L2 fetches around a copy. Hopper's groups and arrays stream long rows, and gain 4% from more. */
-#if defined(LOADS_BY_TMA) && !LOADS_BY_TMA && PARAMETER_SETS == 1
-#define FETCHED ".L2::256B"
-#else
-#define FETCHED ".L2::128B"
+#ifndef FETCH_BYTES
+#define FETCH_BYTES 128 /* that L2 fetches around a copy */
 #endif
+#define FETCHED ".L2::" STRING(FETCH_BYTES) "B"
 
 #define COPY_ASYNC(level, size)                                                                    \
   if (bytes == size)                                                                               \

@@ -36,11 +36,17 @@
 #define B_TEXT "{%16, %17, %18, %19, %20, %21, %22, %23}"
 #endif
 
-#if FORMAT(A_TYPE) == FORMAT_f64
+#if FORMAT(A_TYPE) == FORMAT_f64 || WIDENS_TO_F64
+typedef f64 bound_operand;
 #define OPERAND_CONSTRAINT "d"
 #else
+typedef u32 bound_operand;
 #define OPERAND_CONSTRAINT "r"
 #endif
+
+DEVICE bound_operand bind(operand_register x) {
+  return WIDENS_TO_F64 ? (bound_operand)__uint_as_float(x) : (bound_operand)x;
+}
 
 #define EIGHT(constraint, r)                                                                \
   constraint(r[0]), constraint(r[1]), constraint(r[2]), constraint(r[3]), constraint(r[4]), \
@@ -48,7 +54,7 @@
 
 typedef struct {
   accumulator_register d[8];
-  operand_register a[8], b[8];
+  bound_operand a[8], b[8];
 } bound_registers;
 
 /* `address` is %24 and `stride` is %25. */
@@ -63,7 +69,9 @@ typedef struct {
 #define SUM_TEXT "." STRING(ACCUMULATOR_TYPE)
 #define INPUTS_TEXT "." STRING(A_TYPE) "." STRING(B_TYPE)
 
-#ifdef MATRIX_MMA
+#if WIDENS_TO_F64
+#define MULTIPLY_TEXT "mma.sync.aligned" SHAPE_TEXT ".row.col.f64.f64.f64.f64"
+#elif defined(MATRIX_MMA)
 #define MULTIPLY_TEXT "mma.sync.aligned" SHAPE_TEXT ".row.col" SUM_TEXT INPUTS_TEXT SUM_TEXT
 #else
 #define LAYOUT_0 ".col"
@@ -107,12 +115,12 @@ DEVICE void wmma_store(u32 address, int stride, const accumulator_register *d) {
 }
 #endif
 
-/* d += a b. Integer sums wrap. */
+/* d += a b. Integer sums wrap, and f32 inputs are widened to f64. */
 DEVICE void warp_multiply(accumulator_register *d, const operand_register *a, const operand_register *b) {
   bound_registers r = {};
   UNROLL for (int i = 0; i < D_REGISTERS; i++) r.d[i] = d[i];
-  UNROLL for (int i = 0; i < A_REGISTERS; i++) r.a[i] = a[i];
-  UNROLL for (int i = 0; i < B_REGISTERS; i++) r.b[i] = b[i];
+  UNROLL for (int i = 0; i < A_REGISTERS; i++) r.a[i] = bind(a[i]);
+  UNROLL for (int i = 0; i < B_REGISTERS; i++) r.b[i] = bind(b[i]);
   asm volatile(MULTIPLY_TEXT " " D_TEXT ", " A_TEXT ", " B_TEXT ", " D_TEXT ";"
                : EIGHT("+" ACCUMULATOR_CONSTRAINT, r.d)
                : EIGHT(OPERAND_CONSTRAINT, r.a), EIGHT(OPERAND_CONSTRAINT, r.b));
