@@ -104,6 +104,30 @@ tb_cost tb_step_cost(const tb_route *r) {
   return (tb_cost){work, tb_soft_max(alone, latency) + a.chain + b.chain, a.bytes + b.bytes};
 }
 
+/* In these three, `area` is the tile's, and the result's `bytes` counts for each byte of D. */
+static tb_cost column_store_cost(const tb_route *r, double area, double warps) {
+  const double narrowness = tb_type_bytes(r->task.types.d) < 4 ? fitted.narrow_columns : 1;
+  return (tb_cost){area * fitted.column_store, fitted.column_latency * narrowness * area / warps,
+                   fitted.column_traffic};
+}
+
+static tb_cost box_store_cost(const tb_route *r, double area, double warps) {
+  const bool odd = r->task.d.alignment < 16;
+  return (tb_cost){area * (fitted.box_store * tb_type_bytes(r->task.types.d) +
+                           odd * fitted.odd_rows * 128 / r->decision.geometry.store_bytes),
+                   tb_mainloop_constants(r)->box_latency + odd * fitted.odd_boxes * area / warps, 1};
+}
+
+static tb_cost stash_store_cost(const tb_route *r, double area, double stored) {
+  const tb_geometry *g = &r->decision.geometry;
+  const mainloop_constants *k = tb_mainloop_constants(r);
+  const bool odd =
+      r->task.d.alignment < g->vector * tb_type_bytes(r->task.types.d) && !r->schedule.stages_output;
+  const double odd_store = r->decision.config.direct ? fitted.scattered_store : fitted.narrow_store;
+  return (tb_cost){area * k->stash * g->warps_k + stored * (odd ? odd_store : fitted.wide_store),
+                   k->stash_latency + odd * fitted.odd_latency, 1};
+}
+
 tb_cost tb_piece_cost(const tb_route *r, bool quick) {
   const tb_config *c = &r->decision.config;
   const tb_geometry *g = &r->decision.geometry;
@@ -111,23 +135,10 @@ tb_cost tb_piece_cost(const tb_route *r, bool quick) {
   const double area = (double)c->tile.m * c->tile.n * g->planes, warps = TB_MAX(g->warps, 1);
   const double stored = area * fmin(1, (double)r->task.m / c->tile.m) *
                         fmin(1, (double)r->task.n / c->tile.n) / r->schedule.slices;
-  const int element = tb_type_bytes(c->types.d);
-  const bool odd = r->task.d.alignment < (quick ? 16 : g->vector * element) && !r->schedule.stages_output;
-  const double work =
-      k->piece_work * warps +
-      (quick ? area * (c->d_layout == TILEBED_COLUMN_MAJOR
-                           ? fitted.column_store
-                           : fitted.box_store * element + odd * fitted.odd_rows * 128 / g->store_bytes)
-             : area * k->stash * g->warps_k +
-                   stored *
-                       (odd ? c->direct ? fitted.scattered_store : fitted.narrow_store : fitted.wide_store));
-  const double latency =
-      k->piece_latency +
-      (quick ? c->d_layout != TILEBED_COLUMN_MAJOR
-                   ? k->box_latency + odd * fitted.odd_boxes * area / warps
-                   : fitted.column_latency * (element < 4 ? fitted.narrow_columns : 1) * area / warps
-             : k->stash_latency + odd * fitted.odd_latency);
-  return (tb_cost){work, latency + work * fitted.epilogue_latency * 8 / warps,
-                   stored * element *
-                       (quick && c->d_layout == TILEBED_COLUMN_MAJOR ? fitted.column_traffic : 1)};
+  const tb_cost store = !quick                                ? stash_store_cost(r, area, stored)
+                        : c->d_layout == TILEBED_COLUMN_MAJOR ? column_store_cost(r, area, warps)
+                                                              : box_store_cost(r, area, warps);
+  const double work = k->piece_work * warps + store.work;
+  return (tb_cost){work, k->piece_latency + store.chain + work * fitted.epilogue_latency * 8 / warps,
+                   stored * tb_type_bytes(c->types.d) * store.bytes};
 }

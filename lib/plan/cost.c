@@ -27,8 +27,7 @@ int tb_estimate_resident_blocks(const tb_geometry *geometry, int cluster, const 
   return TB_MAX((int)capacity(cluster, geometry->blocks_per_sm, device) / cluster, 1) * cluster;
 }
 
-/* The fuller the multiprocessors, the fewer of them the clusters leave idle. But the fullest sets the pace.
- */
+/* Clusters leave fewer of them idle where each holds more blocks, but the fullest sets the pace. */
 static double usable_multiprocessors(const tb_route *r, const tb_device_info *device) {
   const double blocks = (double)r->blocks[TB_MULTIPLY];
   int each = 1;

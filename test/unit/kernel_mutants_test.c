@@ -211,7 +211,7 @@ static const mutant mutants[] = {
      "top - bottom > 300"},
     {"staged_matrices_read_too_soon", "simulator: missing-wait", DIRECT, "direct.c", "  await_runs();", ""},
     {"lanes_read_past_k", "simulator: out-of-range", DIRECT_MMA, "direct_mma.h", "left - first_k", "left"},
-    {"each_warp_takes_one_tile", "unwritten", DIRECT_MMA, "direct.c", "!SEVERAL_TILES ||", "true ||"},
+    {"each_warp_takes_one_tile", "unwritten", DIRECT_MMA, "direct.c", "(SEVERAL_TILES &&", "(false &&"},
     {"held_parcels_never_sent", "unwritten", HOPPER_LARGE, "hopper.c",
      "  send_held_parcels(&self.out, &p->d_map, &self.role);", ""},
 };
