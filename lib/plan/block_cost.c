@@ -2,12 +2,14 @@
 
 #include "base/arithmetic.h"
 
-/* Small problems are bound by latency and thin ones by memory, so each has a fit of its own. */
+/* Small problems are bound by latency and thin ones by memory, so each has a fit of its own. So have fused
+ * ones. */
 const mainloop_constants *tb_mainloop_constants(const tb_route *route) {
   const tb_config *c = &route->decision.config;
   const tb_task *t = &route->task;
   const bool small = tb_task_is_small(t), thin = !small && t->form == TB_FORM_PLAIN && t->count == 1 &&
                                                  TB_MIN(t->m, t->n) <= (c->kind == TB_SIMT ? 32 : 128);
+  if (c->kind == TB_WGMMA && c->middle && !small) return &fitted.fused_wgmma;
   if (c->kind == TB_WGMMA) return thin ? &fitted.thin_wgmma : small ? &fitted.small_wgmma : &fitted.wgmma;
   if (c->direct) return c->kind == TB_SIMT ? &fitted.direct : &fitted.direct_mma;
   if (tb_widens_to_f64(c)) return small ? &fitted.small_f32 : &fitted.mma_f32;

@@ -31,7 +31,7 @@ typedef struct {
 
 /* clang-format off */
 static const struct {
-  mainloop_constants simt, thin_simt, direct, direct_mma, mma, mma_f32, small_f32, mma_f64, small_f64, wgmma, small_wgmma, thin_wgmma;
+  mainloop_constants simt, thin_simt, direct, direct_mma, mma, mma_f32, small_f32, mma_f64, small_f64, wgmma, small_wgmma, thin_wgmma, fused_wgmma;
   double promotion, split_promotion, from_registers, missing_lines, half_straddling, short_lines, transposed_wgmma;
   double element_copy, element_latency, gather, unstaged, unstaged_elements, scattered_store, staging_work, staging_latency;
   double box_store, column_store, odd_rows, wide_store, narrow_store, epilogue_latency, odd_boxes, odd_latency, second_piece;
@@ -51,6 +51,7 @@ static const struct {
   .wgmma = {78.8, 1120, 643, 1.15, 1.15, 2, 1.5, 0.118, 1.77, 0.301, 0.0134, 0.782, 0.00533, 108, 1190, 1950, 1680, 567, 160, 0.0265, 0.565, 123, 3.17, 0.218, 0.34, 0.19, 0.00816, 1.19, 4960, 0.0637, 0.0742, 0.0065, 1.27, 1150, 0.00648, 3630, 5180, 73.9, 0.0456, 0.0224, 56.3},
   .small_wgmma = {1540, 1480, 1280, 0.613, 0.674, 2, 1.5, 0.279, 7.68, 0.468, 0.397, 0.622, 0.0446, 54.8, 673, 1720, 904, 105, 136, 0.442, 0.54, 36.9, 41, 0.0362, 0.174, 0.254, 0.00558, 1.49, 337, 0.012, 0.0336, 0.00954, 0.825, 416, 0.00355, 1920, 905, 582, 0.24, 0.0595, 57.6},
   .thin_wgmma = {3570, 3370, 5.09, 0.104, 0.0123, 2, 1.5, 1.54, 8.94, 0.0378, 0.275, 6.3, 0.0343, 9.72, 1190, 1360, 549, 82.4, 261, 0.933, 1.34, 5, 0.74, 0.0712, 0.638, 0.0201, 0.011, 0.879, 1130, 0.00265, 0.0408, 0.0447, 1.29, 6.48, 0.000117, 2770, 1290, 39.4, 0.294, 0.175, 344},
+  .fused_wgmma = {987, 1120, 1500, 1.03, 1.06, 2, 1.5, 0.423, 6.61, 0.0354, 0.308, 0.728, 0.0352, 143, 1190, 1720, 894, 501, 151, 0.126, 0.893, 105, 3.09, 0.381, 0.311, 0.19, 0.00562, 2.66, 1300, 0.167, 0.121, 0.06, 2.19, 70.8, 0.00288, 2080, 1430, 346, 0.02, 0.05, 87.7},
   .promotion = 0.952, .split_promotion = 0.438, .from_registers = 0.91, .missing_lines = 0.173, .half_straddling = 0.356, .short_lines = 0.51, .transposed_wgmma = 0.0191,
   .element_copy = 0.886, .element_latency = 144, .gather = 0.0158, .unstaged = 7.26, .unstaged_elements = 4.47, .scattered_store = 0.0302, .staging_work = 917, .staging_latency = 211,
   .box_store = 0.0393, .column_store = 0.192, .odd_rows = 0.0398, .wide_store = 0.0207, .narrow_store = 0.0383, .epilogue_latency = 0.022, .odd_boxes = 0.605, .odd_latency = 817, .second_piece = 0.838,
