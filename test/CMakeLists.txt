@@ -1,7 +1,7 @@
 # The testbed as a library, the `tilebed` command, and the test suite.
 
-tilebed_host_sources(sources common testbed)
-list(REMOVE_ITEM sources testbed/command/main.c)
+tilebed_host_sources(sources common testbed bench cli)
+list(REMOVE_ITEM sources cli/main.c)
 if(EXISTS ${TILEBED_CUDA_INCLUDE_DIR}/cublasLt.h)
   list(REMOVE_ITEM sources testbed/cublas/absent.c)
 else()
@@ -12,15 +12,15 @@ target_include_directories(tilebed_testbed PUBLIC . ${PROJECT_SOURCE_DIR})
 target_link_libraries(tilebed_testbed PUBLIC $<TARGET_NAME_IF_EXISTS:tilebed_reference> tilebed_internal tilebed_curand)
 target_compile_definitions(tilebed_testbed PUBLIC TB_VERSION="${PROJECT_VERSION}"
                                                   TB_CUDA_LIBRARY_DIR="${TILEBED_CUDA_LIBRARY_DIR}")
-tilebed_embed(tilebed_testbed tb_case_files unit *.cases)
-tilebed_embed(tilebed_testbed tb_suite_files testbed/bench/suites *.csv)
+tilebed_embed(tilebed_testbed tb_case_files unit/cases *.cases)
+tilebed_embed(tilebed_testbed tb_suite_files bench/suites *.csv)
 foreach(folder common testbed)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/kernels)
     tilebed_embed(tilebed_testbed tb_${folder}_sources ${folder}/kernels)
   endif()
 endforeach()
 
-add_executable(tilebed_command testbed/command/main.c)
+add_executable(tilebed_command cli/main.c)
 add_executable(tilebed::command ALIAS tilebed_command)
 set_target_properties(tilebed_command PROPERTIES OUTPUT_NAME tilebed EXPORT_NAME command)
 target_link_libraries(tilebed_command PRIVATE tilebed_testbed)
@@ -43,13 +43,13 @@ target_link_libraries(tilebed_tests PRIVATE tilebed_testbed GTest::gtest)
 target_compile_definitions(tilebed_tests PRIVATE TB_COMMAND="$<TARGET_FILE:tilebed_command>"
                                                  TB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(tilebed_tests tilebed_command)
-target_link_options(tilebed_tests PRIVATE # for unit/faults.c
+target_link_options(tilebed_tests PRIVATE # for unit/support/faults.c
   LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=strdup,--wrap=free)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/unit/kernels)
-  tilebed_embed(tilebed_tests tb_unit_sources unit/kernels)
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/unit/simulator/kernels)
+  tilebed_embed(tilebed_tests tb_unit_sources unit/simulator/kernels)
 endif()
 
-set_source_files_properties(unit/cases_test.c PROPERTIES
+set_source_files_properties(unit/cases/cases_test.c PROPERTIES
                             COMPILE_DEFINITIONS TB_TEST_ALL_KERNELS=$<BOOL:${TILEBED_TEST_ALL_KERNELS}>)
 
 # Libraries for the command's own tests to check.

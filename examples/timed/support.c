@@ -1,10 +1,10 @@
 #include "support.h"
 
 #include "base/arithmetic.h"
+#include "cli/command.h"
 #include "plan/handle.h"
 #include "reference/numbers.h"
 #include "testbed/clock.h"
-#include "testbed/command/command.h"
 
 #include <getopt.h>
 #include <inttypes.h>

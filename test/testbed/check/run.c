@@ -1,8 +1,8 @@
 #include "testbed/check/run.h"
 
 #include "base/arithmetic.h"
+#include "cli/command.h"
 #include "testbed/check/examination.h"
-#include "testbed/command/command.h"
 #include "testbed/report/page.h"
 #include "testbed/report/terminal.h"
 

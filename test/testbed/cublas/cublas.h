@@ -2,7 +2,7 @@
 #ifndef TB_TESTBED_CUBLAS_CUBLAS_H
 #define TB_TESTBED_CUBLAS_CUBLAS_H
 
-#include "testbed/bench/contender.h"
+#include "bench/contender.h"
 
 typedef struct {
   void *workspace; /* device memory that outlasts the peer; NULL leaves it to cuBLAS */

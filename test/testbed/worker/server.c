@@ -1,8 +1,8 @@
 /* The inside of a worker process. It holds one subject at a time, and its CUDA context from one to the next.
  */
 #include "base/text_file.h"
+#include "cli/command.h"
 #include "plan/handle.h"
-#include "testbed/command/command.h"
 #include "testbed/rig.h"
 #include "testbed/worker/compilation.h"
 #include "testbed/worker/foreign.h"

@@ -1,0 +1,98 @@
+/* From a command line to workloads. */
+#include "bench/agenda.h"
+
+#include "bench/problem_file.h"
+#include "bench/suites.h"
+#include "cli/command.h"
+#include "testbed/cases/selection.h"
+
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { MOST_BUDGET_MS = 10000 };
+
+static tilebed_status add_size(tb_workloads *list, const char *text) {
+  char copy[64], *rest = copy;
+  uint64_t sizes[3];
+  bool valid = snprintf(copy, sizeof copy, "%s", text) < (int)sizeof copy;
+  for (int at = 0; at < 3 && valid; at++)
+    valid = rest && tb_parse_count("--size", strsep(&rest, "xX"), 1, TB_MAX_EXTENT, &sizes[at]) == TILEBED_OK;
+  if (!valid || rest)
+    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "--size takes MxNxK, each from 1 to %d, not '%s'", TB_MAX_EXTENT,
+                   text);
+  const tb_workload workload = tb_workload_of_size((int64_t)sizes[0], (int64_t)sizes[1], (int64_t)sizes[2]);
+  return tb_workloads_add(list, &workload);
+}
+
+static bool same_file(const char *left, const char *right) {
+  struct stat one, other;
+  if (stat(left, &one) != 0 || stat(right, &other) != 0) return strcmp(left, right) == 0;
+  return S_ISREG(one.st_mode) && one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
+
+tilebed_status tb_agenda_claim(tb_agenda *agenda, const char *path) {
+  TB_REQUIRE(agenda->file_count < TB_MOST_FILES, "one command takes at most %d files", TB_MOST_FILES);
+  for (int at = 0; at < agenda->file_count; at++)
+    TB_REQUIRE(!same_file(path, agenda->files[at]),
+               "%s is named twice; each input and output needs a file of its own", path);
+  agenda->files[agenda->file_count++] = path;
+  return TILEBED_OK;
+}
+
+tilebed_status tb_agenda_take(tb_agenda *agenda, int option, const char *argument) {
+  switch (option) {
+  case 's': return tb_suite_read(argument, &agenda->stated);
+  case 'p': TB_TRY(tb_agenda_claim(agenda, argument)); return tb_problem_file_read(argument, &agenda->stated);
+  case 'z': return add_size(&agenda->stated, argument);
+  case 't': return tb_parse_count("--time", argument, 1, MOST_BUDGET_MS, &agenda->budget_ms);
+  case 'd': agenda->device = argument; return TILEBED_OK;
+  case 'C': agenda->csv = argument; return tb_agenda_claim(agenda, argument);
+  case 'c':
+    TB_REQUIRE(!agenda->classes, "--class is given twice; join the two with a comma");
+    agenda->classes = argument;
+    return TILEBED_OK;
+  default: return TB_FAIL(TILEBED_INVALID_ARGUMENT, "--help lists the options");
+  }
+}
+
+static bool in_classes(const char *classes, const char *name) {
+  if (!classes) return true;
+  for (const char *start = classes, *end;; start = end + 1) {
+    end = strchrnul(start, ',');
+    char pattern[2 * TB_CLASS_BYTES];
+    snprintf(pattern, sizeof pattern, "%.*s", (int)(end - start), start);
+    if (fnmatch(pattern, name, FNM_CASEFOLD) == 0) return true;
+    if (!*end) return false;
+  }
+}
+
+/* `kernel` may be NULL. */
+static tilebed_status add_problems(const tb_agenda *agenda, const char *kernel, tb_workloads *list) {
+  for (size_t at = 0; at < agenda->stated.count; at++) {
+    tb_workload workload = agenda->stated.items[at];
+    if (kernel && tb_workload_force(&workload, kernel, false) != TILEBED_OK) continue;
+    TB_TRY(tb_workload_complete(&workload));
+    if (in_classes(agenda->classes, workload.class_name)) TB_TRY(tb_workloads_add(list, &workload));
+  }
+  return TILEBED_OK;
+}
+
+static tilebed_status add_forced(const tb_agenda *agenda, char *const *kernels, tb_workloads *list) {
+  tb_case_list cases = {0};
+  tilebed_status status = tb_select_cases(&(tb_selection){.words = kernels}, &cases);
+  for (size_t at = 0; status == TILEBED_OK && at < cases.count; at++)
+    status = add_problems(agenda, cases.cases[at]->name, list);
+  tb_case_list_free(&cases);
+  return status;
+}
+
+tilebed_status tb_agenda_workloads(tb_agenda *agenda, char *const *kernels, tb_workloads *list) {
+  if (agenda->stated.count == 0)
+    TB_TRY(*kernels ? add_size(&agenda->stated, "4096x4096x4096") : tb_suite_read("main", &agenda->stated));
+  TB_TRY(*kernels ? add_forced(agenda, kernels, list) : add_problems(agenda, NULL, list));
+  if (list->count) return TILEBED_OK;
+  return TB_FAIL(TILEBED_UNSUPPORTED, "no problem %s%s%s%s", agenda->classes ? "is of the class " : "",
+                 agenda->classes ? agenda->classes : "", agenda->classes && *kernels ? " and " : "",
+                 *kernels ? "has the types, layouts and batching of a chosen kernel" : "");
+}

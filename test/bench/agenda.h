@@ -1,0 +1,46 @@
+/* The options that `bench` and `tune` share, and the workloads that they ask for. */
+#ifndef TB_TESTBED_BENCH_AGENDA_H
+#define TB_TESTBED_BENCH_AGENDA_H
+
+#include "bench/workload.h"
+
+#include <getopt.h>
+
+enum { TB_MOST_FILES = 64 };
+
+typedef struct {
+  tb_workloads stated;              /* from every --suite, --problems and --size, in order */
+  const char *files[TB_MOST_FILES]; /* all that the command line names, to read or to write */
+  int file_count;
+  const char *classes;
+  const char *device;
+  const char *csv;
+  uint64_t budget_ms;
+} tb_agenda;
+
+// clang-format off
+#define TB_AGENDA_OPTIONS                                                                 \
+  {"suite", required_argument, NULL, 's'}, {"problems", required_argument, NULL, 'p'},     \
+  {"size", required_argument, NULL, 'z'}, {"class", required_argument, NULL, 'c'},         \
+  {"device", required_argument, NULL, 'd'}, {"time", required_argument, NULL, 't'},        \
+  {"csv", required_argument, NULL, 'C'}, {"help", no_argument, NULL, 'h'}
+// clang-format on
+
+#define TB_AGENDA_HELP                                                                           \
+  "  --suite NAME      main, workloads, neighbours, split or sweep\n"                            \
+  "  --problems FILE   a CSV file with the columns m, n and k, and others as in docs/bench.md\n" \
+  "  --size MxNxK      one problem; this and the two above may be repeated\n"                    \
+  "  --class PATTERNS  keep only these classes: large,'*-batch'\n"                               \
+  "  --device DEVICE   gpu or gpu:N\n"
+
+/* Notes a file that the command will use. Fails if that file has been named already, so that no output can
+ * overwrite an input or another output. */
+tilebed_status tb_agenda_claim(tb_agenda *agenda, const char *path);
+/* Takes any of TB_AGENDA_OPTIONS but --help. */
+tilebed_status tb_agenda_take(tb_agenda *agenda, int option, const char *argument);
+
+/* The complete workloads that are asked for. `kernels`, which ends in NULL, holds names and patterns: each
+ * such kernel is forced on every problem that it agrees with. Free `list` whatever happens. */
+tilebed_status tb_agenda_workloads(tb_agenda *agenda, char *const *kernels, tb_workloads *list);
+
+#endif

@@ -1,0 +1,20 @@
+/* A run of the benchmark, on any track. */
+#ifndef TB_TESTBED_BENCH_BENCH_H
+#define TB_TESTBED_BENCH_BENCH_H
+
+#include "bench/race.h"
+#include "cli/command.h"
+
+#include <stdio.h>
+
+typedef struct {
+  FILE *table;
+  bool explain;
+  FILE *csv, *json, *page; /* each may be NULL */
+} tb_bench_outputs;
+
+/* Times every workload, beside `peer` unless that is NULL. It stops early only if the device is lost. */
+tb_exit_status tb_bench_run(tb_track *track, tb_peer *peer, const tb_workloads *workloads,
+                            const tb_bench_outputs *outputs);
+
+#endif

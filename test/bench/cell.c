@@ -1,0 +1,124 @@
+/* Reading and writing the cells of a problem file. */
+#include "bench/cell.h"
+
+#include "base/error.h"
+#include "bench/csv.h"
+
+#include <ctype.h>
+#include <iconv.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { RULE_BYTES = 256 };
+
+/* Each reader fails with the rule alone. */
+#define MUST_BE(...) TB_FAIL(TILEBED_INVALID_ARGUMENT, __VA_ARGS__)
+
+/* The text reaches terminals, JSON and HTML, so it is one line of valid UTF-8. */
+static tilebed_status read_text(const char *text, char *field, size_t bytes) {
+  size_t unread = strlen(text) + 1;
+  if (unread > bytes) return MUST_BE("at most %zu bytes long", bytes - 1);
+  char *from = (char *)text, *to = field;
+  iconv_t utf8 = iconv_open("UTF-8", "UTF-8");
+  iconv(utf8, &from, &unread, &to, &bytes);
+  iconv_close(utf8);
+  if (unread) return MUST_BE("UTF-8; save the file in that encoding");
+  for (; *field; field++)
+    if (iscntrl((unsigned char)*field)) *field = ' ';
+  return TILEBED_OK;
+}
+
+static tilebed_status one_of(const char *const *words) {
+  char rule[RULE_BYTES] = "";
+  for (; *words; words++)
+    snprintf(rule + strlen(rule), sizeof rule - strlen(rule), "%s%s",
+             !*rule     ? ""
+             : words[1] ? ", "
+                        : " or ",
+             *words);
+  return MUST_BE("%s", rule);
+}
+
+static tilebed_status read_type(const char *text, tilebed_type *field) {
+  *field = tb_type_from_name(text, strlen(text));
+  if (*field) return TILEBED_OK;
+  const char *names[TB_LAST_TYPE + 2] = {0};
+  for (int type = TB_FIRST_TYPE; type <= TB_LAST_TYPE; type++) names[type] = tb_type_name((tilebed_type)type);
+  return one_of(names + TB_FIRST_TYPE);
+}
+
+static tilebed_status read_letters(const char *text, char *field, size_t count) {
+  if (strlen(text) != count || strspn(text, "ntchiNTCHI") != count)
+    return MUST_BE("%s of n (column-major), t (row-major), their conjugates c and h, and i (interleaved)",
+                   count == 1 ? "one" : "two letters, A's and B's, out");
+  for (size_t at = 0; at < count; at++) field[at] = (char)tolower((unsigned char)text[at]);
+  return TILEBED_OK;
+}
+
+static tilebed_status read_real(const char *text, double *field) {
+  char *end;
+  *field = strtod(text, &end);
+  if (*end || !isfinite(*field)) return MUST_BE("a number such as -1.5, with a decimal point and no comma");
+  return TILEBED_OK;
+}
+
+/* Spreadsheets write 4096.0 and 1E+06. But 500.000 is half a million in many countries. */
+static tilebed_status read_integer(const char *text, int least, int64_t *field) {
+  const char *point = strchr(text, '.');
+  const bool ambiguous = point && strlen(point) == 4 && strspn(point + 1, "0123456789") == 3;
+  double value;
+  if (read_real(text, &value) || ambiguous || value != floor(value) || value < least || value > TB_MAX_EXTENT)
+    return MUST_BE("a whole number from %d to %d, with no thousands separator", least, TB_MAX_EXTENT);
+  *field = (int64_t)value;
+  return TILEBED_OK;
+}
+
+static tilebed_status read_word(const char *text, const char *const *words, int64_t *index) {
+  for (*index = 0; words[*index]; ++*index)
+    if (strcasecmp(text, words[*index]) == 0) return TILEBED_OK;
+  return one_of(words);
+}
+
+static tilebed_status read_field(const tb_column *column, const char *text, void *field) {
+  int64_t value = 0;
+  switch (column->kind) {
+  case TB_CELL_TEXT: return read_text(text, field, column->bytes);
+  case TB_CELL_TYPE: return read_type(text, field);
+  case TB_CELL_LETTERS: return read_letters(text, field, column->bytes - 1);
+  case TB_CELL_EXTENT: return read_integer(text, 1, field);
+  case TB_CELL_SIZE: return read_integer(text, 0, field);
+  case TB_CELL_REAL: return read_real(text, field);
+  case TB_CELL_COUNT: TB_TRY(read_integer(text, 0, &value)); break;
+  case TB_CELL_WORD:
+  case TB_CELL_SWITCH: TB_TRY(read_word(text, column->words, &value)); break;
+  }
+  if (column->kind == TB_CELL_SWITCH)
+    *(bool *)field = value % 2;
+  else
+    *(int32_t *)field = (int32_t)value;
+  return TILEBED_OK;
+}
+
+tilebed_status tb_cell_read(const tb_column *column, const char *text, tb_workload *workload) {
+  if (read_field(column, text, (char *)workload + column->offset) == TILEBED_OK) return TILEBED_OK;
+  return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s is \"%.80s\", but must be %s", column->name, text,
+                 tilebed_last_error());
+}
+
+void tb_cell_write(const tb_column *column, const tb_workload *workload, FILE *file) {
+  const void *field = (const char *)workload + column->offset;
+  switch (column->kind) {
+  case TB_CELL_TEXT:
+  case TB_CELL_LETTERS: tb_csv_write_text(file, field); break;
+  case TB_CELL_TYPE: fputs(tb_type_name(*(const tilebed_type *)field), file); break;
+  case TB_CELL_SIZE:
+  case TB_CELL_EXTENT: fprintf(file, "%" PRId64, *(const int64_t *)field); break;
+  case TB_CELL_COUNT: fprintf(file, "%" PRId32, *(const int32_t *)field); break;
+  case TB_CELL_REAL: fprintf(file, "%.15g", *(const double *)field); break;
+  case TB_CELL_WORD: fputs(column->words[*(const int32_t *)field], file); break;
+  case TB_CELL_SWITCH: fputs(column->words[*(const bool *)field], file); break;
+  }
+}

@@ -1,0 +1,83 @@
+/* Results in the schema of Google Benchmark, so that its tools read them. */
+#include "bench/formats.h"
+
+#include <inttypes.h>
+#include <time.h>
+#include <unistd.h>
+
+static void write_characters(FILE *file, const char *text) {
+  for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+    if (*at < ' ' || *at == '"' || *at == '\\')
+      fprintf(file, "\\u%04x", *at);
+    else
+      fputc(*at, file);
+  }
+}
+
+static void write_string(FILE *file, const char *key, const char *text) {
+  fprintf(file, ", \"%s\": \"", key);
+  write_characters(file, text);
+  fputc('"', file);
+}
+
+static void write_name(FILE *file, const char *library, const tb_workload *workload) {
+  char label[TB_LABEL_BYTES];
+  tb_workload_label(workload, label);
+  fprintf(file, "\"%s/", library);
+  write_characters(file, workload->class_name);
+  fprintf(file, "/%s%s%s\"", label, *workload->kernel ? "/" : "", workload->kernel);
+}
+
+static void write_group_rows(FILE *file, const tb_workload *workload) {
+  int64_t rows[TB_MAX_GROUPS];
+  tb_workload_group_rows(workload, rows);
+  fputs(", \"group_rows\": \"", file);
+  for (int64_t group = 0; group < workload->batch; group++)
+    fprintf(file, "%s%" PRId64, group ? " " : "", rows[group]);
+  fputc('"', file);
+}
+
+/* Leaves out a result that is not verified: compare.py cannot read an entry that has no time. */
+static void write_benchmark(FILE *file, size_t *written, const char *library, const tb_workload *workload,
+                            const tb_timing *timing) {
+  if (timing->standing != TB_VERIFIED) return;
+  const size_t index = (*written)++;
+  fprintf(file, "%s\n    {\"name\": ", index ? "," : "");
+  write_name(file, library, workload);
+  fputs(", \"run_name\": ", file);
+  write_name(file, library, workload);
+  fprintf(file,
+          ", \"family_index\": %zu, \"per_family_instance_index\": 0, \"run_type\": \"iteration\", "
+          "\"repetitions\": 1, \"repetition_index\": 0, \"threads\": 1",
+          index);
+
+  const double flops = tb_workload_flops(workload), seconds = timing->us / 1e6;
+  fprintf(file,
+          ", \"iterations\": %" PRId64 ", \"real_time\": %.6g, \"cpu_time\": %.6g, \"time_unit\": \"us\"",
+          timing->calls, timing->us, timing->us);
+  fprintf(file,
+          ", \"M\": %" PRId64 ", \"N\": %" PRId64 ", \"K\": %" PRId64
+          ", \"num_elements\": %.0f, \"flops\": %.6g, \"bytes_per_second\": %.6g",
+          workload->m, workload->n, workload->k, flops / 2, flops / seconds,
+          tb_workload_bytes(workload) / seconds);
+  write_string(file, "label", timing->name);
+  if (workload->batching == TILEBED_GROUPED) write_group_rows(file, workload);
+  fputc('}', file);
+}
+
+void tb_results_json(FILE *file, const tb_bench_results *results) {
+  char date[32];
+  strftime(date, sizeof date, "%FT%T+00:00", gmtime(&(time_t){time(NULL)}));
+  fprintf(file, "{\n  \"context\": {\"date\": \"%s\", \"executable\": \"tilebed\", \"num_cpus\": %ld", date,
+          sysconf(_SC_NPROCESSORS_ONLN));
+  write_string(file, "tilebed_version", TB_VERSION);
+  write_string(file, "device", results->device);
+  if (results->peer) write_string(file, "peer", results->peer);
+  fputs(", \"json_schema_version\": 1},\n  \"benchmarks\": [", file);
+  size_t written = 0;
+  for (const tb_bench_result *result = results->items; result < results->items + results->count; result++) {
+    write_benchmark(file, &written, "tilebed", result->workload, &result->ours);
+    write_benchmark(file, &written, "cublas", result->workload, &result->peer);
+  }
+  fputs("\n  ]\n}\n", file);
+}

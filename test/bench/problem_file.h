@@ -1,0 +1,24 @@
+/* Problem files: a table with one workload a row. docs/bench.md lists the columns. */
+#ifndef TB_TESTBED_BENCH_PROBLEM_FILE_H
+#define TB_TESTBED_BENCH_PROBLEM_FILE_H
+
+#include "bench/workload.h"
+
+#include <stdio.h>
+
+enum { TB_MAX_PROBLEM_FILE_BYTES = 4 << 20 };
+
+/* Both append workloads as stated: each can be completed, but is not yet. `origin` starts every message. */
+tilebed_status tb_problem_file_parse(const char *origin, const char *text, tb_workloads *list);
+tilebed_status tb_problem_file_read(const char *path, tb_workloads *list);
+
+/* A set of columns, one bit each. */
+typedef uint32_t tb_columns;
+
+/* The usual columns, and whichever others these complete workloads need; never `kernel`. */
+tb_columns tb_columns_for(const tb_workloads *list);
+/* Both leave the line open for the caller's own cells. */
+void tb_columns_write_header(FILE *file, tb_columns chosen);
+void tb_columns_write_row(FILE *file, tb_columns chosen, const tb_workload *workload);
+
+#endif

@@ -1,0 +1,62 @@
+/* What a run of the benchmark found, and its means. */
+#ifndef TB_TESTBED_BENCH_RESULTS_H
+#define TB_TESTBED_BENCH_RESULTS_H
+
+#include "bench/workload.h"
+
+enum { TB_NOTE_BYTES = 512 };
+
+typedef enum {
+  TB_NOT_ASKED,
+  TB_REFUSED,
+  TB_NO_ROOM, /* in the device's memory */
+  TB_BROKE,   /* any other error */
+  TB_WRONG,   /* this and the next have a time */
+  TB_VERIFIED
+} tb_standing;
+
+typedef struct {
+  tb_standing standing;
+  double us, spread; /* as in tb_entrant */
+  int64_t calls;     /* that were timed */
+  char name[TB_NAME_BYTES];
+  char note[TB_NOTE_BYTES]; /* what went wrong, or else why this kernel ran */
+} tb_timing;
+
+typedef struct {
+  const tb_workload *workload;
+  tb_timing ours, peer;
+} tb_bench_result;
+
+typedef struct {
+  const char *device;
+  const char *peer; /* NULL if there is none */
+  double bandwidth; /* as in tb_timer */
+  tb_bench_result *items;
+  size_t count;
+} tb_bench_results;
+
+/* Means are geometric, over our verified results; 0 where there is none. */
+typedef struct {
+  const char *name;
+  int problems, verified;
+  int compared, refused; /* by the peer */
+  double tflops, gb_per_s, ratio;
+  const tb_bench_result *worst; /* by ratio; NULL if nothing was compared */
+} tb_class_summary;
+
+static inline bool tb_timed(const tb_timing *timing) { return timing->standing >= TB_WRONG; }
+/* One or two words: "refused". */
+const char *tb_standing_name(tb_standing standing);
+double tb_tflops(const tb_workload *workload, const tb_timing *timing);
+double tb_gb_per_s(const tb_workload *workload, const tb_timing *timing);
+/* The peer's time over ours. It is 0, and stays out of the means, unless ours is verified and the peer has a
+ * time. A wrong result of the peer's is reported, but its time still counts against us. */
+double tb_result_ratio(const tb_bench_result *result);
+
+/* Summarises the next class, in order of first appearance; false after the last. Start `*cursor` at 0. */
+bool tb_next_class(const tb_bench_results *results, size_t *cursor, tb_class_summary *summary);
+/* The geometric mean of the classes' ratios, so that each class counts alike, and how many have one. */
+double tb_overall_ratio(const tb_bench_results *results, int *classes);
+
+#endif

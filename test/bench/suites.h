@@ -1,0 +1,10 @@
+/* The suites that ship with the benchmark: `sweep`, and each problem file in suites/. */
+#ifndef TB_TESTBED_BENCH_SUITES_H
+#define TB_TESTBED_BENCH_SUITES_H
+
+#include "bench/workload.h"
+
+/* Appends workloads as tb_problem_file_read does. */
+tilebed_status tb_suite_read(const char *name, tb_workloads *list);
+
+#endif

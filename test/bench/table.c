@@ -1,0 +1,112 @@
+/* Results as rows: a table for the terminal, and CSV. */
+#include "bench/formats.h"
+
+#include "bench/csv.h"
+
+#include <string.h>
+
+enum { CLASS_WIDTH = 13, LABEL_WIDTH = 52 };
+
+const char *tb_short_kernel_name(const char *name) {
+  enum { WORDS_BEFORE_CLASS = 6 };
+  const char *rest = name;
+  for (int word = 0; word < WORDS_BEFORE_CLASS; word++) {
+    rest = strchr(rest, '_');
+    if (!rest++) return name;
+  }
+  return rest;
+}
+
+void tb_table_head(FILE *file, const tb_bench_results *results) {
+  fprintf(file, "%s%s%s\n", results->device, results->peer ? ", against " : "",
+          results->peer ? results->peer : "");
+  fprintf(file, "%-*s %-*s %10s %5s %8s %6s", CLASS_WIDTH, "class", LABEL_WIDTH, "problem", "us", "+-",
+          "TFLOP/s", "GB/s");
+  if (results->peer) fprintf(file, " %10s %-7s %6s", "cuBLAS us", "by", "ratio");
+  fputs("  kernel\n", file);
+}
+
+void tb_table_row(FILE *file, const tb_bench_results *results, const tb_bench_result *result, bool explain) {
+  const tb_timing *ours = &result->ours, *peer = &result->peer;
+  char label[TB_LABEL_BYTES];
+  tb_workload_label(result->workload, label);
+  fprintf(file, "%-*s %-*s", CLASS_WIDTH, result->workload->class_name, LABEL_WIDTH, label);
+  if (tb_timed(ours))
+    fprintf(file, " %10.2f %4.1f%% %8.2f %6.0f", ours->us, 100 * ours->spread / 2,
+            tb_tflops(result->workload, ours), tb_gb_per_s(result->workload, ours));
+  else
+    fprintf(file, " %10s %21s", tb_standing_name(ours->standing), "");
+  if (results->peer) {
+    if (tb_timed(peer))
+      fprintf(file, " %10.2f %-7s", peer->us, peer->name);
+    else
+      fprintf(file, " %10s %7s", tb_standing_name(peer->standing), "");
+    if (tb_result_ratio(result) > 0)
+      fprintf(file, " %6.2f", tb_result_ratio(result));
+    else
+      fprintf(file, " %6s", "-");
+  }
+  fprintf(file, "  %s\n", tb_short_kernel_name(ours->name));
+  if (ours->standing != TB_VERIFIED)
+    fprintf(file, "    tilebed %s: %s\n", tb_standing_name(ours->standing), ours->note);
+  else if (explain)
+    fprintf(file, "    %s\n", ours->note);
+  if (peer->standing > TB_REFUSED && peer->standing != TB_VERIFIED)
+    fprintf(file, "    cuBLAS %s: %s\n", tb_standing_name(peer->standing), peer->note);
+}
+
+static void summarise_class(FILE *file, const tb_class_summary *summary, bool with_peer) {
+  fprintf(file, "%-*s %8d %8d %8.2f %6.0f", CLASS_WIDTH, summary->name, summary->problems, summary->verified,
+          summary->tflops, summary->gb_per_s);
+  if (with_peer) fprintf(file, " %8d", summary->refused);
+  if (summary->worst) {
+    char label[TB_LABEL_BYTES];
+    tb_workload_label(summary->worst->workload, label);
+    fprintf(file, " %6.3f %6.3f  %s", summary->ratio, tb_result_ratio(summary->worst), label);
+  }
+  fputc('\n', file);
+}
+
+void tb_table_summary(FILE *file, const tb_bench_results *results) {
+  fputs("\nGeometric means", file);
+  if (results->peer)
+    fputs(". The ratio is cuBLAS's time over ours, on the problems that it does not refuse.", file);
+  fprintf(file, "\n%-*s %8s %8s %8s %6s", CLASS_WIDTH, "class", "problems", "verified", "TFLOP/s", "GB/s");
+  if (results->peer) fprintf(file, " %8s %6s %6s", "refused", "ratio", "worst");
+  fputc('\n', file);
+  tb_class_summary summary;
+  for (size_t cursor = 0; tb_next_class(results, &cursor, &summary);)
+    summarise_class(file, &summary, results->peer != NULL);
+  int classes;
+  const double overall = tb_overall_ratio(results, &classes);
+  if (classes > 1) fprintf(file, "Mean of these %d classes' ratios: %.3f\n", classes, overall);
+}
+
+void tb_results_csv_head(FILE *file, tb_columns columns) {
+  tb_columns_write_header(file, columns);
+  fputs(",kernel,us,tflops,gb_per_s,cublas_us,ratio,verified\n", file);
+}
+
+static const char *verified_cell(const tb_bench_result *result) {
+  if (result->ours.standing == TB_WRONG) return "no";
+  if (result->ours.standing != TB_VERIFIED) return tb_standing_name(result->ours.standing);
+  return result->peer.standing == TB_WRONG ? "ours only" : "yes";
+}
+
+void tb_results_csv_row(FILE *file, tb_columns columns, const tb_bench_result *result) {
+  const tb_timing *ours = &result->ours, *peer = &result->peer;
+  tb_columns_write_row(file, columns, result->workload);
+  fputc(',', file);
+  tb_csv_write_text(file, *ours->name ? ours->name : result->workload->kernel);
+  if (tb_timed(ours))
+    fprintf(file, ",%.3f,%.6g,%.6g,", ours->us, tb_tflops(result->workload, ours),
+            tb_gb_per_s(result->workload, ours));
+  else
+    fputs(",,,,", file);
+  if (tb_timed(peer))
+    fprintf(file, "%.3f,", peer->us);
+  else
+    fprintf(file, "%s,", tb_standing_name(peer->standing));
+  if (tb_result_ratio(result) > 0) fprintf(file, "%.4f", tb_result_ratio(result));
+  fprintf(file, ",%s\n", verified_cell(result));
+}

@@ -1,0 +1,24 @@
+/* A run of the tuner, on any track. */
+#ifndef TB_TESTBED_BENCH_TUNE_H
+#define TB_TESTBED_BENCH_TUNE_H
+
+#include "bench/race.h"
+#include "cli/command.h"
+#include "testbed/sweep.h"
+
+#include <stdio.h>
+
+enum { TB_MOST_CANDIDATES = 256 };
+
+typedef struct {
+  int candidates;          /* how many of the dispatcher's best estimates to time */
+  tb_level level;          /* at which a winner is checked */
+  const char *tuning_file; /* gains a line for each winner; with NULL, no winner is picked */
+  FILE *table;
+  FILE *csv; /* for every candidate's estimate and time; may be NULL */
+} tb_tune_settings;
+
+/* The workloads force no choice of their own. */
+tb_exit_status tb_tune_run(tb_track *track, const tb_workloads *workloads, const tb_tune_settings *settings);
+
+#endif

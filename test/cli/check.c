@@ -1,0 +1,92 @@
+/* `tilebed check`: from the command line to a run. */
+#include "cli/check_options.h"
+#include "cli/command.h"
+#include "testbed/cases/selection.h"
+#include "testbed/check/run.h"
+#include "testbed/report/html.h"
+#include "testbed/worker/worker.h"
+
+#include <fnmatch.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+static int run_subjects(const tb_check_options *options, const char *const *subjects, size_t count,
+                        int interrupt) {
+  if (options->settings.replay[0] && count > 1)
+    return tb_complain(TB_EXIT_USAGE, "--replay needs the name of one subject, and %zu are chosen", count);
+  tb_run run = {&options->settings, subjects, count, (int)options->jobs, NULL, interrupt};
+  if (options->report && tb_html_open(options->report, "index.html", &run.page) != TILEBED_OK)
+    return tb_complain_of(TILEBED_INVALID_ARGUMENT);
+  const int status = tb_run_checks(&run);
+  const int report_status = run.page ? tb_complain_of(tb_html_close(run.page)) : 0;
+  return status ? status : report_status;
+}
+
+static int check_cases(const tb_check_options *options, int interrupt) {
+  tb_case_list list = {0};
+  int status = tb_complain_of(tb_select_cases(&options->selection, &list));
+  const char **names = calloc(list.count + 1, sizeof *names);
+  for (size_t i = 0; names && i < list.count; ++i) names[i] = list.cases[i]->name;
+  if (status == 0)
+    status = names ? run_subjects(options, names, list.count, interrupt)
+                   : tb_complain(TB_EXIT_NOTHING_RAN, "out of memory");
+  free(names);
+  tb_case_list_free(&list);
+  return status;
+}
+
+static bool is_chosen(char *const *patterns, const char *name) {
+  for (char *const *pattern = patterns; *pattern; ++pattern)
+    if (fnmatch(*pattern, name, FNM_CASEFOLD) == 0) return true;
+  return !patterns[0];
+}
+
+/* Even the library's names come from a worker, for merely loading it runs its code. */
+static int check_foreign(const tb_check_options *options, int interrupt) {
+  enum { MOST_SUBJECTS = 64 };
+  char names[MOST_SUBJECTS][TB_NAME_BYTES];
+  const char *chosen[MOST_SUBJECTS];
+  size_t count = 0;
+  tb_worker worker = {.settings = &options->settings, .interrupt = interrupt};
+  tilebed_status status = TILEBED_OK;
+  int found = 0;
+  for (; found < MOST_SUBJECTS && (status = tb_worker_name(&worker, found, names[found])) == TILEBED_OK;
+       ++found)
+    if (is_chosen(options->selection.words, names[found])) chosen[count++] = names[found];
+  if (status == TILEBED_DEVICE_ERROR) tb_set_error("while loading the library, %s", tilebed_last_error());
+  const int failure = status == TILEBED_UNSUPPORTED && found > 0 ? 0 : tb_complain_of(status);
+  tb_worker_kill(&worker);
+  if (failure) return failure;
+  if (count == 0)
+    return tb_complain(TB_EXIT_NOTHING_RAN, "the library has no subject that matches '%s'",
+                       options->selection.words[0]);
+  return run_subjects(options, chosen, count, interrupt);
+}
+
+static int check(const tb_check_options *options, int interrupt) {
+  if (options->settings.origin == TB_FROM_CASES) return check_cases(options, interrupt);
+  if (tb_is_foreign(&options->settings)) return check_foreign(options, interrupt);
+  return run_subjects(options, (const char *[]){"dispatcher"}, 1, interrupt);
+}
+
+int tb_check_main(int argc, char **argv) {
+  tb_check_options options;
+  int status = 0;
+  if (!tb_read_check_options(argc, argv, &options, &status)) return status;
+
+  /* The signals stay pending, where every thread sees them through the descriptor, and workers inherit the
+   * mask. So Ctrl-C is never taken for a crash, the report is written, and then the signal has its effect. */
+  sigset_t endings, before;
+  sigemptyset(&endings);
+  sigaddset(&endings, SIGINT);
+  sigaddset(&endings, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &endings, &before);
+  signal(SIGCHLD, SIG_DFL); /* were it ignored, workers' exit statuses would be lost */
+  const int interrupt = signalfd(-1, &endings, SFD_CLOEXEC);
+  status = check(&options, interrupt);
+  close(interrupt);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  return status;
+}

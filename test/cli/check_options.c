@@ -1,0 +1,159 @@
+#include "cli/check_options.h"
+
+#include "base/arithmetic.h"
+#include "cli/command.h"
+#include "testbed/check/run.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char help[] =
+    "Usage: tilebed check [OPTION...] [NAME|PATTERN...]\n"
+    "Checks GEMM kernels. Any legal name works, listed or not; patterns use * and ? on the listed\n"
+    "cases. With no name, checks the main cases.\n\n"
+    "What to check\n"
+    "  --cases FILE        read this case list instead of the built-in ones\n"
+    "  --all-kernels       add every kernel that the dispatcher can choose\n"
+    "  --dispatcher        tilebed_gemm, choosing its own kernels\n"
+    "  --cblas LIB         cblas_sgemm and cblas_dgemm of a shared library\n"
+    "  --cublas            cuBLAS\n"
+    "  --subject LIB       your own kernel, declared as in tilebed/subject.h\n"
+    "  --epilogue FILE     give the kernels, or the dispatcher, this epilogue of your own\n"
+    "How\n"
+    "  --level LEVEL       quick, gate or full (default: gate)\n"
+    "  --seed N            of the problems and their data (default: 1)\n"
+    "  --count N           this many problems each: the level's, then random ones\n"
+    "  --replay PROBLEM    only this problem, as a failure prints it\n"
+    "  --compile-for ARCH  only compile, for an architecture such as sm_120\n"
+    "  --device DEVICE     gpu, gpu:N, sim or sim:ARCH (default: $TILEBED_DEVICE; else the GPU,\n"
+    "                      or the simulator where no NVIDIA driver is installed)\n"
+    "  --jobs N            worker processes (default: one for each core)\n"
+    "  --timeout SECONDS   after which a small problem counts as hung\n"
+    "  --report DIR        also write DIR/index.html\n";
+
+enum {
+  CASES = 256,
+  ALL_KERNELS,
+  DISPATCHER,
+  CBLAS,
+  CUBLAS,
+  SUBJECT,
+  EPILOGUE,
+  LEVEL,
+  SEED,
+  COUNT,
+  REPLAY,
+  COMPILE_FOR,
+  DEVICE,
+  JOBS,
+  TIMEOUT,
+  REPORT
+};
+
+static const struct option known[] = {{"cases", required_argument, NULL, CASES},
+                                      {"all-kernels", no_argument, NULL, ALL_KERNELS},
+                                      {"dispatcher", no_argument, NULL, DISPATCHER},
+                                      {"cblas", required_argument, NULL, CBLAS},
+                                      {"cublas", no_argument, NULL, CUBLAS},
+                                      {"subject", required_argument, NULL, SUBJECT},
+                                      {"epilogue", required_argument, NULL, EPILOGUE},
+                                      {"level", required_argument, NULL, LEVEL},
+                                      {"seed", required_argument, NULL, SEED},
+                                      {"count", required_argument, NULL, COUNT},
+                                      {"replay", required_argument, NULL, REPLAY},
+                                      {"compile-for", required_argument, NULL, COMPILE_FOR},
+                                      {"device", required_argument, NULL, DEVICE},
+                                      {"jobs", required_argument, NULL, JOBS},
+                                      {"timeout", required_argument, NULL, TIMEOUT},
+                                      {"report", required_argument, NULL, REPORT},
+                                      {"help", no_argument, NULL, 'h'},
+                                      {0}};
+
+static tilebed_status copy_value(const char *option, const char *value, char *to, size_t bytes) {
+  if (*value && (size_t)snprintf(to, bytes, "%s", value) < bytes) return TILEBED_OK;
+  return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s takes from 1 to %zu characters", option, bytes - 1);
+}
+
+/* A file that exists is meant, even without a slash. Any other name is left to the loader's search. */
+static tilebed_status set_origin(tb_settings *settings, tb_origin origin, const char *library) {
+  if (settings->origin != TB_FROM_CASES)
+    return TB_FAIL(TILEBED_INVALID_ARGUMENT,
+                   "give only one of --dispatcher, --cblas, --cublas and --subject");
+  settings->origin = origin;
+  if (!library || realpath(library, settings->library)) return TILEBED_OK;
+  return copy_value("a library's name", library, settings->library, sizeof settings->library);
+}
+
+static tilebed_status set_level(tb_settings *settings, const char *name) {
+  for (settings->level = TB_QUICK; settings->level <= TB_FULL; ++settings->level)
+    if (strcasecmp(name, tb_level_name(settings->level)) == 0) return TILEBED_OK;
+  return TB_FAIL(TILEBED_INVALID_ARGUMENT, "--level takes quick, gate or full, not '%s'", name);
+}
+
+static tilebed_status apply(tb_check_options *options, int option, const char *value) {
+  tb_settings *settings = &options->settings;
+  switch (option) {
+  case CASES:
+    if (options->selection.file) return TB_FAIL(TILEBED_INVALID_ARGUMENT, "--cases is given twice");
+    options->selection.file = value;
+    return TILEBED_OK;
+  case ALL_KERNELS: options->selection.all_kernels = true; return TILEBED_OK;
+  case DISPATCHER: return set_origin(settings, TB_FROM_DISPATCHER, NULL);
+  case CBLAS: return set_origin(settings, TB_FROM_CBLAS, value);
+  case CUBLAS: return set_origin(settings, TB_FROM_CUBLAS, NULL);
+  case SUBJECT: return set_origin(settings, TB_FROM_PLUGIN, value);
+  case EPILOGUE:
+    TB_REQUIRE(realpath(value, settings->epilogue), "cannot open %s: %s", value, strerror(errno));
+    return TILEBED_OK;
+  case LEVEL: return set_level(settings, value);
+  case SEED: return tb_parse_count("--seed", value, 0, UINT64_MAX, &settings->seed);
+  case COUNT: return tb_parse_count("--count", value, 1, INT32_MAX, &settings->count);
+  case REPLAY: return copy_value("--replay", value, settings->replay, sizeof settings->replay);
+  case COMPILE_FOR: return tb_parse_arch("--compile-for", value, &settings->compile_for);
+  case DEVICE: return copy_value("--device", value, settings->device, sizeof settings->device);
+  case JOBS: return tb_parse_count("--jobs", value, 1, TB_MOST_JOBS, &options->jobs);
+  case TIMEOUT: return tb_parse_count("--timeout", value, 1, 1000000, &settings->timeout);
+  default: options->report = value; return TILEBED_OK;
+  }
+}
+
+static tilebed_status check_combination(const tb_check_options *options) {
+  const tb_settings *settings = &options->settings;
+  const tb_selection *selection = &options->selection;
+  if (settings->origin != TB_FROM_CASES &&
+      (selection->file || selection->all_kernels || settings->compile_for))
+    return TB_FAIL(TILEBED_INVALID_ARGUMENT,
+                   "--cases, --all-kernels and --compile-for apply to tilebed's own cases only");
+  TB_REQUIRE(!settings->epilogue[0] || !(tb_is_foreign(settings) || settings->compile_for),
+             "--epilogue runs tilebed's own kernels; it does not go with other subjects or --compile-for");
+  if (settings->origin == TB_FROM_DISPATCHER && selection->words[0])
+    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "--dispatcher takes no names, but '%s' is given",
+                   selection->words[0]);
+  if (!!settings->replay[0] + !!settings->count + !!settings->compile_for > 1)
+    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "give only one of --replay, --count and --compile-for");
+  return TILEBED_OK;
+}
+
+static tilebed_status complete(tb_check_options *options) {
+  TB_TRY(check_combination(options));
+  if (!options->jobs) options->jobs = TB_MIN(tb_core_count(), TB_MOST_JOBS);
+  const tb_settings given = options->settings;
+  return copy_value("a device's name", tb_choose_device(given.device[0] ? given.device : NULL),
+                    options->settings.device, sizeof given.device);
+}
+
+bool tb_read_check_options(int argc, char **argv, tb_check_options *options, int *exit_status) {
+  *options = (tb_check_options){.settings = {.level = TB_GATE, .seed = 1}, .selection.main_by_default = true};
+  for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
+    if (option == 'h') fputs(help, stdout);
+    *exit_status = option == 'h'   ? TB_EXIT_PASSED
+                   : option == '?' ? TB_EXIT_USAGE
+                                   : tb_complain_of(apply(options, option, optarg));
+    if (option == 'h' || *exit_status) return false;
+  }
+  options->selection.words = argv + optind;
+  *exit_status = tb_complain_of(complete(options));
+  return *exit_status == 0;
+}

@@ -1,0 +1,57 @@
+/* `tilebed bench` and `tilebed tune` as a user runs them. */
+#include "cli/command.h"
+#include "common/shell.h"
+#include "common/shim.h"
+#include "testbed/cublas/cublas.h"
+
+#include <string.h>
+
+static void need_a_gpu(void) {
+  if (strncmp(tb_choose_device(NULL), "gpu", 3) != 0) SKIP("timing needs a GPU");
+}
+
+TEST(BenchCommand, lists_a_file_as_windows_saves_it) {
+  tb_shell_write("layers.csv", "\xEF\xBB\xBFM;N;K;Input\r\n1;2;3;BF16\r\n");
+  EXPECT_EXIT(tb_shell(TILEBED "bench --list --problems layers.csv --size 4x5x6"), 0,
+              "all,bf16,bf16,f32,nn,1,2,3,1,graph,\nall,f32,f32,f32,nn,4,5,6,1,graph,\n");
+}
+
+TEST(BenchCommand, bad_usage_exits_2_and_overwrites_nothing) {
+  tb_shell_write("layers.csv", "m,n,k\n1,2,3\n");
+  EXPECT_EXIT(tb_shell(TILEBED "bench --problems layers.csv --csv ./layers.csv"), 2, "is named twice");
+  EXPECT_EXIT(tb_shell(TILEBED "tune --output layers.csv --problems layers.csv"), 2, "is named twice");
+  EXPECT_EXIT(tb_shell(TILEBED "bench --problems missing.csv"), 2, "cannot open missing.csv");
+  EXPECT_EXIT(tb_shell(TILEBED "bench --size 1x2"), 2, "--size takes MxNxK");
+  EXPECT_EXIT(tb_shell(TILEBED "bench --vs mkl"), 2, "--vs takes cublas");
+  EXPECT_EXIT(tb_shell(TILEBED "bench SM80_Nonsense"), 2, "SM80_Nonsense");
+  EXPECT_EXIT(tb_shell(TILEBED "tune --size 1x2x3"), 2, "--output");
+  EXPECT_EXIT(tb_shell(TILEBED "tune --output file"), 2, "say what to tune");
+  EXPECT_EXIT(tb_shell("cat layers.csv"), 0, "m,n,k\n1,2,3\n");
+}
+
+TEST(BenchCommand, without_a_gpu_exits_3_and_overwrites_nothing) {
+  tb_shell_write("old.csv", "kept");
+  EXPECT_EXIT(tb_shell(TILEBED "bench --device sim --csv old.csv"), 3, "timing needs a GPU");
+  EXPECT_EXIT(tb_shell(TILEBED "tune --device sim --size 8x8x8 --csv old.csv"), 3, "timing needs a GPU");
+  EXPECT_EXIT(tb_shell("cat old.csv"), 0, "kept");
+}
+
+TEST(BenchCommand, verifies_both_libraries_on_a_gpu) {
+  need_a_gpu();
+  if (tb_cublas_available() != TILEBED_OK) SKIP("%s", tilebed_last_error());
+  tb_shell_write("mixed.csv", "input,layout,output_layout,m,n,k,batch,batching,beta,timing\n"
+                              "f32,nt,t,130,70,50,,,0.5\n"
+                              "f16,tn,n,64,64,64,,,,eager\n"
+                              "f64,tt,n,9,9,9,101\n"
+                              "f32,nn,t,20,30,40,7,array\n");
+  EXPECT_EXIT(tb_shell(TILEBED "bench --problems mixed.csv --vs cublas --time 1 --csv out.csv"), 0,
+              "4 verified, 0 failed");
+  EXPECT_EXIT(tb_shell("grep -c '[0-9],yes$' out.csv"), 0, "4\n");
+}
+
+TEST(BenchCommand, uses_what_tune_wrote_on_a_gpu) {
+  need_a_gpu();
+  EXPECT_EXIT(tb_shell(TILEBED "tune --size 256x256x256 --candidates 3 --output mine.tuning"), 0, "1 of 1");
+  EXPECT_EXIT(tb_shell(TILEBED "bench --size 256x256x256 --tuning mine.tuning --explain"), 0,
+              "the tuning file");
+}
