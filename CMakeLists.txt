@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25...4.0)
-project(tilebed VERSION 0.1.0 LANGUAGES C DESCRIPTION "GPU matrix multiplication in C, with a conformance testbed")
+project(tilebed VERSION 0.2.0 LANGUAGES C DESCRIPTION "GPU matrix multiplication in C, with a conformance testbed")
 
 option(TILEBED_BUILD_TESTS "Build the examples and the GoogleTest suite" ${PROJECT_IS_TOP_LEVEL})
 option(TILEBED_INSTALL "Give the install and package targets" ${PROJECT_IS_TOP_LEVEL})

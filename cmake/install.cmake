@@ -20,7 +20,7 @@ else()
 endif()
 
 install(EXPORT tilebed NAMESPACE tilebed:: FILE tilebed-targets.cmake DESTINATION ${config_dir})
-write_basic_package_version_file(tilebed-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(tilebed-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/tilebed-config.cmake cmake/subjects.cmake ${PROJECT_BINARY_DIR}/tilebed-config-version.cmake
         DESTINATION ${config_dir})
 
