@@ -171,7 +171,7 @@ typedef struct {
 } tb_machine;
 
 /* The machine that this host thread is running. */
-extern _Thread_local tb_machine *tb_gpu __attribute__((tls_model("initial-exec")));
+extern _Thread_local tb_machine *tb_gpu;
 
 /* How a twin starts: the calling thread, now known to be at `site`. */
 static inline tb_thread *tb_thread_at(const char *site) {
