@@ -14,16 +14,42 @@ typedef struct {
   int32_t registers, spill_bytes, serialised;
 } summary;
 
-/* Changes whenever the stored form does. */
-#define FORMAT "cubin 1"
+/* Each changes whenever its stored form does. */
+#define CUBIN_FORMAT "cubin 1"
+#define PTX_FORMAT "ptx 1"
 
 /* Leaves out the compiler, which a precompiled kernel does without. */
-static tb_digest binary_key(const tb_program *program, int arch) {
+static tb_digest key_of(const tb_program *program, int arch, const char *format) {
   tb_digest key = tb_program_digest(program);
-  tb_digest_add_text(&key, FORMAT);
+  tb_digest_add_text(&key, format);
   tb_digest_add(&key, &arch, sizeof arch);
   tb_nvrtc_digest_options(&key);
   return key;
+}
+
+static tb_digest with_compiler(tb_digest key, const tb_nvrtc *nvrtc) {
+  const int64_t compiler[] = {nvrtc->major, nvrtc->minor, nvrtc->file_bytes};
+  tb_digest_add(&key, compiler, sizeof compiler);
+  return key;
+}
+
+/* Runs NVRTC and caches the PTX, with its terminating zero. */
+static tilebed_status compile_and_cache_ptx(const tb_nvrtc *nvrtc, const tb_program *program, int arch,
+                                            char **ptx, tb_binary *binary) {
+  TB_TRY(tb_nvrtc_compile(nvrtc, program, arch, ptx, binary));
+  tb_cache_write(with_compiler(key_of(program, arch, PTX_FORMAT), nvrtc), *ptx, strlen(*ptx) + 1);
+  return TILEBED_OK;
+}
+
+tilebed_status tb_compile_ptx(const tb_program *program, int arch, char **ptx) {
+  *ptx = NULL;
+  tb_nvrtc nvrtc;
+  TB_TRY(tb_nvrtc_find(arch, &nvrtc));
+  tb_blob cached;
+  if (!tb_cache_read(with_compiler(key_of(program, arch, PTX_FORMAT), &nvrtc), &cached))
+    return compile_and_cache_ptx(&nvrtc, program, arch, ptx, NULL);
+  *ptx = cached.data;
+  return TILEBED_OK;
 }
 
 /* Takes over the blob's memory. */
@@ -37,13 +63,15 @@ static tb_binary from_stored(tb_blob stored) {
 /* The blocks that a kernel asks to fit on a multiprocessor are an estimate, and not worth spilling for. */
 static tilebed_status compile_with_room(const tb_nvrtc *nvrtc, const tb_program *program, int arch,
                                         tb_binary *binary) {
-  TB_TRY(tb_nvrtc_compile(nvrtc, program, arch, binary));
+  char *ptx;
+  TB_TRY(compile_and_cache_ptx(nvrtc, program, arch, &ptx, binary));
+  free(ptx);
   for (int blocks = program->blocks_per_sm * 5 / 6; binary->spill_bytes && blocks > 0;
        blocks = blocks * 3 / 4) {
     tb_program roomier = *program;
     tb_program_define_number(&roomier, "MOST_BLOCKS", blocks);
     tb_binary_free(binary);
-    TB_TRY(tb_nvrtc_compile(nvrtc, &roomier, arch, binary));
+    TB_TRY(tb_nvrtc_compile(nvrtc, &roomier, arch, NULL, binary));
   }
   return TILEBED_OK;
 }
@@ -66,8 +94,7 @@ static tilebed_status compile_to_stored(const tb_nvrtc *nvrtc, const tb_program 
 static tilebed_status read_or_compile(const tb_program *program, int arch, tb_digest key, tb_blob *stored) {
   tb_nvrtc nvrtc;
   TB_TRY(tb_nvrtc_find(arch, &nvrtc));
-  const int64_t compiler[] = {nvrtc.major, nvrtc.minor, nvrtc.file_bytes};
-  tb_digest_add(&key, compiler, sizeof compiler);
+  key = with_compiler(key, &nvrtc);
   if (tb_cache_read(key, stored)) return TILEBED_OK;
   TB_TRY(compile_to_stored(&nvrtc, program, arch, stored));
   tb_cache_write(key, stored->data, stored->bytes);
@@ -75,7 +102,7 @@ static tilebed_status read_or_compile(const tb_program *program, int arch, tb_di
 }
 
 static tilebed_status obtain(const tb_program *program, int arch, tb_blob *stored) {
-  const tb_digest key = binary_key(program, arch);
+  const tb_digest key = key_of(program, arch, CUBIN_FORMAT);
   const void *precompiled;
   if (!tb_pack_find(key, &precompiled, &stored->bytes)) return read_or_compile(program, arch, key, stored);
   stored->data = malloc(stored->bytes);
@@ -94,7 +121,7 @@ tilebed_status tb_compile(const tb_program *program, int arch, tb_binary *binary
 
 /* The summary still follows the cubin in a binary's memory. */
 void tb_binary_add_to_pack(const tb_binary *binary, const tb_program *program, int arch, FILE *pack) {
-  tb_pack_append(pack, binary_key(program, arch), binary->cubin, binary->bytes + sizeof(summary));
+  tb_pack_append(pack, key_of(program, arch, CUBIN_FORMAT), binary->cubin, binary->bytes + sizeof(summary));
 }
 
 void tb_binary_free(tb_binary *binary) {

@@ -1,4 +1,4 @@
-/* Program in, GPU machine code out: NVRTC behind the disk cache. Needs no GPU and no driver. */
+/* Program in, GPU machine code or PTX out: NVRTC behind the disk cache. Needs no GPU and no driver. */
 #ifndef TB_COMPILE_COMPILE_H
 #define TB_COMPILE_COMPILE_H
 
@@ -23,5 +23,10 @@ tilebed_status tb_compile(const tb_program *program, int arch, tb_binary *binary
  */
 void tb_binary_add_to_pack(const tb_binary *binary, const tb_program *program, int arch, FILE *pack);
 void tb_binary_free(tb_binary *binary);
+
+/* The PTX that tb_compile assembles, with .file and .loc directives, as a string that the caller frees. It
+ * does not run the assembler. tb_compile leaves its PTX in the cache, so whoever needs both asks for the
+ * machine code first, and pays for one run of NVRTC. */
+tilebed_status tb_compile_ptx(const tb_program *program, int arch, char **ptx);
 
 #endif

@@ -11,7 +11,8 @@
 #define TB_NVRTC_CALLS(X)                                                                                    \
   X(nvrtcVersion) X(nvrtcGetNumSupportedArchs) X(nvrtcGetSupportedArchs) X(nvrtcGetErrorString)              \
   X(nvrtcCreateProgram) X(nvrtcCompileProgram) X(nvrtcDestroyProgram)                                        \
-  X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)
+  X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN)                      \
+  X(nvrtcGetPTXSize) X(nvrtcGetPTX)
 // clang-format on
 
 typedef struct {
@@ -30,7 +31,9 @@ tilebed_status tb_nvrtc_find(int arch, tb_nvrtc *nvrtc);
 /* Adds to `digest` the options that every program is compiled with. */
 void tb_nvrtc_digest_options(tb_digest *digest);
 
-tilebed_status tb_nvrtc_compile(const tb_nvrtc *nvrtc, const tb_program *program, int arch,
+/* Runs NVRTC once. Either result may be NULL, and without `binary` the assembler does not run. The caller
+ * frees `*ptx`. */
+tilebed_status tb_nvrtc_compile(const tb_nvrtc *nvrtc, const tb_program *program, int arch, char **ptx,
                                 tb_binary *binary);
 
 #endif

@@ -14,7 +14,9 @@
 static const char *const common_options[] = {
     "--fmad=false", /* a kernel rounds where its source says, as it does on the simulator */
     "--ftz=false",
-    "--no-source-include", /* never look in the current folder */
+    "--no-source-include",  /* never look in the current folder */
+    "--generate-line-info", /* for the simulator's reports; the next option keeps it out of the cubin */
+    "--ptxas-options=--suppress-debug-info",
     "--ptxas-options=--verbose",
 };
 
@@ -28,9 +30,11 @@ typedef struct {
   char defines[TB_DEFINES_BYTES], architecture[32], target[32];
 } option_list;
 
-static void make_options(const tb_nvrtc *nvrtc, const tb_program *program, int arch, option_list *options) {
+static void make_options(const tb_nvrtc *nvrtc, const tb_program *program, int arch, bool assemble,
+                         option_list *options) {
   const char **next = mempcpy(options->items, common_options, sizeof common_options);
-  snprintf(options->architecture, sizeof options->architecture, "-arch=sm_%d%s", arch, arch == 90 ? "a" : "");
+  snprintf(options->architecture, sizeof options->architecture, "-arch=%s_%d%s", assemble ? "sm" : "compute",
+           arch, arch == 90 ? "a" : "");
   snprintf(options->target, sizeof options->target, "-DTARGET_ARCH=%d", arch);
   *next++ = options->architecture;
   *next++ = options->target;
@@ -82,7 +86,7 @@ static tilebed_status create_unit(const tb_nvrtc *nvrtc, const tb_program *progr
   return status_of(nvrtc, result);
 }
 
-/* The log and the machine code are both fetched by asking for the size, and then for the bytes. */
+/* The log, the PTX and the machine code are all fetched by asking for the size, and then for the bytes. */
 static tilebed_status fetch(const tb_nvrtc *nvrtc, nvrtcProgram unit,
                             nvrtcResult (*measure)(nvrtcProgram, size_t *),
                             nvrtcResult (*get)(nvrtcProgram, char *), void **data, size_t *bytes) {
@@ -93,9 +97,9 @@ static tilebed_status fetch(const tb_nvrtc *nvrtc, nvrtcProgram unit,
 }
 
 static tilebed_status compile_unit(const tb_nvrtc *nvrtc, nvrtcProgram unit, const tb_program *program,
-                                   int arch, void **log, tb_binary *binary) {
+                                   int arch, void **log, void **ptx, tb_binary *binary) {
   option_list options;
-  make_options(nvrtc, program, arch, &options);
+  make_options(nvrtc, program, arch, binary != NULL, &options);
   const tilebed_status status =
       status_of(nvrtc, nvrtc->calls.nvrtcCompileProgram(unit, options.count, options.items));
   size_t log_bytes;
@@ -105,20 +109,28 @@ static tilebed_status compile_unit(const tb_nvrtc *nvrtc, nvrtcProgram unit, con
     return TB_FAIL(status, "%s does not compile for SM%d with %s:\n%s", program->file, arch,
                    *program->defines ? program->defines : "no defines",
                    log_bytes > 1 ? (char *)*log : tilebed_last_error());
+  size_t ptx_bytes;
+  if (ptx)
+    TB_TRY(fetch(nvrtc, unit, nvrtc->calls.nvrtcGetPTXSize, nvrtc->calls.nvrtcGetPTX, ptx, &ptx_bytes));
+  if (!binary) return TILEBED_OK;
   TB_TRY(tb_read_report(*log, program->entry, binary));
   return fetch(nvrtc, unit, nvrtc->calls.nvrtcGetCUBINSize, nvrtc->calls.nvrtcGetCUBIN, &binary->cubin,
                &binary->bytes);
 }
 
-tilebed_status tb_nvrtc_compile(const tb_nvrtc *nvrtc, const tb_program *program, int arch,
+tilebed_status tb_nvrtc_compile(const tb_nvrtc *nvrtc, const tb_program *program, int arch, char **ptx,
                                 tb_binary *binary) {
-  *binary = (tb_binary){0};
+  if (binary) *binary = (tb_binary){0};
   load_builtins(nvrtc);
   nvrtcProgram unit;
   TB_TRY(create_unit(nvrtc, program, &unit));
-  void *log = NULL;
-  const tilebed_status status = compile_unit(nvrtc, unit, program, arch, &log, binary);
-  if (status != TILEBED_OK) tb_binary_free(binary);
+  void *log = NULL, *text = NULL;
+  const tilebed_status status = compile_unit(nvrtc, unit, program, arch, &log, ptx ? &text : NULL, binary);
+  if (status != TILEBED_OK && binary) tb_binary_free(binary);
+  if (status == TILEBED_OK && ptx)
+    *ptx = text;
+  else
+    free(text);
   free(log);
   nvrtc->calls.nvrtcDestroyProgram(&unit);
   return status;

@@ -2,6 +2,7 @@
 #include "common/scratch.h"
 #include "common/shim.h"
 #include "compile/nvrtc.h"
+#include "compile/parallel.h"
 #include "compile/report.h"
 #include "unit/support/faults.h"
 
@@ -49,6 +50,33 @@ TEST(Compile, gives_the_same_binary_and_report_from_the_cache) {
     tb_binary_free(&fresh);
     tb_binary_free(&cached);
   }
+}
+
+TEST(Compile, gives_the_same_ptx_with_and_without_the_assembler) {
+  const tb_program program = probe(90, 3);
+  char *alone, *by_product, folder[1024];
+  setenv("TILEBED_CACHE_DIR", tb_scratch_folder(), 1);
+  ASSERT_OK(tb_compile_ptx(&program, 90, &alone));
+  EXPECT(strstr(alone, ".target sm_90a") && strstr(alone, ".loc") && strstr(alone, "probe.c"));
+  snprintf(folder, sizeof folder, "%s/other", tb_scratch_folder());
+  setenv("TILEBED_CACHE_DIR", folder, 1);
+  ASSERT_OK(compile_and_free(program, 90));
+  ASSERT_OK(tb_compile_ptx(&program, 90, &by_product));
+  EXPECT(strcmp(alone, by_product) == 0);
+  free(alone);
+  free(by_product);
+}
+
+TEST(Compile, runs_jobs_side_by_side_and_passes_on_the_error_of_any_thread) {
+  tb_compile_job jobs[] = {{.program = probe(90, 1), .arch = 90},
+                           {.program = probe(80, 64), .arch = 80},
+                           {.program = probe(90, 2), .arch = 90, .ptx_only = true},
+                           {.program = probe(90, 1), .arch = 80}};
+  EXPECT_OK(tb_compile_all(jobs, 3, 0));
+  EXPECT(jobs[0].binary.cubin && jobs[1].binary.spill_bytes == 256 && !jobs[2].binary.cubin);
+  for (int i = 0; i < 3; i++) tb_binary_free(&jobs[i].binary);
+  EXPECT_ERROR(tb_compile_all(jobs, 4, 4), TILEBED_COMPILE_ERROR, "the wrong architecture");
+  for (int i = 0; i < 4; i++) tb_binary_free(&jobs[i].binary);
 }
 
 TEST(Compile, never_takes_one_program_for_another) {
