@@ -9,8 +9,9 @@ typedef struct {
   tb_route route;
   const tb_kernel *kernels[TB_PHASES]; /* NULL where the route has no such phase */
   double estimated_us;
-  int weighed; /* routes that the cost model chose it from */
-  bool tuned;  /* a tuning file chose it */
+  int weighed;              /* routes that the cost model chose it from */
+  bool tuned;               /* a tuning file chose it */
+  const char *unused_tuned; /* the kernel that a tuning file named, where that could not be used */
 } tb_loaded_route;
 
 /* Queues the order, whose task must be the one that the route was made for. */

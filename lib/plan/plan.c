@@ -43,6 +43,11 @@ static void explain_route(tilebed_plan *plan) {
            r->decision.config.middle ? "fused in one launch; " : "", why, (long long)r->blocks[TB_MULTIPLY],
            r->decision.swapped ? " compute the transpose of D" : "", repack_words(r, TB_A),
            repack_words(r, TB_B), split);
+  if (!l->unused_tuned) return;
+  const size_t used = strlen(plan->reason);
+  snprintf(plan->reason + used, sizeof plan->reason - used, "; the tuning file names %.160s, which %s",
+           l->unused_tuned,
+           tb_config_parse(l->unused_tuned, &(tb_config){0}) ? "is not a kernel" : "does not suit this call");
 }
 
 static void explain(tilebed_plan *plan) {

@@ -96,12 +96,13 @@ static tilebed_status make_route(tilebed_handle *handle, const tb_task *task, co
  * that does not suit this problem's strides, or this release, gives way to the dispatcher. So does one that
  * would split f32 unasked. */
 static bool make_tuned_route(tilebed_handle *handle, const tilebed_problem *problem, tb_task task,
-                             tb_loaded_route *loaded) {
+                             const char **named, tb_loaded_route *loaded) {
   const tilebed_choice *asked = &problem->choice;
   tilebed_choice tuned;
   if (task.form != TB_FORM_PLAIN || task.math || asked->kernel || asked->tiling || asked->split_k ||
       asked->stream_k || !tb_tuning_find(handle->tuning, handle->device->info.arch, problem, &tuned))
     return false;
+  *named = tuned.kernel;
   task.tiling = tuned.tiling, task.split_k = tuned.split_k, task.stream_k = tuned.stream_k;
   loaded->tuned = make_route(handle, &task, tuned.kernel, problem->epilogue.source, loaded) == TILEBED_OK &&
                   !(loaded->route.decision.config.split && task.types.a == TILEBED_F32);
@@ -114,8 +115,11 @@ tilebed_status tb_route_for(tilebed_handle *handle, const tb_order *order, tb_lo
   route_key key = {.task = tb_task_of(order)};
   if (p->choice.kernel) tb_digest_add_text(&key.kernel, p->choice.kernel);
   if (tb_memo_recall(handle->routes, &key, loaded)) return TILEBED_OK;
-  if (!make_tuned_route(handle, p, key.task, loaded))
+  const char *named = NULL;
+  if (!make_tuned_route(handle, p, key.task, &named, loaded)) {
     TB_TRY(make_route(handle, &key.task, p->choice.kernel, p->epilogue.source, loaded));
+    loaded->unused_tuned = named;
+  }
   tb_memo_keep(handle->routes, &key, loaded);
   return TILEBED_OK;
 }

@@ -54,7 +54,8 @@ static tilebed_status append_locked(const char *path, const char *lines) {
   char *held = NULL, *text;
   if (exists) TB_TRY(tb_read_text_file(path, TB_TUNING_MAX_BYTES, &held));
   const char *start = held && *held ? held : new_file;
-  const int length = asprintf(&text, "%s%s%s", start, start[strlen(start) - 1] == '\n' ? "" : "\n", lines);
+  const int length =
+      asprintf(&text, "%s%s%s", start, strchr("\r\n", start[strlen(start) - 1]) ? "" : "\n", lines);
   free(held);
   if (length < 0) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory to write %s", path);
   tilebed_status status = check_loads(path, text);

@@ -49,9 +49,11 @@ TEST(BenchCommand, verifies_both_libraries_on_a_gpu) {
   EXPECT_EXIT(tb_shell("grep -c '[0-9],yes$' out.csv"), 0, "4\n");
 }
 
+/* Whether a line is written depends on who is fastest, so either outcome passes if the two commands agree. */
 TEST(BenchCommand, uses_what_tune_wrote_on_a_gpu) {
   need_a_gpu();
   EXPECT_EXIT(tb_shell(TILEBED "tune --size 256x256x256 --candidates 3 --output mine.tuning"), 0, "1 of 1");
+  const bool written = tb_shell("grep -q ^SM mine.tuning").status == 0;
   EXPECT_EXIT(tb_shell(TILEBED "bench --size 256x256x256 --tuning mine.tuning --explain"), 0,
-              "the tuning file");
+              written ? "named by the tuning file" : "by the cost model");
 }

@@ -124,6 +124,44 @@ TEST(Tuning, names_the_line_and_the_cause) {
   EXPECT_ERROR(tb_tuning_load("/dev/zero", &tuning), TILEBED_INVALID_ARGUMENT, "larger than the limit");
 }
 
+TEST(Tuning, any_line_end_reads_the_same) {
+  static const char *const ends[] = {"\n", "\r\n", "\r"};
+  const tilebed_problem problem = f32_problem(1);
+  for (size_t at = 0; at < TB_COUNT(ends); at++) {
+    char text[256];
+    const int length = sprintf(text, "tilebed-tuning 1%s# a note%s%.*s%s", ends[at], ends[at],
+                               (int)strlen(LINE) - 1, LINE, ends[at]);
+    tb_tuning *tuning;
+    ASSERT_OK(tb_tuning_parse("text", text, &tuning));
+    EXPECT_THAT(tb_tuning_find(tuning, 90, &problem, &(tilebed_choice){0}), "line end %zu", at);
+    tb_tuning_free(tuning);
+    memcpy(text + length, "oops", sizeof "oops");
+    EXPECT_ERROR(tb_tuning_parse("text", text, &tuning), TILEBED_INVALID_ARGUMENT, "text:4:");
+  }
+}
+
+TEST(Tuning, a_plan_says_why_a_line_was_not_used) {
+  static const char *const reasons[] = {"named by the tuning file", "names Retired, which is not a kernel",
+                                        "_f64_32x32x8, which does not suit this call"};
+  const char *path = new_path();
+  write_file(path, HEAD
+             "SM90 f32t f32t f32t f32 1 2 3 single 1 SM80_Device_Gemm_f32t_f32t_f32t_simt_f32_32x32x8 0 0\n"
+             "SM90 f32t f32t f32t f32 2 2 3 single 1 Retired 0 0\n"
+             "SM90 f32t f32t f32t f32 3 2 3 single 1 SM80_Device_Gemm_f64t_f64t_f64t_simt_f64_32x32x8 0 0\n");
+  tilebed_handle *handle;
+  ASSERT_OK(tilebed_create(&handle, &(tilebed_options){.device = "sim:90", .tuning_file = path}));
+  for (size_t at = 0; at < TB_COUNT(reasons); at++) {
+    static _Alignas(256) float a[9], b[6], d[6];
+    tilebed_problem problem = f32_problem((int64_t)at + 1);
+    problem.a.data = a, problem.b.data = b, problem.d.data = d;
+    tilebed_plan *plan;
+    ASSERT_OK(tilebed_plan_create(handle, &problem, &plan));
+    EXPECT_CONTAINS(tilebed_plan_describe(plan).reason, reasons[at]);
+    tilebed_plan_destroy(plan);
+  }
+  tilebed_destroy(handle);
+}
+
 TEST(Tuning, survives_damaged_files) {
   char *text;
   ASSERT_OK(tb_read_text_file(FIXTURE, TB_MANGLED_BYTES / 2, &text));
