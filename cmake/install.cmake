@@ -5,7 +5,23 @@ set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilebed)
 
 install(TARGETS tilebed tilebed_static tilebed_command EXPORT tilebed INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY lib/include/ TYPE INCLUDE)
+
+# The manual comes with every file that it links to, each where the link expects it.
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC REGEX "examples/(CMakeLists.txt|timed)" EXCLUDE)
+file(GLOB pages CONFIGURE_DEPENDS README.md docs/*.md)
+foreach(page IN LISTS pages)
+  cmake_path(GET page PARENT_PATH folder)
+  file(READ ${page} text)
+  string(REPLACE "](" "<link>" text "${text}") # a bracket would upset CMake's lists
+  string(REGEX MATCHALL "<link>[-A-Za-z0-9_./]+[#)]" links "${text}")
+  list(TRANSFORM links REPLACE "^<link>(.*).$" "${folder}/\\1")
+  foreach(linked IN LISTS links)
+    file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${linked})
+    cmake_path(GET path PARENT_PATH destination)
+    install(FILES ${linked} DESTINATION ${CMAKE_INSTALL_DOCDIR}/${destination} OPTIONAL)
+  endforeach()
+endforeach()
 
 # The Toolkit stays where it is, but libraries that ./run fetched would go with the checkout, so they come along.
 cmake_path(IS_PREFIX PROJECT_SOURCE_DIR ${TILEBED_CUDA_LIBRARY_DIR} cuda_was_fetched)

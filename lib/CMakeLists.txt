@@ -14,6 +14,7 @@ add_library(tilebed_core OBJECT ${sources})
 target_link_libraries(tilebed_core PRIVATE tilebed_headers)
 set_source_files_properties(compile/nvrtc_find.c PROPERTIES COMPILE_DEFINITIONS
   TB_NVRTC_LIBRARIES="${TILEBED_NVRTC_LIBRARY}$<$<BOOL:${TILEBED_NVRTC12_LIBRARY}>::${TILEBED_NVRTC12_LIBRARY}>")
+set_source_files_properties(base/version.c PROPERTIES COMPILE_DEFINITIONS TB_VERSION="${PROJECT_VERSION}")
 tilebed_embed(tilebed_core tb_kernel_sources kernels *.c *.h)
 
 add_library(tilebed_simulator OBJECT ${simulator_sources})

@@ -1,29 +1,40 @@
-# The testbed as a library, the `tilebed` command, and the test suite.
+# The `tilebed` command, layer by layer, and the test suite.
 
-tilebed_host_sources(sources common testbed bench cli)
-list(REMOVE_ITEM sources cli/main.c)
-if(EXISTS ${TILEBED_CUDA_INCLUDE_DIR}/cublasLt.h)
-  list(REMOVE_ITEM sources testbed/cublas/absent.c)
-else()
-  list(FILTER sources EXCLUDE REGEX "^testbed/cublas/present/")
-endif()
-add_library(tilebed_testbed STATIC ${sources})
-target_include_directories(tilebed_testbed PUBLIC . ${PROJECT_SOURCE_DIR})
-target_link_libraries(tilebed_testbed PUBLIC $<TARGET_NAME_IF_EXISTS:tilebed_reference> tilebed_internal tilebed_curand)
-target_compile_definitions(tilebed_testbed PUBLIC TB_VERSION="${PROJECT_VERSION}"
-                                                  TB_CUDA_LIBRARY_DIR="${TILEBED_CUDA_LIBRARY_DIR}")
-tilebed_embed(tilebed_testbed tb_case_files unit/cases *.cases)
-tilebed_embed(tilebed_testbed tb_suite_files bench/suites *.csv)
-foreach(folder common testbed)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/kernels)
-    tilebed_embed(tilebed_testbed tb_${folder}_sources ${folder}/kernels)
+# tilebed_layer(FOLDER BELOW...)
+# The library tilebed_FOLDER, which may use only the libraries below it. A folder named `present` is built only
+# with cuBLAS, and a file named `absent.c` only without. Device source in FOLDER/kernels is tb_FOLDER_sources.
+function(tilebed_layer folder)
+  tilebed_host_sources(sources ${folder})
+  list(REMOVE_ITEM sources ${folder}/main.c)
+  if(EXISTS ${TILEBED_CUDA_INCLUDE_DIR}/cublasLt.h)
+    list(FILTER sources EXCLUDE REGEX "/absent\\.c$")
+  else()
+    list(FILTER sources EXCLUDE REGEX "/present/")
   endif()
-endforeach()
+  add_library(tilebed_${folder} STATIC ${sources})
+  target_link_libraries(tilebed_${folder} PUBLIC ${ARGN})
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/kernels)
+    tilebed_embed(tilebed_${folder} tb_${folder}_sources ${folder}/kernels)
+  endif()
+endfunction()
+
+tilebed_layer(common tilebed_reference tilebed_internal tilebed_curand)
+target_include_directories(tilebed_common PUBLIC .)
+target_compile_definitions(tilebed_common PUBLIC TB_VERSION="${PROJECT_VERSION}"
+                                                 TB_CUDA_LIBRARY_DIR="${TILEBED_CUDA_LIBRARY_DIR}")
+
+tilebed_layer(testbed tilebed_common tilebed_cli)
+tilebed_embed(tilebed_testbed tb_case_files unit/cases *.cases)
+
+tilebed_layer(bench tilebed_testbed)
+tilebed_embed(tilebed_bench tb_suite_files bench/suites *.csv)
+
+tilebed_layer(cli tilebed_bench)
 
 add_executable(tilebed_command cli/main.c)
 add_executable(tilebed::command ALIAS tilebed_command)
 set_target_properties(tilebed_command PROPERTIES OUTPUT_NAME tilebed EXPORT_NAME command)
-target_link_libraries(tilebed_command PRIVATE tilebed_testbed)
+target_link_libraries(tilebed_command PRIVATE tilebed_cli)
 
 include(${PROJECT_SOURCE_DIR}/cmake/subjects.cmake)
 
@@ -39,7 +50,7 @@ find_package(GTest 1.11 REQUIRED)
 tilebed_host_sources(sources unit)
 add_executable(tilebed_tests common/shim.cpp ${sources})
 set_target_properties(tilebed_tests PROPERTIES OUTPUT_NAME tilebed-tests)
-target_link_libraries(tilebed_tests PRIVATE tilebed_testbed GTest::gtest)
+target_link_libraries(tilebed_tests PRIVATE tilebed_cli GTest::gtest)
 target_compile_definitions(tilebed_tests PRIVATE TB_COMMAND="$<TARGET_FILE:tilebed_command>"
                                                  TB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(tilebed_tests tilebed_command)
@@ -72,8 +83,8 @@ tilebed_add_subject(example_subject SOURCES ${PROJECT_SOURCE_DIR}/examples/subje
 
 # Tools that tests run.
 find_program(TILEBED_NVCC nvcc HINTS ${TILEBED_CUDA_INCLUDE_DIR}/../bin ${TILEBED_CUDA_INCLUDE_DIR}/../../../bin)
-target_compile_definitions(tilebed_tests PRIVATE TB_CC="${CMAKE_C_COMPILER}" TB_CTEST="${CMAKE_CTEST_COMMAND}"
-  TB_NVCC="${TILEBED_NVCC}" TB_TEST_SCRIPT="${CMAKE_CURRENT_BINARY_DIR}/tilebed_tests_register.cmake"
+target_compile_definitions(tilebed_tests PRIVATE TB_CC="${CMAKE_C_COMPILER}" TB_CXX="${CMAKE_CXX_COMPILER}"
+  TB_CTEST="${CMAKE_CTEST_COMMAND}" TB_NVCC="${TILEBED_NVCC}" TB_TEST_SCRIPT="${CMAKE_CURRENT_BINARY_DIR}/tilebed_tests_register.cmake"
   TB_SYSTEM_LIBRARIES="/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}")
 
 include(${PROJECT_SOURCE_DIR}/cmake/discovery.cmake)

@@ -17,12 +17,12 @@ concurrency:
 jobs:
   simulator:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}
       - uses: mamba-org/setup-micromamba@v2 # .ci/run gets actionlint with it
-      - run: .ci/run
+      - run: .ci/run --all
 
   sanitizers:
     runs-on: ubuntu-24.04
@@ -60,3 +60,15 @@ jobs:
         with:
           name: junit-${{ matrix.arch }}-${{ matrix.shard }}
           path: build-gpu/junit.xml
+
+  # The one check to require. A skipped matrix never reports its own checks, and GitHub counts a skipped job as passed.
+  gate:
+    needs: [simulator, sanitizers, gpu]
+    if: always()
+    runs-on: ubuntu-24.04
+    timeout-minutes: 5
+    env:
+      RESULTS: ${{ needs.simulator.result }} ${{ needs.sanitizers.result }} ${{ needs.gpu.result }}
+      FROM_FORK: ${{ github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository }}
+    steps:
+      - run: test "$RESULTS" = "success success success" || test "$RESULTS $FROM_FORK" = "success success skipped true"

@@ -8,3 +8,5 @@ foreach(check is_installed_and_found works_through_pkg_config is_fetched_and_pre
   add_test(NAME Package.${check} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package_test.sh ${check})
   set_tests_properties(Package.${check} PROPERTIES LABELS package ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77)
 endforeach()
+# It builds the whole library again, which `./run test` has no time for.
+set_property(TEST Package.is_fetched_and_precompiled APPEND PROPERTY LABELS extended)

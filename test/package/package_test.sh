@@ -38,6 +38,10 @@ is_installed_and_found() {
   { readelf --dynamic prefix/bin/tilebed "$lib/libtilebed.so" && cat "$lib"/{cmake/tilebed,pkgconfig}/*; } >paths
   if grep -F -e "$SOURCE/" -e "$BUILD/" paths; then return 1; fi
 
+  # Every link in the manual leads to an installed file.
+  grep -roP --include='*.md' '\]\(\K[^):#]+(?=[#)])' prefix/share/doc >links
+  while IFS=: read -r page link; do test -e "$(dirname "$page")/$link"; done <links
+
   prefix/bin/tilebed check --level quick "$kernel"
   "$CMAKE" -S "$consumer" -B build -DCMAKE_PREFIX_PATH="$scratch/prefix" -DSUBJECT="$subject"
   "$CMAKE" --build build
@@ -49,13 +53,20 @@ is_installed_and_found() {
 works_through_pkg_config() {
   needs pkg-config
   install_and_move
+  # The manual's own lines, with this prefix.
+  cp prefix/share/doc/tilebed/examples/first.c app.c
+  grep -E '^(export PKG_CONFIG_PATH|cc app.c)' "$SOURCE/docs/installing.md" | sed "s|/opt/tilebed/lib|$lib|" >manual.sh
+  bash -e manual.sh
+  ./a.out
+
   export PKG_CONFIG_PATH=$lib/pkgconfig LD_LIBRARY_PATH=$lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
   local flags
   read -ra flags < <(pkg-config --cflags --libs tilebed)
   "$CXX" -std=c++11 -Wall -Wextra -pedantic -Werror -x c++ "$consumer/consumer.c" "${flags[@]}" -o as_cxx
   squares ./as_cxx
-  "$CC" -std=c11 prefix/share/doc/tilebed/examples/first.c "${flags[@]}" -o first
-  ./first
+  printf '#include <stdio.h>\n#include <tilebed/tilebed.h>\nint main(void) { puts(tilebed_version()); }\n' >version.c
+  "$CC" version.c "${flags[@]}" -o version
+  [[ $(./version) == "$(pkg-config --modversion tilebed)" ]]
 }
 
 is_fetched_and_precompiled() {

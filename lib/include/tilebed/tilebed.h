@@ -28,6 +28,9 @@ typedef enum tilebed_status {
   TILEBED_DEVICE_ERROR /* the driver failed, or the simulator caught a kernel breaking a rule */
 } tilebed_status;
 
+/* The version of the library that is loaded, as "MAJOR.MINOR.PATCH". */
+TILEBED_API const char *tilebed_version(void);
+
 /* Why this thread's latest failed call failed. The text lasts until the thread's next failure. */
 TILEBED_API const char *tilebed_last_error(void);
 

@@ -3,6 +3,7 @@
 #include "common/shell.h"
 #include "common/shim.h"
 #include "testbed/cases/selection.h"
+#include "unit/cases/sample.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -52,21 +53,22 @@ static void check_case(const void *context) {
 }
 
 /* "case;sm80;gemm", or "case;sm80;batched" for GemmBatched: `ctest -L` matches parts of labels too. */
-static void write_labels(const char *name, char labels[TB_NAME_BYTES]) {
+static void write_labels(const char *name, bool sampled, char labels[TB_NAME_BYTES]) {
   char arch[16] = "", operation[64] = "";
   sscanf(name, "%15[A-Za-z0-9]_%*[A-Za-z]_%63[A-Za-z0-9]", arch, operation);
   const bool variant = strncasecmp(operation, "Gemm", 4) == 0 && operation[4];
-  snprintf(labels, TB_NAME_BYTES, "case;%s;%s", arch, operation + (variant ? 4 : 0));
+  snprintf(labels, TB_NAME_BYTES, "case;%s;%s%s", arch, operation + (variant ? 4 : 0),
+           sampled ? "" : ";extended");
   for (char *at = labels; *at; ++at) *at = (char)tolower((unsigned char)*at);
 }
 
 /* To GoogleTest the name has its dot before the tile, as in CUTLASS. */
-static void register_case(const tb_case *test_case) {
+static void register_case(const tb_case *test_case, bool sampled) {
   const char *name = test_case->name, *tile = name;
   while (*tile && !(tile[0] == '_' && isdigit((unsigned char)tile[1]))) ++tile;
   char suite[TB_NAME_BYTES], labels[TB_NAME_BYTES];
   snprintf(suite, sizeof suite, "%.*s", (int)(tile - name), name);
-  write_labels(name, labels);
+  write_labels(name, sampled, labels);
   tb_test_register(&(tb_test){suite, *tile ? tile + 1 : "default", name, labels, check_case, test_case});
 }
 
@@ -104,11 +106,15 @@ TEST_GENERATOR(cases) {
    */
   if (tb_built_in_cases(TB_TEST_ALL_KERNELS, &listed) != TILEBED_OK)
     exit(tb_complain_of(TILEBED_INVALID_ARGUMENT));
-  for (size_t i = 0; i < listed.count; ++i) register_case(listed.cases[i]);
+  bool *sampled = calloc(listed.count + 1, sizeof *sampled);
+  if (!sampled) abort();
+  tb_sample_cases(&listed, sampled);
+  for (size_t i = 0; i < listed.count; ++i) register_case(listed.cases[i], sampled[i]);
+  free(sampled);
+  tb_test_register(&(tb_test){"Dispatcher", "passes_the_testbed", NULL, "case;dispatcher;extended",
+                              check_dispatcher, NULL});
   tb_test_register(
-      &(tb_test){"Dispatcher", "passes_the_testbed", NULL, "case;dispatcher", check_dispatcher, NULL});
+      &(tb_test){"Ampere", "compiles_for_sm_100", NULL, "compile;extended", compile_for_later_gpu, "sm_100"});
   tb_test_register(
-      &(tb_test){"Ampere", "compiles_for_sm_100", NULL, "compile", compile_for_later_gpu, "sm_100"});
-  tb_test_register(
-      &(tb_test){"Ampere", "compiles_for_sm_120", NULL, "compile", compile_for_later_gpu, "sm_120"});
+      &(tb_test){"Ampere", "compiles_for_sm_120", NULL, "compile;extended", compile_for_later_gpu, "sm_120"});
 }

@@ -1,6 +1,6 @@
-/* Compiles the code in README.md and docs/: every ```c block, and every ```cuda block that declares a
- * subject. A C block without an #include is taken for statements, and may use the names that `prelude`
- * declares. */
+/* Compiles the code in README.md and docs/: every ```c block as C, C++ and CUDA, and every ```cuda block that
+ * declares a subject. A C block without an #include is taken for statements, and may use the names that
+ * `prelude` declares. */
 #include "common/shell.h"
 #include "common/shim.h"
 
@@ -14,8 +14,7 @@
 
 static const char prelude[] = "#include <stdio.h>\n#include <stdlib.h>\n#include <tilebed/subject.h>\n"
                               "extern tilebed_handle *handle;\nextern tilebed_problem problem;\n"
-                              "extern void *a, *b, *c, *d, *bias, *stream;\nextern int64_t m, n, k;\n"
-                              "int main(void) {\n";
+                              "extern void *a, *b, *c, *d, *bias, *stream;\nextern int64_t m, n, k;\n";
 
 typedef void block_visitor(const char *page, int line, const char *code);
 
@@ -49,18 +48,41 @@ static int visit_blocks(const char *fence, block_visitor *visit) {
   return blocks;
 }
 
-static void compile_c(const char *page, int line, const char *code) {
-  const bool whole = strstr(code, "#include");
-  char *source = NULL;
-  ASSERT(asprintf(&source, "%s#line %d \"%s\"\n%s%s", whole ? "" : prelude, line, page, code,
-                  whole ? "" : "}\n") > 0);
-  tb_shell_write("block.c", source);
-  free(source);
-  EXPECT_EXIT(tb_shell("'" TB_CC "' -std=c11 -Wall -Wextra -Wno-unused -Werror " INCLUDE "-c block.c"), 0,
-              "");
+static FILE *combined; /* one source file for them all, so that each compiler starts once */
+
+static void append_block(const char *page, int line, const char *code) {
+  static int count;
+  if (strstr(code, "#include"))
+    fprintf(combined, "#define tilebed_subject_under_test subject_%d\n#line %d \"%s\"\n%s#undef %s\n",
+            ++count, line, page, code, "tilebed_subject_under_test");
+  else
+    fprintf(combined, "int block_%d(void) {\n#line %d \"%s\"\n%sreturn 0;\n}\n", ++count, line, page, code);
 }
 
-TEST(Docs, c_blocks_compile) { EXPECT(visit_blocks("```c\n", compile_c) > 0); }
+static void expect_blocks_to_compile(const char *compiler, const char *file) {
+  char *source = NULL;
+  size_t bytes = 0;
+  ASSERT((combined = open_memstream(&source, &bytes)));
+  fputs(prelude, combined);
+  EXPECT(visit_blocks("```c\n", append_block) > 0);
+  fclose(combined);
+  tb_shell_write(file, source);
+  free(source);
+  EXPECT_EXIT(tb_shell("%s " INCLUDE "-c %s", compiler, file), 0, "");
+}
+
+TEST(Docs, c_blocks_compile) {
+  expect_blocks_to_compile("'" TB_CC "' -std=c11 -Wall -Wextra -Wno-unused -Werror", "blocks.c");
+}
+
+TEST(Docs, c_blocks_compile_as_cxx) {
+  expect_blocks_to_compile("'" TB_CXX "' -std=c++17 -Wall -Wno-unused -Werror", "blocks.cpp");
+}
+
+TEST(Docs, c_blocks_compile_as_cuda) {
+  if (access(TB_NVCC, X_OK) != 0) SKIP("nvcc is not installed");
+  expect_blocks_to_compile("'" TB_NVCC "' -w", "blocks.cu");
+}
 
 static void build_cuda_subject(const char *page, int line, const char *code) {
   (void)page, (void)line;

@@ -21,6 +21,16 @@ TEST(Gating, the_cases_in_ctest_are_those_that_the_command_lists) {
               "");
 }
 
+TEST(Gating, the_sample_is_small_and_has_every_word_of_the_cases) {
+  /* Less the tiles, the layouts' letters and the numbers of options. */
+  EXPECT_EXIT(ctest("", "words() { tr _ '\\n' | grep -v '[0-9]x[0-9]' | "
+                        "sed -E '/^(stages|middle)/d; s/([0-9])[a-z]$/\\1/' | sort -u; }; "
+                        "names -R '^SM[0-9]' >all; names -R '^SM[0-9]' -LE extended >sample; "
+                        "words <all >expected; words <sample | diff expected - && "
+                        "test $(($(wc -l <sample) * 4)) -lt $(wc -l <all) && cat expected"),
+              0, "SM90");
+}
+
 TEST(Gating, shards_cover_every_case_once) {
   EXPECT_EXIT(ctest("TILEBED_GATE=sim",
                     "for i in 1 2 3; do names -I $i,,3; done | grep -v '^Gate\\.' | sort >shards; "
