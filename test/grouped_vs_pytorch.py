@@ -3,9 +3,9 @@
 
     test/grouped_vs_pytorch.py build/bin/tilebed [BENCH OPTION...]
 
-By default the problems are the class `grouped` of the suite `workloads`. They must be bf16 with the layouts tn
-and a row-major output, which is what torch._grouped_mm computes. PyTorch is timed as bench times: random data
-rotated past the L2 cache, a graph's replay, and the median of ten laps. It needs PyTorch 2.8 or later.
+By default the problems are the class `grouped` of the suite `workloads`. They must be bf16 with the layouts
+tn and a row-major output, which is what torch._grouped_mm computes. PyTorch is timed as bench times: random
+data rotated past the L2 cache, a graph's replay, and the median of ten laps. It needs PyTorch 2.8 or later.
 """
 
 import json
@@ -20,20 +20,20 @@ import torch
 LAPS, CALLS_PER_LAP, CACHE_MULTIPLE = 10, 4, 4
 
 
-def run_bench(command, options):
+def run_bench(command: str, options: list[str]) -> list[dict]:
     with tempfile.NamedTemporaryFile(suffix=".json") as results:
         subprocess.run([command, "bench", *options, "--json", results.name], check=True)
         return json.load(results)["benchmarks"]
 
 
-def verify(rows, a, b, d):
-    for group, (a_part, d_part) in enumerate(zip(a.split(rows), d.split(rows))):
+def verify(rows: list[int], a: torch.Tensor, b: torch.Tensor, d: torch.Tensor) -> None:
+    for group, (a_part, d_part) in enumerate(zip(a.split(rows), d.split(rows), strict=True)):
         expected = a_part.float() @ b[group].float()
         torch.testing.assert_close(d_part.float(), expected, rtol=2**-7, atol=2**-7)
 
 
-def pytorch_microseconds(rows, n, k):
-    def random(*shape):
+def pytorch_microseconds(rows: list[int], n: int, k: int) -> float:
+    def random(*shape: int) -> torch.Tensor:
         return torch.randn(shape, device="cuda", dtype=torch.bfloat16)
 
     set_bytes = 2 * (sum(rows) * (k + n) + len(rows) * n * k)
@@ -52,10 +52,14 @@ def pytorch_microseconds(rows, n, k):
         mark.record()
     torch.cuda.synchronize()
     verify(rows, *lap[-1], outputs[-1])
-    return 1e3 * statistics.median(start.elapsed_time(end) for start, end in zip(marks, marks[1:])) / len(lap)
+    return (
+        1e3
+        * statistics.median(start.elapsed_time(end) for start, end in zip(marks, marks[1:], strict=False))
+        / len(lap)
+    )
 
 
-def main():
+def main() -> None:
     if len(sys.argv) < 2 or sys.argv[1].startswith("-"):
         sys.exit(__doc__)
     timed = run_bench(sys.argv[1], sys.argv[2:] or ["--suite", "workloads", "--class", "grouped"])
