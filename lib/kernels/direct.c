@@ -78,7 +78,6 @@ DEVICE tile_place place_in_batch(const schedule_parameters *s, int tile) {
 
 DEVICE void gemm(const multistage_parameters *parameters) {
   enum { TEAMS = DIRECT_THREADS / TEAM };
-  allow_later_kernels();
   const gemm_parameters *p = parameters->gemm;
   const schedule_parameters *plan = &p->schedule;
   const bool staged = BATCHING == BATCH_STRIDED && plan->staged_matrices,
@@ -88,6 +87,7 @@ DEVICE void gemm(const multistage_parameters *parameters) {
   tile_place own = place_in_batch(plan, tile);
   prefetch_operands(p, thread_index(), DIRECT_THREADS);
   wait_for_earlier_kernels();
+  allow_later_kernels();
   const bool multiplies = p->k > 0 && scalar_value(&p->alpha) != 0;
   staging s = {0, own.matrix + 1, 0, 0, 0, 0, 0, 0};
   if (staged) s = stage_matrices(p, multiplies);

@@ -81,7 +81,7 @@ DEVICE void consume_next_piece(consumer *self, int set) {
   }
   if (FINDS_DESTINATION_FIRST) find_destinations(to, p, &work);
   wait_for_earlier_kernels();
-  allow_later_kernels(); /* no sooner: see admits_early */
+  allow_later_kernels();
   if (BATCHING == BATCH_GROUPED &&
       uniform((s64)work.place.row * TILE_M + self->row >= group_of(p, work.place.matrix).m)) {
     pass_stages_by(&work, self);
@@ -125,7 +125,6 @@ DEVICE void consume(const hopper_parameters *p, int warp) {
 
 DEVICE void gemm(const hopper_parameters *p) {
   const int warp = warp_index();
-  if (p->gemm->admits_early) allow_later_kernels();
   ring_start(p);
   if (warp >= CONSUMER_WARPS) {
 #if PRODUCER_REGISTERS

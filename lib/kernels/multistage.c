@@ -106,7 +106,6 @@ DEVICE void run_piece(const gemm_parameters *p, const piece *work, const warp_ro
 
 DEVICE void gemm(const multistage_parameters *parameters) {
   const gemm_parameters *p = parameters->gemm;
-  if (p->admits_early) allow_later_kernels();
   const int warp = warp_index();
   const u32 stash_bytes = (sums_are_shared(p) ? PATCHES : PLANES) * PATCH_BYTES;
   scheduler s = scheduler_start(p);

@@ -71,9 +71,6 @@ typedef struct {
   int quick_store; /* 0, or how hopper_store.h's epilogue applies */
   int has_extras;  /* any scale, bias or activation */
   int activation;
-  /* Unless this is set, the next kernel is let in only once the mainloop is under way. Otherwise several
-   * would queue on the multiprocessors, and take their places so unevenly that some run twice as long. */
-  int admits_early;
   int addend_lines; /* of C that hopper.c's producer prefetches with each k tile; 0 leaves that to the
                        consumers */
   prefetch_parameters prefetched[2];

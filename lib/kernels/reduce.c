@@ -10,7 +10,6 @@
 enum { IN_FLIGHT = MIN(16, 256 / (COMB * sizeof(sum))) };
 
 DEVICE void reduce(const reduce_parameters *p) {
-  allow_later_kernels();
   const schedule_parameters *s = &p->gemm.schedule;
   const tiling t = p->tiles;
   const int across = quotient(t.tile_n, PATCH_N), patches = quotient(t.tile_m, PATCH_M) * across;
@@ -31,6 +30,7 @@ DEVICE void reduce(const reduce_parameters *p) {
   sum totals[COMB] = {0};
   ROLLED for (int worker = first; worker <= last; worker += IN_FLIGHT) {
     wait_for_earlier_kernels(); /* inside the loop, so that the divisions come before the wait */
+    allow_later_kernels();
     sum parts[IN_FLIGHT][COMB] = {{0}};
     UNROLL for (int j = 0; j < IN_FLIGHT; j++) {
       const int slot = partial_slot(worker + j, shared, rank, cluster_blocks);

@@ -98,6 +98,7 @@ DEVICE void move_square(const repack_job *job, s64 matrix, s64 line, s64 at, boo
     ROLLED for (int i = 0; i < from.lines; i++) prefetch_global(from.first + i * from.stride);
   }
   wait_for_earlier_kernels();
+  allow_later_kernels();
   if (from.bytes == 16 && alignment_of(from.first, from.stride) == 16)
     load_aligned(&s, from);
   else if (ELEMENT_BYTES >= 4)
@@ -125,7 +126,6 @@ DEVICE void move_square(const repack_job *job, s64 matrix, s64 line, s64 at, boo
 
 DEVICE void repack(const repack_parameters *p) {
   enum { WARPS = REPACK_THREADS / 32 };
-  allow_later_kernels();
   if (p->alpha.on_device) wait_for_earlier_kernels();
   if (alpha_is_zero(&p->alpha)) return;
   const int lane = lane_index();

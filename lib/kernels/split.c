@@ -137,8 +137,8 @@ DEVICE void cut_run(u32 *words, const u32 *run, f32 scale) {
 }
 
 DEVICE void split(const split_parameters *p) {
-  allow_later_kernels();
   wait_for_earlier_kernels();
+  allow_later_kernels();
   const bool second = block_index() >= p->jobs[0].strips;
   const split_job *job = &p->jobs[second];
   const s64 strip = block_index() - (second ? p->jobs[0].strips : 0);

@@ -107,6 +107,12 @@ static double misplacement(const tb_route *r, double sms) {
   return r->cluster & (r->cluster - 1) ? factor * (1 + k->odd_slices) : factor;
 }
 
+/* Whether the grid is too small to crowd the multiprocessors. */
+static bool is_small_grid(const tb_route *r) {
+  const bool alone = r->cluster == 1 && !r->blocks[TB_PREPARE];
+  return r->blocks[TB_MULTIPLY] <= (alone ? TB_MIN(r->resident / 4, 40) : 8);
+}
+
 static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   const mainloop_constants *k = tb_mainloop_constants(r);
   const load l = load_of(r);
@@ -147,7 +153,7 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   /* A kernel's prologue runs beside its predecessor only where there is room for both, as there is beside
    * one that repacks or reduces. */
   const double crowding = fmin(1, fmax(0, 2 * blocks / resident - 1) * fitted.crowding);
-  return (r->admits_early ? k->early_launch : k->launch) +
+  return (is_small_grid(r) ? k->small_launch : k->launch) +
          crowding * k->prologue * (r->blocks[TB_PREPARE] || r->blocks[TB_REDUCE] ? fitted.after_helper : 1) +
          tb_soft_max(busy, memory) + k->lone_block * fmin(busy, memory) * sms / resident +
          (r->cluster > 1) * k->cluster +

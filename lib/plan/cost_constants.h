@@ -4,7 +4,7 @@
 #define TB_PLAN_COST_CONSTANTS_H
 
 typedef struct {
-  double launch, early_launch, prologue;
+  double launch, small_launch, prologue;
   double arithmetic, fragments; /* over the peak rates of the arithmetic and of shared memory */
   double copy, masked_copy;     /* a warp's instruction that loads from global memory, and what a mask adds */
   double step_work, piece_work; /* for each warp */

@@ -199,12 +199,6 @@ static int choose_store(const tb_route *r, bool fits_32_bits) {
   return has_map ? STORE_BY_TMA : STORE_BY_THREADS;
 }
 
-/* Whether the grid is too small to crowd the multiprocessors. */
-static bool admits_early(const tb_route *r) {
-  const bool alone = r->cluster == 1 && !r->blocks[TB_PREPARE];
-  return r->blocks[TB_MULTIPLY] <= (alone ? TB_MIN(r->resident / 4, 40) : 8);
-}
-
 tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, int resident, tb_route *r) {
   *r = (tb_route){.decision = *decision,
                   .task = decision->swapped ? tb_task_swapped(*task) : *task,
@@ -233,9 +227,7 @@ tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, i
   if (c->direct) tb_plan_rounds(r);
   r->blocks[TB_MULTIPLY] = count_blocks(r, workers);
   if (c->split && task->types.a == TILEBED_F32 && task->k > 0) TB_TRY(plan_fallback(r, workers));
-  TB_TRY(c->middle ? plan_first_product(r, workers) : plan_split(r, workers));
-  r->admits_early = admits_early(r);
-  return TILEBED_OK;
+  return c->middle ? plan_first_product(r, workers) : plan_split(r, workers);
 }
 
 int tb_route_line_alignment(const tb_route *route, tb_side side) {

@@ -44,7 +44,6 @@ typedef struct {
   int cluster, resident;
   int extra_shared_bytes; /* as in tb_launch */
   int quick_store;        /* as in gemm_parameters */
-  bool admits_early;      /* likewise */
   int spare_lines[2];     /* as in hopper_parameters */
   bool store_middle_quickly, maps_inputs;
   size_t partial_sums_at, workspace_bytes;

@@ -50,11 +50,10 @@ static tilebed_status choose_and_load(tilebed_handle *handle, const tb_task *tas
   }
 }
 
-/* Two grids on the same multiprocessors let a short kernel start up under the one before. Those that admit
- * early or follow a repack have idle multiprocessors for that. */
+/* Two grids on the same multiprocessors let a short kernel start up under the one before. Those that follow a
+ * repack have idle multiprocessors for that. */
 static bool gains_from_room(const tb_loaded_route *loaded) {
-  return loaded->estimated_us < SHORT_KERNEL_US && !loaded->route.admits_early &&
-         !loaded->route.blocks[TB_PREPARE];
+  return loaded->estimated_us < SHORT_KERNEL_US && !loaded->route.blocks[TB_PREPARE];
 }
 
 /* An overlapped launch takes places as they come free, so where a grid leaves some empty, one multiprocessor

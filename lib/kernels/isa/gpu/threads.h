@@ -38,7 +38,8 @@ DEVICE void cluster_sync(void) {
 #endif
 }
 
-/* The two halves of an overlapped launch; before SM90 kernels do not overlap. */
+/* Programmatic dependent launch (PDL), which starts with SM90. A thread may trigger the dependents only after
+ * its own wait, or the next kernel could overtake the one before ours. */
 DEVICE void allow_later_kernels(void) {
 #if TARGET_ARCH >= 90
   asm volatile("griddepcontrol.launch_dependents;");
