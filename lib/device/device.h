@@ -42,7 +42,8 @@ typedef struct {
  * what is out of range with zeros. The box is one swizzle width by `box_lines`, in one matrix. */
 typedef struct {
   const void *base;
-  int element_bytes; /* 1, 2, 4 or 8; bits are copied unchanged */
+  int element_bytes;   /* 1, 2, 4 or 8 */
+  bool rounds_to_tf32; /* loads round f32 to nearest; otherwise bits are copied unchanged */
   int64_t line_length, lines, matrices;
   int64_t line_stride_bytes, matrix_stride_bytes;
   int swizzle_bytes; /* 32, 64 or 128 */

@@ -221,8 +221,8 @@ static tilebed_status resident_blocks(tb_device *device, const tb_launch *launch
 }
 
 static tilebed_status encode_tensor_map(tb_device *device, const tb_tensor_shape *shape, void *map) {
-  /* Unsigned types, because TMA may round floating ones. */
-  const CUtensorMapDataType type = shape->element_bytes == 1   ? CU_TENSOR_MAP_DATA_TYPE_UINT8
+  const CUtensorMapDataType type = shape->rounds_to_tf32       ? CU_TENSOR_MAP_DATA_TYPE_TFLOAT32
+                                   : shape->element_bytes == 1 ? CU_TENSOR_MAP_DATA_TYPE_UINT8
                                    : shape->element_bytes == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16
                                    : shape->element_bytes == 4 ? CU_TENSOR_MAP_DATA_TYPE_UINT32
                                                                : CU_TENSOR_MAP_DATA_TYPE_UINT64;

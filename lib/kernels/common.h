@@ -31,6 +31,13 @@ DEVICE u32 bits_of_f32(f32 value) {
   return bits;
 }
 
+/* Tensor cores ignore the low 13 bits of a tf32 input, so adding half a step first rounds it to nearest.
+ * Doubling keeps an infinity, and moves a NaN's payload out of those bits. */
+DEVICE tf32 round_to_tf32(tf32 bits) {
+  const f32 value = f32_from_bits(bits);
+  return (bits & 0x7f800000u) == 0x7f800000u ? bits_of_f32(value + value) : bits + 0x1000u;
+}
+
 /* For exponents from -126 to 127. */
 DEVICE f32 power_of_two(int exponent) { return f32_from_bits((u32)(exponent + 127) << 23); }
 

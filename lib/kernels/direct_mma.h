@@ -31,6 +31,9 @@ DEVICE operand_register pack_inputs(const A_TYPE *inputs, const strip *s, int ro
   operand_register packed;
   UNROLL for (int i = 0; i < INPUTS_PER_REGISTER; i++) together[i] = input_at(inputs, s, LANE_K, row, k + i);
   copy_bits(&packed, together, sizeof packed);
+#if FORMAT(A_TYPE) == FORMAT_tf32
+  packed = round_to_tf32(packed);
+#endif
   return packed;
 }
 

@@ -7,6 +7,41 @@
 
 #include "loader.h"
 
+/* wgmma truncates tf32, and only TMA rounds it on the way in. So here the producer rounds each stage in place
+ * before it hands it over, while the copies of the next ROUNDING_LAG stages are in flight. */
+enum { ROUNDS_STAGES = FORMAT(A_TYPE) == FORMAT_tf32, ROUNDING_LAG = MIN(STAGES - 2, 2) };
+
+/* The thread's own copies to the stage must have landed. */
+DEVICE void round_stage(const ring *r, int thread) {
+  group_sync(PRODUCER_BARRIER, PRODUCER_THREADS);
+  ROLLED for (int at = thread * 16; at < (TILE_M + TILE_N) * TILE_K * 4; at += PRODUCER_THREADS * 16) {
+    tf32 values[4];
+    load_shared(values, stage_address(r) + (u32)at, 16);
+    UNROLL for (int i = 0; i < 4; i++) values[i] = round_to_tf32(values[i]);
+    store_shared(stage_address(r) + (u32)at, values, 16);
+  }
+  async_proxy_fence();
+  mbarrier_arrive(full_barrier(r));
+}
+
+DEVICE void fill_and_round_stages(loaders *l, ring *r, int warp) {
+  const int tiles = l->tiles_left;
+  ring landed = *r;
+  ROLLED for (int step = 0; step < tiles + ROUNDING_LAG; step++) {
+    const int thread = warp * 32 + late_lane_index();
+    if (step < tiles) {
+      await_empty(r);
+      loaders_fetch(l, stage_address(r), thread);
+      ring_advance(r);
+    }
+    copy_async_commit();
+    if (step < ROUNDING_LAG) continue;
+    copy_async_wait((int)ROUNDING_LAG);
+    round_stage(&landed, thread);
+    ring_advance(&landed);
+  }
+}
+
 /* With `whole`, no tile is ragged, which keeps this loop short. */
 DEVICE void fill_stages(loaders *l, ring *r, int warp, int tiles, bool whole) {
   const int lane = late_lane_index();
@@ -32,6 +67,10 @@ DEVICE void produce_by_copies(const hopper_parameters *p, int warp) {
     UNROLL for (int plane = 0; plane < PLANES; plane++)
         loaders_start(l + plane, p->gemm + work.set + plane, &work, warp * 32 + lane_index());
     wait_for_earlier_kernels();
+    if (ROUNDS_STAGES) {
+      fill_and_round_stages(l, &r, warp);
+      continue;
+    }
     fill_stages(l, &r, warp, MIN(whole_tiles(l), whole_tiles(l + PLANES - 1)), true);
     fill_stages(l, &r, warp, l->tiles_left, false);
   }

@@ -9,7 +9,7 @@
 
 #include "scheduler.h"
 
-enum { CONSUMER_WARPS = THREADS / 32 - 4, PRODUCER_THREADS = 128 };
+enum { CONSUMER_WARPS = THREADS / 32 - 4, PRODUCER_THREADS = 128, PRODUCER_BARRIER = 15 };
 
 typedef struct {
   int stage;

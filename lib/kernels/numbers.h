@@ -21,7 +21,7 @@ DEVICE s32 widen_s8(s8 x) { return x; }
 DEVICE s32 widen_u8(u8 x) { return x; }
 DEVICE f32 widen_f16(f16 x) { return f16_to_f32(x); }
 DEVICE f32 widen_bf16(bf16 x) { return f32_from_bits((u32)x << 16); }
-DEVICE f32 widen_tf32(tf32 x) { return f32_from_bits(x & 0xffffe000u); }
+DEVICE f32 widen_tf32(tf32 x) { return f32_from_bits(round_to_tf32(x) & 0xffffe000u); }
 DEVICE f32 widen_e5m2(e5m2 x) { return f16_to_f32((f16)(x << 8)); }
 DEVICE f32 widen_e4m3(e4m3 x) {
   if ((x & 0x7f) == 0x7f) return f32_from_bits(0x7fffffffu);

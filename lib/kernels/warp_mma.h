@@ -72,6 +72,9 @@ DEVICE void load_cells(operand_register *cells, int rows, operand x, u32 stage, 
       load_shared(cells + i, first + element_offset(x, lane / 4, lane % 4) + cell_offset(x, i), INPUT_BYTES);
     }
   }
+#if FORMAT(A_TYPE) == FORMAT_tf32
+  UNROLL for (int i = 0; i < count; i++) cells[i] = round_to_tf32(cells[i]);
+#endif
 }
 
 DEVICE void load_fragments(fragments *f, u32 a_stage, u32 b_stage, int row, int column, int k) {

@@ -56,6 +56,7 @@ static tilebed_status encode_input(const call *c, tb_side side, const gemm_param
    */
   const bool streams_askew = read_once && tb_route_line_alignment(c->route, side) < 128;
   const tb_tensor_shape shape = {.element_bytes = tb_type_bytes(tb_fed_types(&d->config).a),
+                                 .rounds_to_tf32 = d->config.types.a == TILEBED_TF32,
                                  .line_length =
                                      tile->k_major ? gemm->k : tb_route_mapped_rows(c->route, side),
                                  .lines = tile->k_major ? (side == TB_A ? gemm->m : gemm->n) : gemm->k,

@@ -85,6 +85,12 @@ static span span_of(const transfer *copy, int box_line) {
   return (span){(uint8_t *)shape->base + offset, first, end};
 }
 
+/* To nearest even, as an H100 does it. */
+static void round_to_tf32(uint32_t *words, uint32_t count) {
+  for (uint32_t *x = words; x < words + count; x++)
+    *x = (*x & 0x7fffffffu) > 0x7f800000u ? 0x7fffe000u : (*x + 0xfffu + (*x >> 13 & 1)) & 0xffffe000u;
+}
+
 static void move(const transfer *copy) {
   const uint32_t width = (uint32_t)copy->shape.swizzle_bytes;
   if (!copy->stores) memset(tb_shared_data(copy->block, copy->address), 0, box_bytes(copy));
@@ -101,6 +107,8 @@ static void move(const transfer *copy) {
         memcpy(shared, global, (size_t)(inside.end - byte));
     }
   }
+  if (!copy->stores && copy->shape.rounds_to_tf32)
+    round_to_tf32((uint32_t *)tb_shared_data(copy->block, copy->address), box_bytes(copy) / 4);
 }
 
 static const tb_tensor_shape *shape_of(const tb_thread *thread, const void *map) {

@@ -67,7 +67,7 @@ typedef enum tilebed_type {
   TILEBED_F64,
   TILEBED_F16,
   TILEBED_BF16,
-  TILEBED_TF32, /* inputs only: stored as f32, whose low 13 bits are ignored */
+  TILEBED_TF32, /* inputs only: stored as f32, and rounded to nearest on its way to the tensor cores */
   TILEBED_E4M3,
   TILEBED_E5M2,
   TILEBED_S8,
