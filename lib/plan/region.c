@@ -1,8 +1,12 @@
+/* A byte of a region lies at first + matrix * matrix_stride + line * stride + an offset below line_bytes. So
+ * two regions overlap where a linear equation has a solution in bounded whole numbers. The search for one
+ * takes a few steps where strides nest, as those of views into one tensor do, however large the counts are.
+ */
 #include "plan/region.h"
 
 #include "base/arithmetic.h"
 
-static int64_t matrix_span(const tb_region *r) { return (r->lines - 1) * r->stride + r->line_bytes; }
+#include <stdlib.h>
 
 int64_t tb_region_span(const tb_region *r) {
   if (!r->lines || !r->line_bytes || !r->matrices) return 0;
@@ -14,64 +18,89 @@ int64_t tb_region_span(const tb_region *r) {
   return span < INT64_MAX / 4 ? span : -1; /* so that sums of spans and distances are safe too */
 }
 
-/* Of `count` pieces, each `length` long and `stride` after the last, those from *first to *last have a byte
- * in [begin, end). */
-static bool pieces_in(int64_t begin, int64_t end, int64_t length, int64_t stride, int64_t count,
-                      int64_t *first, int64_t *last) {
-  if (end <= 0 || begin >= (count - 1) * stride + length) return false;
-  *first = begin < length ? 0 : (begin - length) / stride + 1;
-  *last = stride ? TB_MIN(count - 1, (end - 1) / stride) : 0;
-  return *first <= *last;
-}
+/* `stride` times any whole number from 0 to `most`. */
+typedef struct {
+  int64_t stride, most;
+} term;
 
-/* Whether the region has a byte in [begin, end), counted from its first. */
-static bool touches(const tb_region *r, int64_t begin, int64_t end) {
-  int64_t matrix, last_matrix, line, last_line;
-  if (!pieces_in(begin, end, matrix_span(r), r->matrix_stride, r->matrices, &matrix, &last_matrix))
-    return false;
-  for (; matrix <= last_matrix; matrix++) {
-    const int64_t origin = matrix * r->matrix_stride;
-    if (pieces_in(begin - origin, end - origin, r->line_bytes, r->stride, r->lines, &line, &last_line))
-      return true;
-  }
-  return false;
-}
+enum { MOST_TERMS = 4 };
+
+/* Asks whether the terms can sum to a value from `target` - `slack` to `target`. */
+typedef struct {
+  term terms[MOST_TERMS];
+  int count;
+  int64_t target, slack;
+} equation;
 
 static int64_t common_divisor(int64_t x, int64_t y) { return y ? common_divisor(y, x % y) : x; }
 
-/* The region's lines all start at the same place in a period of this many bytes. */
-static int64_t period_of(const tb_region *r) {
-  return common_divisor(r->lines > 1 ? r->stride : 0, r->matrices > 1 ? r->matrix_stride : 0);
+/* Terms come in order of stride. One whose steps the slack or a finer term can fill in only extends that. */
+static void add_term(equation *e, term t) {
+  if (!t.stride || !t.most) return;
+  if (t.stride <= e->slack + 1) {
+    e->slack += t.stride * t.most;
+    return;
+  }
+  for (term *finer = e->terms; finer < e->terms + e->count; finer++) {
+    if (t.stride % finer->stride || t.stride / finer->stride > finer->most + 1) continue;
+    finer->most += t.stride / finer->stride * t.most;
+    return;
+  }
+  e->terms[e->count++] = t;
 }
 
-bool tb_regions_overlap(const tb_region *x, const tb_region *y) {
-  if (y->first < x->first) return tb_regions_overlap(y, x);
-  const int64_t span = tb_region_span(x);
-  if (y->first - x->first >= (uint64_t)span || !tb_region_span(y)) return false;
-  const int64_t distance = (int64_t)(y->first - x->first);
-
-  /* Blocks side by side in one matrix keep to different parts of each line: no need to walk those. */
-  const int64_t period = common_divisor(period_of(x), period_of(y));
-  if (period && distance % period >= x->line_bytes && distance % period + y->line_bytes <= period)
-    return false;
-
-  for (int64_t matrix = 0; matrix < (y->matrix_stride ? y->matrices : 1); matrix++) {
-    for (int64_t line = 0; line < y->lines; line++) {
-      const int64_t begin = distance + matrix * y->matrix_stride + line * y->stride;
-      if (begin >= span) break;
-      if (touches(x, begin, begin + y->line_bytes)) return true;
-    }
+/* Tries each value of the term that the others' bounds leave the fewest. */
+static bool is_solvable(equation e) {
+  int64_t divisor = 0, reach = e.slack, first = 0, last = INT64_MAX;
+  for (int i = 0; i < e.count; i++) {
+    divisor = common_divisor(divisor, e.terms[i].stride);
+    reach += e.terms[i].stride * e.terms[i].most;
+  }
+  if (e.target < 0 || e.target > reach) return false;
+  if (!divisor) return true;
+  if (e.target % divisor > e.slack) return false;
+  int chosen = 0;
+  for (int i = 0; i < e.count; i++) {
+    const term t = e.terms[i];
+    const int64_t low = TB_MAX(0, t.most - (reach - e.target) / t.stride),
+                  high = TB_MIN(t.most, e.target / t.stride);
+    if (high - low < last - first) chosen = i, first = low, last = high;
+  }
+  const int64_t stride = e.terms[chosen].stride, target = e.target;
+  e.terms[chosen] = e.terms[--e.count];
+  for (int64_t value = first; value <= last; value++) {
+    e.target = target - value * stride;
+    if (is_solvable(e)) return true;
   }
   return false;
 }
 
-/* Any two matrices lie as the first and some other do. That other's first line is enough to test, since each
- * of its later lines lies against the first matrix's later lines in the same way. */
-bool tb_region_overlaps_itself(const tb_region *r) {
-  if (!tb_region_span(r)) return false;
-  tb_region first = *r;
+static int by_stride(const void *x, const void *y) {
+  const int64_t first = ((const term *)x)->stride, second = ((const term *)y)->stride;
+  return (first > second) - (first < second);
+}
+
+/* x's bytes are counted up from its first and y's down from its last, so that every term adds. */
+bool tb_regions_overlap(const tb_region *x, const tb_region *y) {
+  const uint64_t x_span = (uint64_t)tb_region_span(x), y_span = (uint64_t)tb_region_span(y);
+  if (!x_span || !y_span || (y->first - x->first >= x_span && x->first - y->first >= y_span)) return false;
+  term terms[MOST_TERMS] = {{x->stride, x->lines - 1},
+                            {x->matrix_stride, x->matrices - 1},
+                            {y->stride, y->lines - 1},
+                            {y->matrix_stride, y->matrices - 1}};
+  qsort(terms, MOST_TERMS, sizeof *terms, by_stride);
+  equation e = {.target = (int64_t)(y->first + y_span - 1 - x->first),
+                .slack = x->line_bytes + y->line_bytes - 2};
+  for (int i = 0; i < MOST_TERMS; i++) add_term(&e, terms[i]);
+  return is_solvable(e);
+}
+
+/* Any two matrices of a batch lie as the first and some other do. */
+bool tb_region_overlaps_itself(const tb_region *region) {
+  if (region->matrices < 2) return false;
+  tb_region first = *region, others = *region;
   first.matrices = 1;
-  for (int64_t matrix = 1; matrix < r->matrices && matrix * r->matrix_stride < matrix_span(r); matrix++)
-    if (touches(&first, matrix * r->matrix_stride, matrix * r->matrix_stride + r->line_bytes)) return true;
-  return false;
+  others.matrices--;
+  others.first += (uint64_t)region->matrix_stride;
+  return tb_regions_overlap(&first, &others);
 }

@@ -46,3 +46,16 @@ TEST(Region, reports_a_span_that_overflows) {
   EXPECT_EQ(tb_region_span(&(tb_region){0, 8, INT64_MAX / 4, 8, 1, 0}), -1);
   EXPECT_EQ(tb_region_span(&(tb_region){0, 8, 1, 8, 3, INT64_MAX / 2 + 1}), -1);
 }
+
+/* Q, K and V of 2^12 heads and 2^30 tokens in one tensor. Walking their lines would never end. */
+TEST(Region, tells_the_parts_of_a_huge_packed_tensor_apart) {
+  const int64_t head = 256, heads = 1 << 12, tokens = 1 << 30;
+  const tb_region q = {4096, head, tokens, 3 * heads * head, heads, head};
+  tb_region v = q, every_other_token = q;
+  v.first += (uint64_t)(2 * heads * head);
+  EXPECT(!tb_regions_overlap(&q, &v) && !tb_regions_overlap(&v, &q) && !tb_region_overlaps_itself(&v));
+  every_other_token.stride *= 2, every_other_token.lines /= 2;
+  EXPECT(!tb_regions_overlap(&every_other_token, &v));
+  v.first++;
+  EXPECT(tb_regions_overlap(&q, &v));
+}
