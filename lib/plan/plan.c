@@ -129,6 +129,10 @@ tilebed_status tilebed_plan_run(const tilebed_plan *plan, const tilebed_operands
   TB_REQUIRE(plan, "plan is NULL");
   TB_REQUIRE(!operands || plan->itinerary.order.form == TB_FORM_PLAIN,
              "operands is set, but back-to-back and planar plans take only NULL");
+  TB_REQUIRE(!operands || plan->problem.batch.kind != TILEBED_GROUPED ||
+                 !(operands->a || operands->b || operands->c || operands->d),
+             "operands has matrices, but a grouped plan takes those from batch.groups; only operands.stream "
+             "may be set");
   const tb_itinerary *it = &plan->itinerary;
   if (!operands && it->order.form == TB_FORM_PLAIN && !it->workspace_bytes && tb_can_repeat(&plan->problem))
     return tb_repeat_gemm(plan->handle, &plan->problem);

@@ -309,7 +309,7 @@ TILEBED_API tilebed_status tilebed_planar_plan_create(tilebed_handle *handle,
 /* The strings last as long as the plan. */
 TILEBED_API tilebed_plan_info tilebed_plan_describe(const tilebed_plan *plan);
 /* With `operands` NULL, runs on the pointers and the stream that the plan was made with. Back-to-back and
- * planar plans, which have more operands, take only NULL. */
+ * planar plans, which have more operands, take only NULL. A grouped plan takes only a new stream. */
 TILEBED_API tilebed_status tilebed_plan_run(const tilebed_plan *plan, const tilebed_operands *operands);
 TILEBED_API void tilebed_plan_destroy(tilebed_plan *plan);
 

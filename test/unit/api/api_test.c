@@ -146,6 +146,22 @@ TEST(Api, a_plan_keeps_its_scalars_and_takes_new_pointers) {
   finish(&f);
 }
 
+TEST(Api, a_grouped_plan_refuses_new_matrices_and_takes_a_new_stream) {
+  fixture f = start("sim");
+  tilebed_group *group = (tilebed_group *)f.spare;
+  *group = (tilebed_group){f.a, f.b, NULL, f.d, SIDE, SIDE, SIDE, 0, 0, 0, 0};
+  f.problem.batch = (tilebed_batch){TILEBED_GROUPED, 1, group};
+  tilebed_plan *plan;
+  ASSERT_OK(tilebed_plan_create(f.handle, &f.problem, &plan));
+  EXPECT_ERROR(tilebed_plan_run(plan, &(tilebed_operands){.a = f.a, .b = f.a, .d = f.b}),
+               TILEBED_INVALID_ARGUMENT, "batch.groups");
+  expect_all(f.d, UNTOUCHED);
+  ASSERT_OK(tilebed_plan_run(plan, &(tilebed_operands){.stream = NULL}));
+  expect_all(f.d, 2 * SIDE);
+  tilebed_plan_destroy(plan);
+  finish(&f);
+}
+
 TEST(Api, reports_a_mistake_in_an_epilogue_at_the_callers_line) {
   fixture f = start("sim");
   f.problem.epilogue.source = "const scalar y = x + 1;\nreturn y + missing;";
