@@ -72,8 +72,11 @@ static inline bool tb_config_prepares(const tb_config *config) {
   return config->operation <= TB_GEMM_BATCHED && config->a_layout != TILEBED_INTERLEAVED_32;
 }
 
-/* An illegal name fails with the rule that it breaks and, where there is one, the nearest legal name. */
+/* A name that asks for a feature that tilebed lacks fails with TILEBED_UNSUPPORTED. Any other illegal name
+ * fails with the rule that it breaks and, where there is one, the nearest legal name. */
 tilebed_status tb_config_parse(const char *name, tb_config *config);
+/* The words of a legal name that select nothing, as in "pingpong, fp8_fast_accum"; "" if there are none. */
+void tb_config_ignored_words(const char *name, char words[TB_NAME_BYTES]);
 /* A name that parses back to `config`. */
 void tb_config_name(const tb_config *config, char name[TB_NAME_BYTES]);
 

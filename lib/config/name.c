@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "config/remarks.h"
 #include "config/rules.h"
+#include "config/unsupported.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -43,8 +44,16 @@ static bool take_word(const char **at, const char *word) {
   return strncasecmp(*at, word, strlen(word)) == 0 && take_up_to(at, *at + strlen(word));
 }
 
-static void take_remarks(const char **at) {
-  for (size_t i = 0; i < tb_remark_count;) i = take_word(at, tb_remarks[i]) ? 0 : i + 1;
+/* Takes a word that selects nothing, and adds it to the list `ignored`. */
+static bool ignore_word(const char **at, const char *word, char ignored[TB_NAME_BYTES]) {
+  if (!take_word(at, word)) return false;
+  const size_t length = strlen(ignored);
+  snprintf(ignored + length, TB_NAME_BYTES - length, "%s%s", length ? ", " : "", word);
+  return true;
+}
+
+static void take_remarks(const char **at, char ignored[TB_NAME_BYTES]) {
+  for (size_t i = 0; i < tb_remark_count;) i = ignore_word(at, tb_remarks[i], ignored) ? 0 : i + 1;
 }
 
 /* Reads `prefix` and a number from 1 to 9999; returns where it ends, or NULL. */
@@ -95,10 +104,10 @@ static bool take_matrix(const char **at, tilebed_type *type, tilebed_layout *lay
   return take_type(at, type, 1);
 }
 
-static void take_options(const char **at, tb_config *c) {
+static void take_options(const char **at, tb_config *c, char ignored[TB_NAME_BYTES]) {
   for (const char *before = NULL; before != *at;) {
     before = *at;
-    take_remarks(at);
+    take_remarks(at, ignored);
     if (!c->stages) take_number(at, "stages", &c->stages);
     if (!c->middle) take_number(at, "middle", &c->middle);
     c->split |= take_word(at, "split");
@@ -106,12 +115,12 @@ static void take_options(const char **at, tb_config *c) {
   }
 }
 
-static bool take_operation(const char **at, tb_operation *operation) {
+static bool take_operation(const char **at, tb_operation *operation, char ignored[TB_NAME_BYTES]) {
   for (*operation = TB_GEMM; *operation < TB_COUNT(operations); ++*operation)
     if (take_word(at, operations[*operation])) return true;
   *operation = TB_GEMM;
   for (size_t i = 0; i < TB_COUNT(other_gemms); i++)
-    if (take_word(at, other_gemms[i])) return true;
+    if (ignore_word(at, other_gemms[i], ignored)) return true;
   return false;
 }
 
@@ -127,10 +136,10 @@ static bool take_class(const char **at, tb_class *kind) {
 }
 
 /* Returns what should have come at `*at`, or NULL if the whole name was read. */
-static const char *read_name(const char **at, tb_config *c) {
+static const char *read_name(const char **at, tb_config *c, char ignored[TB_NAME_BYTES]) {
   if (!take_number(at, "SM", &c->arch)) return "an architecture such as SM80";
   if (!take_word(at, "Device")) return "\"Device\"";
-  if (!take_operation(at, &c->operation))
+  if (!take_operation(at, &c->operation, ignored))
     return "an operation: Gemm, GemmBatched, GemmArray, GemmGrouped, GemmPlanarComplex, "
            "GemmPlanarComplexArray or B2bGemm";
   if (!take_matrix(at, &c->types.a, &c->a_layout, &c->conjugate_a) ||
@@ -138,19 +147,23 @@ static const char *read_name(const char **at, tb_config *c) {
       !take_matrix(at, &c->types.d, &c->d_layout, NULL))
     return "a type (f64, f32, tf32, f16, bf16, e4m3, e5m2, s32, s8, u8) and a layout (n, t, i; for complex "
            "inputs c, h), as in f16t";
-  take_remarks(at);
+  take_remarks(at, ignored);
   if (!take_class(at, &c->kind)) return "a class: simt, wmma_tensor_op, tensor_op or tensor_op_gmma";
-  take_remarks(at);
+  take_remarks(at, ignored);
   if (!take_type(at, &c->types.accumulator, 0)) return "the accumulator's type, such as f32";
   if (c->arch == 70 && c->kind == TB_MMA) c->kind = TB_WMMA;
   const tb_operation named = c->operation;
   if (c->operation == TB_GEMM && take_word(at, "ptr_array")) c->operation = TB_GEMM_ARRAY;
   if (c->operation == TB_GEMM && take_word(at, "group_gemm")) c->operation = TB_GEMM_GROUPED;
-  take_remarks(at);
+  take_remarks(at, ignored);
   if (!take_shape(at, &c->tile)) return "a tile such as 128x128x32";
   if (take_shape(at, c->kind == TB_WGMMA ? &c->cluster : &c->warp)) take_shape(at, &c->instruction);
-  if (c->operation != named) c->cluster = (tb_shape){0}; /* CUTLASS multicasts in those two, and we cannot */
-  take_options(at, c);
+  if (c->operation != named &&
+      c->cluster.m * c->cluster.n > 1) { /* CUTLASS multicasts in those two, and we cannot */
+    ignore_word(&(const char *){"the cluster"}, "the cluster", ignored);
+    c->cluster = (tb_shape){0};
+  }
+  take_options(at, c, ignored);
   return **at ? "the end of the name, or an option such as stages4" : NULL;
 }
 
@@ -159,21 +172,30 @@ tilebed_status tb_config_parse(const char *name, tb_config *config) {
     return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%.40s...: a kernel's name may have at most %d characters", name,
                    TB_NAME_BYTES - 1);
   tb_config written = {0};
-  const char *at = name, *expected = read_name(&at, &written);
+  char ignored[TB_NAME_BYTES] = "";
+  const char *at = name, *expected = read_name(&at, &written, ignored);
+  *config = written;
+  if (!expected && tb_config_complete(config) == TILEBED_OK) return TILEBED_OK;
+
+  const bool mixed = !expected && tb_type_family(written.types.a) != tb_type_family(written.types.b);
+  const char *lacking = mixed ? TB_MIXED_INPUTS : tb_unsupported_feature(name);
+  if (lacking) return TB_FAIL(TILEBED_UNSUPPORTED, "%s: unsupported: tilebed has no %s", name, lacking);
   if (expected)
     return TB_FAIL(TILEBED_INVALID_ARGUMENT,
                    "%s: expected %s at \"%s\"; a legal name is "
                    "SM80_Device_Gemm_f32n_f32t_f32t_simt_f32_128x128x8_32x64x1",
                    name, expected, at);
-  *config = written;
-  if (tb_config_complete(config) == TILEBED_OK) return TILEBED_OK;
-
   char rule[256], nearest_name[TB_NAME_BYTES];
   tb_config nearest;
   snprintf(rule, sizeof rule, "%s", tilebed_last_error());
   if (!tb_config_nearest(&written, &nearest)) return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s: %s", name, rule);
   tb_config_name(&nearest, nearest_name);
   return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s: %s; the nearest legal name is %s", name, rule, nearest_name);
+}
+
+void tb_config_ignored_words(const char *name, char words[TB_NAME_BYTES]) {
+  words[0] = '\0';
+  read_name(&name, &(tb_config){0}, words);
 }
 
 static char layout_letter(tilebed_layout layout, bool conjugate) {

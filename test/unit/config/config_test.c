@@ -110,6 +110,32 @@ TEST(Config, says_where_a_name_stops_making_sense) {
   EXPECT_ERROR(tb_config_parse(endless, &config), TILEBED_INVALID_ARGUMENT, "at most 191 characters");
 }
 
+TEST(Config, calls_a_missing_feature_unsupported_and_offers_no_other_name) {
+  const char *const cases[][2] = {
+      {"SM80_Device_Conv2d_Fprop_Analytic_ImplicitGemm_f16nhwc_f16nhwc_f32nhwc_tensor_op_f32.128x128",
+       "convolution"},
+      {"SM80_Device_Sparse_Gemm_f16t_f16n_f32t_tensor_op_f32.128x128x64_64x64x64", "sparse"},
+      {"SM80_Device_Gemm_s4t_s4n_s32t_tensor_op_s32.128x128x256_64x64x256", "fewer than 8 bits"},
+      {"SM80_Device_Gemm_cf64n_cf64t_cf64t_tensor_op_f64.32x32x16_16x16x16", "complex"},
+      {"SM90_Device_Gemm_f16t_s8n_f16t_tensor_op_gmma_f32.128x128x64_1x1x1", "different types"},
+      {"SM50_Device_Gemm_f32n_f32t_f32t_simt_f32_128x128x8_32x64x1", "before SM70"},
+      {"SM100_Device_Gemm_f16t_f16n_f32t_tensor_op_f32.128x128x64", "Blackwell"}};
+  for (size_t i = 0; i < TB_COUNT(cases); i++) {
+    tb_config config;
+    EXPECT_ERROR(tb_config_parse(cases[i][0], &config), TILEBED_UNSUPPORTED, cases[i][1]);
+    EXPECT(!strstr(tilebed_last_error(), "legal name"));
+  }
+}
+
+TEST(Config, lists_the_words_that_select_nothing) {
+  char words[TB_NAME_BYTES];
+  tb_config_ignored_words(HOPPER "128x128x64_2x1x1_stages4", words);
+  EXPECT_STREQ(words, "");
+  tb_config_ignored_words(
+      "SM90_Device_Gemm_f8t_f8n_f32t_tensor_op_gmma_f32_ptr_array.64x64x128_2x2x1_fp8_fast_accum", words);
+  EXPECT_STREQ(words, "the cluster, fp8_fast_accum");
+}
+
 TEST(Config, survives_damaged_names) {
   const char *const seeds[] = {
       SGEMM "128x128x8_32x64x1_stages4", HOPPER "128x256x64_2x1x1",
@@ -128,9 +154,12 @@ TEST(Config, survives_damaged_names) {
       if (kind > 0) *at = letters[(size_t)rand_r(&state) % strlen(letters)];
     }
     tb_config config;
-    if (tb_config_parse(name, &config) == TILEBED_OK) {
+    const tilebed_status status = tb_config_parse(name, &config);
+    if (status == TILEBED_OK) {
       expect_round_trip(&config);
       legal++;
+    } else if (status == TILEBED_UNSUPPORTED) {
+      EXPECT_CONTAINS(tilebed_last_error(), "tilebed has no");
     } else {
       expect_legal_suggestion(name);
     }

@@ -99,7 +99,7 @@ TEST(Simulator, refuses_an_unsound_launch) {
 TEST(Simulator, refuses_a_tensor_map_that_the_driver_would) {
   tb_device *device = tb_open_simulator();
   tensor_map map;
-  const tb_tensor_shape good = {&map, 2, 64, 8, 1, 128, 0, 128, 8, 0};
+  const tb_tensor_shape good = {&map, 2, false, 64, 8, 1, 128, 0, 128, 8, 0};
   EXPECT_OK(device->calls->encode_tensor_map(device, &good, &map));
   tb_tensor_shape bad[] = {good, good, good, good, good};
   const char *fields[] = {"base", "line_stride_bytes", "lines", "box_lines", "swizzle_bytes"};

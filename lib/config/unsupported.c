@@ -1,0 +1,32 @@
+#include "config/unsupported.h"
+
+#include "base/arithmetic.h"
+
+#include <fnmatch.h>
+#include <stddef.h>
+
+/* Extended shell patterns on the whole name, in any letter case. */
+static const struct {
+  const char *pattern, *feature;
+} features[] = {
+    {"*conv[123]d*", "convolution"},
+    {"*@(_Sparse|sptensorop)*", "sparse operands"},
+    {"*_@(Syrk|Syr2k|Herk|Her2k|Rank2K|Symm|Hemm|Trmm)*", "symmetric, Hermitian or triangular products"},
+    {"*_@(Gemv|Gett)_*", "separate GEMV or tensor-contraction kernels"},
+    {"*@(Blockscale|Blockwise)*", "block scales"},
+    {"SM@(5?|6?)_*", "kernels for GPUs before SM70"},
+    {"@(SM1[0-9][0-9]|cutlass3x_sm1[0-9][0-9])*",
+     "kernels of Blackwell's own; those GPUs run the SM80 to SM90 mma.sync names"},
+    {"*_@([su][24]|b1|e2m1|e2m3|e3m2)[nt]_*", "operands of fewer than 8 bits"},
+    {"*_[cq]@(f16|f32|tf32|f64)[ntch]_*", "interleaved complex numbers or quaternions"},
+    {"*_f@(32|64)a[nt]_*", "affine layouts"},
+    {"*_mixed_input*", TB_MIXED_INPUTS},
+    {"*@(WithBroadcast|WithReduction|Reduce|Aux|VoidD|dReLU|dGELU|dBias|bGrad|EVT|Broadcast)*",
+     "epilogue trees, reductions or second outputs; an elementwise step can be an epilogue of your own"},
+    {"*Scheduler*", "separate tests of tile schedulers"}};
+
+const char *tb_unsupported_feature(const char *name) {
+  for (size_t i = 0; i < TB_COUNT(features); i++)
+    if (fnmatch(features[i].pattern, name, FNM_CASEFOLD | FNM_EXTMATCH) == 0) return features[i].feature;
+  return NULL;
+}
