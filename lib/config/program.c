@@ -23,16 +23,16 @@ static void define_output(tb_program *program, const tb_config *c, const tb_geom
   tb_program_define(program, "BATCHING", batchings[tb_batching_of(c->operation)]);
   tb_program_define_number(program, "PARAMETER_SETS", g->planes == 2 || c->middle ? 2 : 1);
   tb_program_define_number(program, "PLANES", g->planes);
-  tb_program_define_number(program, "PARTS", g->parts);
-  tb_program_define_number(program, "MIDDLE", c->middle);
+  tb_program_define_number(program, "LIMBS", g->parts);
+  tb_program_define_number(program, "INTERMEDIATE_N", c->middle);
   tb_program_define_number(program, "INTERLEAVED", c->d_layout == TILEBED_INTERLEAVED_32);
-  tb_program_define(program, "SUM_TYPE", tb_type_name(tb_sum_type(c->types)));
+  tb_program_define(program, "WIDE_ACCUMULATOR_TYPE", tb_type_name(tb_sum_type(c->types)));
   tb_program_define(program, "SCALAR_TYPE", tb_type_name(tb_scalar_type(c->types)));
   tb_program_define(program, "D_TYPE", tb_type_name(c->types.d));
   tb_program_define_number(program, "D_ROW_MAJOR", c->d_layout != TILEBED_COLUMN_MAJOR);
-  tb_program_define_number(program, "PATCH_M", g->patch_m);
-  tb_program_define_number(program, "PATCH_N", g->patch_n);
-  tb_program_define_number(program, "COMB_LANES", c->direct ? 1 : 32);
+  tb_program_define_number(program, "EPI_TILE_M", g->patch_m);
+  tb_program_define_number(program, "EPI_TILE_N", g->patch_n);
+  tb_program_define_number(program, "EPI_TILE_THREADS", c->direct ? 1 : 32);
   tb_program_define_number(program, "VECTOR", g->vector);
 }
 
@@ -53,18 +53,18 @@ static void define_mainloop(tb_program *program, const tb_config *c, const tb_ge
   tb_program_define_number(program, "WARPS_K", g->warps_k);
   tb_program_define_number(program, "THREADS", g->threads);
   tb_program_define_number(program, "LOADER_THREADS", c->kind == TB_WGMMA ? 128 : g->threads);
-  tb_program_define_number(program, "PROMOTE_SUMS", g->promote);
+  tb_program_define_number(program, "PROMOTES_ACCUMULATORS", g->promote);
   tb_program_define_number(program, "CONJUGATE_A", c->conjugate_a);
   tb_program_define_number(program, "CONJUGATE_B", c->conjugate_b);
   tb_program_define_number(program, "STAGES", c->stages);
   tb_program_define_number(program, "STAGE_BYTES", g->stage_bytes);
-  tb_program_define_number(program, "MIDDLE_AT", g->middle_at);
+  tb_program_define_number(program, "INTERMEDIATE_AT", g->middle_at);
   tb_program_define_number(program, "A_BYTES", g->operands[TB_A].bytes);
   tb_program_define_number(program, "A_PITCH", g->operands[TB_A].pitch);
   tb_program_define_number(program, "B_PITCH", g->operands[TB_B].pitch);
-  tb_program_define_number(program, "PATCH_PITCH", g->patch_pitch);
-  tb_program_define_number(program, "PATCH_BYTES", g->patch_bytes);
-  tb_program_define_number(program, "PATCHES", g->patches);
+  tb_program_define_number(program, "EPI_TILE_PITCH", g->patch_pitch);
+  tb_program_define_number(program, "EPI_TILE_BYTES", g->patch_bytes);
+  tb_program_define_number(program, "EPI_TILES", g->patches);
 }
 
 static void define_hopper(tb_program *program, const tb_config *c, const tb_geometry *g) {
@@ -77,10 +77,10 @@ static void define_hopper(tb_program *program, const tb_config *c, const tb_geom
   tb_program_define_number(program, "PRODUCER_REGISTERS", g->producer_registers);
   tb_program_define_number(program, "CONSUMER_REGISTERS", g->consumer_registers);
   tb_program_define_number(program, "STORE_BYTES", g->store_bytes);
-  tb_program_define_number(program, "PARCEL_BOXES", g->parcel_boxes);
+  tb_program_define_number(program, "STORE_STAGE_BOXES", g->parcel_boxes);
   tb_program_define_number(program, "SPARE_REGISTERS", g->spare_registers);
-  tb_program_define_number(program, "STASH_AT", g->stash_at);
-  tb_program_define_number(program, "WARP_STASH_BYTES", g->warp_stash_bytes);
+  tb_program_define_number(program, "EPI_SMEM_AT", g->stash_at);
+  tb_program_define_number(program, "WARP_EPI_SMEM_BYTES", g->warp_stash_bytes);
   tb_program_define_number(program, "BARRIERS_AT", g->barriers_at);
 }
 
@@ -96,7 +96,7 @@ void tb_config_program(const tb_config *config, tb_program *program) {
   /* A direct kernel has no use for narrow sums. */
   tb_program_define(program, "ACCUMULATOR_TYPE",
                     tb_type_name(config->direct ? tb_sum_type(config->types) : config->types.accumulator));
-  tb_program_define_number(program, "TEAM", g.team);
+  tb_program_define_number(program, "MMA_THREADS", g.team);
   if (config->direct)
     tb_program_define_number(program, "SEVERAL_TILES", g.several_tiles);
   else
@@ -125,8 +125,8 @@ tb_config tb_config_fallback(const tb_config *config) {
 static bool preparation(const tb_config *config, tb_program *program, tb_block_shape *block) {
   if (config->split) {
     *program = (tb_program){.file = "split.c", .entry = "tilebed_split"};
-    *block = (tb_block_shape){SPLIT_THREADS, SPLIT_SHARED_BYTES};
-    tb_program_define_number(program, "PARTS", tb_geometry_of(config).parts);
+    *block = (tb_block_shape){LIMBS_THREADS, LIMBS_SHARED_BYTES};
+    tb_program_define_number(program, "LIMBS", tb_geometry_of(config).parts);
   } else {
     *program = (tb_program){.file = "repack.c", .entry = "tilebed_repack"};
     *block = (tb_block_shape){REPACK_THREADS, 0};

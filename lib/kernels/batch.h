@@ -25,9 +25,9 @@ DEVICE product group_of(const gemm_parameters *p, s64 index) {
   return p->groups_swapped ? swapped : group;
 }
 
-/* `ld`, or where a group leaves that at 0, the length of a packed line. */
-DEVICE s64 ld_or_packed(s64 ld, s64 line_length) {
-  return BATCHING != BATCH_GROUPED || ld ? ld : line_length;
+/* `ld`, or where a group leaves that at 0, the length of a packed stored row. */
+DEVICE s64 ld_or_packed(s64 ld, s64 contiguous_extent) {
+  return BATCHING != BATCH_GROUPED || ld ? ld : contiguous_extent;
 }
 
 DEVICE s64 own_size(const s64 *sizes, s64 index, s64 most) {
@@ -49,13 +49,13 @@ DEVICE product product_of(const gemm_parameters *p, s64 index) {
 }
 
 /* The interleaved layout is K-major for A and B, and row-major for C and D, but for its addresses: it cuts
- * the lines into panels of 32 elements, `ld` apart. */
-DEVICE s64 line_stride(s64 ld) { return INTERLEAVED ? 32 : ld; }
-DEVICE s64 position_offset(s64 ld, s64 position) {
-  return INTERLEAVED ? (position >> 5) * ld + (position & 31) : position;
+ * the stored rows into panels of 32 elements, `ld` apart. */
+DEVICE s64 strided_stride(s64 ld) { return INTERLEAVED ? 32 : ld; }
+DEVICE s64 contiguous_offset(s64 ld, s64 contiguous) {
+  return INTERLEAVED ? (contiguous >> 5) * ld + (contiguous & 31) : contiguous;
 }
-DEVICE s64 offset_of(s64 ld, s64 line, s64 position) {
-  return line * line_stride(ld) + position_offset(ld, position);
+DEVICE s64 offset_of(s64 ld, s64 strided, s64 contiguous) {
+  return strided * strided_stride(ld) + contiguous_offset(ld, contiguous);
 }
 
 #endif

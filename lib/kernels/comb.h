@@ -1,42 +1,50 @@
-/* A comb: the elements of one PATCH_M x PATCH_N patch of D that one thread finishes together.
+/* A fragment: the elements of one EPI_TILE_M x EPI_TILE_N epilogue tile of D that one thread finishes
+ * together.
  *
- * COMB_LANES threads deal out the patch in D's own order, a tooth at a time. A tooth is VECTOR elements wide
- * where D can be accessed in whole vectors, and otherwise one, so accesses are coalesced either way. Unless
- * one thread has the whole patch, every size is a power of two, which puts each element a constant step away
- * from its comb's first.
+ * EPI_TILE_THREADS threads deal out the epilogue tile in D's own order, a tooth at a time. A tooth is VECTOR
+ * elements wide where D can be accessed in whole vectors, and otherwise one, so accesses are coalesced either
+ * way. Unless one thread has the whole epilogue tile, every size is a power of two, which puts each element a
+ * constant step away from its fragment's first.
  */
 #ifndef TB_KERNELS_COMB_H
 #define TB_KERNELS_COMB_H
 
 #include "common.h"
 
-enum { PATCH_LENGTH = D_ROW_MAJOR ? PATCH_N : PATCH_M, COMB = PATCH_M * PATCH_N / COMB_LANES };
+enum {
+  EPI_TILE_CONTIGUOUS = D_ROW_MAJOR ? EPI_TILE_N : EPI_TILE_M,
+  FRAGMENT_SIZE = EPI_TILE_M * EPI_TILE_N / EPI_TILE_THREADS
+};
 
 typedef struct {
-  int line, position;
-} step;
+  int strided, contiguous;
+} coord;
 
 typedef struct {
-  step first; /* from the tile's corner */
-  step room;  /* lines and positions of D that are left from there */
+  coord first; /* from the tile's corner */
+  coord room;  /* stored rows and positions of D that are left from there */
   bool wide;
-} comb;
+} output_fragment;
 
-/* From the patch's corner to the first element of `lane`. */
-DEVICE step lane_step(int lane, bool wide) {
+/* From the epilogue tile's corner to the first element of `lane`. */
+DEVICE coord lane_offset(int lane, bool wide) {
   const int at = lane * (wide ? VECTOR : 1);
-  const step s = {quotient(at, PATCH_LENGTH), modulo(at, PATCH_LENGTH)};
+  const coord s = {quotient(at, EPI_TILE_CONTIGUOUS), modulo(at, EPI_TILE_CONTIGUOUS)};
   return s;
 }
 
-/* From a comb's first element to element `i`. */
-DEVICE step element_step(int i, int width) {
-  const int at = i / width * width * COMB_LANES;
-  const step s = {at / PATCH_LENGTH, at % PATCH_LENGTH + i % width};
+/* From a fragment's first element to element `i`. */
+DEVICE coord fragment_offset(int i, int width) {
+  const int at = i / width * width * EPI_TILE_THREADS;
+  const coord s = {at / EPI_TILE_CONTIGUOUS, at % EPI_TILE_CONTIGUOUS + i % width};
   return s;
 }
 
-DEVICE step step_in(comb c, int i) { return c.wide ? element_step(i, VECTOR) : element_step(i, 1); }
-DEVICE bool is_inside(comb c, step s) { return s.line < c.room.line && s.position < c.room.position; }
+DEVICE coord offset_in(output_fragment c, int i) {
+  return c.wide ? fragment_offset(i, VECTOR) : fragment_offset(i, 1);
+}
+DEVICE bool is_inside(output_fragment c, coord s) {
+  return s.strided < c.room.strided && s.contiguous < c.room.contiguous;
+}
 
 #endif

@@ -57,7 +57,7 @@ DEVICE int uniform(int value) { return warp_shuffle(value, 0); }
 DEVICE int late_lane_index(void) { return warp_shuffle(lane_index(), lane_index()) & 31; }
 DEVICE int warp_index(void) { return uniform(quotient(thread_index(), 32)); }
 
-/* The largest power of two up to 16 that divides the address of each line. */
+/* The largest power of two up to 16 that divides the address of each stored row. */
 DEVICE int alignment_of(const void *first, s64 stride_bytes) {
   const int bits = (int)(((u64)first | (u64)stride_bytes) & 15) | 16;
   return LOWEST_BIT(bits);

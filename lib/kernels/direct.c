@@ -7,8 +7,8 @@
  * copies may take several rounds of matrices, which spreads the cost of starting it, and its warps several
  * tiles of each.
  *
- * A direct_*.h file defines multiply_tile, which leaves each thread the sums of one patch, as its comb, and
- * own_patch, which says where that lies.
+ * A direct_*.h file defines multiply_tile, which leaves each thread the accumulators of one epilogue tile, as
+ * its fragment, and own_epi_tile, which says where that lies.
  */
 #ifdef MATRIX_MMA
 #include "direct_mma.h"
@@ -66,47 +66,50 @@ DEVICE staging stage_matrices(const gemm_parameters *p, bool multiplies) {
   return s;
 }
 
-/* Neighbouring tiles are neighbours along D's lines. */
-DEVICE tile_place place_in_batch(const schedule_parameters *s, int tile) {
-  const int per_line = D_ROW_MAJOR ? s->tiles_n : s->tiles_m, lines = D_ROW_MAJOR ? s->tiles_m : s->tiles_n;
-  const int line = quotient(tile, per_line), position = tile - line * per_line,
-            matrix = quotient(line, lines);
-  const tile_place place = {matrix, D_ROW_MAJOR ? line - matrix * lines : position,
-                            D_ROW_MAJOR ? position : line - matrix * lines};
+/* Neighbouring tiles are neighbours along D's stored rows. */
+DEVICE tile_coord coord_in_batch(const schedule_parameters *s, int tile) {
+  const int per_row = D_ROW_MAJOR ? s->tiles_n : s->tiles_m,
+            strided_extent = D_ROW_MAJOR ? s->tiles_m : s->tiles_n;
+  const int strided = quotient(tile, per_row), contiguous = tile - strided * per_row,
+            matrix = quotient(strided, strided_extent);
+  const tile_coord place = {matrix, D_ROW_MAJOR ? strided - matrix * strided_extent : contiguous,
+                            D_ROW_MAJOR ? contiguous : strided - matrix * strided_extent};
   return place;
 }
 
 DEVICE void gemm(const multistage_parameters *parameters) {
-  enum { TEAMS = DIRECT_THREADS / TEAM };
+  enum { TILES_PER_BLOCK = DIRECT_THREADS / MMA_THREADS };
   const gemm_parameters *p = parameters->gemm;
   const schedule_parameters *plan = &p->schedule;
   const bool staged = BATCHING == BATCH_STRIDED && plan->staged_matrices,
              stages_output = staged && plan->stages_output;
-  int tile = (staged ? 0 : block_index() * TEAMS) + (TEAM > 1 ? warp_index() : thread_index());
+  int tile =
+      (staged ? 0 : block_index() * TILES_PER_BLOCK) + (MMA_THREADS > 1 ? warp_index() : thread_index());
   const int round = staged ? plan->round_matrices : plan->matrices;
-  tile_place own = place_in_batch(plan, tile);
+  tile_coord own = coord_in_batch(plan, tile);
   prefetch_operands(p, thread_index(), DIRECT_THREADS);
-  wait_for_earlier_kernels();
-  allow_later_kernels();
+  grid_dependency_wait();
+  launch_dependents();
   const bool multiplies = p->k > 0 && scalar_value(&p->alpha) != 0;
   staging s = {0, own.matrix + 1, 0, 0, 0, 0, 0, 0};
   if (staged) s = stage_matrices(p, multiplies);
   ROLLED for (int i = own.matrix; own.matrix < round && i < s.count; i += staged ? round : 1) {
     /* A thread has no registers for all that the compiler would work out before the loop. */
-    const tile_place place = {s.first + i, TEAM > 1 ? own.row : opaque(own.row),
-                              TEAM > 1 ? own.column : opaque(own.column)};
-    sum sums[COMB] = {0};
+    const tile_coord place = {s.first + i, MMA_THREADS > 1 ? own.row : opaque(own.row),
+                              MMA_THREADS > 1 ? own.column : opaque(own.column)};
+    wide_accumulator acc[FRAGMENT_SIZE] = {0};
     if (multiplies && staged)
-      multiply_tile(sums, p, place, in_shared_memory(s.a + (u32)(i * s.a_bytes)),
+      multiply_tile(acc, p, place, in_shared_memory(s.a + (u32)(i * s.a_bytes)),
                     in_shared_memory(s.b + (u32)(i * s.b_bytes)));
     if (multiplies && !staged)
-      multiply_tile(sums, p, place, in_global_memory(&p->a, place.matrix),
+      multiply_tile(acc, p, place, in_global_memory(&p->a, place.matrix),
                     in_global_memory(&p->b, place.matrix));
-    destination to = destination_of(p, own_patch(place), PATCH_M, PATCH_N);
+    output_tile to = output_tile_of(p, own_epi_tile(place), EPI_TILE_M, EPI_TILE_N);
     if (stages_output) to.staged_at = s.d + (u32)(i * s.d_bytes);
-    finish_comb(p, &to, comb_of(&to, corner_of(0, 0), 0), sums);
-    if (SEVERAL_TILES && staged && plan->tiles_m * plan->tiles_n > TEAMS) { /* then a round is one matrix */
-      own = place_in_batch(plan, tile += TEAMS);
+    apply_epilogue(p, &to, fragment_of(&to, corner_of(0, 0), 0), acc);
+    if (SEVERAL_TILES && staged &&
+        plan->tiles_m * plan->tiles_n > TILES_PER_BLOCK) { /* then a round is one matrix */
+      own = coord_in_batch(plan, tile += TILES_PER_BLOCK);
       i = own.matrix - 1;
       own.matrix = 0;
     }

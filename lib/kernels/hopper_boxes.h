@@ -1,6 +1,6 @@
-/* Boxes: how the quick epilogue of hopper.c rounds a warp's sums, and lays them out in shared memory.
+/* Boxes: how the quick epilogue of hopper.c rounds a warp's accumulators, and lays them out in shared memory.
  *
- * It serves a row-major D. A box is 16 rows by STORE_BYTES, swizzled as TMA expects. A middle matrix is
+ * It serves a row-major D. A box is 16 rows by STORE_BYTES, swizzled as TMA expects. A intermediate matrix is
  * written as a box is, straight to its place.
  */
 #ifndef TB_KERNELS_HOPPER_BOXES_H
@@ -13,11 +13,11 @@ enum {
   BOX_BYTES = 16 * STORE_BYTES,
   BOXES_N = WARP_N / BOX_N,
   BOXES = PLANES * INSTRUCTIONS_M * BOXES_N,
-  /* hopper_terms.h turns such sums into scalars, and leaves only their rounding. */
+  /* hopper_terms.h turns such accumulators into scalars, and leaves only their rounding. */
   SCALES_IN_PLACE = PLANES == 1 && sizeof(ACCUMULATOR_TYPE) == sizeof(scalar)
 };
 
-/* What is still to be done to the sums. */
+/* What is still to be done to the accumulators. */
 typedef struct {
   scalar alpha[PLANES];
   bool relu;
@@ -29,14 +29,14 @@ typedef struct {
 } rounded;
 
 /* `row` counts the warp's sets of 16 rows, through one plane and then the other. */
-DEVICE rounded round_columns(const accumulators *sums, int row, int column, quick_steps steps) {
+DEVICE rounded round_columns(const accumulators *acc, int row, int column, quick_steps steps) {
   rounded result = {{{0}}};
   UNROLL for (int pair = 0; pair < 4; pair++) {
-    stashed held[PLANES][2];
+    accumulator held[PLANES][2];
     scalar values[2];
     output outputs[2];
     UNROLL for (int plane = 0; plane < PLANES; plane++) {
-      pair_of_sums(held[plane], sums[plane].at[row % INSTRUCTIONS_M], column / 4 + pair);
+      accumulator_pair(held[plane], acc[plane].at[row % INSTRUCTIONS_M], column / 4 + pair);
     }
     UNROLL for (int i = 0; i < 2; i++) {
       const scalar x = (scalar)WIDEN(ACCUMULATOR_TYPE)(held[0][i]),
@@ -59,17 +59,17 @@ DEVICE u32 matrix_row_offset(int width, int at, int lane) {
   return (u32)swizzle(fragment_row(lane / 8 % 2, lane % 8) * width + at + lane / 16 * 16, width);
 }
 
-/* Eight lines down, the swizzle is the same; further along a line, it flips the same bits. */
+/* Eight stored rows down, the swizzle is the same; further along a stored row, it flips the same bits. */
 DEVICE u32 pair_offset(int width, int at, int pair, int lane) {
-  const int line = fragment_row(A_IN_REGISTERS ? pair % 2 : 0, lane / 4),
+  const int strided = fragment_row(A_IN_REGISTERS ? pair % 2 : 0, lane / 4),
             below = A_IN_REGISTERS ? 0 : pair % 2 * 8;
-  const int first = swizzle(line * width + lane % 4 * 2 * (int)sizeof(output), width);
+  const int first = swizzle(strided * width + lane % 4 * 2 * (int)sizeof(output), width);
   const int along = at + pair / 2 * 8 * (int)sizeof(output);
   return (u32)((first ^ (along & ~15)) + (along & 15) + below * width);
 }
 
 DEVICE void place_columns(u32 box, int width, int at, const rounded *columns, int lane) {
-  if (sizeof(output) == 2) store_matrices(box + matrix_row_offset(width, at, lane), (const u32 *)columns);
+  if (sizeof(output) == 2) stmatrix(box + matrix_row_offset(width, at, lane), (const u32 *)columns);
   UNROLL for (int pair = 0; pair < 4 && sizeof(output) != 2; pair++) {
     store_shared(box + pair_offset(width, at, pair, lane), columns->pairs[pair], 2 * sizeof(output));
   }
@@ -77,7 +77,7 @@ DEVICE void place_columns(u32 box, int width, int at, const rounded *columns, in
 
 DEVICE rounded take_columns(u32 box, int at, int lane) {
   rounded columns = {{{0}}};
-  if (sizeof(output) == 2) load_matrices((u32 *)&columns, box + matrix_row_offset(STORE_BYTES, at, lane), 4);
+  if (sizeof(output) == 2) ldmatrix((u32 *)&columns, box + matrix_row_offset(STORE_BYTES, at, lane), 4);
   UNROLL for (int pair = 0; pair < 4 && sizeof(output) != 2; pair++) {
     load_shared(columns.pairs[pair], box + pair_offset(STORE_BYTES, at, pair, lane), 2 * sizeof(output));
   }
@@ -85,66 +85,69 @@ DEVICE rounded take_columns(u32 box, int at, int lane) {
 }
 
 /* Where the warp's box number `box` lies in the tile. */
-DEVICE step box_corner(const warp_role *role, int box) {
-  return corner_of(patch_corner(role->warp, box / BOXES_N % INSTRUCTIONS_M * PATCHES_N).line,
+DEVICE coord box_corner(const warp_role *role, int box) {
+  return corner_of(epi_tile_corner(role->warp, box / BOXES_N % INSTRUCTIONS_M * EPI_TILES_N).strided,
                    box % BOXES_N * BOX_N);
 }
 
-#if MIDDLE
-/* The middle matrix's width is a multiple of 16. */
-DEVICE void store_middle(const gemm_parameters *p, tile_place place, const warp_role *role,
-                         const accumulators *sums, quick_steps steps) {
+#if INTERMEDIATE_N
+/* The intermediate matrix's width is a multiple of 16. */
+DEVICE void store_middle(const gemm_parameters *p, tile_coord place, const warp_role *role,
+                         const accumulators *acc, quick_steps steps) {
   const int lane = late_lane_index();
   UNROLL for (int row = 0; row < INSTRUCTIONS_M; row++) {
     UNROLL for (int column = 0; column < WARP_N; column += 16) {
       const int first = place.column * TILE_N + column, at = modulo(first * INPUT_BYTES, A_PITCH);
-      const rounded columns = round_columns(sums, row, column, steps);
+      const rounded columns = round_columns(acc, row, column, steps);
       if (first < (int)p->n)
-        place_columns(middle_address(box_corner(role, row * BOXES_N).line, first - at / INPUT_BYTES), A_PITCH,
-                      at, &columns, lane);
+        place_columns(intermediate_address(box_corner(role, row * BOXES_N).strided, first - at / INPUT_BYTES),
+                      A_PITCH, at, &columns, lane);
     }
   }
 }
 #endif
 
 /* Lanes store `width` neighbours at a time, and several at once. */
-DEVICE void empty_box(u32 box, const destination *to, step corner, int width) {
+DEVICE void empty_box(u32 box, const output_tile *to, coord corner, int width) {
   const int across = MIN(BOX_N / width, 32), down = 32 / across, bytes = width * (int)sizeof(output);
   const int lines_at_once = MIN(16, 8 * down), lane = late_lane_index();
-  const step first = {quotient(lane, across), modulo(lane, across) * width};
-  const step room = {to->lines - corner.line - first.line, to->length - corner.position - first.position};
-  output *d = to->d + offset_of(to->ldd, to->line + corner.line + first.line,
-                                to->position + corner.position + first.position);
+  const coord first = {quotient(lane, across), modulo(lane, across) * width};
+  const coord room = {to->strided_extent - corner.strided - first.strided,
+                      to->contiguous_extent - corner.contiguous - first.contiguous};
+  output *d = to->d + offset_of(to->ldd, to->strided + corner.strided + first.strided,
+                                to->contiguous + corner.contiguous + first.contiguous);
   ROLLED for (int done = 0; done < 16; done += lines_at_once) {
-    UNROLL for (int i = 0; i < lines_at_once; i += down, d += down * line_stride(to->ldd)) {
-      UNROLL for (int position = 0; position < BOX_N; position += across * width) {
-        const int offset = (first.line + i) * STORE_BYTES + (first.position + position) * (int)sizeof(output);
+    UNROLL for (int i = 0; i < lines_at_once; i += down, d += down * strided_stride(to->ldd)) {
+      UNROLL for (int contiguous = 0; contiguous < BOX_N; contiguous += across * width) {
+        const int offset =
+            (first.strided + i) * STORE_BYTES + (first.contiguous + contiguous) * (int)sizeof(output);
         output values[16 / sizeof(output)];
         load_shared(values, box + (u32)(swizzle(offset, STORE_BYTES) + done * STORE_BYTES), bytes);
-        if (done + i < room.line && position < room.position)
-          store_global(d + position_offset(to->ldd, position), values, bytes);
+        if (done + i < room.strided && contiguous < room.contiguous)
+          store_global(d + contiguous_offset(to->ldd, contiguous), values, bytes);
       }
     }
   }
 }
 
 /* For a D that has no tensor map: the warp reads each box back along its rows, and stores it itself. */
-DEVICE void store_by_threads(const destination *to, const warp_role *role, const accumulators *sums,
+DEVICE void store_by_threads(const output_tile *to, const warp_role *role, const accumulators *acc,
                              quick_steps steps) {
   enum { WIDE = 16 / sizeof(output) };
   const int lane = late_lane_index();
   UNROLL for (int box = 0; box < BOXES; box++) {
-    const destination *plane = to + box / BOXES_N / INSTRUCTIONS_M;
+    const output_tile *plane = to + box / BOXES_N / INSTRUCTIONS_M;
     if (!holds(plane, box_corner(role, box))) continue;
     UNROLL for (int c = 0; c < BOX_N; c += 16) {
-      const rounded columns = round_columns(sums, box / BOXES_N, box % BOXES_N * BOX_N + c, steps);
-      place_columns(role->stash, STORE_BYTES, c * (int)sizeof(output), &columns, lane);
+      const rounded columns = round_columns(acc, box / BOXES_N, box % BOXES_N * BOX_N + c, steps);
+      place_columns(role->epi_smem, STORE_BYTES, c * (int)sizeof(output), &columns, lane);
     }
     warp_sync();
-    if (alignment_of(plane->d, plane->ldd * (s64)sizeof(output)) == 16 && modulo(plane->length, WIDE) == 0)
-      empty_box(role->stash, plane, box_corner(role, box), WIDE);
+    if (alignment_of(plane->d, plane->ldd * (s64)sizeof(output)) == 16 &&
+        modulo(plane->contiguous_extent, WIDE) == 0)
+      empty_box(role->epi_smem, plane, box_corner(role, box), WIDE);
     else
-      empty_box(role->stash, plane, box_corner(role, box), 1);
+      empty_box(role->epi_smem, plane, box_corner(role, box), 1);
     warp_sync();
   }
 }

@@ -1,22 +1,22 @@
 /* The quick epilogue of hopper.c where D is column-major. It serves D = alpha A B alone.
  *
- * The lanes that share a column of the sums hold neighbours in such a D, so they store straight from their
- * registers.
+ * The lanes that share a column of the accumulators hold neighbours in such a D, so they store straight from
+ * their registers.
  */
 #ifndef TB_KERNELS_HOPPER_COLUMNS_H
 #define TB_KERNELS_HOPPER_COLUMNS_H
 
 #include "epilogue.h"
 
-/* A lane stores its two rows of a column in pieces `width` long. */
-DEVICE void store_rows(const destination *to, const accumulator_register *sums, int first_row, int width) {
+/* A lane stores its two rows of a column in work tiles `width` long. */
+DEVICE void store_rows(const output_tile *to, const accumulator_register *acc, int first_row, int width) {
   const int lane = late_lane_index(), row = first_row + fragment_row(0, lane / 4), lower = fragment_row(1, 0);
-  const int rows = to->length - row, columns = to->lines - lane % 4 * 2;
-  output *d = to->d + offset_of(to->ldd, to->line + lane % 4 * 2, to->position + row);
+  const int rows = to->contiguous_extent - row, columns = to->strided_extent - lane % 4 * 2;
+  output *d = to->d + offset_of(to->ldd, to->strided + lane % 4 * 2, to->contiguous + row);
   UNROLL for (int column = 0; column < WARP_N; column += 8, d += 8 * to->ldd) {
-    stashed held[2][2];
-    pair_of_sums(held[0], sums, column / 4);
-    pair_of_sums(held[1], sums, column / 4 + 1);
+    accumulator held[2][2];
+    accumulator_pair(held[0], acc, column / 4);
+    accumulator_pair(held[1], acc, column / 4 + 1);
     UNROLL for (int i = 0; i < 2; i++) {
       scalar values[2];
       output outputs[2];
@@ -31,15 +31,15 @@ DEVICE void store_rows(const destination *to, const accumulator_register *sums, 
   }
 }
 
-DEVICE void store_columns(const destination *to, const warp_role *role, const accumulators *sums) {
-  const bool in_pairs = A_IN_REGISTERS && to->length % 2 == 0 &&
+DEVICE void store_columns(const output_tile *to, const warp_role *role, const accumulators *acc) {
+  const bool in_pairs = A_IN_REGISTERS && to->contiguous_extent % 2 == 0 &&
                         alignment_of(to->d, to->ldd * (s64)sizeof(output)) >= 2 * (int)sizeof(output);
   UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
-    const int first_row = patch_corner(role->warp, i * PATCHES_N).position;
+    const int first_row = epi_tile_corner(role->warp, i * EPI_TILES_N).contiguous;
     if (in_pairs)
-      store_rows(to, sums->at[i], first_row, 2);
+      store_rows(to, acc->at[i], first_row, 2);
     else
-      store_rows(to, sums->at[i], first_row, 1);
+      store_rows(to, acc->at[i], first_row, 1);
   }
 }
 

@@ -1,4 +1,4 @@
-/* hopper.c's producer for any other operands: all its threads fill the ring by cp.async. */
+/* hopper.c's producer for any other operands: all its threads fill the pipeline by cp.async. */
 #ifndef TB_KERNELS_HOPPER_COPIES_H
 #define TB_KERNELS_HOPPER_COPIES_H
 
@@ -13,14 +13,14 @@ enum { ROUNDS_STAGES = FORMAT(A_TYPE) == FORMAT_tf32, ROUNDING_LAG = MIN(STAGES 
 
 /* The thread's own copies to the stage must have landed. */
 DEVICE void round_stage(const ring *r, int thread) {
-  group_sync(PRODUCER_BARRIER, PRODUCER_THREADS);
+  bar_sync(PRODUCER_BARRIER, PRODUCER_THREADS);
   ROLLED for (int at = thread * 16; at < (TILE_M + TILE_N) * TILE_K * 4; at += PRODUCER_THREADS * 16) {
     tf32 values[4];
     load_shared(values, stage_address(r) + (u32)at, 16);
     UNROLL for (int i = 0; i < 4; i++) values[i] = round_to_tf32(values[i]);
     store_shared(stage_address(r) + (u32)at, values, 16);
   }
-  async_proxy_fence();
+  fence_proxy_async();
   mbarrier_arrive(full_barrier(r));
 }
 
@@ -34,9 +34,9 @@ DEVICE void fill_and_round_stages(loaders *l, ring *r, int warp) {
       loaders_fetch(l, stage_address(r), thread);
       ring_advance(r);
     }
-    copy_async_commit();
+    cp_async_commit_group();
     if (step < ROUNDING_LAG) continue;
-    copy_async_wait((int)ROUNDING_LAG);
+    cp_async_wait_group((int)ROUNDING_LAG);
     round_stage(&landed, thread);
     ring_advance(&landed);
   }
@@ -52,21 +52,21 @@ DEVICE void fill_stages(loaders *l, ring *r, int warp, int tiles, bool whole) {
       const u32 stage = stage_address(r) + (u32)plane * PLANE_BYTES;
       if (whole) loaders_fetch_whole(l + plane, stage, thread);
       if (!whole) loaders_fetch(l + plane, stage, thread);
-      if (!whole && loaders_store_elements(l + plane)) async_proxy_fence();
+      if (!whole && loaders_store_elements(l + plane)) fence_proxy_async();
     }
-    mbarrier_arrive_after_copies(full_barrier(r));
+    cp_async_mbarrier_arrive(full_barrier(r));
   }
 }
 
-DEVICE void produce_by_copies(const hopper_parameters *p, int warp) {
+DEVICE void produce_by_copies(const sm90_parameters *p, int warp) {
   scheduler s = scheduler_start(p->gemm);
   ring r = first_stage();
-  piece work;
-  while (next_piece(&s, p->gemm, &work)) {
+  work_tile work;
+  while (next_work_tile(&s, p->gemm, &work)) {
     loaders l[PLANES];
     UNROLL for (int plane = 0; plane < PLANES; plane++)
         loaders_start(l + plane, p->gemm + work.set + plane, &work, warp * 32 + lane_index());
-    wait_for_earlier_kernels();
+    grid_dependency_wait();
     if (ROUNDS_STAGES) {
       fill_and_round_stages(l, &r, warp);
       continue;
@@ -74,8 +74,8 @@ DEVICE void produce_by_copies(const hopper_parameters *p, int warp) {
     fill_stages(l, &r, warp, MIN(whole_tiles(l), whole_tiles(l + PLANES - 1)), true);
     fill_stages(l, &r, warp, l->tiles_left, false);
   }
-  copy_async_commit();
-  copy_async_wait(0);
+  cp_async_commit_group();
+  cp_async_wait_group(0);
 }
 
 #endif

@@ -18,8 +18,8 @@ typedef struct {
   u32 at[GROUP_STEPS][4];
 } fragments;
 
-/* Where a lane's loads start in any stage, for the warp's 16 rows from `row`. Sixteen lines further on, the
- * swizzle is the same. */
+/* Where a lane's loads start in any stage, for the warp's 16 rows from `row`. Sixteen stored rows further on,
+ * the swizzle is the same. */
 typedef struct {
   u32 first, second;
   bool reversed;
@@ -44,10 +44,10 @@ DEVICE fragment_place place_of_fragment(int row, int lane) {
 DEVICE void load_fragment(u32 *a, u32 step, fragment_place place) {
   u32 loaded[4];
   if (INPUT_BYTES == 1) {
-    load_matrices_transposed(loaded, step + place.first, 4);
+    ldmatrix_trans(loaded, step + place.first, 4);
     const u32 even_rows = place.reversed ? 0x2064 : 0x6420;
     UNROLL for (int i = 0; i < 4; i++) {
-      a[i] = permute_bytes(loaded[i / 2 * 2], loaded[i / 2 * 2 + 1], even_rows + (u32)(i % 2) * 0x1111);
+      a[i] = prmt(loaded[i / 2 * 2], loaded[i / 2 * 2 + 1], even_rows + (u32)(i % 2) * 0x1111);
     }
   } else {
     load_shared(loaded, step + place.first, 8);
@@ -57,18 +57,18 @@ DEVICE void load_fragment(u32 *a, u32 step, fragment_place place) {
 }
 
 /* Starts the products of one group of a stage's steps. `f` must be left alone until they are done. */
-DEVICE void start_group(accumulators *sums, fragments *f, u32 stage, int group, fragment_place place) {
+DEVICE void start_group(accumulators *acc, fragments *f, u32 stage, int group, fragment_place place) {
   const u32 b = descriptor_start(operand_b(), stage, 0);
   UNROLL for (int i = 0; i < GROUP_STEPS; i++) {
     load_fragment(f->at[i], stage + (u32)((group * GROUP_STEPS + i) * INSTRUCTION_K * A_PITCH), place);
-    pin_fragment(f->at[i]);
+    fence_a_operands(f->at[i]);
   }
   wgmma_fence();
   UNROLL for (int i = 0; i < GROUP_STEPS; i++) {
-    wgmma_from_registers(sums->at[0], f->at[i],
+    wgmma_from_registers(acc->at[0], f->at[i],
                          descriptor(operand_b(), b, 0, (group * GROUP_STEPS + i) * INSTRUCTION_K));
   }
-  wgmma_commit();
+  wgmma_commit_group();
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* The ring of stages between hopper.c's producer and its consumers.
+/* The pipeline of stages between hopper.c's producer and its consumers.
  *
  * Each stage has two mbarriers. `full` completes a phase when the stage's tiles have landed. `empty`
  * completes one when every consumer warp that the producer loads for has finished with the stage: its own
@@ -33,19 +33,19 @@ DEVICE u32 stage_address(const ring *r) { return r->base + (u32)r->stage * STAGE
 DEVICE u32 full_barrier(const ring *r) { return r->base + BARRIERS_AT + (u32)r->stage * 16; }
 DEVICE u32 empty_barrier(const ring *r) { return full_barrier(r) + 8; }
 
-DEVICE bool loads_by_tma(const hopper_parameters *p) {
-  return LOADS_BY_TMA || (MIDDLE && !INTERLEAVED && p->has_maps);
+DEVICE bool loads_by_tma(const sm90_parameters *p) {
+  return LOADS_BY_TMA || (INTERMEDIATE_N && !INTERLEAVED && p->has_maps);
 }
 
 /* Every thread of the cluster calls this. */
-DEVICE void ring_start(const hopper_parameters *p) {
+DEVICE void ring_start(const sm90_parameters *p) {
   const ring own = {thread_index(), 0, shared_base()};
   if (own.stage < STAGES) {
     mbarrier_init(full_barrier(&own), loads_by_tma(p) ? 1 : PRODUCER_THREADS);
     mbarrier_init(empty_barrier(&own), CONSUMER_WARPS * (CLUSTER_M + CLUSTER_N - 1));
-    mbarrier_init_fence();
-    if (p->spare_lines[0]) allow_junk(stage_address(&own), A_BYTES);
-    if (p->spare_lines[1]) allow_junk(stage_address(&own) + A_BYTES, STAGE_BYTES - A_BYTES);
+    fence_mbarrier_init();
+    if (p->spare_rows[0]) allow_junk(stage_address(&own), A_BYTES);
+    if (p->spare_rows[1]) allow_junk(stage_address(&own) + A_BYTES, STAGE_BYTES - A_BYTES);
   }
   if (CLUSTER_BLOCKS > 1) cluster_sync();
   if (CLUSTER_BLOCKS == 1) block_sync();
@@ -56,7 +56,7 @@ DEVICE void await_empty(const ring *r) { mbarrier_wait(empty_barrier(r), r->pari
 
 DEVICE void await_full(const ring *r) {
   mbarrier_wait(full_barrier(r), r->parity);
-  if (!LOADS_BY_TMA) async_proxy_acquire();
+  if (!LOADS_BY_TMA) fence_proxy_async_acquire();
 }
 
 /* In a cluster, a consumer's lane i answers to block i if that block loads for this one, and otherwise to -1.
@@ -68,11 +68,11 @@ DEVICE int loading_peer(int rank) {
   return (CLUSTER_BLOCKS == 1 ? lane == 0 : lane < CLUSTER_BLOCKS && (same_row || same_column)) ? lane : -1;
 }
 
-/* A consumer warp gives back the stage `back` steps before the ring's. */
+/* A consumer warp gives back the stage `back` steps before the pipeline's. */
 DEVICE void release_stage(ring r, int back, int peer) {
   r.stage += (r.stage < back ? STAGES : 0) - back;
   if (CLUSTER_BLOCKS == 1 && peer == 0) mbarrier_arrive(empty_barrier(&r));
-  if (CLUSTER_BLOCKS > 1 && peer >= 0) mbarrier_arrive_peer(empty_barrier(&r), peer);
+  if (CLUSTER_BLOCKS > 1 && peer >= 0) mbarrier_arrive_cluster(empty_barrier(&r), peer);
 }
 
 #endif

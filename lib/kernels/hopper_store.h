@@ -11,37 +11,37 @@
 
 enum {
   D_MAY_HAVE_MAP = BATCHING == BATCH_STRIDED && PLANES == 1 && !INTERLEAVED,
-  PARCEL_BYTES = PARCEL_BOXES * BOX_BYTES,
-  PARCELS = (BOXES + PARCEL_BOXES - 1) / PARCEL_BOXES,
+  PARCEL_BYTES = STORE_STAGE_BOXES * BOX_BYTES,
+  PARCELS = (BOXES + STORE_STAGE_BOXES - 1) / STORE_STAGE_BOXES,
   HELD_PARCELS = MAX(0, MIN(PARCELS - 2, SPARE_REGISTERS * 4 * 32 / PARCEL_BYTES))
 };
 
 typedef struct {
-  rounded columns[PARCEL_BOXES][BOX_N / 16];
+  rounded columns[STORE_STAGE_BOXES][BOX_N / 16];
 } parcel;
 
 typedef struct {
-  u32 half; /* of the stash, that the last parcel took */
+  u32 half; /* of the epilogue's shared memory, that the last parcel took */
   int held; /* parcels that have yet to leave */
-  tile_place place;
+  tile_coord place;
   parcel parcels[MAX(HELD_PARCELS, 1)];
 } outbox;
 
-DEVICE void pack_parcel(parcel *to, int number, const accumulators *sums, quick_steps steps) {
-  UNROLL for (int i = 0; i < PARCEL_BOXES; i++) {
-    const int box = number * PARCEL_BOXES + i;
+DEVICE void pack_parcel(parcel *to, int number, const accumulators *acc, quick_steps steps) {
+  UNROLL for (int i = 0; i < STORE_STAGE_BOXES; i++) {
+    const int box = number * STORE_STAGE_BOXES + i;
     UNROLL for (int c = 0; c < BOX_N / 16 && box < BOXES; c++) {
-      to->columns[i][c] = round_columns(sums, box / BOXES_N, box % BOXES_N * BOX_N + c * 16, steps);
+      to->columns[i][c] = round_columns(acc, box / BOXES_N, box % BOXES_N * BOX_N + c * 16, steps);
     }
   }
 }
 
 DEVICE void send_parcel(outbox *out, const parcel *contents, int number, const tensor_map *map,
                         const warp_role *role) {
-  const int boxes = MIN(PARCEL_BOXES, BOXES - number * PARCEL_BOXES), lane = late_lane_index();
-  const u32 first = role->stash + (out->half ^= PARCEL_BYTES);
+  const int boxes = MIN(STORE_STAGE_BOXES, BOXES - number * STORE_STAGE_BOXES), lane = late_lane_index();
+  const u32 first = role->epi_smem + (out->half ^= PARCEL_BYTES);
   const bool issues = elect_one();
-  if (issues) tma_store_wait(1);
+  if (issues) bulk_wait_group_read(1);
   warp_sync();
   UNROLL for (int i = 0; i < boxes; i++) {
     UNROLL for (int c = 0; c < BOX_N / 16; c++) {
@@ -49,15 +49,15 @@ DEVICE void send_parcel(outbox *out, const parcel *contents, int number, const t
                     &contents->columns[i][c], lane);
     }
   }
-  async_proxy_fence();
+  fence_proxy_async();
   warp_sync();
   if (!issues) return;
   UNROLL for (int i = 0; i < boxes; i++) {
-    const step corner = box_corner(role, number * PARCEL_BOXES + i);
-    tma_store(first + (u32)i * BOX_BYTES, map, out->place.column * TILE_N + corner.position,
-              out->place.row * TILE_M + corner.line, out->place.matrix);
+    const coord corner = box_corner(role, number * STORE_STAGE_BOXES + i);
+    tma_store(first + (u32)i * BOX_BYTES, map, out->place.column * TILE_N + corner.contiguous,
+              out->place.row * TILE_M + corner.strided, out->place.matrix);
   }
-  tma_store_commit();
+  bulk_commit_group();
 }
 
 /* Does nothing if none is held. */
@@ -74,15 +74,15 @@ DEVICE void send_held_parcels(outbox *out, const tensor_map *map, const warp_rol
 }
 
 /* No parcel may be held. */
-DEVICE void store_by_tma(outbox *out, const tensor_map *map, tile_place place, const warp_role *role,
-                         const accumulators *sums, quick_steps steps) {
+DEVICE void store_by_tma(outbox *out, const tensor_map *map, tile_coord place, const warp_role *role,
+                         const accumulators *acc, quick_steps steps) {
   out->place = place;
   UNROLL for (int number = 0; number < PARCELS - HELD_PARCELS; number++) {
     parcel contents;
-    pack_parcel(&contents, number, sums, steps);
+    pack_parcel(&contents, number, acc, steps);
     send_parcel(out, &contents, number, map, role);
   }
-  UNROLL for (int i = 0; i < HELD_PARCELS; i++) pack_parcel(&out->parcels[i], PARCELS - 1 - i, sums, steps);
+  UNROLL for (int i = 0; i < HELD_PARCELS; i++) pack_parcel(&out->parcels[i], PARCELS - 1 - i, acc, steps);
   out->held = HELD_PARCELS;
 }
 
@@ -92,9 +92,10 @@ DEVICE void forget_parcels(outbox *out) {
   UNROLL for (int i = 0; i < HELD_PARCELS; i++) out->parcels[i] = nothing;
 }
 
-/* Returns once TMA has read both halves of the stash, so that it may be reused or given up. */
+/* Returns once TMA has read both halves of the epilogue's shared memory, so that it may be reused or given
+ * up. */
 DEVICE void await_stash(void) {
-  if (D_MAY_HAVE_MAP && elect_one()) tma_store_wait(0);
+  if (D_MAY_HAVE_MAP && elect_one()) bulk_wait_group_read(0);
   warp_sync();
 }
 

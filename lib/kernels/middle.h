@@ -5,18 +5,18 @@
 
 #include "operand.h"
 
-enum { MIDDLE_BYTES = (MIDDLE + TILE_K - 1) / TILE_K * A_BYTES };
+enum { INTERMEDIATE_BYTES = (INTERMEDIATE_N + TILE_K - 1) / TILE_K * A_BYTES };
 
-DEVICE u32 middle_address(int row, int column) {
-  return middle_tile(quotient(column, TILE_K)) +
+DEVICE u32 intermediate_address(int row, int column) {
+  return intermediate_tile(quotient(column, TILE_K)) +
          (u32)chunk_offset(operand_a(), row, modulo(column, TILE_K) * INPUT_BYTES);
 }
 
 /* Columns past the matrix's edge are multiplied too, so they must hold zeros. Nothing writes them later. */
-DEVICE void clear_middle(int thread, int threads) {
+DEVICE void clear_intermediate(int thread, int threads) {
   const u32 zeros[4] = {0, 0, 0, 0};
-  ROLLED for (int at = thread * 16; at < MIDDLE_BYTES; at += threads * 16) {
-    store_shared(middle_tile(0) + (u32)at, zeros, 16);
+  ROLLED for (int at = thread * 16; at < INTERMEDIATE_BYTES; at += threads * 16) {
+    store_shared(intermediate_tile(0) + (u32)at, zeros, 16);
   }
 }
 

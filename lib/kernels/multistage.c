@@ -3,13 +3,13 @@
  * A block's tile of D is divided among its warps, WARP_M x WARP_N each, and where WARP_K is less than TILE_K
  * several warps take the same part and divide its k. All threads both load and multiply.
  *
- * Two pipelines keep the arithmetic fed. Tiles of A and B travel from global memory through a ring of STAGES
- * stages, STAGES - 1 tiles ahead. Fragments travel from a stage to registers one step ahead. The one barrier
- * per tile comes before the tile's last step, whose fragments are already in registers: past it, the next
- * stage is complete, and nobody reads this one any more, so the next round may refill it.
+ * Two pipelines keep the arithmetic fed. Tiles of A and B travel from global memory through a pipeline of
+ * STAGES stages, STAGES - 1 tiles ahead. Fragments travel from a stage to registers one step ahead. The one
+ * barrier per tile comes before the tile's last step, whose fragments are already in registers: past it, the
+ * next stage is complete, and nobody reads this one any more, so the next round may refill it.
  *
  * What a step is belongs to the warp_*.h file, which defines `accumulators`, `fragments`, load_fragments,
- * multiply_fragments, stash_patch, and the layout of a stage for loader.h.
+ * multiply_fragments, store_epi_tile, and the layout of a stage for loader.h.
  */
 #if defined(MATRIX_MMA)
 #include "warp_mma.h"
@@ -30,14 +30,14 @@ DEVICE void fetch_tile(loaders *l, u32 stage, int thread) {
   UNROLL for (int plane = 0; plane < PLANES; plane++) {
     loaders_fetch(l + plane, stage + (u32)plane * PLANE_BYTES, thread);
   }
-  if (HAS_COPY_ASYNC) copy_async_commit(); /* even if empty, so that waits can count groups */
+  if (HAS_CP_ASYNC) cp_async_commit_group(); /* even if empty, so that waits can count groups */
 }
 
 /* Returns once the oldest tile in flight is in shared memory. `newest` is the stage last fetched to. */
 DEVICE void await_tile(loaders *l, u32 newest, int thread) {
-  if (HAS_COPY_ASYNC) copy_async_wait(STAGES - 2);
+  if (HAS_CP_ASYNC) cp_async_wait_group(STAGES - 2);
   UNROLL for (int plane = 0; plane < PLANES; plane++) {
-    if (!HAS_COPY_ASYNC) loaders_deposit(l + plane, newest + (u32)plane * PLANE_BYTES, thread);
+    if (!HAS_CP_ASYNC) loaders_deposit(l + plane, newest + (u32)plane * PLANE_BYTES, thread);
   }
   block_sync();
 }
@@ -51,26 +51,26 @@ DEVICE void load_step(fragments *f, u32 a_stage, u32 b_stage, const warp_role *r
   }
 }
 
-DEVICE void multiply_step(accumulators *sums, const fragments *f) {
+DEVICE void multiply_step(accumulators *acc, const fragments *f) {
   UNROLL for (int a = 0; a < PLANES; a++) {
-    UNROLL for (int b = 0; b < PLANES; b++) multiply_fragments(&sums[a ^ b], &f[a], &f[b], is_negated(a, b));
+    UNROLL for (int b = 0; b < PLANES; b++) multiply_fragments(&acc[a ^ b], &f[a], &f[b], is_negated(a, b));
   }
 }
 
-DEVICE void multiply_piece(accumulators *sums, loaders *l, const piece *work, const warp_role *role) {
+DEVICE void multiply_work_tile(accumulators *acc, loaders *l, const work_tile *work, const warp_role *role) {
   /* Without the shuffles, the compiler reads slow special registers each time round. */
   const u32 first = (u32)uniform((int)shared_base()), last = first + (STAGES - 1) * STAGE_BYTES;
   const int thread = (role->warp * 32 + late_lane_index()) & 1023;
   ROLLED for (u32 stage = first; stage < last; stage += STAGE_BYTES) {
-    wait_for_earlier_kernels(); /* inside the loop, so that its addresses are worked out before the wait */
+    grid_dependency_wait(); /* inside the loop, so that its addresses are worked out before the wait */
     fetch_tile(l, stage, thread);
   }
-  allow_later_kernels();
+  launch_dependents();
   await_tile(l, last - STAGE_BYTES, thread);
 
-  u32 reading = first, filling = last, middle = first + MIDDLE_AT;
+  u32 reading = first, filling = last, intermediate = first + INTERMEDIATE_AT;
   fragments next[PLANES], current[PLANES];
-  load_step(next, reads_middle(work) ? middle : reading, reading, role, 0);
+  load_step(next, reads_intermediate(work) ? intermediate : reading, reading, role, 0);
   ROLLED for (int tiles = work->k_end - work->k_begin; tiles > 0; tiles--) {
     fetch_tile(l, filling, thread);
     UNROLL for (int number = 1; number <= STEPS; number++) {
@@ -79,43 +79,43 @@ DEVICE void multiply_piece(accumulators *sums, loaders *l, const piece *work, co
         await_tile(l, filling, thread);
         filling = reading;
         /* After the last tile the loads below are idle, but must still read something that was written. */
-        if (tiles > 1) reading = reading == last ? first : reading + STAGE_BYTES, middle += A_BYTES;
+        if (tiles > 1) reading = reading == last ? first : reading + STAGE_BYTES, intermediate += A_BYTES;
       }
-      load_step(next, reads_middle(work) ? middle : reading, reading, role, number % STEPS);
-      multiply_step(sums, current);
+      load_step(next, reads_intermediate(work) ? intermediate : reading, reading, role, number % STEPS);
+      multiply_step(acc, current);
     }
   }
 }
 
-DEVICE void run_piece(const gemm_parameters *p, const piece *work, const warp_role *role) {
+DEVICE void run_work_tile(const gemm_parameters *p, const work_tile *work, const warp_role *role) {
   loaders l[PLANES];
-  destination to[PLANES];
-  accumulators sums[PLANES] = {0};
+  output_tile to[PLANES];
+  accumulators acc[PLANES] = {0};
   UNROLL for (int plane = 0; plane < PLANES; plane++) {
     loaders_start(l + plane, p + plane, work, role->warp * 32 + lane_index());
-    if (work->slot == NO_SLOT) prefetch_addend(p + plane, work->place, thread_index(), THREADS);
+    if (work->slot == NO_SLOT) prefetch_source(p + plane, work->place, thread_index(), THREADS);
   }
-  if (FEW_SUMS) find_destinations(to, p, work);
-  if (work->k_begin < work->k_end) multiply_piece(sums, l, work, role);
-  wait_for_earlier_kernels();
-  if (!FEW_SUMS) find_destinations(to, p, work);
-  block_sync(); /* the stash takes over the stages' memory */
-  epilogue(p, work, role, to, sums);
+  if (FEW_ACCUMULATORS) find_output_tiles(to, p, work);
+  if (work->k_begin < work->k_end) multiply_work_tile(acc, l, work, role);
+  grid_dependency_wait();
+  if (!FEW_ACCUMULATORS) find_output_tiles(to, p, work);
+  block_sync(); /* the epilogue's shared memory takes over the stages' memory */
+  epilogue(p, work, role, to, acc);
   block_sync();
 }
 
 DEVICE void gemm(const multistage_parameters *parameters) {
   const gemm_parameters *p = parameters->gemm;
   const int warp = warp_index();
-  const u32 stash_bytes = (sums_are_shared(p) ? PATCHES : PLANES) * PATCH_BYTES;
+  const u32 epi_smem_bytes = (reduces_on_chip(p) ? EPI_TILES : PLANES) * EPI_TILE_BYTES;
   scheduler s = scheduler_start(p);
-  const warp_role role = {warp, is_sliced(p) ? s.rank : 0, shared_base() + (u32)warp * stash_bytes};
+  const warp_role role = {warp, is_cluster_split(p) ? s.rank : 0, shared_base() + (u32)warp * epi_smem_bytes};
   prefetch_operands(p, thread_index(), THREADS);
-#if MIDDLE
-  clear_middle(thread_index(), THREADS);
+#if INTERMEDIATE_N
+  clear_intermediate(thread_index(), THREADS);
 #endif
-  piece work;
-  while (next_piece(&s, p, &work)) run_piece(p + work.set, &work, &role);
+  work_tile work;
+  while (next_work_tile(&s, p, &work)) run_work_tile(p + work.set, &work, &role);
 }
 
 KERNEL(tilebed_multistage, gemm, multistage_parameters, THREADS, BLOCKS_PER_SM)

@@ -8,7 +8,7 @@
 
 #include "common.h"
 
-typedef SUM_TYPE sum;
+typedef WIDE_ACCUMULATOR_TYPE wide_accumulator;
 typedef SCALAR_TYPE scalar;
 typedef D_TYPE output;
 
@@ -76,12 +76,18 @@ DEVICE void narrow_all(output *elements, const scalar *values, int count) {
 }
 
 /* Arithmetic that wraps where the type is s32. */
-#if FORMAT(SUM_TYPE) == FORMAT_s32
-DEVICE sum add_sums(sum a, sum b) { return (s32)((u32)a + (u32)b); }
-DEVICE sum add_product(sum a, sum b, sum c) { return (s32)((u32)a * (u32)b + (u32)c); }
+#if FORMAT(WIDE_ACCUMULATOR_TYPE) == FORMAT_s32
+DEVICE wide_accumulator add_accumulators(wide_accumulator a, wide_accumulator b) {
+  return (s32)((u32)a + (u32)b);
+}
+DEVICE wide_accumulator add_product(wide_accumulator a, wide_accumulator b, wide_accumulator c) {
+  return (s32)((u32)a * (u32)b + (u32)c);
+}
 #else
-DEVICE sum add_sums(sum a, sum b) { return a + b; }
-DEVICE sum add_product(sum a, sum b, sum c) { return PASTE(fma_, SUM_TYPE)(a, b, c); }
+DEVICE wide_accumulator add_accumulators(wide_accumulator a, wide_accumulator b) { return a + b; }
+DEVICE wide_accumulator add_product(wide_accumulator a, wide_accumulator b, wide_accumulator c) {
+  return PASTE(fma_, WIDE_ACCUMULATOR_TYPE)(a, b, c);
+}
 #endif
 
 #if FORMAT(SCALAR_TYPE) == FORMAT_s32

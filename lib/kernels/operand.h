@@ -12,9 +12,9 @@ typedef struct {
   bool is_a;
   bool k_major; /* k is the contiguous index in global memory */
   int extent;
-  int lines, line_bytes; /* of the tile in global memory */
-  int pitch;             /* between lines in shared memory; for wgmma, the swizzle width */
-  u32 offset;            /* in the stage */
+  int strided_extent, contiguous_bytes; /* of the tile in global memory */
+  int pitch;  /* between stored rows in shared memory; for wgmma, the swizzle width */
+  u32 offset; /* in the stage */
 } operand;
 
 DEVICE operand operand_of(bool is_a, bool k_major, int extent, int pitch, u32 offset) {
@@ -27,13 +27,13 @@ DEVICE operand operand_of(bool is_a, bool k_major, int extent, int pitch, u32 of
 DEVICE operand operand_a(void) { return operand_of(true, A_K_MAJOR, TILE_M, A_PITCH, 0); }
 DEVICE operand operand_b(void) { return operand_of(false, B_K_MAJOR, TILE_N, B_PITCH, A_BYTES); }
 
-/* A's tile where A is a middle matrix: see middle.h. */
-DEVICE u32 middle_tile(int k_tile) { return shared_base() + MIDDLE_AT + (u32)k_tile * A_BYTES; }
+/* A's tile where A is an intermediate matrix: see middle.h. */
+DEVICE u32 intermediate_tile(int k_tile) { return shared_base() + INTERMEDIATE_AT + (u32)k_tile * A_BYTES; }
 
-/* wgmma's tiles are cut into panels one swizzle wide, each holding all the lines. This is where byte `at` of
- * a line lies before swizzling. */
-DEVICE int panel_offset(operand x, int line, int at) {
-  return (quotient(at, x.pitch) * x.lines + line) * x.pitch + modulo(at, x.pitch);
+/* wgmma's tiles are cut into panels one swizzle wide, each holding all the stored rows. This is where byte
+ * `at` of a stored row lies before swizzling. */
+DEVICE int panel_offset(operand x, int strided, int at) {
+  return (quotient(at, x.pitch) * x.strided_extent + strided) * x.pitch + modulo(at, x.pitch);
 }
 
 #endif

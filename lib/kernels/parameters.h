@@ -1,6 +1,7 @@
 /* What the host hands to each kernel. This file is compiled on both sides.
  *
- * A matrix is stored as lines: rows if it is row-major, otherwise columns. A position counts along a line.
+ * A matrix is stored as stored rows: rows if it is row-major, otherwise columns. A position counts along a
+ * stored row.
  */
 #ifndef TB_KERNELS_PARAMETERS_H
 #define TB_KERNELS_PARAMETERS_H
@@ -21,11 +22,11 @@ typedef struct {
   s64 lda, ldb, ldc, ldd;
 } product;
 
-/* A bias or a scale. The steps, each 0 or 1, say how its index follows D's line and position. */
+/* A bias or a scale. The steps, each 0 or 1, say how its index follows D's stored row and position. */
 typedef struct {
   const void *data;
   s64 batch_stride;
-  int line_step, position_step;
+  int strided_step, contiguous_step;
 } vector_parameters;
 
 /* The low bytes of `bits` hold a value of the scalar type, unless `on_device` points to one. */
@@ -37,18 +38,19 @@ typedef struct {
 enum { ACTIVATION_IDENTITY, ACTIVATION_RELU, ACTIVATION_GELU, ACTIVATION_SILU };
 enum { STORE_BY_THREADS = 1, STORE_BY_TMA };
 
-enum { MOST_SLICES = 8 };
+enum { MOST_CLUSTER_SPLITS = 8 };
 
 /* See scheduler.h. Where blocks multicast, a tile here is a whole cluster's. */
 typedef struct {
-  int tiles_m, tiles_n; /* in one matrix */
-  int band;             /* tiles are numbered down the columns of bands this many tiles high */
-  int tiles;            /* in the whole batch; for a grouped batch, the number of groups */
-  int whole_tiles;      /* the first of those, which are not shared among workers */
+  int tiles_m, tiles_n;    /* in one matrix */
+  int raster_group;        /* tiles are numbered down the columns of raster groups this many tiles high */
+  int tiles;               /* in the whole batch; for a grouped batch, the number of groups */
+  int data_parallel_tiles; /* the first of those, which are not shared among workers */
   int k_tiles;
-  int span;   /* k tiles in a slice; without slices, the steps that a tile counts for: k_tiles or more */
-  int share;  /* steps of the shared tiles that each worker takes */
-  int slices; /* blocks of a cluster that divide each tile's k between them */
+  int k_tiles_per_split;  /* k tiles in a slice; without slices, the steps that a tile counts for: k_tiles or
+                             more */
+  int k_tiles_per_worker; /* steps of the shared tiles that each worker takes */
+  int cluster_splits;     /* blocks of a cluster that divide each tile's k between them */
   int matrices, staged_matrices; /* for direct.c: in the batch, and that a block copies to shared memory */
   int round_matrices, stages_output; /* of those, as many as it multiplies at a time */
 } schedule_parameters;
@@ -62,16 +64,16 @@ typedef struct {
   int share;
 } prefetch_parameters;
 
-/* What every launch reads comes first, so that it takes few lines of the constant cache. */
+/* What every launch reads comes first, so that it takes few stored rows of the constant cache. */
 typedef struct {
   s64 m, n, k;
   matrix_parameters a, b, c, d;
   scalar_parameters alpha, beta;
   schedule_parameters schedule;
-  int quick_store; /* 0, or how hopper_store.h's epilogue applies */
-  int has_extras;  /* any scale, bias or activation */
+  int register_epilogue; /* 0, or how hopper_store.h's epilogue applies */
+  int has_epilogue_ops;  /* any scale, bias or activation */
   int activation;
-  int addend_lines; /* of C that hopper.c's producer prefetches with each k tile; 0 leaves that to the
+  int source_prefetch_rows; /* of C that hopper.c's producer prefetches with each k tile; 0 leaves that to the
                        consumers */
   prefetch_parameters prefetched[2];
   const u64 *unsafe[2]; /* of A and of B, where this launch is one half of a split product: see split.c */
@@ -80,11 +82,11 @@ typedef struct {
   const product *groups;
   const s64 *sizes[3]; /* each product's own m, n and k, in a planar array */
   vector_parameters scales[2], bias;
-  vector_parameters split_scales[2]; /* the powers of two that split.c took out of A and B */
+  vector_parameters limb_scales[2]; /* the powers of two that split.c took out of A and B */
   const void *epilogue_data;
   int groups_swapped; /* each group's A and B, and its m and n, are to change places */
   int bias_is_scalar; /* it has the scalar type rather than D's */
-  int lines_are_rows; /* of the caller's D */
+  int d_is_row_major; /* of the caller's D */
 } gemm_parameters;
 
 /* A planar kernel takes a set of parameters for the real planes and scalars, and one for the imaginary. A
@@ -100,14 +102,14 @@ typedef struct {
 typedef struct {
   tensor_map maps[2], edge_maps[2], d_map; /* the pairs are of A and B: see hopper_tma.h */
   int prefetched_tiles;                    /* k tiles to bring into L2 before earlier kernels have finished */
-  int read_once[2];   /* A or B is so large, and so little reused, that L2 should not keep it */
-  int spare_lines[2]; /* that the box of an edge map leaves out; 0 where there is no such map */
-  int has_maps;       /* of A and B, which a back-to-back kernel gets only where they are aligned */
+  int read_once[2];  /* A or B is so large, and so little reused, that L2 should not keep it */
+  int spare_rows[2]; /* that the box of an edge map leaves out; 0 where there is no such map */
+  int has_maps;      /* of A and B, which a back-to-back kernel gets only where they are aligned */
   gemm_parameters gemm[PARAMETER_SETS];
 #if PARAMETER_SETS == 2
   tensor_map second_b_map;
 #endif
-} hopper_parameters;
+} sm90_parameters;
 
 /* The shape of the kernel whose partial sums are being reduced. */
 typedef struct {
@@ -127,14 +129,15 @@ typedef struct {
   int format;
 } alpha_parameters;
 
-/* A thread that only realigns takes at most this many lines. */
-enum { REPACK_THREADS = 128, REALIGNED_LINES = 4 };
+/* A thread that only realigns takes at most this many stored rows. */
+enum { REPACK_THREADS = 128, REALIGNED_ROWS = 4 };
 
-/* Copies a batch of matrices to lines that start at multiples of 16 bytes. Sizes and strides count bytes. */
+/* Copies a batch of matrices to stored rows that start at multiples of 16 bytes. Sizes and strides count
+ * bytes. */
 typedef struct {
   const u8 *from;
   u8 *to;
-  s64 lines, line_bytes;
+  s64 rows, contiguous_bytes;
   s64 from_stride, from_matrix_stride, to_stride, to_matrix_stride;
   s64 warps_across, warps_down, warps; /* that cover one matrix, and the whole batch */
   int lanes_across;                    /* a power of two */
@@ -148,32 +151,32 @@ typedef struct {
 
 /* A block of split.c takes a strip of rows. A region's flags, one byte for each strip, fill a u64. */
 enum {
-  SPLIT_THREADS = 1024,
-  SPLIT_SHARED_BYTES = 16 * SPLIT_THREADS + 32,
+  LIMBS_THREADS = 1024,
+  LIMBS_SHARED_BYTES = 16 * LIMBS_THREADS + 32,
   STRIP_ROWS = 32,
   REGION_ROWS = 8 * STRIP_ROWS
 };
 /* Below this k, the parts' own errors would break the bound of plain f32, so every row counts as unsafe. */
 enum { LEAST_SAFE_K = 256 };
 /* The low part of an f32 is stored this many powers of two too large. */
-enum { LOW_PART_SHIFT = 11 };
+enum { LOW_LIMB_SHIFT = 11 };
 
 /* One operand, as `rows` rows (of m or of n) by k. Steps count elements, and strides bytes. */
 typedef struct {
   const u32 *from;
   s64 rows, row_step, k_step;
   u8 *to;
-  s64 to_stride, part_stride;
+  s64 to_stride, limb_stride;
   f32 *scales;
   u8 *unsafe;
   int strips;
-} split_job;
+} limbs_job;
 
 typedef struct {
-  split_job jobs[2];
+  limbs_job jobs[2];
   s64 k;
   int widest_range, fewest_terms; /* of a safe row; the range is in powers of two */
   alpha_parameters alpha;
-} split_parameters;
+} limbs_parameters;
 
 #endif

@@ -1,27 +1,29 @@
-/* Partial sums in the workspace. A slot holds one block's tile, a patch after another, and a patch holds its
- * lanes' combs in 16-byte pieces side by side. Patches that lie outside D are neither written nor read. */
+/* Partial sums in the workspace. A slot holds one block's tile, an epilogue tile after another, and an
+ * epilogue tile holds its lanes' fragments in 16-byte accesses side by side. Epilogue tiles that lie outside
+ * D are neither written nor read. */
 #ifndef TB_KERNELS_PARTIAL_SUMS_H
 #define TB_KERNELS_PARTIAL_SUMS_H
 
 #include "comb.h"
 #include "numbers.h"
 
-enum { SUMS_PER_PIECE = MIN(COMB, 16 / sizeof(sum)) };
+enum { SUMS_PER_ACCESS = MIN(FRAGMENT_SIZE, 16 / sizeof(wide_accumulator)) };
 
-/* The calling lane's first piece. Patches are numbered along the rows of a tile. */
-DEVICE sum *partial_comb(const gemm_parameters *p, s64 slot, int patches, int patch) {
-  return (sum *)p->partial_sums + (slot * patches + patch) * (COMB * 32) + lane_index() * SUMS_PER_PIECE;
+/* The calling lane's first access. Epilogue tiles are numbered along the rows of a tile. */
+DEVICE wide_accumulator *partial_fragment(const gemm_parameters *p, s64 slot, int epi_tiles, int epi_tile) {
+  return (wide_accumulator *)p->partial_sums + (slot * epi_tiles + epi_tile) * (FRAGMENT_SIZE * 32) +
+         lane_index() * SUMS_PER_ACCESS;
 }
 
-DEVICE void store_partial_sums(sum *first, const sum *sums) {
-  UNROLL for (int i = 0; i < COMB; i += SUMS_PER_PIECE) {
-    store_global(first + i * 32, sums + i, SUMS_PER_PIECE * sizeof(sum));
+DEVICE void store_partial_sums(wide_accumulator *first, const wide_accumulator *acc) {
+  UNROLL for (int i = 0; i < FRAGMENT_SIZE; i += SUMS_PER_ACCESS) {
+    store_global(first + i * 32, acc + i, SUMS_PER_ACCESS * sizeof(wide_accumulator));
   }
 }
 
-DEVICE void load_partial_sums(sum *sums, const sum *first) {
-  UNROLL for (int i = 0; i < COMB; i += SUMS_PER_PIECE) {
-    load_global(sums + i, first + i * 32, SUMS_PER_PIECE * sizeof(sum));
+DEVICE void load_partial_sums(wide_accumulator *acc, const wide_accumulator *first) {
+  UNROLL for (int i = 0; i < FRAGMENT_SIZE; i += SUMS_PER_ACCESS) {
+    load_global(acc + i, first + i * 32, SUMS_PER_ACCESS * sizeof(wide_accumulator));
   }
 }
 

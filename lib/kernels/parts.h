@@ -1,9 +1,9 @@
-/* The passes of a split product, in which each input is the sum of PARTS weighted parts: see split.c.
+/* The passes of a split product, in which each input is the sum of LIMBS weighted parts: see split.c.
  *
  * A pass multiplies one part of A by one of B over the whole of k. Its level is the sum of their numbers, so
- * level l has l + 1 passes, which all have the same weight. Levels from PARTS up are left out: in s32 they
+ * level l has l + 1 passes, which all have the same weight. Levels from LIMBS up are left out: in s32 they
  * are multiples of 2^32, and in f32 they are below the parts' own precision. The others run from the highest
- * down, into one set of sums, by Horner's rule. An ordinary product has one part and one pass.
+ * down, into one set of accumulators, by Horner's rule. An ordinary product has one part and one pass.
  */
 #ifndef TB_KERNELS_PARTS_H
 #define TB_KERNELS_PARTS_H
@@ -15,7 +15,7 @@ typedef struct {
 } pass;
 
 DEVICE pass first_pass(void) {
-  const pass first = {PARTS - 1, 0};
+  const pass first = {LIMBS - 1, 0};
   return first;
 }
 
@@ -26,8 +26,8 @@ DEVICE pass next_pass(pass last) {
 }
 
 /* A sum in the units of the level below its own. */
-DEVICE sum one_level_down(sum total) {
-  return add_product(PARTS == 4 ? 256 : (sum)power_of_two(-LOW_PART_SHIFT), total, 0);
+DEVICE wide_accumulator one_level_down(wide_accumulator total) {
+  return add_product(LIMBS == 4 ? 256 : (wide_accumulator)power_of_two(-LOW_LIMB_SHIFT), total, 0);
 }
 
 #endif

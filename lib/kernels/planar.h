@@ -4,44 +4,44 @@
  *
  *     real(a b) = a' b' - s t a" b"        t imaginary(a b) = a' b" + s t a" b'
  *
- * So a mainloop forms four real products in two sets of sums and negates exactly one of them, whatever is
- * conjugated. The factor t is left to the epilogue.
+ * So a mainloop forms four real products in two sets of accumulators and negates exactly one of them,
+ * whatever is conjugated. The factor t is left to the epilogue.
  */
 #ifndef TB_KERNELS_PLANAR_H
 #define TB_KERNELS_PLANAR_H
 
 #include "destination.h"
 
-/* The product of A's plane `a` and B's plane `b` goes to the sums of plane a ^ b, with this sign. */
+/* The product of A's plane `a` and B's plane `b` goes to the accumulators of plane a ^ b, with this sign. */
 DEVICE bool is_negated(int a, int b) { return a == 1 && b == (CONJUGATE_A == CONJUGATE_B); }
 
-/* One plane's part of alpha times the complex number whose sums are x and y. */
+/* One plane's part of alpha times the complex number whose accumulators are x and y. */
 DEVICE scalar scale_complex(int plane, scalar alpha_real, scalar alpha_imaginary, scalar x, scalar y) {
   if (CONJUGATE_B) y = -y;
   return plane ? multiply_add(alpha_imaginary, x, multiply(alpha_real, y))
                : multiply_add(-alpha_imaginary, y, multiply(alpha_real, x));
 }
 
-/* `to` and `sums` hold the real plane's, then the imaginary plane's. */
-DEVICE void finish_complex_comb(const destination *to, comb c, const sum *sums) {
-  const destination *re = &to[0], *im = &to[PLANES - 1];
-  scalar real[COMB], imaginary[COMB];
-  UNROLL for (int i = 0; i < COMB; i++) {
-    const scalar x = (scalar)sums[i], y = (scalar)sums[(PLANES - 1) * COMB + i];
+/* `to` and `accumulators` hold the real plane's, then the imaginary plane's. */
+DEVICE void apply_complex_epilogue(const output_tile *to, output_fragment c, const wide_accumulator *acc) {
+  const output_tile *re = &to[0], *im = &to[PLANES - 1];
+  scalar real[FRAGMENT_SIZE], imaginary[FRAGMENT_SIZE];
+  UNROLL for (int i = 0; i < FRAGMENT_SIZE; i++) {
+    const scalar x = (scalar)acc[i], y = (scalar)acc[(PLANES - 1) * FRAGMENT_SIZE + i];
     real[i] = scale_complex(0, re->alpha, im->alpha, x, y);
     imaginary[i] = scale_complex(1, re->alpha, im->alpha, x, y);
   }
   if (re->c) {
-    scalar x[COMB], y[COMB];
-    load_addend(x, re, c);
-    load_addend(y, im, c);
-    UNROLL for (int i = 0; i < COMB; i++) {
+    scalar x[FRAGMENT_SIZE], y[FRAGMENT_SIZE];
+    load_source(x, re, c);
+    load_source(y, im, c);
+    UNROLL for (int i = 0; i < FRAGMENT_SIZE; i++) {
       real[i] = multiply_add(-im->beta, y[i], multiply_add(re->beta, x[i], real[i]));
       imaginary[i] = multiply_add(im->beta, x[i], multiply_add(re->beta, y[i], imaginary[i]));
     }
   }
-  store_comb(re, c, real);
-  store_comb(im, c, imaginary);
+  store_fragment(re, c, real);
+  store_fragment(im, c, imaginary);
 }
 
 #endif

@@ -18,17 +18,18 @@ DEVICE void prefetch_operands(const gemm_parameters *p, int thread, int threads)
 }
 
 /* Fetches the tile of C while the mainloop runs. */
-DEVICE void prefetch_addend(const gemm_parameters *p, tile_place place, int thread, int threads) {
+DEVICE void prefetch_source(const gemm_parameters *p, tile_coord place, int thread, int threads) {
   enum {
     PER_FETCH = PREFETCH_BYTES / sizeof(output),
     FETCHES = ((D_ROW_MAJOR ? TILE_N : TILE_M) + PER_FETCH - 1) / PER_FETCH
   };
   if (!p->beta.bits) return;
-  const destination to = destination_of(p, place, TILE_M, TILE_N);
-  ROLLED for (int i = thread; i < to.lines * FETCHES; i += threads) {
-    const int position = modulo(i, FETCHES) * PER_FETCH;
-    if (position < to.length)
-      prefetch_global(to.c + offset_of(to.ldc, to.line + quotient(i, FETCHES), to.position + position));
+  const output_tile to = output_tile_of(p, place, TILE_M, TILE_N);
+  ROLLED for (int i = thread; i < to.strided_extent * FETCHES; i += threads) {
+    const int contiguous = modulo(i, FETCHES) * PER_FETCH;
+    if (contiguous < to.contiguous_extent)
+      prefetch_global(to.c +
+                      offset_of(to.ldc, to.strided + quotient(i, FETCHES), to.contiguous + contiguous));
   }
 }
 

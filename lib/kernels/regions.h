@@ -5,11 +5,11 @@
 #include "tile_order.h"
 
 /* Only for a launch whose parameters have `unsafe`. */
-DEVICE bool is_left_to_other_launch(const gemm_parameters *p, tile_place place, int tile_m, int tile_n) {
+DEVICE bool is_left_to_other_launch(const gemm_parameters *p, tile_coord place, int tile_m, int tile_n) {
   u64 rows, columns;
   load_global(&rows, p->unsafe[0] + quotient(place.row, MAX(REGION_ROWS / tile_m, 1)), sizeof rows);
   load_global(&columns, p->unsafe[1] + quotient(place.column, MAX(REGION_ROWS / tile_n, 1)), sizeof columns);
-  return ((rows | columns) != 0) == (PARTS > 1);
+  return ((rows | columns) != 0) == (LIMBS > 1);
 }
 
 #endif

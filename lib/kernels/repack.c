@@ -1,15 +1,15 @@
-/* Copies A, B or both to aligned lines in the workspace, transposing if asked, for the mainloops that cannot
- * read them as they are, or not at full speed.
+/* Copies A, B or both to aligned stored rows in the workspace, transposing if asked, for the mainloops that
+ * cannot read them as they are, or not at full speed.
  *
- * A thread moves a square of elements that is 16 bytes on a side, or where it does not transpose, a few lines
- * of one. It has all its loads in flight at once and transposes in registers, so there is no shared memory
- * and no barrier. The padding of the new lines gets junk, which never reaches D.
+ * A thread moves a square of elements that is 16 bytes on a side, or where it does not transpose, a few
+ * stored rows of one. It has all its loads in flight at once and transposes in registers, so there is no
+ * shared memory and no barrier. The padding of the new stored rows gets junk, which never reaches D.
  */
 #include "common.h"
 
 enum { SIDE = 16 / ELEMENT_BYTES, FIRST_WAVE = 1024 };
 
-DEVICE int height_of(bool transpose) { return transpose ? SIDE : MIN(SIDE, REALIGNED_LINES); }
+DEVICE int height_of(bool transpose) { return transpose ? SIDE : MIN(SIDE, REALIGNED_ROWS); }
 
 typedef struct {
   u32 words[SIDE][4];
@@ -19,40 +19,38 @@ typedef struct {
 typedef struct {
   const u8 *first;
   s64 stride;
-  int height; /* a constant, which `lines` does not exceed */
-  int lines, bytes;
+  int height; /* a constant, which `stored rows` does not exceed */
+  int rows, bytes;
 } source;
 
 DEVICE void load_aligned(square *s, source from) {
-  UNROLL for (int line = 0; line < from.height; line++) {
-    if (line < from.lines) load_global(s->words[line], from.first + line * from.stride, 16);
+  UNROLL for (int row = 0; row < from.height; row++) {
+    if (row < from.rows) load_global(s->words[row], from.first + row * from.stride, 16);
   }
 }
 
-/* Loads the aligned words that cover each line and shifts them into place. This reads up to three bytes on
- * either side of the square. */
+/* Loads the aligned words that cover each stored row and shifts them into place. This reads up to three bytes
+ * on either side of the square. */
 DEVICE void load_shifted(square *s, source from) {
   u32 raw[SIDE][5] = {{0}};
-  UNROLL for (int line = 0; line < from.height; line++) {
-    const u8 *first = from.first + line * from.stride;
+  UNROLL for (int row = 0; row < from.height; row++) {
+    const u8 *first = from.first + row * from.stride;
     const int shift = (int)((u64)first & 3);
     UNROLL for (int w = 0; w < 5; w++) {
-      if (line < from.lines && 4 * w < shift + from.bytes)
-        load_global(&raw[line][w], first - shift + 4 * w, 4);
+      if (row < from.rows && 4 * w < shift + from.bytes) load_global(&raw[row][w], first - shift + 4 * w, 4);
     }
   }
-  UNROLL for (int line = 0; line < from.height; line++) {
-    const u32 selector = 0x3210 + 0x1111 * (u32)((u64)(from.first + line * from.stride) & 3);
-    UNROLL for (int w = 0; w < 4; w++) s->words[line][w] =
-        permute_bytes(raw[line][w], raw[line][w + 1], selector);
+  UNROLL for (int row = 0; row < from.height; row++) {
+    const u32 selector = 0x3210 + 0x1111 * (u32)((u64)(from.first + row * from.stride) & 3);
+    UNROLL for (int w = 0; w < 4; w++) s->words[row][w] = prmt(raw[row][w], raw[row][w + 1], selector);
   }
 }
 
 DEVICE void load_words(square *s, source from) {
-  UNROLL for (int line = 0; line < from.height; line++) {
+  UNROLL for (int row = 0; row < from.height; row++) {
     UNROLL for (int w = 0; w < 4; w++) {
-      if (line < from.lines && 4 * w < from.bytes)
-        load_global(&s->words[line][w], from.first + line * from.stride + 4 * w, 4);
+      if (row < from.rows && 4 * w < from.bytes)
+        load_global(&s->words[row][w], from.first + row * from.stride + 4 * w, 4);
     }
   }
 }
@@ -61,44 +59,43 @@ DEVICE void load_words(square *s, source from) {
  */
 DEVICE void load_bytes(square *s, source from) {
   ROLLED for (int at = from.bytes - 1; at >= 0; at--) {
-    UNROLL for (int line = 0; line < from.height; line++) {
+    UNROLL for (int row = 0; row < from.height; row++) {
       u8 byte = 0;
-      u32 *words = s->words[line];
-      if (line < from.lines) load_global(&byte, from.first + line * from.stride + at, 1);
-      UNROLL for (int w = 1; w < 4; w++) words[4 - w] = permute_bytes(words[3 - w], words[4 - w], 0x6543);
+      u32 *words = s->words[row];
+      if (row < from.rows) load_global(&byte, from.first + row * from.stride + at, 1);
+      UNROLL for (int w = 1; w < 4; w++) words[4 - w] = prmt(words[3 - w], words[4 - w], 0x6543);
       words[0] = words[0] << 8 | byte;
     }
   }
 }
 
-/* Word `w` of the transposed square's line `line`. */
-DEVICE u32 transposed_word(const square *s, int line, int w) {
-  if (ELEMENT_BYTES == 8) return s->words[w / 2][line * 2 + w % 2];
-  if (ELEMENT_BYTES == 4) return s->words[w][line];
+/* Word `w` of the transposed square's stored row `stored row`. */
+DEVICE u32 transposed_word(const square *s, int row, int w) {
+  if (ELEMENT_BYTES == 8) return s->words[w / 2][row * 2 + w % 2];
+  if (ELEMENT_BYTES == 4) return s->words[w][row];
   if (ELEMENT_BYTES == 2)
-    return permute_bytes(s->words[2 * w][line / 2], s->words[2 * w + 1][line / 2],
-                         line % 2 ? 0x7632 : 0x5410);
-  const u32 pairs = line % 4 < 2 ? 0x5140 : 0x7362; /* two lines share each of these first permutes */
-  const u32 low = permute_bytes(s->words[4 * w][line / 4], s->words[4 * w + 1][line / 4], pairs);
-  const u32 high = permute_bytes(s->words[4 * w + 2][line / 4], s->words[4 * w + 3][line / 4], pairs);
-  return permute_bytes(low, high, line % 2 ? 0x7632 : 0x5410);
+    return prmt(s->words[2 * w][row / 2], s->words[2 * w + 1][row / 2], row % 2 ? 0x7632 : 0x5410);
+  const u32 pairs = row % 4 < 2 ? 0x5140 : 0x7362; /* two stored rows share each of these first permutes */
+  const u32 low = prmt(s->words[4 * w][row / 4], s->words[4 * w + 1][row / 4], pairs);
+  const u32 high = prmt(s->words[4 * w + 2][row / 4], s->words[4 * w + 3][row / 4], pairs);
+  return prmt(low, high, row % 2 ? 0x7632 : 0x5410);
 }
 
 /* With `early`, the stream's earlier kernel may still be running, and the square can start towards L2. */
-DEVICE void move_square(const repack_job *job, s64 matrix, s64 line, s64 at, bool transpose, bool early) {
+DEVICE void move_square(const repack_job *job, s64 matrix, s64 row, s64 at, bool transpose, bool early) {
   const u8 *begin = job->from + matrix * job->from_matrix_stride;
-  const u8 *end = begin + (job->lines - 1) * job->from_stride + job->line_bytes;
-  const source from = {begin + line * job->from_stride + at, job->from_stride, height_of(transpose),
-                       clamp(job->lines - line, height_of(transpose)), clamp(job->line_bytes - at, 16)};
-  const u8 *past = from.first + (from.lines - 1) * from.stride + from.bytes;
+  const u8 *end = begin + (job->rows - 1) * job->from_stride + job->contiguous_bytes;
+  const source from = {begin + row * job->from_stride + at, job->from_stride, height_of(transpose),
+                       clamp(job->rows - row, height_of(transpose)), clamp(job->contiguous_bytes - at, 16)};
+  const u8 *past = from.first + (from.rows - 1) * from.stride + from.bytes;
   const bool words_stay_inside =
       ((u64)from.first & ~3ull) >= (u64)begin && (((u64)past + 3) & ~3ull) <= (u64)end;
   square s = {{{0}}};
   if (early && at % PREFETCH_BYTES == 0) {
-    ROLLED for (int i = 0; i < from.lines; i++) prefetch_global(from.first + i * from.stride);
+    ROLLED for (int i = 0; i < from.rows; i++) prefetch_global(from.first + i * from.stride);
   }
-  wait_for_earlier_kernels();
-  allow_later_kernels();
+  grid_dependency_wait();
+  launch_dependents();
   if (from.bytes == 16 && alignment_of(from.first, from.stride) == 16)
     load_aligned(&s, from);
   else if (ELEMENT_BYTES >= 4)
@@ -110,23 +107,23 @@ DEVICE void move_square(const repack_job *job, s64 matrix, s64 line, s64 at, boo
 
   u8 *to = job->to + matrix * job->to_matrix_stride;
   if (transpose) {
-    to += at / ELEMENT_BYTES * job->to_stride + line * ELEMENT_BYTES;
+    to += at / ELEMENT_BYTES * job->to_stride + row * ELEMENT_BYTES;
     UNROLL for (int i = 0; i < SIDE; i++) {
       u32 words[4];
       UNROLL for (int w = 0; w < 4; w++) words[w] = transposed_word(&s, i, w);
       if (i * ELEMENT_BYTES < from.bytes) store_global(to + i * job->to_stride, words, 16);
     }
   } else {
-    to += line * job->to_stride + at;
+    to += row * job->to_stride + at;
     UNROLL for (int i = 0; i < from.height; i++) {
-      if (i < from.lines) store_global(to + i * job->to_stride, s.words[i], 16);
+      if (i < from.rows) store_global(to + i * job->to_stride, s.words[i], 16);
     }
   }
 }
 
 DEVICE void repack(const repack_parameters *p) {
   enum { WARPS = REPACK_THREADS / 32 };
-  if (p->alpha.on_device) wait_for_earlier_kernels();
+  if (p->alpha.on_device) grid_dependency_wait();
   if (alpha_is_zero(&p->alpha)) return;
   const int lane = lane_index();
   ROLLED for (s64 warp = (s64)block_index() * WARPS + thread_index() / 32;
@@ -140,9 +137,9 @@ DEVICE void repack(const repack_parameters *p) {
     const s64 down = (strip - matrix * job->warps_down) * quotient(32, job->lanes_across) +
                      quotient(lane, job->lanes_across);
     UNROLL for (int transpose = 0; transpose < 2; transpose++) {
-      const s64 line = down * height_of(transpose);
-      if (transpose == job->transpose && line < job->lines && across * 16 < job->line_bytes)
-        move_square(job, matrix, line, across * 16, transpose, block_index() < FIRST_WAVE);
+      const s64 row = down * height_of(transpose);
+      if (transpose == job->transpose && row < job->rows && across * 16 < job->contiguous_bytes)
+        move_square(job, matrix, row, across * 16, transpose, block_index() < FIRST_WAVE);
     }
   }
 }

@@ -35,7 +35,7 @@ DEVICE arriving_run fetch_run(u32 room, const u8 *run, int bytes, int element_by
   if (share.element < bytes) load_global(r.element, run + share.element, element_bytes);
   ROLLED for (int at = share.first_chunk; at < share.end_of_chunks; at += DIRECT_THREADS * 16) {
     u32 held[4];
-    if (ARCH >= 80) copy_async(copy + (u32)at, run + at, 16, 16);
+    if (ARCH >= 80) cp_async(copy + (u32)at, run + at, 16, 16);
     if (ARCH < 80) load_global(held, run + at, 16), store_shared(copy + (u32)at, held, 16);
   }
   return r;
@@ -51,8 +51,8 @@ DEVICE void land_ends(const arriving_run *r, int element_bytes, int padding) {
 
 DEVICE void await_runs(void) {
   if (ARCH >= 80) {
-    copy_async_commit();
-    copy_async_wait(0);
+    cp_async_commit_group();
+    cp_async_wait_group(0);
   }
   block_sync();
 }

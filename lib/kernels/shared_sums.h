@@ -1,8 +1,8 @@
-/* Adding up sums that several warps or blocks hold parts of.
+/* Adding up accumulators that several warps or blocks hold parts of.
  *
- * Every warp has stashed all its patches, one after another. First the block's threads together add the parts
- * of the warps that divided k into the first warp's. Then the blocks of a cluster deal out the patches, and
- * each adds everybody's parts of its own. Parts are always added in the order of k.
+ * Every warp has staged all its epilogue tiles, one after another. First the block's threads together add the
+ * parts of the warps that divided k into the first warp's. Then the blocks of a cluster deal out the epilogue
+ * tiles, and each adds everybody's parts of its own. Parts are always added in the order of k.
  */
 #ifndef TB_KERNELS_SHARED_SUMS_H
 #define TB_KERNELS_SHARED_SUMS_H
@@ -11,49 +11,51 @@
 #include "stash.h"
 
 enum {
-  WARPS_IN_TEAM = TEAM / 32,
-  FINISHING_WARPS = TILE_M / WARP_M * (TILE_N / WARP_N) * WARPS_K * WARPS_IN_TEAM,
-  TILE_PATCHES = TILE_M / PATCH_M * (TILE_N / PATCH_N),
-  IN_PIECE = MIN(PATCH_LENGTH, 16 / sizeof(stashed)),
-  PIECES = PATCH_M * PATCH_N / IN_PIECE
+  WARPS_PER_MMA = MMA_THREADS / 32,
+  EPILOGUE_WARPS = TILE_M / WARP_M * (TILE_N / WARP_N) * WARPS_K * WARPS_PER_MMA,
+  EPI_TILES_PER_TILE = TILE_M / EPI_TILE_M * (TILE_N / EPI_TILE_N),
+  ACCESS_ELEMENTS = MIN(EPI_TILE_CONTIGUOUS, 16 / sizeof(accumulator)),
+  ACCESSES = EPI_TILE_M * EPI_TILE_N / ACCESS_ELEMENTS
 };
 
-DEVICE stashed restash(sum total) {
+DEVICE accumulator narrow_accumulator(wide_accumulator total) {
 #if FORMAT(ACCUMULATOR_TYPE) == FORMAT_f16
-  return (stashed)pack_f16(total, total);
+  return (accumulator)pack_f16(total, total);
 #else
   return total;
 #endif
 }
 
-/* Adds one piece's parts, of the cluster or else of the block, and leaves the total in the block's first. */
-DEVICE void add_piece(u32 address, bool of_cluster, int slices) {
-  enum { AT_ONCE = MAX(MOST_SLICES, WARPS_K) };
-  stashed parts[AT_ONCE][IN_PIECE] = {{0}};
+/* Adds one access's parts, of the cluster or else of the block, and leaves the total in the block's first. */
+DEVICE void reduce_access(u32 address, bool of_cluster, int cluster_splits) {
+  enum { AT_ONCE = MAX(MOST_CLUSTER_SPLITS, WARPS_K) };
+  accumulator parts[AT_ONCE][ACCESS_ELEMENTS] = {{0}};
   UNROLL for (int part = 0; part < AT_ONCE; part++) {
     if (!of_cluster && part < WARPS_K)
-      load_shared(parts[part], address + (u32)part * TILE_PATCHES * PATCH_BYTES, sizeof parts[0]);
-    if (of_cluster && part < MOST_SLICES && part < slices)
-      load_peer(parts[part], address, part, sizeof parts[0]);
+      load_shared(parts[part], address + (u32)part * EPI_TILES_PER_TILE * EPI_TILE_BYTES, sizeof parts[0]);
+    if (of_cluster && part < MOST_CLUSTER_SPLITS && part < cluster_splits)
+      load_shared_cluster(parts[part], address, part, sizeof parts[0]);
   }
-  UNROLL for (int i = 0; i < IN_PIECE; i++) {
-    sum total = WIDEN(ACCUMULATOR_TYPE)(parts[0][i]);
-    UNROLL for (int part = 1; part < (of_cluster ? MOST_SLICES : WARPS_K); part++) {
-      total = add_sums(total, WIDEN(ACCUMULATOR_TYPE)(parts[part][i]));
+  UNROLL for (int i = 0; i < ACCESS_ELEMENTS; i++) {
+    wide_accumulator total = WIDEN(ACCUMULATOR_TYPE)(parts[0][i]);
+    UNROLL for (int part = 1; part < (of_cluster ? MOST_CLUSTER_SPLITS : WARPS_K); part++) {
+      total = add_accumulators(total, WIDEN(ACCUMULATOR_TYPE)(parts[part][i]));
     }
-    parts[0][i] = restash(total);
+    parts[0][i] = narrow_accumulator(total);
   }
   store_shared(address, parts[0], sizeof parts[0]);
 }
 
-/* For every `step`th patch from `first`. */
-DEVICE void add_patches(int first, int step, bool of_cluster) {
-  ROLLED for (int i = thread_index();; i += FINISHING_WARPS * 32) {
-    const int patch = first + quotient(i, PIECES) * step, element = modulo(i, PIECES) * IN_PIECE;
-    if (patch >= TILE_PATCHES) return;
-    const u32 address = shared_base() + (u32)patch * PATCH_BYTES +
-                        stash_offset(quotient(element, PATCH_LENGTH), modulo(element, PATCH_LENGTH));
-    add_piece(address, of_cluster, step);
+/* For every `step`th epilogue tile from `first`. */
+DEVICE void reduce_epi_tiles(int first, int step, bool of_cluster) {
+  ROLLED for (int i = thread_index();; i += EPILOGUE_WARPS * 32) {
+    const int epi_tile = first + quotient(i, ACCESSES) * step,
+              element = modulo(i, ACCESSES) * ACCESS_ELEMENTS;
+    if (epi_tile >= EPI_TILES_PER_TILE) return;
+    const u32 address =
+        shared_base() + (u32)epi_tile * EPI_TILE_BYTES +
+        epi_smem_offset(quotient(element, EPI_TILE_CONTIGUOUS), modulo(element, EPI_TILE_CONTIGUOUS));
+    reduce_access(address, of_cluster, step);
   }
 }
 

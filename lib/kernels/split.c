@@ -1,4 +1,4 @@
-/* Cuts 32-bit operands into PARTS K-major matrices that tensor cores can multiply.
+/* Cuts 32-bit operands into LIMBS K-major matrices that tensor cores can multiply.
  *
  * An s32 is cut into its four bytes. An f32 row is first scaled by the power of two that brings its largest
  * magnitude to [2^14, 2^15); then each x becomes high = f16(x) and low = f16(2^11 (x - high)), which hold 22
@@ -12,16 +12,16 @@
 #include "common.h"
 
 enum {
-  RUN = 2 * PARTS,                      /* neighbours along k that a thread takes together */
-  SHARERS = SPLIT_THREADS / STRIP_ROWS, /* threads on one row */
-  IN_FLIGHT = 16 / RUN,                 /* runs */
-  PART_BYTES = 4 / PARTS,
+  RUN = 2 * LIMBS,                          /* neighbours along k that a thread takes together */
+  ROW_THREADS = LIMBS_THREADS / STRIP_ROWS, /* threads on one row */
+  IN_FLIGHT = 16 / RUN,                     /* runs */
+  LIMB_BYTES = 4 / LIMBS,
   LARGEST_EXPONENT = 14,
   /* Within these powers of two, a sum that has only its row's scale back can neither overflow nor lose bits.
    */
   LEAST_SCALE = -80,
   MOST_SCALE = 64,
-  FLAGS_AT = SPLIT_THREADS * 16 /* in shared memory, after each thread's range */
+  FLAGS_AT = LIMBS_THREADS * 16 /* in shared memory, after each thread's range */
 };
 
 /* The thread's share of one row. */
@@ -33,7 +33,7 @@ typedef struct {
 } share;
 
 /* A warp takes one row where rows are contiguous, and otherwise 32 bytes' worth of neighbouring rows. */
-DEVICE share share_of(const split_job *job, s64 strip, s64 k) {
+DEVICE share share_of(const limbs_job *job, s64 strip, s64 k) {
   const int warp = quotient(thread_index(), 32), lane = lane_index();
   share s;
   s.row = job->k_step == 1 ? warp : warp % 4 * 8 + lane % 8;
@@ -46,15 +46,15 @@ DEVICE share share_of(const split_job *job, s64 strip, s64 k) {
 }
 
 DEVICE void load_runs(u32 runs[IN_FLIGHT][RUN], const share *s, s64 first) {
-  if (s->takes_vectors && first + (IN_FLIGHT - 1) * SHARERS * RUN + RUN <= s->k) {
+  if (s->takes_vectors && first + (IN_FLIGHT - 1) * ROW_THREADS * RUN + RUN <= s->k) {
     UNROLL for (int i = 0; i < IN_FLIGHT * RUN; i += 4) {
-      load_global(&runs[i / RUN][i % RUN], s->first + first + i / RUN * SHARERS * RUN + i % RUN, 16);
+      load_global(&runs[i / RUN][i % RUN], s->first + first + i / RUN * ROW_THREADS * RUN + i % RUN, 16);
     }
     return;
   }
   UNROLL for (int j = 0; j < IN_FLIGHT; j++) {
     UNROLL for (int i = 0; i < RUN; i++) {
-      const s64 k = first + j * SHARERS * RUN + i;
+      const s64 k = first + j * ROW_THREADS * RUN + i;
       runs[j][i] = 0;
       if (k < s->k) load_global(&runs[j][i], s->first + k * s->k_step, 4);
     }
@@ -69,7 +69,7 @@ typedef struct {
 
 DEVICE range range_of_row(const share *s) {
   range r = {0, 0xffffffffu, 0};
-  ROLLED for (s64 first = s->index * RUN; first < s->k; first += IN_FLIGHT * SHARERS * RUN) {
+  ROLLED for (s64 first = s->index * RUN; first < s->k; first += IN_FLIGHT * ROW_THREADS * RUN) {
     u32 runs[IN_FLIGHT][RUN];
     int terms = 0;
     load_runs(runs, s, first);
@@ -84,7 +84,7 @@ DEVICE range range_of_row(const share *s) {
   store_shared(shared_base() + (u32)(s->index * STRIP_ROWS + s->row) * 16, &r, 16);
   block_sync();
   r.terms = 0;
-  UNROLL for (int index = 0; index < SHARERS; index++) {
+  UNROLL for (int index = 0; index < ROW_THREADS; index++) {
     range other;
     load_shared(&other, shared_base() + (u32)(index * STRIP_ROWS + s->row) * 16, 16);
     r.terms += other.terms;
@@ -95,7 +95,7 @@ DEVICE range range_of_row(const share *s) {
 }
 
 /* Records what undoes the row's scale, and the strip's flag. Returns the scale. */
-DEVICE f32 survey(const split_job *job, const share *s, s64 strip, const split_parameters *p) {
+DEVICE f32 survey(const limbs_job *job, const share *s, s64 strip, const limbs_parameters *p) {
   const range r = range_of_row(s);
   const int top = r.most ? (int)(r.most >> 23) - 127 : 0;
   const int bottom = r.least + 1 < 1u << 23 ? -149 : (int)((r.least + 1) >> 23) - 127;
@@ -118,46 +118,45 @@ DEVICE f32 survey(const split_job *job, const share *s, s64 strip, const split_p
   return power_of_two(-exponent);
 }
 
-/* `words` gets two words of each part in turn. */
+/* `words` gets two words of each limb in turn. */
 DEVICE void cut_run(u32 *words, const u32 *run, f32 scale) {
-  if (PARTS == 4) {
-    UNROLL for (u32 word = 0; word < 2 * PARTS; word++) {
+  if (LIMBS == 4) {
+    UNROLL for (u32 word = 0; word < 2 * LIMBS; word++) {
       const u32 selector = 0x40 + 0x11 * (word / 2), *four = run + word % 2 * 4;
-      words[word] = permute_bytes(permute_bytes(four[0], four[1], selector),
-                                  permute_bytes(four[2], four[3], selector), 0x5410);
+      words[word] = prmt(prmt(four[0], four[1], selector), prmt(four[2], four[3], selector), 0x5410);
     }
     return;
   }
   UNROLL for (int pair = 0; pair < 2; pair++) {
     const f32 x = f32_from_bits(run[2 * pair]) * scale, y = f32_from_bits(run[2 * pair + 1]) * scale;
     const u32 high = words[pair] = pack_f16(x, y);
-    words[2 + pair] = pack_f16((x - f16_to_f32((f16)high)) * power_of_two(LOW_PART_SHIFT),
-                               (y - f16_to_f32((f16)(high >> 16))) * power_of_two(LOW_PART_SHIFT));
+    words[2 + pair] = pack_f16((x - f16_to_f32((f16)high)) * power_of_two(LOW_LIMB_SHIFT),
+                               (y - f16_to_f32((f16)(high >> 16))) * power_of_two(LOW_LIMB_SHIFT));
   }
 }
 
-DEVICE void split(const split_parameters *p) {
-  wait_for_earlier_kernels();
-  allow_later_kernels();
+DEVICE void split(const limbs_parameters *p) {
+  grid_dependency_wait();
+  launch_dependents();
   const bool second = block_index() >= p->jobs[0].strips;
-  const split_job *job = &p->jobs[second];
+  const limbs_job *job = &p->jobs[second];
   const s64 strip = block_index() - (second ? p->jobs[0].strips : 0);
   const share s = share_of(job, strip, alpha_is_zero(&p->alpha) ? 0 : p->k);
-  const f32 scale = PARTS == 2 ? survey(job, &s, strip, p) : 1;
+  const f32 scale = LIMBS == 2 ? survey(job, &s, strip, p) : 1;
 
   u8 *row = job->to + (strip * STRIP_ROWS + s.row) * job->to_stride;
-  ROLLED for (s64 first = s.index * RUN; first < s.k; first += IN_FLIGHT * SHARERS * RUN) {
+  ROLLED for (s64 first = s.index * RUN; first < s.k; first += IN_FLIGHT * ROW_THREADS * RUN) {
     u32 runs[IN_FLIGHT][RUN];
     load_runs(runs, &s, first);
     UNROLL for (int j = 0; j < IN_FLIGHT; j++) {
-      const s64 k = first + j * SHARERS * RUN;
-      u32 words[2 * PARTS];
+      const s64 k = first + j * ROW_THREADS * RUN;
+      u32 words[2 * LIMBS];
       cut_run(words, runs[j], scale);
-      UNROLL for (int part = 0; part < PARTS; part++) {
-        if (k < s.k) store_global(row + part * job->part_stride + k * PART_BYTES, words + part * 2, 8);
+      UNROLL for (int limb = 0; limb < LIMBS; limb++) {
+        if (k < s.k) store_global(row + limb * job->limb_stride + k * LIMB_BYTES, words + limb * 2, 8);
       }
     }
   }
 }
 
-KERNEL(tilebed_split, split, split_parameters, SPLIT_THREADS, 1)
+KERNEL(tilebed_split, split, limbs_parameters, LIMBS_THREADS, 1)

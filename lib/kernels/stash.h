@@ -1,44 +1,47 @@
-/* A patch of accumulators in shared memory, in D's layout: see epilogue.h. */
+/* An epilogue tile of accumulators in shared memory, in D's layout: see epilogue.h. */
 #ifndef TB_KERNELS_STASH_H
 #define TB_KERNELS_STASH_H
 
 #include "comb.h"
 
-typedef ACCUMULATOR_TYPE stashed;
+typedef ACCUMULATOR_TYPE accumulator;
 
-enum { PATCHES_N = WARP_N / PATCH_N };
+enum { EPI_TILES_N = WARP_N / EPI_TILE_N };
 
-/* SIMT sums lie with each pair of columns swapped. A vector store ties a sum's register bank to its place,
- * and a vector load ties B's likewise; unswapped, every multiply-add would read the two from the same bank.
+/* SIMT accumulators lie with each pair of columns swapped. A vector store ties a sum's register bank to its
+ * place, and a vector load ties B's likewise; unswapped, every multiply-add would read the two from the same
+ * bank.
  */
 #ifdef LANES_M
-enum { SWAPS_PAIRS = D_ROW_MAJOR && sizeof(stashed) == 4 && PATCH_N * LANES_M >= 64 };
+enum { SWAPS_PAIRS = D_ROW_MAJOR && sizeof(accumulator) == 4 && EPI_TILE_N * LANES_M >= 64 };
 #else
 enum { SWAPS_PAIRS = 0 };
 #endif
 
-DEVICE u32 stash_offset(int line, int position) {
-  return (u32)(line * PATCH_PITCH + position * (int)sizeof(stashed));
+DEVICE u32 epi_smem_offset(int strided, int contiguous) {
+  return (u32)(strided * EPI_TILE_PITCH + contiguous * (int)sizeof(accumulator));
 }
 
-/* Stashes `count` neighbours in a row, the first of them at a multiple of `count`. */
-DEVICE void stash_row(u32 patch, int row, int column, const stashed *values, int count) {
+/* Stages `count` neighbours in a row, the first of them at a multiple of `count`. */
+DEVICE void store_epi_row(u32 epi_tile, int row, int column, const accumulator *values, int count) {
   if (D_ROW_MAJOR) {
-    const int together = MIN(count, 16 / (int)sizeof(stashed));
+    const int together = MIN(count, 16 / (int)sizeof(accumulator));
     UNROLL for (int i = 0; i < count; i += together) {
-      store_shared(patch + stash_offset(row, column + i), values + i, together * (int)sizeof(stashed));
+      store_shared(epi_tile + epi_smem_offset(row, column + i), values + i,
+                   together * (int)sizeof(accumulator));
     }
   } else {
     UNROLL for (int i = 0; i < count; i++) {
-      store_shared(patch + stash_offset(column + i, row), values + i, sizeof(stashed));
+      store_shared(epi_tile + epi_smem_offset(column + i, row), values + i, sizeof(accumulator));
     }
   }
 }
 
-/* Tensor cores give each lane its sums as pairs of neighbours in a row. Reads pair number `pair`. */
-DEVICE void pair_of_sums(stashed *values, const accumulator_register *registers, int pair) {
-  if (SUMS_PER_REGISTER == 2) copy_bits(values, registers + pair, 2 * sizeof(stashed));
-  UNROLL for (int i = 0; i < 2 && SUMS_PER_REGISTER == 1; i++) values[i] = (stashed)registers[2 * pair + i];
+/* Tensor cores give each lane its accumulators as pairs of neighbours in a row. Reads pair number `pair`. */
+DEVICE void accumulator_pair(accumulator *values, const accumulator_register *registers, int pair) {
+  if (ACCUMULATORS_PER_REGISTER == 2) copy_bits(values, registers + pair, 2 * sizeof(accumulator));
+  UNROLL for (int i = 0; i < 2 && ACCUMULATORS_PER_REGISTER == 1; i++) values[i] =
+      (accumulator)registers[2 * pair + i];
 }
 
 #endif

@@ -4,8 +4,9 @@
  * is the INSTRUCTION_K values of k that one step takes: one element, four bytes for dp4a, or four words. A
  * unit of four words is a vector already, so a K-major operand then stays as it is.
  *
- * The lanes form a LANES_M x LANES_N grid. Each takes RUN_M x RUN_N neighbouring sums of every patch, so a
- * run of an operand is one vector load, and lanes in the same row or column share it as a broadcast.
+ * The lanes form a LANES_M x LANES_N grid. Each takes RUN_M x RUN_N neighbouring accumulators of every
+ * epilogue tile, so a run of an operand is one vector load, and lanes in the same row or column share it as a
+ * broadcast.
  */
 #ifndef TB_KERNELS_WARP_SIMT_H
 #define TB_KERNELS_WARP_SIMT_H
@@ -28,8 +29,8 @@ typedef A_TYPE unit;
 
 enum {
   LANES_N = 32 / LANES_M,
-  RUN_M = PATCH_M / LANES_M,
-  RUN_N = PATCH_N / LANES_N,
+  RUN_M = EPI_TILE_M / LANES_M,
+  RUN_N = EPI_TILE_N / LANES_N,
   THREAD_M = WARP_M / LANES_M,
   THREAD_N = WARP_N / LANES_N
 };
@@ -44,15 +45,15 @@ typedef struct {
 
 DEVICE int chunk_bytes(operand x) {
   if (x.k_major) return sizeof(unit);
-  return INSTRUCTION_K > 1 ? INPUT_BYTES : MIN(16, LOWEST_BIT(x.line_bytes));
+  return INSTRUCTION_K > 1 ? INPUT_BYTES : MIN(16, LOWEST_BIT(x.contiguous_bytes));
 }
 
-DEVICE bool keeps_lines(operand x) { return x.k_major && sizeof(unit) == 16; }
+DEVICE bool stays_k_major(operand x) { return x.k_major && sizeof(unit) == 16; }
 
-DEVICE int chunk_offset(operand x, int line, int at) {
-  if (keeps_lines(x)) return line * x.pitch + at;
-  const int row = x.k_major ? line : quotient(at, INPUT_BYTES),
-            k = x.k_major ? quotient(at, INPUT_BYTES) : line;
+DEVICE int chunk_offset(operand x, int strided, int at) {
+  if (stays_k_major(x)) return strided * x.pitch + at;
+  const int row = x.k_major ? strided : quotient(at, INPUT_BYTES),
+            k = x.k_major ? quotient(at, INPUT_BYTES) : strided;
   return quotient(k, INSTRUCTION_K) * x.pitch + row * (int)sizeof(unit) +
          modulo(k, INSTRUCTION_K) * INPUT_BYTES;
 }
@@ -66,22 +67,22 @@ DEVICE int lane_row(void) {
 
 DEVICE int lane_column(void) { return modulo(LANES_M == 1 ? lane_index() : lane_index() / 2, LANES_N); }
 
-DEVICE void load_runs(unit *to, int count, int run, int patch, operand x, u32 stage, int row, int k) {
+DEVICE void load_runs(unit *to, int count, int run, int epi_tile, operand x, u32 stage, int row, int k) {
   const int bytes = sizeof(unit), step = quotient(k, INSTRUCTION_K);
-  const int row_bytes = keeps_lines(x) ? x.pitch : bytes, step_bytes = keeps_lines(x) ? bytes : x.pitch;
+  const int row_bytes = stays_k_major(x) ? x.pitch : bytes, step_bytes = stays_k_major(x) ? bytes : x.pitch;
   const u32 first = stage + x.offset + (u32)(step * step_bytes + row * row_bytes);
   UNROLL for (int i = 0; i < count; i += run)
-      load_shared(to + i, first + (u32)(i / run * patch * row_bytes), run * bytes);
+      load_shared(to + i, first + (u32)(i / run * epi_tile * row_bytes), run * bytes);
 }
 
 DEVICE void load_fragments(fragments *f, u32 a_stage, u32 b_stage, int row, int column, int k) {
-  load_runs(f->a, THREAD_M, RUN_M, PATCH_M, operand_a(), a_stage, row + lane_row() * RUN_M, k);
-  load_runs(f->b, THREAD_N, RUN_N, PATCH_N, operand_b(), b_stage, column + lane_column() * RUN_N, k);
+  load_runs(f->a, THREAD_M, RUN_M, EPI_TILE_M, operand_a(), a_stage, row + lane_row() * RUN_M, k);
+  load_runs(f->b, THREAD_N, RUN_N, EPI_TILE_N, operand_b(), b_stage, column + lane_column() * RUN_N, k);
 }
 
 DEVICE ACCUMULATOR_TYPE multiply_units(unit a, unit b, ACCUMULATOR_TYPE c) {
 #if TAKES_BYTES
-  return dot_bytes(a, FORMAT(A_TYPE) == FORMAT_s8, b, FORMAT(B_TYPE) == FORMAT_s8, c);
+  return dp4a(a, FORMAT(A_TYPE) == FORMAT_s8, b, FORMAT(B_TYPE) == FORMAT_s8, c);
 #elif INSTRUCTION_K > 1
   UNROLL for (int k = 0; k < INSTRUCTION_K; k++) c = add_product(a.at[k], b.at[k], c);
   return c;
@@ -104,20 +105,20 @@ DEVICE unit negated(unit x) {
 
 /* Multiplies x's A by y's B. Alternate rows run backwards, so that each product shares an operand with the
  * one before. */
-DEVICE void multiply_fragments(accumulators *sums, const fragments *x, const fragments *y, bool negate) {
+DEVICE void multiply_fragments(accumulators *acc, const fragments *x, const fragments *y, bool negate) {
   UNROLL for (int i = 0; i < THREAD_M; i++) {
     UNROLL for (int step = 0; step < THREAD_N; step++) {
       const int j = i % 2 ? THREAD_N - 1 - step : step;
-      sums->at[i][j] =
-          multiply_units(negate ? negated(x->a[i]) : x->a[i], y->b[j ^ SWAPS_PAIRS], sums->at[i][j]);
+      acc->at[i][j] =
+          multiply_units(negate ? negated(x->a[i]) : x->a[i], y->b[j ^ SWAPS_PAIRS], acc->at[i][j]);
     }
   }
 }
 
-DEVICE void stash_patch(u32 address, const accumulators *sums, int patch) {
+DEVICE void store_epi_tile(u32 address, const accumulators *acc, int epi_tile) {
   UNROLL for (int i = 0; i < RUN_M; i++) {
-    stash_row(address, lane_row() * RUN_M + i, lane_column() * RUN_N,
-              &sums->at[patch / PATCHES_N * RUN_M + i][patch % PATCHES_N * RUN_N], RUN_N);
+    store_epi_row(address, lane_row() * RUN_M + i, lane_column() * RUN_N,
+                  &acc->at[epi_tile / EPI_TILES_N * RUN_M + i][epi_tile % EPI_TILES_N * RUN_N], RUN_N);
   }
 }
 

@@ -1,5 +1,6 @@
 /* What mma.sync and wmma have in common: a warp's tile is a grid of instructions, and shared memory holds
- * each operand in the layout that it has in global memory, with its lines padded to spread them over banks.
+ * each operand in the layout that it has in global memory, with its stored rows padded to spread them over
+ * banks.
  */
 #ifndef TB_KERNELS_WARP_TENSOR_H
 #define TB_KERNELS_WARP_TENSOR_H
@@ -17,8 +18,8 @@ typedef struct {
   operand_register a[INSTRUCTIONS_M * A_REGISTERS], b[INSTRUCTIONS_N * B_REGISTERS];
 } fragments;
 
-DEVICE int chunk_bytes(operand x) { return MIN(16, x.line_bytes); }
-DEVICE int chunk_offset(operand x, int line, int at) { return line * x.pitch + at; }
+DEVICE int chunk_bytes(operand x) { return MIN(16, x.contiguous_bytes); }
+DEVICE int chunk_offset(operand x, int strided, int at) { return strided * x.pitch + at; }
 
 /* Bytes from one element of a tile to that `row` rows and `k` values of k further on. */
 DEVICE u32 element_offset(operand x, int row, int k) {
@@ -27,12 +28,13 @@ DEVICE u32 element_offset(operand x, int row, int k) {
 
 DEVICE void multiply_instruction(accumulator_register *d, const operand_register *a,
                                  const operand_register *b) {
-#if PROMOTE_SUMS /* fp8 tensor cores keep about 14 bits of a sum, so the long sum is formed outside them */
+#if PROMOTES_ACCUMULATORS /* fp8 tensor cores keep about 14 bits of a sum, so the long sum is formed outside \
+                             them */
   accumulator_register products[D_REGISTERS] = {0};
-  warp_multiply(products, a, b);
+  warp_mma(products, a, b);
   UNROLL for (int i = 0; i < D_REGISTERS; i++) d[i] += products[i];
 #else
-  warp_multiply(d, a, b);
+  warp_mma(d, a, b);
 #endif
 }
 
@@ -47,7 +49,7 @@ DEVICE operand_register negated(operand_register x) {
 
 /* Multiplies x's A by y's B. Alternate rows run backwards, so that each instruction shares an operand with
  * the one before. */
-DEVICE void multiply_fragments(accumulators *sums, const fragments *x, const fragments *y, bool negate) {
+DEVICE void multiply_fragments(accumulators *acc, const fragments *x, const fragments *y, bool negate) {
   UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
     operand_register a[A_REGISTERS];
     UNROLL for (int r = 0; r < A_REGISTERS; r++) {
@@ -55,7 +57,7 @@ DEVICE void multiply_fragments(accumulators *sums, const fragments *x, const fra
     }
     UNROLL for (int step = 0; step < INSTRUCTIONS_N; step++) {
       const int j = i % 2 ? INSTRUCTIONS_N - 1 - step : step;
-      multiply_instruction(sums->at[i][j], a, y->b + j * B_REGISTERS);
+      multiply_instruction(acc->at[i][j], a, y->b + j * B_REGISTERS);
     }
   }
 }

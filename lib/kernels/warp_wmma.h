@@ -16,9 +16,10 @@ DEVICE void load_fragments(fragments *f, u32 a_stage, u32 b_stage, int row, int 
   }
 }
 
-/* A patch is one instruction's sums. */
-DEVICE void stash_patch(u32 address, const accumulators *sums, int patch) {
-  wmma_store(address, PATCH_PITCH / sizeof(stashed), sums->at[patch / PATCHES_N][patch % PATCHES_N]);
+/* An epilogue tile is one instruction's accumulators. */
+DEVICE void store_epi_tile(u32 address, const accumulators *acc, int epi_tile) {
+  wmma_store(address, EPI_TILE_PITCH / sizeof(accumulator),
+             acc->at[epi_tile / EPI_TILES_N][epi_tile % EPI_TILES_N]);
 }
 
 #endif

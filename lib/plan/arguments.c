@@ -12,8 +12,8 @@ static_assert((int)ACTIVATION_SILU == (int)TILEBED_SILU, "kernels number the act
 enum { LEAD_BYTES = 2 << 20, SMALL_ADDEND_BYTES = 4 << 20 };
 
 /* Lines and positions, unlike rows and columns, stay what they are when the operands are swapped. */
-static vector_parameters vector_of(tilebed_vector v, bool lines_are_rows) {
-  const tilebed_axis per_line = lines_are_rows ? TILEBED_PER_ROW : TILEBED_PER_COLUMN;
+static vector_parameters vector_of(tilebed_vector v, bool d_is_row_major) {
+  const tilebed_axis per_line = d_is_row_major ? TILEBED_PER_ROW : TILEBED_PER_COLUMN;
   return (vector_parameters){v.data, v.batch_stride, v.axis == per_line,
                              v.axis != per_line && v.axis != TILEBED_PER_TENSOR};
 }
@@ -50,7 +50,8 @@ static void choose_prefetch(const tb_route *route, gemm_parameters *gemm) {
 static int pace_addend(const tb_route *route) {
   const tb_config *config = &route->decision.config;
   const int steps = route->schedule.k_tiles - config->stages - 2;
-  if (!route->quick_store || tb_task_output_bytes(&route->task) <= SMALL_ADDEND_BYTES || steps < 4) return 0;
+  if (!route->register_epilogue || tb_task_output_bytes(&route->task) <= SMALL_ADDEND_BYTES || steps < 4)
+    return 0;
   return (int)tb_divide_up(config->tile.m, steps);
 }
 
@@ -58,7 +59,7 @@ static int pace_addend(const tb_route *route) {
 gemm_parameters tb_gemm_arguments(const tb_route *route, const tb_order *order, int set, u8 *workspace) {
   const tb_request *request = &order->requests[set];
   const tilebed_problem *p = &request->problem;
-  const bool swapped = route->decision.swapped, lines_are_rows = p->d.layout != TILEBED_COLUMN_MAJOR;
+  const bool swapped = route->decision.swapped, d_is_row_major = p->d.layout != TILEBED_COLUMN_MAJOR;
   const bool fills_middle = !request->writes_d;
   const tilebed_input *a = swapped ? &p->b : &p->a, *b = swapped ? &p->a : &p->b;
   gemm_parameters gemm = {
@@ -72,20 +73,20 @@ gemm_parameters tb_gemm_arguments(const tb_route *route, const tb_order *order, 
       .alpha = {request->alpha_bits, p->device_alpha},
       .beta = {request->beta_bits, p->device_beta},
       .schedule = fills_middle ? route->other_schedule : route->schedule,
-      .quick_store = fills_middle ? route->store_middle_quickly : route->quick_store,
-      .addend_lines = request->beta_bits ? pace_addend(route) : 0,
-      .has_extras = p->scale_a.data || p->scale_b.data || p->bias.data || p->activation,
+      .register_epilogue = fills_middle ? route->store_middle_quickly : route->register_epilogue,
+      .source_prefetch_rows = request->beta_bits ? pace_addend(route) : 0,
+      .has_epilogue_ops = p->scale_a.data || p->scale_b.data || p->bias.data || p->activation,
       .activation = (int)p->activation,
       .partial_sums = route->blocks[TB_REDUCE] ? workspace + route->partial_sums_at : NULL,
       .groups = (const product *)p->batch.groups,
       .sizes = {(const s64 *)(swapped ? order->sizes.n : order->sizes.m),
                 (const s64 *)(swapped ? order->sizes.m : order->sizes.n), (const s64 *)order->sizes.k},
-      .scales = {vector_of(p->scale_a, lines_are_rows), vector_of(p->scale_b, lines_are_rows)},
-      .bias = vector_of(p->bias, lines_are_rows),
+      .scales = {vector_of(p->scale_a, d_is_row_major), vector_of(p->scale_b, d_is_row_major)},
+      .bias = vector_of(p->bias, d_is_row_major),
       .epilogue_data = p->epilogue.data,
       .groups_swapped = swapped,
       .bias_is_scalar = p->bias.type != p->d.type,
-      .lines_are_rows = lines_are_rows};
+      .d_is_row_major = d_is_row_major};
   choose_prefetch(route, &gemm);
   return gemm;
 }
@@ -103,8 +104,8 @@ static repack_job repack_job_of(const tb_route *route, tb_side side, u8 *workspa
   if (!repack->needed) return (repack_job){0};
   const repack_job job = {.from = operand->data,
                           .to = workspace + repack->at,
-                          .lines = tb_task_lines(task, side),
-                          .line_bytes = tb_task_line_length(task, side) * bytes,
+                          .rows = tb_task_lines(task, side),
+                          .contiguous_bytes = tb_task_line_length(task, side) * bytes,
                           .from_stride = operand->ld * bytes,
                           .from_matrix_stride = operand->batch_stride * bytes,
                           .to_stride = repack->stride_bytes,
@@ -127,32 +128,32 @@ repack_parameters tb_repack_arguments(const tb_route *route, u8 *workspace, gemm
 
 /* The parts become a batch of matrices. */
 // NOLINTNEXTLINE(readability-non-const-parameter): the kernel writes through `workspace`
-static split_job split_job_of(const tb_route *route, tb_side side, u8 *workspace, gemm_parameters *gemm) {
+static limbs_job split_job_of(const tb_route *route, tb_side side, u8 *workspace, gemm_parameters *gemm) {
   matrix_parameters *operand = side == TB_A ? &gemm->a : &gemm->b;
   const tb_parts *parts = &route->parts[side];
   const bool k_major = tb_is_k_major(side, route->task.inputs[side].layout);
   const int bytes = 4 / route->decision.geometry.parts;
-  const split_job job = {.from = operand->data,
+  const limbs_job job = {.from = operand->data,
                          .rows = side == TB_A ? gemm->m : gemm->n,
                          .row_step = k_major ? operand->ld : 1,
                          .k_step = k_major ? 1 : operand->ld,
                          .to = workspace + parts->at,
                          .to_stride = parts->stride_bytes,
-                         .part_stride = parts->part_bytes,
+                         .limb_stride = parts->part_bytes,
                          .scales = (f32 *)(workspace + parts->scales_at),
                          .unsafe = workspace + parts->flags_at,
                          .strips = parts->strips};
-  *operand = (matrix_parameters){job.to, job.to_stride / bytes, job.part_stride / bytes};
+  *operand = (matrix_parameters){job.to, job.to_stride / bytes, job.limb_stride / bytes};
   if (route->task.types.a != TILEBED_F32) return job;
   const bool per_line = (side == TB_A) == (route->task.d.layout == TILEBED_ROW_MAJOR);
-  gemm->split_scales[side] = (vector_parameters){job.scales, 0, per_line, !per_line};
+  gemm->limb_scales[side] = (vector_parameters){job.scales, 0, per_line, !per_line};
   gemm->unsafe[side] = (const u64 *)job.unsafe;
   return job;
 }
 
 /* docs/numerics.md derives the limits on a row. */
-split_parameters tb_split_arguments(const tb_route *route, u8 *workspace, gemm_parameters *gemm) {
-  return (split_parameters){
+limbs_parameters tb_split_arguments(const tb_route *route, u8 *workspace, gemm_parameters *gemm) {
+  return (limbs_parameters){
       .jobs = {split_job_of(route, TB_A, workspace, gemm), split_job_of(route, TB_B, workspace, gemm)},
       .k = gemm->k,
       .widest_range = (53 + ilogb((double)TB_MAX(TB_MIN(gemm->k, 8192), 1))) / 2,

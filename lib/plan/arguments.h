@@ -9,6 +9,6 @@ gemm_parameters tb_gemm_arguments(const tb_route *route, const tb_order *order, 
 
 /* Each describes the copies of A and B in the workspace, and points `gemm` at them. */
 repack_parameters tb_repack_arguments(const tb_route *route, u8 *workspace, gemm_parameters *gemm);
-split_parameters tb_split_arguments(const tb_route *route, u8 *workspace, gemm_parameters *gemm);
+limbs_parameters tb_split_arguments(const tb_route *route, u8 *workspace, gemm_parameters *gemm);
 
 #endif

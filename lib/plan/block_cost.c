@@ -67,7 +67,7 @@ static tb_cost load_cost(const tb_route *r, tb_side side) {
   const double extent = side == TB_A ? c->tile.m : c->tile.n, rows = (double)tb_task_rows(&r->task, side);
   const double bytes = (double)tile->lines * tile->line_bytes * g->planes;
   const double inside = rows / (ceil(rows / extent) * extent) * fmin(1, (double)r->task.k / c->tile.k);
-  tb_cost load = {.work = r->spare_lines[side] ? 0 : fitted.missing_lines * bytes * (1 - inside) / 128};
+  tb_cost load = {.work = r->spare_rows[side] ? 0 : fitted.missing_lines * bytes * (1 - inside) / 128};
   if (!r->maps_inputs) load = copy_cost(r, side, bytes, inside);
   /* TMA takes as long over a short line as over a full one. */
   if (r->maps_inputs && !tile->k_major)
@@ -136,7 +136,7 @@ tb_cost tb_piece_cost(const tb_route *r, bool quick) {
   const mainloop_constants *k = tb_mainloop_constants(r);
   const double area = (double)c->tile.m * c->tile.n * g->planes, warps = TB_MAX(g->warps, 1);
   const double stored = area * fmin(1, (double)r->task.m / c->tile.m) *
-                        fmin(1, (double)r->task.n / c->tile.n) / r->schedule.slices;
+                        fmin(1, (double)r->task.n / c->tile.n) / r->schedule.cluster_splits;
   const tb_cost store = !quick                                ? stash_store_cost(r, area, stored)
                         : c->d_layout == TILEBED_COLUMN_MAJOR ? column_store_cost(r, area, warps)
                                                               : box_store_cost(r, area, warps);

@@ -55,7 +55,7 @@ static void weigh(search *s, tb_decision *d, tb_split split, int slices) {
 }
 
 static void weigh_slices(search *s, tb_decision *d, int slices) {
-  const bool in_cluster = s->device->arch >= 90 && d->geometry.can_slice && slices <= MOST_SLICES;
+  const bool in_cluster = s->device->arch >= 90 && d->geometry.can_slice && slices <= MOST_CLUSTER_SPLITS;
   weigh(s, d, in_cluster ? TB_SPLIT_IN_CLUSTER : TB_SPLIT_IN_WORKSPACE, slices);
 }
 
@@ -77,8 +77,9 @@ static void weigh_splits(search *s, tb_decision *d) {
   const double tiles = (double)t->count * (double)tb_divide_up(s->swapped ? t->n : t->m, tile.m) *
                        (double)tb_divide_up(s->swapped ? t->m : t->n, tile.n);
   const int most = (int)fmin(s->device->multiprocessors * d->geometry.blocks_per_sm / tiles, (double)k_tiles);
-  for (int slices = 2; slices <= TB_MIN(most, MOST_SLICES); slices++) weigh_slices(s, d, slices);
-  for (int slices = most; slices > MOST_SLICES && slices > most / 8; slices /= 2) weigh_slices(s, d, slices);
+  for (int slices = 2; slices <= TB_MIN(most, MOST_CLUSTER_SPLITS); slices++) weigh_slices(s, d, slices);
+  for (int slices = most; slices > MOST_CLUSTER_SPLITS && slices > most / 8; slices /= 2)
+    weigh_slices(s, d, slices);
 }
 
 /* A split s32 product is exact, so it needs no asking for. It reads any layout, so one name for it will do.

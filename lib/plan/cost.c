@@ -51,10 +51,12 @@ static load load_of(const tb_route *r) {
   const double parts = r->decision.geometry.parts, multicast = c->cluster.m * c->cluster.n;
   load l = {.passes = parts * (parts + 1) / 2,
             .first = c->middle ? (double)r->other_schedule.tiles_n / s->tiles_n : 0,
-            .shared = (s->tiles - s->whole_tiles) * multicast};
-  l.pieces = ((double)r->task.count * s->tiles_m * s->tiles_n * multicast - l.shared) * s->slices;
-  l.steps = l.passes * s->span + l.first * r->other_schedule.k_tiles;
-  if (l.shared) l.share = l.passes * s->share, l.ends = s->span % s->share ? 1 + fitted.second_piece : 1;
+            .shared = (s->tiles - s->data_parallel_tiles) * multicast};
+  l.pieces = ((double)r->task.count * s->tiles_m * s->tiles_n * multicast - l.shared) * s->cluster_splits;
+  l.steps = l.passes * s->k_tiles_per_split + l.first * r->other_schedule.k_tiles;
+  if (l.shared)
+    l.share = l.passes * s->k_tiles_per_worker,
+    l.ends = s->k_tiles_per_split % s->k_tiles_per_worker ? 1 + fitted.second_piece : 1;
   return l;
 }
 
@@ -97,10 +99,10 @@ static double misplacement(const tb_route *r, double sms) {
   const mainloop_constants *k = tb_mainloop_constants(r);
   const double blocks = (double)r->blocks[TB_MULTIPLY], resident = r->resident;
   double factor = 1;
-  if (r->schedule.slices > 1 && resident > sms)
+  if (r->schedule.cluster_splits > 1 && resident > sms)
     factor *= 1 + (blocks > sms ? k->crowded_slices : k->packed_slices * pow(blocks / sms, 4));
-  if (r->schedule.slices == 1 && blocks > sms && blocks < resident) factor *= 1 + k->loose_blocks;
-  if (r->schedule.slices == 1 && blocks <= sms && resident > sms)
+  if (r->schedule.cluster_splits == 1 && blocks > sms && blocks < resident) factor *= 1 + k->loose_blocks;
+  if (r->schedule.cluster_splits == 1 && blocks <= sms && resident > sms)
     factor *= 1 + k->packed_blocks * pow(blocks / sms, 4);
   if (r->blocks[TB_PREPARE] && (resident > sms || r->decision.config.kind != TB_WGMMA) && blocks < resident)
     factor *= 1 + fitted.prepared_packing;
@@ -116,7 +118,7 @@ static bool is_small_grid(const tb_route *r) {
 static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
   const mainloop_constants *k = tb_mainloop_constants(r);
   const load l = load_of(r);
-  const tb_cost step = tb_step_cost(r), end = tb_piece_cost(r, r->quick_store),
+  const tb_cost step = tb_step_cost(r), end = tb_piece_cost(r, r->register_epilogue),
                 shared_end = tb_piece_cost(r, false);
   const double resident = r->resident;
   const double sms = usable_multiprocessors(r, device), blocks = (double)r->blocks[TB_MULTIPLY];
@@ -157,9 +159,10 @@ static double multiply_clocks(const tb_route *r, const tb_device_info *device) {
          crowding * k->prologue * (r->blocks[TB_PREPARE] || r->blocks[TB_REDUCE] ? fitted.after_helper : 1) +
          tb_soft_max(busy, memory) + k->lone_block * fmin(busy, memory) * sms / resident +
          (r->cluster > 1) * k->cluster +
-         (r->schedule.slices > 1) *
+         (r->schedule.cluster_splits > 1) *
              (k->slicing +
-              (k->slice + k->gathering * area / TB_MAX(r->decision.geometry.warps, 1)) * r->schedule.slices +
+              (k->slice + k->gathering * area / TB_MAX(r->decision.geometry.warps, 1)) *
+                  r->schedule.cluster_splits +
               k->sliced_sum * area) *
              (tb_task_is_small(&r->task) ? 1 : fitted.hidden_slicing);
 }
@@ -185,7 +188,7 @@ double tb_estimate_microseconds(const tb_route *r, const tb_device_info *device)
   for (tb_side side = TB_A; side <= TB_B; side++)
     clocks += preparing_passes(r, side) * tb_task_bytes(&r->task, side) / bandwidth;
   if (r->blocks[TB_REDUCE])
-    clocks += k->reduce + fitted.reduce_worker * r->schedule.k_tiles / r->schedule.share +
+    clocks += k->reduce + fitted.reduce_worker * r->schedule.k_tiles / r->schedule.k_tiles_per_worker +
               fitted.reducing * (double)(r->workspace_bytes - r->partial_sums_at) / bandwidth;
   return clocks / CLOCKS_PER_US;
 }

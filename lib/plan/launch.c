@@ -30,7 +30,7 @@ static tilebed_status launch(const call *c, tb_phase phase, const void *paramete
 
 static tilebed_status prepare(const call *c, u8 *workspace, gemm_parameters *gemm) {
   if (c->route->decision.config.split) {
-    const split_parameters p = tb_split_arguments(c->route, workspace, gemm);
+    const limbs_parameters p = tb_split_arguments(c->route, workspace, gemm);
     return launch(c, TB_PREPARE, &p, sizeof p);
   }
   const repack_parameters p = tb_repack_arguments(c->route, workspace, gemm);
@@ -49,7 +49,7 @@ static tilebed_status encode(const call *c, const matrix_parameters *matrix, tb_
 }
 
 static tilebed_status encode_input(const call *c, tb_side side, const gemm_parameters *gemm, bool read_once,
-                                   int spare_lines, tensor_map *map) {
+                                   int spare_rows, tensor_map *map) {
   const tb_decision *d = &c->route->decision;
   const tb_tile_geometry *tile = &d->geometry.operands[side];
   /* Where lines start inside cache lines, what is fetched beyond a tile serves the same block only along k.
@@ -62,12 +62,12 @@ static tilebed_status encode_input(const call *c, tb_side side, const gemm_param
                                  .lines = tile->k_major ? (side == TB_A ? gemm->m : gemm->n) : gemm->k,
                                  .matrices = c->route->task.count * d->geometry.parts,
                                  .swizzle_bytes = tile->pitch,
-                                 .box_lines = tile->lines / tile->sharers - spare_lines,
+                                 .box_lines = tile->lines / tile->sharers - spare_rows,
                                  .fetch_bytes = streams_askew ? tile->k_major ? 256 : 64 : 0};
   return encode(c, side == TB_A ? &gemm->a : &gemm->b, shape, map);
 }
 
-static tilebed_status map_inputs(const call *c, hopper_parameters *p) {
+static tilebed_status map_inputs(const call *c, sm90_parameters *p) {
   const tb_route *r = c->route;
   const gemm_parameters *first = p->gemm;
   const bool one_wave = (int64_t)first->schedule.tiles * r->cluster <= r->resident;
@@ -81,21 +81,20 @@ static tilebed_status map_inputs(const call *c, hopper_parameters *p) {
   if (r->decision.config.middle) TB_TRY(encode_input(c, TB_B, &p->gemm[1], false, 0, &p->second_b_map));
   for (tb_side side = TB_A; side <= TB_B; side++) {
     TB_TRY(encode_input(c, side, first, p->read_once[side], 0, &p->maps[side]));
-    if (r->spare_lines[side])
-      TB_TRY(encode_input(c, side, first, p->read_once[side], r->spare_lines[side], &p->edge_maps[side]));
+    if (r->spare_rows[side])
+      TB_TRY(encode_input(c, side, first, p->read_once[side], r->spare_rows[side], &p->edge_maps[side]));
   }
   return TILEBED_OK;
 }
 
 /* `last` is the set of parameters that has D. */
-static tilebed_status add_hopper_parameters(const call *c, hopper_parameters *p,
-                                            const gemm_parameters *last) {
+static tilebed_status add_hopper_parameters(const call *c, sm90_parameters *p, const gemm_parameters *last) {
   const tb_route *r = c->route;
   p->prefetched_tiles = 0;
-  p->spare_lines[TB_A] = r->spare_lines[TB_A], p->spare_lines[TB_B] = r->spare_lines[TB_B];
+  p->spare_rows[TB_A] = r->spare_rows[TB_A], p->spare_rows[TB_B] = r->spare_rows[TB_B];
   p->has_maps = r->maps_inputs;
   if (r->maps_inputs) TB_TRY(map_inputs(c, p));
-  if (r->quick_store != STORE_BY_TMA) return TILEBED_OK;
+  if (r->register_epilogue != STORE_BY_TMA) return TILEBED_OK;
   const tb_tensor_shape shape = {.element_bytes = tb_type_bytes(r->task.types.d),
                                  .line_length = last->n,
                                  .lines = last->m,
@@ -138,7 +137,7 @@ tilebed_status tb_make_only_launch(tb_device *device, const tb_loaded_route *loa
 }
 
 tilebed_status tb_launch_multiply(tb_device *device, const tb_multiply_launch *launch) {
-  const hopper_parameters *p = &launch->parameters;
+  const sm90_parameters *p = &launch->parameters;
   return launch->is_hopper ? send(device, launch->launch, p, sizeof *p)
                            : send(device, launch->launch, p->gemm, sizeof p->gemm);
 }

@@ -20,8 +20,8 @@ tilebed_status tb_launch_route(tb_device *device, const tb_loaded_route *loaded,
 
 /* The launch of a route's main kernel, with all that it is given. It may be copied. */
 typedef struct {
-  hopper_parameters parameters; /* its `gemm` is also what the other mainloops take */
-  tb_launch launch;             /* but for the parameters */
+  sm90_parameters parameters; /* its `gemm` is also what the other mainloops take */
+  tb_launch launch;           /* but for the parameters */
   bool is_hopper;
 } tb_multiply_launch;
 

@@ -31,14 +31,14 @@ static void explain_route(tilebed_plan *plan) {
   else
     snprintf(why, sizeof why, "the quickest of %d routes by the cost model, at about %.1f us", l->weighed,
              l->estimated_us);
-  if (r->schedule.slices > 1)
-    snprintf(split, sizeof split, "k is split %d ways inside a cluster", r->schedule.slices);
+  if (r->schedule.cluster_splits > 1)
+    snprintf(split, sizeof split, "k is split %d ways inside a cluster", r->schedule.cluster_splits);
   else if (r->blocks[TB_REDUCE] && r->decision.split == TB_SPLIT_STREAM)
     snprintf(split, sizeof split, "the last %d tiles are shared by stream-K",
-             r->schedule.tiles - r->schedule.whole_tiles);
+             r->schedule.tiles - r->schedule.data_parallel_tiles);
   else if (r->blocks[TB_REDUCE])
     snprintf(split, sizeof split, "k is split %d ways through the workspace",
-             r->schedule.span / r->schedule.share);
+             r->schedule.k_tiles_per_split / r->schedule.k_tiles_per_worker);
   snprintf(plan->reason, sizeof plan->reason, "%s%s; %lld blocks%s; A is %s and B is %s; %s",
            r->decision.config.middle ? "fused in one launch; " : "", why, (long long)r->blocks[TB_MULTIPLY],
            r->decision.swapped ? " compute the transpose of D" : "", repack_words(r, TB_A),

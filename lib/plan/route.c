@@ -58,7 +58,7 @@ static tilebed_status plan_repack(tb_route *r, tb_side side) {
   repack->lanes_across = repack->transposed ? 8 : 32;
   while (repack->lanes_across > 1 && repack->lanes_across * 8 >= length * bytes) repack->lanes_across /= 2;
   repack->warps_across = tb_divide_up(length * bytes, 16 * repack->lanes_across);
-  const int height = repack->transposed ? 16 / bytes : TB_MIN(16 / bytes, REALIGNED_LINES);
+  const int height = repack->transposed ? 16 / bytes : TB_MIN(16 / bytes, REALIGNED_ROWS);
   repack->warps_down = tb_divide_up(lines, height * (32 / repack->lanes_across));
   const int64_t warps = repack->warps_across * repack->warps_down * tb_task_matrices(task, side);
   r->blocks[TB_PREPARE] = TB_MIN(r->blocks[TB_PREPARE] + tb_divide_up(warps, REPACK_THREADS / 32), INT32_MAX);
@@ -85,13 +85,13 @@ static tilebed_status plan_parts(tb_route *r, tb_side side) {
 static tilebed_status share_tiles(tb_route *r, int64_t shared, int64_t span, int64_t share) {
   const tb_config *c = &r->decision.config;
   const int64_t area = c->tile.m * c->tile.n, workers = tb_divide_up(shared * span, share);
-  r->schedule.whole_tiles -= (int)shared;
-  r->schedule.span = (int)span;
-  r->schedule.share = (int)share;
+  r->schedule.data_parallel_tiles -= (int)shared;
+  r->schedule.k_tiles_per_split = (int)span;
+  r->schedule.k_tiles_per_worker = (int)share;
   const int64_t patches =
       shared * r->cluster * area / (r->decision.geometry.patch_m * r->decision.geometry.patch_n);
   r->blocks[TB_REDUCE] = tb_divide_up(patches, REDUCE_THREADS / 32);
-  if (!r->schedule.whole_tiles) r->blocks[TB_MULTIPLY] = workers * r->cluster;
+  if (!r->schedule.data_parallel_tiles) r->blocks[TB_MULTIPLY] = workers * r->cluster;
   if ((shared * span + share) * r->cluster > MOST_COUNT || patches > MOST_COUNT)
     return TB_FAIL(TILEBED_UNSUPPORTED, "the problem has too many tiles to split; leave choice.split_k at 0");
   return reserve(r, (workers + shared) * r->cluster, area * tb_type_bytes(tb_sum_type(c->types)),
@@ -106,8 +106,8 @@ static tilebed_status plan_split(tb_route *r, int64_t workers) {
   switch (r->decision.split) {
   case TB_SPLIT_NONE: break;
   case TB_SPLIT_IN_CLUSTER:
-    s->slices = slices;
-    s->span = (int)span;
+    s->cluster_splits = slices;
+    s->k_tiles_per_split = (int)span;
     r->blocks[TB_MULTIPLY] = (int64_t)s->tiles * slices;
     break;
   case TB_SPLIT_IN_WORKSPACE: return slices > 1 ? share_tiles(r, s->tiles, span * slices, span) : TILEBED_OK;
@@ -131,18 +131,18 @@ static tilebed_status tile_task(const tb_task *task, const tb_config *c, int64_t
     return TB_FAIL(TILEBED_UNSUPPORTED,
                    "the problem has %.0f tiles of %lld steps, but neither may reach 2^31 - 2^24",
                    tiles * c->cluster.m * c->cluster.n, (long long)k_tiles);
-  /* The band that makes the patch of tiles in flight a square. Where only a few tiles share the rows of A,
-   * they are neighbours instead, which lets them share its way from L2 too. */
+  /* The raster_group that makes the patch of tiles in flight a square. Where only a few tiles share the rows
+   * of A, they are neighbours instead, which lets them share its way from L2 too. */
   const bool narrow = !grouped && tiles_n <= 4 && task->n < task->m;
-  const int64_t band = narrow ? 1 : TB_MAX(1, lround(sqrt((double)workers * width / height)));
+  const int64_t raster_group = narrow ? 1 : TB_MAX(1, lround(sqrt((double)workers * width / height)));
   *s = (schedule_parameters){.tiles_m = (int)tiles_m,
                              .tiles_n = (int)tiles_n,
-                             .band = (int)(grouped ? band : TB_MIN(band, tiles_m)),
+                             .raster_group = (int)(grouped ? raster_group : TB_MIN(raster_group, tiles_m)),
                              .tiles = (int)tiles,
-                             .whole_tiles = (int)tiles,
+                             .data_parallel_tiles = (int)tiles,
                              .k_tiles = (int)k_tiles,
-                             .span = (int)k_tiles,
-                             .slices = 1};
+                             .k_tiles_per_split = (int)k_tiles,
+                             .cluster_splits = 1};
   return TILEBED_OK;
 }
 
@@ -175,7 +175,7 @@ static tilebed_status plan_fallback(tb_route *r, int64_t workers) {
   return TILEBED_OK;
 }
 
-static int spare_lines(const tb_route *r, tb_side side) {
+static int spare_rows(const tb_route *r, tb_side side) {
   const tb_config *c = &r->decision.config;
   const tb_tile_geometry *tile = &r->decision.geometry.operands[side];
   const int64_t rows = tb_task_rows(&r->task, side);
@@ -218,10 +218,10 @@ tilebed_status tb_route_make(const tb_task *task, const tb_decision *decision, i
   const bool fused_by_tma = c->middle && c->kind == TB_WGMMA && c->a_layout == TILEBED_ROW_MAJOR && aligned &&
                             fits_32_bits && task->first_k > 0 && task->first_k <= 192;
   r->maps_inputs = task->k > 0 && (tb_loads_by_tma(c) || fused_by_tma);
-  r->quick_store = choose_store(r, fits_32_bits);
+  r->register_epilogue = choose_store(r, fits_32_bits);
   for (tb_side side = TB_A; side <= TB_B; side++)
     TB_TRY(c->split ? plan_parts(r, side) : plan_repack(r, side));
-  for (tb_side side = TB_A; side <= TB_B; side++) r->spare_lines[side] = spare_lines(r, side);
+  for (tb_side side = TB_A; side <= TB_B; side++) r->spare_rows[side] = spare_rows(r, side);
   const int64_t workers = TB_MAX(resident / r->cluster, 1);
   TB_TRY(tile_task(task, c, workers, &r->schedule));
   if (c->direct) tb_plan_rounds(r);

@@ -43,8 +43,8 @@ typedef struct {
   int64_t blocks[TB_PHASES];          /* 0 where the route has no such phase */
   int cluster, resident;
   int extra_shared_bytes; /* as in tb_launch */
-  int quick_store;        /* as in gemm_parameters */
-  int spare_lines[2];     /* as in hopper_parameters */
+  int register_epilogue;  /* as in gemm_parameters */
+  int spare_rows[2];      /* as in sm90_parameters */
   bool store_middle_quickly, maps_inputs;
   size_t partial_sums_at, workspace_bytes;
 } tb_route;

@@ -5,23 +5,23 @@
 #include "isa/scalars.h"
 
 /* mma.sync has no form for f32, so that takes the f64 one. The inputs are widened on their way in, which is
- * exact, and the sums stay in f64 until they leave the registers. */
+ * exact, and the accumulators stay in f64 until they leave the registers. */
 #if defined(MATRIX_MMA) && FORMAT(A_TYPE) == FORMAT_f32
 #define WIDENS_TO_F64 1
 #else
 #define WIDENS_TO_F64 0
 #endif
 
-/* Two f16 sums share a register, the even one in the low half. */
+/* Two f16 accumulators share a register, the even one in the low half. */
 #if FORMAT(ACCUMULATOR_TYPE) == FORMAT_f16
 typedef u32 accumulator_register;
-#define SUMS_PER_REGISTER 2
+#define ACCUMULATORS_PER_REGISTER 2
 #elif WIDENS_TO_F64
 typedef f64 accumulator_register;
-#define SUMS_PER_REGISTER 1
+#define ACCUMULATORS_PER_REGISTER 1
 #else
 typedef ACCUMULATOR_TYPE accumulator_register;
-#define SUMS_PER_REGISTER 1
+#define ACCUMULATORS_PER_REGISTER 1
 #endif
 
 #if FORMAT(A_TYPE) == FORMAT_f64
@@ -39,9 +39,9 @@ typedef u32 operand_register;
 #endif
 
 #if defined(MATRIX_WGMMA)
-#define D_REGISTERS (INSTRUCTION_N / 2 / SUMS_PER_REGISTER)
+#define D_REGISTERS (INSTRUCTION_N / 2 / ACCUMULATORS_PER_REGISTER)
 #elif defined(MATRIX_MMA) || defined(MATRIX_WMMA)
-#define D_REGISTERS (INSTRUCTION_M * INSTRUCTION_N / 32 / SUMS_PER_REGISTER)
+#define D_REGISTERS (INSTRUCTION_M * INSTRUCTION_N / 32 / ACCUMULATORS_PER_REGISTER)
 #if defined(MATRIX_WMMA) && FORMAT(A_TYPE) == FORMAT_f16
 #define A_REGISTERS 8 /* whatever the shape: these fragments hold duplicates */
 #define B_REGISTERS 8

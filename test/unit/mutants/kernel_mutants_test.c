@@ -6,6 +6,7 @@
 #include "testbed/rig.h"
 #include "testbed/sweep.h"
 
+#include <ctype.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,7 +43,7 @@ typedef struct {
   const char *rejected_by; /* "simulator: RULE", or a check's name */
   const char *kernel;
   const char *file;
-  const char *original, *changed; /* the original text must occur exactly once */
+  const char *original, *changed; /* the original text must occur exactly once, white space aside */
 } mutant;
 
 static const mutant mutants[] = {
@@ -50,21 +51,21 @@ static const mutant mutants[] = {
     {"no_barrier_after_the_wait", "simulator: unwritten", SIMT, "multistage.c", "  }\n  block_sync();\n}",
      "  }\n}"},
     {"wait_leaves_one_group_too_many", "simulator: missing-wait", SIMT, "multistage.c",
-     "copy_async_wait(STAGES - 2)", "copy_async_wait(STAGES - 1)"},
-    {"copies_never_committed", "simulator: missing-wait", SIMT, "multistage.c", "copy_async_commit();", ";"},
+     "cp_async_wait_group(STAGES - 2)", "cp_async_wait_group(STAGES - 1)"},
+    {"copies_never_committed", "simulator: missing-wait", SIMT, "multistage.c", "cp_async_commit_group();",
+     ";"},
     {"refills_the_stage_being_read", "simulator: missing-wait", SIMT, "multistage.c",
      "fetch_tile(l, filling,", "fetch_tile(l, reading,"},
     {"ring_never_wraps", "simulator: unwritten", SIMT, "multistage.c", "reading == last ? first",
      "0 ? first"},
     {"reads_a_stage_never_filled", "simulator: unwritten", SIMT, "multistage.c", "if (tiles > 1) reading",
      "reading"},
-    {"stash_overwrites_stages_in_use", "simulator: race", SIMT, "multistage.c", "block_sync(); /* the stash",
-     "/* the stash"},
+    {"stash_overwrites_stages_in_use", "simulator: race", SIMT, "multistage.c",
+     "block_sync(); /* the epilogue", "/* the epilogue"},
     {"next_tile_overwrites_the_stash", "simulator: early-reuse", SIMT_GROUPED, "multistage.c",
-     "sums);\n  block_sync();", "sums);"},
-    {"sums_kept_from_the_last_tile", "exact", SIMT_GROUPED, "multistage.c",
-     "accumulators sums[PLANES] = {0};",
-     "static accumulators kept[THREADS];\n accumulators *sums = kept + thread_index();"},
+     "acc);\n  block_sync();", "acc);"},
+    {"sums_kept_from_the_last_tile", "exact", SIMT_GROUPED, "multistage.c", "accumulators acc[PLANES] = {0};",
+     "static accumulators kept[THREADS];\n accumulators *acc = kept + thread_index();"},
     {"held_tile_never_deposited", "simulator: unwritten", SIMT_SM70, "loader.h", "l->tiles_left + 1",
      "l->tiles_left"},
 
@@ -78,10 +79,10 @@ static const mutant mutants[] = {
     {"alignment_ignores_the_stride", "simulator: misaligned", SIMT, "loader.h",
      "alignment_of(matrix, l->stride)", "alignment_of(matrix, 0)"},
     {"stride_wraps_at_32_bits", "crash", SIMT, "loader.h", "s64 stride; ", "int stride; "},
-    {"edge_filled_with_ones", "exact", MMA, "loader.h", "[PIECES_AT_ONCE] = {0};",
-     "[PIECES_AT_ONCE] = {0x3c00, 0x3c00, 0x3c00, 0x3c00};"},
-    {"ldmatrix_not_transposed", "exact", MMA, "warp_mma.h", "if (!x.k_major) load_matrices_transposed",
-     "if (!x.k_major) load_matrices"},
+    {"edge_filled_with_ones", "exact", MMA, "loader.h", "[ACCESSES_AT_ONCE] = {0};",
+     "[ACCESSES_AT_ONCE] = {0x3c00, 0x3c00, 0x3c00, 0x3c00};"},
+    {"ldmatrix_not_transposed", "exact", MMA, "warp_mma.h", "if (!x.k_major) ldmatrix_trans",
+     "if (!x.k_major) ldmatrix"},
     {"interleaved_rows_swapped", "exact", MMA_S8, "warp_mma.h", "0x7531 : 0x6420", "0x6420 : 0x7531"},
     {"wmma_stride_in_bytes", "exact", WMMA, "warp_wmma.h", "a.pitch / INPUT_BYTES", "a.pitch"},
     {"signed_bytes_taken_as_unsigned", "exact", SIMT_S8, "warp_simt.h", "(a, FORMAT(A_TYPE) == FORMAT_s8",
@@ -95,17 +96,18 @@ static const mutant mutants[] = {
     {"no_wait_for_an_empty_stage", "simulator: early-reuse", HOPPER, "hopper_ring.h",
      "mbarrier_wait(empty_barrier(r), r->parity ^ 1);", ""},
     {"stage_released_under_its_wgmma", "simulator: early-reuse", HOPPER, "hopper_consumer.h",
-     "wgmma_wait(1);", "wgmma_wait(2);"},
+     "wgmma_wait_group(1);", "wgmma_wait_group(2);"},
     {"last_stage_never_released", "simulator: deadlock", HOPPER, "hopper_consumer.h",
      "peer);\n  release_stage(*r, 1, self->peer);", "peer);"},
     {"parity_never_flips", "simulator: early-reuse", HOPPER, "hopper_ring.h", "r->parity ^= 1;", ""},
     {"one_warp_releases_for_all", "simulator: early-reuse", HOPPER, "hopper_ring.h",
      "CONSUMER_WARPS * (CLUSTER_M + CLUSTER_N - 1)", "1"},
     {"only_a_is_announced", "simulator: mbarrier", HOPPER, "hopper_tma.h", "a.bytes) + b.bytes", "a.bytes)"},
-    {"spare_lines_announced", "simulator: deadlock", HOPPER, "hopper_tma.h", "? spare * x.line_bytes", "? 0"},
+    {"spare_lines_announced", "simulator: deadlock", HOPPER, "hopper_tma.h", "? spare * x.contiguous_bytes",
+     "? 0"},
     {"spare_lines_not_declared", "simulator: unwritten", HOPPER, "hopper_ring.h",
      "allow_junk(stage_address(&own), A_BYTES)", "(void)0"},
-    {"barriers_not_fenced", "simulator: mbarrier", HOPPER, "hopper_ring.h", "mbarrier_init_fence();", ""},
+    {"barriers_not_fenced", "simulator: mbarrier", HOPPER, "hopper_ring.h", "fence_mbarrier_init();", ""},
     {"cluster_starts_with_a_block_barrier", "simulator: absent-peer", HOPPER_CLUSTER, "hopper_ring.h",
      "cluster_sync();", "block_sync();"},
     {"block_exits_before_its_peer_releases", "simulator: absent-peer", HOPPER_CLUSTER, "hopper_tma.h",
@@ -113,50 +115,50 @@ static const mutant mutants[] = {
     {"share_not_multicast", "simulator: deadlock", HOPPER_CLUSTER, "hopper_tma.h", "else if (s.blocks > 1)",
      "else if (false)"},
     {"copies_reach_wgmma_unfenced", "simulator: proxy-fence", HOPPER_ARRAY, "hopper_ring.h",
-     "async_proxy_acquire();", ";"},
+     "fence_proxy_async_acquire();", ";"},
     {"stores_reach_wgmma_unfenced", "simulator: proxy-fence", HOPPER_ARRAY, "hopper_copies.h",
-     "async_proxy_fence();", ";"},
+     "plane)) fence_proxy_async();", "plane)) {}"},
     {"stage_announced_before_it_lands", "simulator: missing-wait", HOPPER_ARRAY, "hopper_copies.h",
-     "mbarrier_arrive_after_copies(", "mbarrier_arrive("},
+     "cp_async_mbarrier_arrive(", "mbarrier_arrive("},
     {"registers_over_budget", "simulator: register-budget", HOPPER_LARGE, "hopper.c", "(CONSUMER_REGISTERS)",
      "(CONSUMER_REGISTERS + 8)"},
 
     /* Hopper's products and stores */
     {"no_wgmma_fence", "simulator: wgmma-fence", HOPPER, "hopper_sums.h", "{\n  wgmma_fence();", "{"},
     {"epilogue_before_the_last_wgmma", "simulator: accumulator-in-flight", HOPPER, "hopper_consumer.h",
-     "if (ends_piece) look_ahead(self);\n  wgmma_wait(0);", "look_ahead(self);"},
+     "if (ends_piece) look_ahead(self);\n  wgmma_wait_group(0);", "look_ahead(self);"},
     {"sums_cleared_in_flight", "simulator: accumulator-in-flight", HOPPER, "hopper_consumer.h",
-     "if (ends_piece) look_ahead(self);\n  wgmma_wait(0);",
-     "if (ends_piece) look_ahead(self);\n  sums->at[0][0] = 0;\n  pin_sums(sums);\n  wgmma_wait(0);"},
+     "if (ends_piece) look_ahead(self);\n  wgmma_wait_group(0);",
+     "if (ends_piece) look_ahead(self);\n  acc->at[0][0] = 0;\n  pin_sums(acc);\n  wgmma_wait_group(0);"},
     {"chain_restarts_on_its_second_step", "exact", HOPPER_FP8, "hopper_sums.h", "number > first, false",
      "number > first + 1, false"},
     {"descriptor_steps_over_four_lines", "exact", HOPPER, "hopper_sums.h", "x.pitch * 8 / 16",
      "x.pitch * 4 / 16"},
     {"fp8_sums_not_promoted", "bound", HOPPER_FP8, "hopper.c", "#include \"epilogue.h\"",
-     "#include \"epilogue.h\"\n#undef PROMOTE_SUMS\n#define PROMOTE_SUMS 0"},
+     "#include \"epilogue.h\"\n#undef PROMOTES_ACCUMULATORS\n#define PROMOTES_ACCUMULATORS 0"},
     {"fragments_refilled_in_flight", "simulator: accumulator-in-flight", HOPPER_S8, "hopper_consumer.h",
      "f + group,", "f,"},
     {"fragment_rows_not_interleaved", "exact", HOPPER_S8, "hopper_sums.h", "A_IN_REGISTERS ? 2 * row",
      "0 ? 2 * row"},
-    {"addend_read_before_it_lands", "simulator: missing-wait", HOPPER, "hopper_terms.h", "copy_async_wait(1)",
-     "copy_async_wait(2)"},
+    {"addend_read_before_it_lands", "simulator: missing-wait", HOPPER, "hopper_terms.h",
+     "cp_async_wait_group(1)", "cp_async_wait_group(2)"},
     {"quick_bias_taken_for_a_scale", "exact", HOPPER, "hopper_terms.h", "applies && !is_bias", "applies"},
     {"no_proxy_fence_before_the_store", "simulator: proxy-fence", HOPPER, "hopper_store.h",
-     "async_proxy_fence();", ""},
+     "fence_proxy_async();", ""},
     {"no_warp_sync_before_the_store", "simulator: store-before-sync", HOPPER, "hopper_store.h",
-     "async_proxy_fence();\n  warp_sync();", "async_proxy_fence();"},
-    {"box_refilled_during_its_store", "simulator: early-reuse", HOPPER, "hopper_store.h", "tma_store_wait(1)",
-     "tma_store_wait(2)"},
-    {"exit_during_the_last_store", "simulator: exit-in-flight", HOPPER, "hopper_store.h", "tma_store_wait(0)",
-     "(void)0"},
+     "fence_proxy_async();\n  warp_sync();", "fence_proxy_async();"},
+    {"box_refilled_during_its_store", "simulator: early-reuse", HOPPER, "hopper_store.h",
+     "bulk_wait_group_read(1)", "bulk_wait_group_read(2)"},
+    {"exit_during_the_last_store", "simulator: exit-in-flight", HOPPER, "hopper_store.h",
+     "bulk_wait_group_read(0)", "(void)0"},
 
     /* Scheduling and batches */
     {"no_wait_for_earlier_kernels", "simulator: overlap", HOPPER, "hopper_tma.h",
-     "k_begin) wait_for_earlier_kernels();", "k_begin) {}"},
+     "k_begin) grid_dependency_wait();", "k_begin) {}"},
     {"a_and_b_read_when_alpha_is_zero", "simulator: out-of-range", SIMT, "scheduler.h",
      "work->k_end = work->k_begin;", ";"},
-    {"last_band_taken_as_full", "unwritten", SIMT, "tile_order.h", "MIN(band, tiles_m - band_index * band)",
-     "band + 1"},
+    {"last_band_taken_as_full", "unwritten", SIMT, "tile_order.h",
+     "MIN(raster_group, tiles_m - group_index * raster_group)", "raster_group + 1"},
     {"batch_stride_wraps_at_32_bits", "crash", SIMT_BATCHED, "batch.h",
      "index * operand->batch_stride * element_bytes", "(int)(index * operand->batch_stride * element_bytes)"},
     {"every_matrix_is_the_first", "unwritten", SIMT_ARRAY, "batch.h", "operand->data + index, sizeof",
@@ -167,7 +169,7 @@ static const mutant mutants[] = {
      "worker + j, shared, rank, cluster_blocks);\n      if (worker + j <= last) ",
      "MIN(worker + j, last), shared, rank, cluster_blocks);\n"},
     {"reduction_starts_too_soon", "simulator: overlap", HOPPER, "reduce.c",
-     "wait_for_earlier_kernels(); /* inside", "/* inside"},
+     "grid_dependency_wait(); /* inside", "/* inside"},
     {"repack_reads_past_the_matrix", "simulator: out-of-range", HOPPER, "repack.c", "(words_stay_inside)",
      "(true)"},
 
@@ -175,19 +177,20 @@ static const mutant mutants[] = {
     {"stash_read_without_warp_sync", "simulator: race", SIMT, "epilogue.h", "break;\n    warp_sync();",
      "break;\n    warp_shuffle(0, 0);"},
     {"block_exits_while_its_slice_is_read", "simulator: absent-peer", MMA_SM90, "epilogue.h",
-     "if (slices > 1) cluster_sync();", ""},
-    {"last_slice_left_out", "exact", MMA_SM90, "shared_sums.h", "part < slices)", "part < slices - 1)"},
+     "if (cluster_splits > 1) cluster_sync();", ""},
+    {"last_slice_left_out", "exact", MMA_SM90, "shared_sums.h", "part < cluster_splits)",
+     "part < cluster_splits - 1)"},
     {"block_exits_while_its_sums_are_gathered", "simulator: absent-peer", HOPPER, "hopper.c",
-     "if (is_sliced(p)) cluster_sync();", ""},
+     "if (is_cluster_split(p)) cluster_sync();", ""},
     {"sums_left_over_stages_in_use", "simulator: early-reuse", HOPPER, "hopper_slices.h",
-     "  sync_finishers();", ""},
+     "  sync_epilogue_warps();", ""},
     {"own_slice_gathered", "exact", HOPPER, "hopper_slices.h", "(other + i >= own)", "(other + i > own)"},
     {"c_read_when_beta_is_zero", "poison", SIMT, "destination.h", "  to.matrix = place.matrix;",
      "  if (!to.c) to.c = to.d, to.ldc = to.ldd;\n  to.matrix = place.matrix;"},
     {"c_takes_the_stride_of_d", "poison", SIMT, "destination.h", "ld_or_packed(x.ldc,",
      "ld_or_packed(MIN(x.ldc, x.ldd),"},
-    {"vector_stored_over_padding", "guard", SIMT, "destination.h", "modulo(to->length, VECTOR) == 0",
-     "(!to->c && to->ldd % 8 == 0)"},
+    {"vector_stored_over_padding", "guard", SIMT, "destination.h",
+     "modulo(to->contiguous_extent, VECTOR) == 0", "(!to->c && to->ldd % 8 == 0)"},
     {"relu_swallows_nan", "special", SIMT, "numbers.h", "x < 0 ? 0 : x", "x > 0 ? x : 0"},
     {"bf16_truncated", "exact", HOPPER, "numbers.h", "pack_bf16(x, y)",
      "bits_of_f32(x) >> 16 | (bits_of_f32(y) & 0xffff0000u)"},
@@ -197,16 +200,16 @@ static const mutant mutants[] = {
      "widen_s32(s32 x) { return round_to_s32((f32)x); }"},
 
     /* Fused, planar, split and direct kernels */
-    {"middle_not_cleared", "simulator: unwritten", FUSED, "middle.h", "at < MIDDLE_BYTES", "at < 0"},
+    {"middle_not_cleared", "simulator: unwritten", FUSED, "middle.h", "at < INTERMEDIATE_BYTES", "at < 0"},
     {"middle_reaches_wgmma_unfenced", "simulator: proxy-fence", FUSED, "hopper.c",
-     "if (fills_middle(&work)) async_proxy_fence();", ""},
-    {"first_relu_forgotten", "exact", FUSED, "hopper_terms.h", "MIDDLE && p->activation",
+     "if (writes_intermediate(&work)) fence_proxy_async();", ""},
+    {"first_relu_forgotten", "exact", FUSED, "hopper_terms.h", "INTERMEDIATE_N && p->activation",
      "p->d.data && p->activation"},
     {"conjugate_of_a_flipped", "exact", PLANAR, "planar.h", "CONJUGATE_A == CONJUGATE_B",
      "CONJUGATE_A != CONJUGATE_B"},
     {"conjugate_of_b_forgotten", "exact", PLANAR, "planar.h", "if (CONJUGATE_B) y = -y;", ""},
     {"own_sizes_ignored", "guard", PLANAR, "batch.h", "x.m = own_size(p->sizes[0], index, x.m);", ""},
-    {"low_parts_dropped", "rms", SPLIT, "parts.h", "(sum)power_of_two(-LOW_PART_SHIFT)", "0"},
+    {"low_parts_dropped", "rms", SPLIT, "parts.h", "(wide_accumulator)power_of_two(-LOW_LIMB_SHIFT)", "0"},
     {"wide_rows_not_flagged", "bound", SPLIT, "split.c", "top - bottom > p->widest_range",
      "top - bottom > 300"},
     {"staged_matrices_read_too_soon", "simulator: missing-wait", DIRECT, "direct.c", "  await_runs();", ""},
@@ -216,14 +219,26 @@ static const mutant mutants[] = {
      "  send_held_parcels(&self.out, &p->d_map, &self.role);", ""},
 };
 
+/* Just past `wanted` if `text` starts with it, white space aside; otherwise NULL. */
+static const char *match(const char *text, const char *wanted) {
+  for (bool started = false; *wanted; wanted++) {
+    if (isspace((unsigned char)*wanted)) continue;
+    while (started && isspace((unsigned char)*text)) text++;
+    if (*text++ != *wanted) return NULL;
+    started = true;
+  }
+  return text;
+}
+
 /* The file's text with the change made, which the caller frees. */
 static char *mutate(const mutant *m) {
-  const char *text = tb_program_source(&(tb_program){0}, m->file);
-  const char *found = text ? strstr(text, m->original) : NULL;
-  ASSERT_THAT(found && !strstr(found + 1, m->original), "%s no longer has exactly one \"%s\"", m->file,
-              m->original);
+  const char *text = tb_program_source(&(tb_program){0}, m->file), *found = NULL;
+  int matches = 0;
+  for (const char *at = text; at && *at; at++)
+    if (match(at, m->original)) found = at, matches++;
+  ASSERT_THAT(matches == 1, "%s has \"%s\" %d times", m->file, m->original, matches);
   char *changed = NULL;
-  ASSERT(asprintf(&changed, "%.*s%s%s", (int)(found - text), text, m->changed, found + strlen(m->original)) >
+  ASSERT(asprintf(&changed, "%.*s%s%s", (int)(found - text), text, m->changed, match(found, m->original)) >
          0);
   return changed;
 }

@@ -75,10 +75,10 @@ static void exact_on_simulator(const void *context) {
   EXPECT(last.fma_f64 == -0x1p-60);
   EXPECT(last.f16_to_f32 == 0x1.004p0f);
   EXPECT_EQ(last.fma_f16, 0x0010); /* (1 + 2^-10)^2 - (1 + 2^-9), which a rounded product would lose */
-  EXPECT_EQ(last.permute_bytes, 0x3cff0302);
+  EXPECT_EQ(last.prmt, 0x3cff0302);
   const s32 common = (s32)known.words[2] + 60 * 60 + 1 + 2 * 3;
   const s32 differing[] = {255 * 254, 255 * -2, -1 * 254, -1 * -2};
-  for (int i = 0; i < 4; i++) EXPECT_EQ(last.dot_bytes[i], common + differing[i]);
+  for (int i = 0; i < 4; i++) EXPECT_EQ(last.dp4a[i], common + differing[i]);
   free(results);
 }
 

@@ -20,14 +20,14 @@ DEVICE s32 tb_byte(u32 word, int index, bool is_signed) {
   return is_signed ? (s32)(word << (24 - 8 * index)) >> 24 : (s32)(word >> 8 * index & 0xff);
 }
 
-DEVICE s32 dot_bytes(u32 a, bool a_signed, u32 b, bool b_signed, s32 c) {
+DEVICE s32 dp4a(u32 a, bool a_signed, u32 b, bool b_signed, s32 c) {
   return (s32)((u32)c + (u32)(tb_byte(a, 0, a_signed) * tb_byte(b, 0, b_signed) +
                               tb_byte(a, 1, a_signed) * tb_byte(b, 1, b_signed) +
                               tb_byte(a, 2, a_signed) * tb_byte(b, 2, b_signed) +
                               tb_byte(a, 3, a_signed) * tb_byte(b, 3, b_signed)));
 }
 
-DEVICE u32 permute_bytes(u32 low, u32 high, u32 selector) {
+DEVICE u32 prmt(u32 low, u32 high, u32 selector) {
   const u64 bytes = (u64)high << 32 | low;
   u32 result = 0;
   for (int i = 0; i < 4; i++) result |= (u32)(u8)(bytes >> 8 * (selector >> 4 * i & 7)) << 8 * i;

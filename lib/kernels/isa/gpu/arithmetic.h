@@ -21,7 +21,7 @@ DEVICE f16 fma_f16(f16 a, f16 b, f16 c) {
 }
 
 /* dp4a: c plus the four products of a's and b's bytes, wrapping. The flags are constants. */
-DEVICE s32 dot_bytes(u32 a, bool a_signed, u32 b, bool b_signed, s32 c) {
+DEVICE s32 dp4a(u32 a, bool a_signed, u32 b, bool b_signed, s32 c) {
   if (a_signed && b_signed) asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
   if (a_signed && !b_signed) asm("dp4a.s32.u32 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
   if (!a_signed && b_signed) asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));
@@ -30,7 +30,7 @@ DEVICE s32 dot_bytes(u32 a, bool a_signed, u32 b, bool b_signed, s32 c) {
 }
 
 /* Byte i of the result is byte (selector >> 4i) & 7 of the eight bytes low, high. */
-DEVICE u32 permute_bytes(u32 low, u32 high, u32 selector) { return __byte_perm(low, high, selector); }
+DEVICE u32 prmt(u32 low, u32 high, u32 selector) { return __byte_perm(low, high, selector); }
 
 DEVICE f32 f16_to_f32(f16 value) {
   f32 result;

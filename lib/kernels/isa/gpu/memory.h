@@ -46,7 +46,7 @@ DEVICE void store_shared(u32 address, const void *registers, int bytes) {
 }
 
 /* Reads `address` in the shared memory of the cluster's block `rank`, which must not have exited. */
-DEVICE void load_peer(void *registers, u32 address, int rank, int bytes) {
+DEVICE void load_shared_cluster(void *registers, u32 address, int rank, int bytes) {
 #if TARGET_ARCH >= 90
   load_generic(registers, __cluster_map_shared_rank(__cvta_shared_to_generic(address), rank), bytes);
 #else
@@ -62,7 +62,7 @@ DEVICE void prefetch_global(const void *address) { asm volatile("prefetch.global
 #endif
 #define FETCHED ".L2::" STRING(FETCH_BYTES) "B"
 
-#define COPY_ASYNC(level, size)                                                                    \
+#define CP_ASYNC(level, size)                                                                      \
   if (bytes == size)                                                                               \
   asm volatile("cp.async." level ".shared.global" FETCHED " [%0], [%1], " #size ", %2;" ::"r"(to), \
                "l"(from), "r"(valid)                                                               \
@@ -70,13 +70,13 @@ DEVICE void prefetch_global(const void *address) { asm volatile("prefetch.global
 
 /* cp.async, from SM80: copies `valid` bytes and fills the rest of `bytes` (4, 8 or 16) with zeros. `from` is
  * aligned to `bytes` even where `valid` is 0 and nothing is read. */
-DEVICE void copy_async(u32 to, const void *from, int bytes, int valid) {
-  COPY_ASYNC("cg", 16);
-  COPY_ASYNC("ca", 8);
-  COPY_ASYNC("ca", 4);
+DEVICE void cp_async(u32 to, const void *from, int bytes, int valid) {
+  CP_ASYNC("cg", 16);
+  CP_ASYNC("ca", 8);
+  CP_ASYNC("ca", 4);
 }
 
-#define COPY_ASYNC_IF(level, size)                                                                     \
+#define CP_ASYNC_IF(level, size)                                                                       \
   if (bytes == size)                                                                                   \
   asm volatile("{ .reg .pred p, q; setp.ne.u32 p, %2, 0; setp.eq.u32 q, %3, 0;\n"                      \
                "@p cp.async." level ".shared.global" FETCHED " [%0], [%1], " #size ", q; }" ::"r"(to), \
@@ -85,19 +85,19 @@ DEVICE void copy_async(u32 to, const void *from, int bytes, int valid) {
 
 /* If `wanted`, a whole copy, or one of zeros where `from` is not `inside`. Being no branch, it can be
  * scheduled in among arithmetic. */
-DEVICE void copy_async_if(bool wanted, u32 to, const void *from, int bytes, bool inside) {
-  COPY_ASYNC_IF("cg", 16);
-  COPY_ASYNC_IF("ca", 8);
-  COPY_ASYNC_IF("ca", 4);
+DEVICE void cp_async_if(bool wanted, u32 to, const void *from, int bytes, bool inside) {
+  CP_ASYNC_IF("cg", 16);
+  CP_ASYNC_IF("ca", 8);
+  CP_ASYNC_IF("ca", 4);
 }
 
 /* Says that the thread's block may read these bytes without writing them. The simulator fills them with NaNs.
  */
 DEVICE void allow_junk(u32 address, int bytes) {}
 
-DEVICE void copy_async_commit(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
+DEVICE void cp_async_commit_group(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
 /* Waits until at most the thread's `pending` newest groups are unfinished. */
-#define copy_async_wait(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
+#define cp_async_wait_group(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
 
 #define LDMATRIX(suffix)                                                                      \
   if (count == 1)                                                                             \
@@ -118,11 +118,11 @@ DEVICE void copy_async_commit(void) { asm volatile("cp.async.commit_group;" ::: 
 
 /* ldmatrix, from SM75: a warp loads `count` (1, 2 or 4) matrices of 8 x 8 16-bit values. Lane 8j + i gives
  * the address of row i of matrix j. Lane l gets row l / 4, columns 2 (l % 4) and the next, in r[j]. */
-DEVICE void load_matrices(u32 *r, u32 row, int count) { LDMATRIX(""); }
-DEVICE void load_matrices_transposed(u32 *r, u32 row, int count) { LDMATRIX(".trans"); }
+DEVICE void ldmatrix(u32 *r, u32 row, int count) { LDMATRIX(""); }
+DEVICE void ldmatrix_trans(u32 *r, u32 row, int count) { LDMATRIX(".trans"); }
 
-/* stmatrix, from SM90: the inverse of load_matrices for four matrices. */
-DEVICE void store_matrices(u32 row, const u32 *r) {
+/* stmatrix, from SM90: the inverse of ldmatrix for four matrices. */
+DEVICE void stmatrix(u32 row, const u32 *r) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row), "r"(r[0]),
                "r"(r[1]), "r"(r[2]), "r"(r[3])
                : "memory");

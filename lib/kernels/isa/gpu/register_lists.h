@@ -11,7 +11,8 @@
 #endif
 
 /* COLUMNS_n(f) calls f once for each eight of n columns, after the first eight. f gets the asm operand
- * numbers of those columns' sums: four where a register holds one sum, then two where it holds two. */
+ * numbers of those columns' accumulators: four where a register holds one sum, then two where it holds two.
+ */
 #define COLUMNS_8(f)
 #define COLUMNS_16(f) COLUMNS_8(f) f(9, 10, 11, 12, 7, 8)
 #define COLUMNS_24(f) COLUMNS_16(f) f(13, 14, 15, 16, 9, 10)

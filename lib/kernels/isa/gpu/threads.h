@@ -10,7 +10,7 @@ DEVICE void block_sync(void) { __syncthreads(); }
 DEVICE void warp_sync(void) { __syncwarp(); }
 
 /* Whole warps, `threads` threads in all, meet at barrier 1 to 15. */
-DEVICE void group_sync(int barrier, int threads) {
+DEVICE void bar_sync(int barrier, int threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
 }
 
@@ -40,20 +40,20 @@ DEVICE void cluster_sync(void) {
 
 /* Programmatic dependent launch (PDL), which starts with SM90. A thread may trigger the dependents only after
  * its own wait, or the next kernel could overtake the one before ours. */
-DEVICE void allow_later_kernels(void) {
+DEVICE void launch_dependents(void) {
 #if TARGET_ARCH >= 90
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 
-DEVICE void wait_for_earlier_kernels(void) {
+DEVICE void grid_dependency_wait(void) {
 #if TARGET_ARCH >= 90
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
 
 /* A warpgroup lowers or raises its registers per thread. A raise blocks until the block's pool can pay. */
-#define release_registers(count) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(count))
-#define acquire_registers(count) asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(count))
+#define setmaxnreg_dec(count) asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(count))
+#define setmaxnreg_inc(count) asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(count))
 
 #endif

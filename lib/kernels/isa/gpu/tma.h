@@ -14,20 +14,20 @@ DEVICE void mbarrier_init(u32 barrier, int arrivals) {
 }
 
 /* Goes between mbarrier_init and the block or cluster barrier that publishes it. */
-DEVICE void mbarrier_init_fence(void) { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
+DEVICE void fence_mbarrier_init(void) { asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory"); }
 
 DEVICE void mbarrier_arrive(u32 barrier) {
   asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
 
 /* Arrives, but keeps the phase open until the thread's earlier cp.async copies have landed. */
-DEVICE void mbarrier_arrive_after_copies(u32 barrier) {
+DEVICE void cp_async_mbarrier_arrive(u32 barrier) {
   asm volatile("cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(barrier) : "memory");
   mbarrier_arrive(barrier);
 }
 
 /* Arrives at the barrier with this address in the cluster's block `rank`, which may be the caller's. */
-DEVICE void mbarrier_arrive_peer(u32 barrier, int rank) {
+DEVICE void mbarrier_arrive_cluster(u32 barrier, int rank) {
   asm volatile("{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, %1;\n"
                "mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(barrier),
                "r"(rank)
@@ -35,7 +35,7 @@ DEVICE void mbarrier_arrive_peer(u32 barrier, int rank) {
 }
 
 /* Announces `bytes` of tensor copies, then arrives. */
-DEVICE void mbarrier_arrive_expecting(u32 barrier, int bytes) {
+DEVICE void mbarrier_arrive_expect_tx(u32 barrier, int bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
                : "memory");
 }
@@ -51,19 +51,19 @@ DEVICE void mbarrier_wait(u32 barrier, int parity) {
 
 /* Makes this thread's writes to shared memory visible to the wgmma and tensor copies that are ordered after
  * it. */
-DEVICE void async_proxy_fence(void) { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+DEVICE void fence_proxy_async(void) { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 /* The reader's half of that fence, which costs nothing. It is enough for the cp.async copies that the thread
  * has waited for, but not for ordinary stores. */
-DEVICE void async_proxy_acquire(void) {
+DEVICE void fence_proxy_async_acquire(void) {
 #if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
   asm volatile("fence.proxy.async::generic.acquire.sync_restrict::shared::cluster.cluster;" ::: "memory");
 #else
-  async_proxy_fence();
+  fence_proxy_async();
 #endif
 }
 
-DEVICE void tma_prefetch_map(const tensor_map *map) {
+DEVICE void prefetch_tensormap(const tensor_map *map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
 }
 
@@ -97,7 +97,7 @@ DEVICE void tma_prefetch(const tensor_map *map, int x, int line, int matrix) {
 }
 
 /* The same for a run of readable memory whose address and length are multiples of 16. */
-DEVICE void prefetch_run(const void *first, int bytes) {
+DEVICE void bulk_prefetch(const void *first, int bytes) {
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes) : "memory");
 }
 
@@ -108,8 +108,9 @@ DEVICE void tma_store(u32 from, const tensor_map *map, int x, int line, int matr
                : "memory");
 }
 
-DEVICE void tma_store_commit(void) { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+DEVICE void bulk_commit_group(void) { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
 /* Waits until at most the thread's `pending` newest groups of stores are still reading shared memory. */
-#define tma_store_wait(pending) asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(pending) : "memory")
+#define bulk_wait_group_read(pending) \
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(pending) : "memory")
 
 #endif

@@ -66,13 +66,13 @@ typedef struct {
                : "memory")
 
 #define SHAPE_TEXT ".m" STRING(INSTRUCTION_M) "n" STRING(INSTRUCTION_N) "k" STRING(INSTRUCTION_K)
-#define SUM_TEXT "." STRING(ACCUMULATOR_TYPE)
+#define ACCUMULATOR_TEXT "." STRING(ACCUMULATOR_TYPE)
 #define INPUTS_TEXT "." STRING(A_TYPE) "." STRING(B_TYPE)
 
 #if WIDENS_TO_F64
 #define MULTIPLY_TEXT "mma.sync.aligned" SHAPE_TEXT ".row.col.f64.f64.f64.f64"
 #elif defined(MATRIX_MMA)
-#define MULTIPLY_TEXT "mma.sync.aligned" SHAPE_TEXT ".row.col" SUM_TEXT INPUTS_TEXT SUM_TEXT
+#define MULTIPLY_TEXT "mma.sync.aligned" SHAPE_TEXT ".row.col" ACCUMULATOR_TEXT INPUTS_TEXT ACCUMULATOR_TEXT
 #else
 #define LAYOUT_0 ".col"
 #define LAYOUT_1 ".row"
@@ -81,10 +81,11 @@ typedef struct {
 #define A_LAYOUT_TEXT PASTE(LAYOUT_, A_K_MAJOR)
 #define B_LAYOUT_TEXT PASTE(B_LAYOUT_, B_K_MAJOR)
 #if FORMAT(A_TYPE) == FORMAT_f16
-#define MULTIPLY_TEXT "wmma.mma.sync.aligned" A_LAYOUT_TEXT B_LAYOUT_TEXT SHAPE_TEXT SUM_TEXT SUM_TEXT
+#define MULTIPLY_TEXT \
+  "wmma.mma.sync.aligned" A_LAYOUT_TEXT B_LAYOUT_TEXT SHAPE_TEXT ACCUMULATOR_TEXT ACCUMULATOR_TEXT
 #else
 #define MULTIPLY_TEXT \
-  "wmma.mma.sync.aligned" A_LAYOUT_TEXT B_LAYOUT_TEXT SHAPE_TEXT SUM_TEXT INPUTS_TEXT SUM_TEXT
+  "wmma.mma.sync.aligned" A_LAYOUT_TEXT B_LAYOUT_TEXT SHAPE_TEXT ACCUMULATOR_TEXT INPUTS_TEXT ACCUMULATOR_TEXT
 #endif
 
 /* wmma's fragments are opaque. Addresses are multiples of 16, and so are strides, which count elements, once
@@ -105,18 +106,18 @@ DEVICE void wmma_load_b(operand_register *b, u32 address, int stride) {
   memcpy(b, r.b, B_REGISTERS * sizeof *b);
 }
 
-/* Stores sums of ACCUMULATOR_TYPE, row-major where D_ROW_MAJOR is 1. */
+/* Stores accumulators of ACCUMULATOR_TYPE, row-major where D_ROW_MAJOR is 1. */
 DEVICE void wmma_store(u32 address, int stride, const accumulator_register *d) {
   bound_registers r = {};
   memcpy(r.d, d, D_REGISTERS * sizeof *d);
-  MATRIX_ASM("wmma.store.d.sync.aligned" PASTE(LAYOUT_, D_ROW_MAJOR) SHAPE_TEXT ".shared" SUM_TEXT
+  MATRIX_ASM("wmma.store.d.sync.aligned" PASTE(LAYOUT_, D_ROW_MAJOR) SHAPE_TEXT ".shared" ACCUMULATOR_TEXT
                                                                                 " [%24], " D_TEXT ", %25;",
              r, address, stride);
 }
 #endif
 
-/* d += a b. Integer sums wrap, and f32 inputs are widened to f64. */
-DEVICE void warp_multiply(accumulator_register *d, const operand_register *a, const operand_register *b) {
+/* d += a b. Integer accumulators wrap, and f32 inputs are widened to f64. */
+DEVICE void warp_mma(accumulator_register *d, const operand_register *a, const operand_register *b) {
   bound_registers r = {};
   UNROLL for (int i = 0; i < D_REGISTERS; i++) r.d[i] = d[i];
   UNROLL for (int i = 0; i < A_REGISTERS; i++) r.a[i] = bind(a[i]);

@@ -4,29 +4,31 @@
 
 #include "isa/gpu/register_lists.h"
 
-/* Goes before the first wgmma, and again after other code has touched the sums. */
+/* Goes before the first wgmma, and again after other code has touched the accumulators. */
 DEVICE void wgmma_fence(void) { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-DEVICE void wgmma_commit(void) { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+DEVICE void wgmma_commit_group(void) { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
 /* Waits until at most the warp's `pending` newest groups are unfinished. */
-#define wgmma_wait(pending) asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(pending) : "memory")
+#define wgmma_wait_group(pending) asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(pending) : "memory")
 
-/* Emits nothing, but keeps the compiler from moving uses of the sums across a fence or a wait. */
-DEVICE void pin_registers(accumulator_register *d, int count) {
+/* Emits nothing, but keeps the compiler from moving uses of the accumulators across a fence or a wait. */
+DEVICE void fence_operands(accumulator_register *d, int count) {
   UNROLL for (int i = 0; i < count; i++) asm volatile("" : "+" ACCUMULATOR_CONSTRAINT(d[i])::"memory");
 }
 
-#define SUM_OPERAND(i) , "+" ACCUMULATOR_CONSTRAINT(d[(i)-5])
-#if SUMS_PER_REGISTER == 1
-#define SUMS_TEXT(a, b, c, e, x, y) ", %" #a ", %" #b ", %" #c ", %" #e
-#define SUMS_OPERANDS(a, b, c, e, x, y) SUM_OPERAND(a) SUM_OPERAND(b) SUM_OPERAND(c) SUM_OPERAND(e)
-#define FIRST_SUMS_TEXT "%5, %6, %7, %8"
+#define ACCUMULATOR_OPERAND(i) , "+" ACCUMULATOR_CONSTRAINT(d[(i)-5])
+#if ACCUMULATORS_PER_REGISTER == 1
+#define ACCUMULATORS_TEXT(a, b, c, e, x, y) ", %" #a ", %" #b ", %" #c ", %" #e
+#define ACCUMULATORS_OPERANDS(a, b, c, e, x, y) \
+  ACCUMULATOR_OPERAND(a) ACCUMULATOR_OPERAND(b) ACCUMULATOR_OPERAND(c) ACCUMULATOR_OPERAND(e)
+#define FIRST_ACCUMULATORS_TEXT "%5, %6, %7, %8"
 #else
-#define SUMS_TEXT(a, b, c, e, x, y) ", %" #x ", %" #y
-#define SUMS_OPERANDS(a, b, c, e, x, y) SUM_OPERAND(x) SUM_OPERAND(y)
-#define FIRST_SUMS_TEXT "%5, %6"
+#define ACCUMULATORS_TEXT(a, b, c, e, x, y) ", %" #x ", %" #y
+#define ACCUMULATORS_OPERANDS(a, b, c, e, x, y) ACCUMULATOR_OPERAND(x) ACCUMULATOR_OPERAND(y)
+#define FIRST_ACCUMULATORS_TEXT "%5, %6"
 #endif
-#define ALL_SUMS_TEXT FIRST_SUMS_TEXT PASTE(COLUMNS_, INSTRUCTION_N)(SUMS_TEXT)
-#define ALL_SUMS_OPERANDS SUMS_OPERANDS(5, 6, 7, 8, 5, 6) PASTE(COLUMNS_, INSTRUCTION_N)(SUMS_OPERANDS)
+#define ALL_ACCUMULATORS_TEXT FIRST_ACCUMULATORS_TEXT PASTE(COLUMNS_, INSTRUCTION_N)(ACCUMULATORS_TEXT)
+#define ALL_ACCUMULATORS_OPERANDS \
+  ACCUMULATORS_OPERANDS(5, 6, 7, 8, 5, 6) PASTE(COLUMNS_, INSTRUCTION_N)(ACCUMULATORS_OPERANDS)
 
 /* Floats take a sign for each operand, and 16-bit ones a flag for "not K-major" as well. */
 #define TRANSPOSED_0 ", 1"
@@ -44,11 +46,11 @@ DEVICE void pin_registers(accumulator_register *d, int count) {
 
 /* The inputs are bound as in/out operands so that they come first, and keep the numbers %0 to %4 whatever N
  * is. This form needs only three of them. */
-#define WGMMA(sign)                                                                                \
-  asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %2, 0;\n"                                     \
-               "wgmma.mma_async.sync.aligned" WGMMA_SHAPE_TEXT WGMMA_TYPES_TEXT " {" ALL_SUMS_TEXT \
-               "}, %0, %1, keep" IMMEDIATES_TEXT(sign) "; }"                                       \
-               : "+l"(a), "+l"(b), "+r"(keep), "=r"(idle), "=r"(idle)ALL_SUMS_OPERANDS)
+#define WGMMA(sign)                                                                                        \
+  asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %2, 0;\n"                                             \
+               "wgmma.mma_async.sync.aligned" WGMMA_SHAPE_TEXT WGMMA_TYPES_TEXT " {" ALL_ACCUMULATORS_TEXT \
+               "}, %0, %1, keep" IMMEDIATES_TEXT(sign) "; }"                                               \
+               : "+l"(a), "+l"(b), "+r"(keep), "=r"(idle), "=r"(idle)ALL_ACCUMULATORS_OPERANDS)
 
 /* d = a b, plus d if `accumulate`. `a` and `b` are shared-memory descriptors. */
 DEVICE void wgmma(accumulator_register *d, u64 a, u64 b, bool accumulate) {
@@ -56,8 +58,8 @@ DEVICE void wgmma(accumulator_register *d, u64 a, u64 b, bool accumulate) {
   WGMMA(1);
 }
 
-/* pin_registers for a thread's four registers of A. */
-DEVICE void pin_fragment(u32 *a) {
+/* fence_operands for a thread's four registers of A. */
+DEVICE void fence_a_operands(u32 *a) {
   asm volatile("" : "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3])::"memory");
 }
 
@@ -65,9 +67,9 @@ DEVICE void pin_fragment(u32 *a) {
  * not change. */
 DEVICE void wgmma_from_registers(accumulator_register *d, u32 *a, u64 b) {
 #if INPUTS_PER_REGISTER != 2
-  asm volatile("wgmma.mma_async.sync.aligned" WGMMA_SHAPE_TEXT WGMMA_TYPES_TEXT " {" ALL_SUMS_TEXT
+  asm volatile("wgmma.mma_async.sync.aligned" WGMMA_SHAPE_TEXT WGMMA_TYPES_TEXT " {" ALL_ACCUMULATORS_TEXT
                "}, {%0, %1, %2, %3}, %4, 1" IMMEDIATES_TEXT(1) ";"
-               : "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3]), "+l"(b)ALL_SUMS_OPERANDS);
+               : "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3]), "+l"(b)ALL_ACCUMULATORS_OPERANDS);
 #endif
 }
 

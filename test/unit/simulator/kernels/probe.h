@@ -18,8 +18,8 @@ typedef struct {
 typedef struct {
   f64 fma_f64;
   f32 fma_f32, f16_to_f32;
-  u32 fma_f16, pack_f16, pack_bf16, permute_bytes;
-  s32 round_to_s32, dot_bytes[4];
+  u32 fma_f16, pack_f16, pack_bf16, prmt;
+  s32 round_to_s32, dp4a[4];
   u32 pack_bytes;
 } exact_results;
 

@@ -32,10 +32,10 @@ DEVICE void exact(const probe_parameters *p) {
   out.fma_f16 = fma_f16((f16)(a >> 16), (f16)(b >> 16), (f16)(c >> 16));
   out.pack_f16 = pack_f16(as_f32(a), as_f32(b));
   out.pack_bf16 = pack_bf16(as_f32(a), as_f32(b));
-  out.permute_bytes = permute_bytes(a, b, in.words[3] & 0x7777);
+  out.prmt = prmt(a, b, in.words[3] & 0x7777);
   out.round_to_s32 = round_to_s32(as_f32(a));
   out.pack_bytes = pack_bytes(as_f32(a), as_f32(b), true) | pack_bytes(as_f32(a), as_f32(b), false) << 16;
-  UNROLL for (int i = 0; i < 4; i++) out.dot_bytes[i] = dot_bytes(a, i / 2 != 0, b, i % 2 != 0, (s32)c);
+  UNROLL for (int i = 0; i < 4; i++) out.dp4a[i] = dp4a(a, i / 2 != 0, b, i % 2 != 0, (s32)c);
   write_results(p, &out, sizeof out);
 }
 PROBE(exact)

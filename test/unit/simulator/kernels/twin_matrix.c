@@ -16,9 +16,9 @@ DEVICE u8 *output(const probe_parameters *p, int row, int column) {
 #ifndef MATRIX_WMMA
 DEVICE void write_sums(const probe_parameters *p, const accumulator_register *d) {
   const int lane = thread_index() % 32, row = thread_index() / 32 * 16 + lane / 4, halves = M == 8 ? 1 : 2;
-  UNROLL for (int pair = 0; pair < D_REGISTERS * SUMS_PER_REGISTER / 2; pair++) {
+  UNROLL for (int pair = 0; pair < D_REGISTERS * ACCUMULATORS_PER_REGISTER / 2; pair++) {
     store_global(output(p, row + pair % halves * 8, pair / halves * 8 + lane % 4 * 2),
-                 d + pair * 2 / SUMS_PER_REGISTER, 2 * sizeof(ACCUMULATOR_TYPE));
+                 d + pair * 2 / ACCUMULATORS_PER_REGISTER, 2 * sizeof(ACCUMULATOR_TYPE));
   }
 }
 #endif
@@ -54,7 +54,7 @@ DEVICE void product(const probe_parameters *p) {
     }
     UNROLL for (int i = 0; i < B_REGISTERS; i++)
         load_global(b + i, input(p, M + row, k + i * gap), sizeof *b);
-    warp_multiply(d, a, b);
+    warp_mma(d, a, b);
   }
   write_sums(p, d);
 }
@@ -74,7 +74,7 @@ DEVICE void product(const probe_parameters *p) {
     operand_register a[A_REGISTERS], b[B_REGISTERS];
     wmma_load_a(a, place(0, M, A_K_MAJOR, 0, k), stride(0, M, A_K_MAJOR));
     wmma_load_b(b, place(M, N, B_K_MAJOR, 0, k), stride(M, N, B_K_MAJOR));
-    warp_multiply(d, a, b);
+    warp_mma(d, a, b);
   }
   warp_sync();
   wmma_store(shared_base(), D_ROW_MAJOR ? N : M, d);
@@ -99,7 +99,7 @@ DEVICE u64 descriptor(int first_row, int rows, bool k_major, int k) {
 DEVICE void product(const probe_parameters *p) {
   stage(p, 0, M, A_K_MAJOR);
   stage(p, M, N, B_K_MAJOR);
-  async_proxy_fence();
+  fence_proxy_async();
   block_sync();
   accumulator_register d[D_REGISTERS];
   UNROLL for (int i = 0; i < D_REGISTERS; i++) d[i] = 7;
@@ -109,10 +109,10 @@ DEVICE void product(const probe_parameters *p) {
     load_global(fragment + i, input(p, row, 2 * INSTRUCTION_K + (lane % 4 + i / 2 * 4) * INPUTS_PER_REGISTER),
                 4);
   }
-  pin_fragment(fragment);
+  fence_a_operands(fragment);
   /* The sums come back to the threads half way. */
   UNROLL for (int step = 0; step < PRODUCT_STEPS; step++) {
-    if (step % 2 == 0) pin_registers(d, D_REGISTERS), wgmma_fence();
+    if (step % 2 == 0) fence_operands(d, D_REGISTERS), wgmma_fence();
     const u64 a = descriptor(0, M, A_K_MAJOR, step * INSTRUCTION_K);
     const u64 b = descriptor(M, N, B_K_MAJOR, step * INSTRUCTION_K);
     if (step == 2 && INPUTS_PER_REGISTER != 2)
@@ -122,10 +122,10 @@ DEVICE void product(const probe_parameters *p) {
 #if INPUTS_PER_REGISTER == 2
     if (step == 2) wgmma_negated(d, a, b), wgmma(d, a, b, true); /* taken away, and put back */
 #endif
-    wgmma_commit();
+    wgmma_commit_group();
     if (step % 2 == 1) {
-      wgmma_wait(0);
-      pin_registers(d, D_REGISTERS);
+      wgmma_wait_group(0);
+      fence_operands(d, D_REGISTERS);
     }
   }
   write_sums(p, d);

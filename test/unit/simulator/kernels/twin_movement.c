@@ -2,8 +2,8 @@
 #include "probe_kernel.h"
 
 DEVICE void identity(const probe_parameters *p) {
-  allow_later_kernels();
-  wait_for_earlier_kernels();
+  launch_dependents();
+  grid_dependency_wait();
   const int first = 4 * grid_thread();
   output_word(p, first, block_count());
   output_word(p, first + 1, warp_shuffle(grid_thread(), thread_index() * 7 + 3));
@@ -36,7 +36,7 @@ DEVICE void exchange(const probe_parameters *p) {
     const int reach = i % 3 == 0 ? 32 : i % 3 == 1 ? 64 : THREADS;
     give(p, i * 16 * THREADS, 1 << i);
     if (reach == 32) warp_sync();
-    if (reach == 64) group_sync(1 + thread_index() / 64, 64);
+    if (reach == 64) bar_sync(1 + thread_index() / 64, 64);
     if (reach == THREADS) block_sync();
     take(p, i * 16 * THREADS, 16 >> i, thread_index() ^ (reach - 1));
   }
@@ -47,13 +47,13 @@ DEVICE void async_copies(const probe_parameters *p) {
   const u32 mine = 32 * thread_index();
   UNROLL for (int bytes = 4; bytes <= 16; bytes *= 2) {
     const int valid = thread_index() % (bytes + 1);
-    if (valid % bytes) copy_async(shared_base() + mine + bytes, p->in + mine + bytes, bytes, valid);
-    copy_async_if(valid % bytes == 0, shared_base() + mine + bytes, p->in + mine + bytes, bytes, valid > 0);
-    copy_async_commit();
+    if (valid % bytes) cp_async(shared_base() + mine + bytes, p->in + mine + bytes, bytes, valid);
+    cp_async_if(valid % bytes == 0, shared_base() + mine + bytes, p->in + mine + bytes, bytes, valid > 0);
+    cp_async_commit_group();
   }
-  copy_async_wait(2);
+  cp_async_wait_group(2);
   set_shared_word(mine, shared_word(mine + 4));
-  copy_async_wait(0);
+  cp_async_wait_group(0);
   block_sync();
   dump_shared(p, 32 * THREADS);
 }
@@ -64,13 +64,13 @@ DEVICE void tracked_copies(const probe_parameters *p) {
   const u32 barrier = shared_base() + 16 * THREADS;
   if (thread_index() == 0) {
     mbarrier_init(barrier, THREADS);
-    mbarrier_init_fence();
+    fence_mbarrier_init();
   }
   block_sync();
-  copy_async(shared_base() + 16 * thread_index(), p->in + 16 * thread_index(), 16, 16);
-  mbarrier_arrive_after_copies(barrier);
+  cp_async(shared_base() + 16 * thread_index(), p->in + 16 * thread_index(), 16, 16);
+  cp_async_mbarrier_arrive(barrier);
   mbarrier_wait(barrier, 0);
-  async_proxy_acquire();
+  fence_proxy_async_acquire();
   dump_shared(p, 16 * THREADS);
 }
 PROBE(tracked_copies)
@@ -82,8 +82,8 @@ DEVICE void matrix_loads(const probe_parameters *p) {
   warp_sync();
   u32 r[14];
   UNROLL for (int count = 1; count <= 4; count *= 2) {
-    load_matrices(r + count - 1, scattered_row(), count);
-    load_matrices_transposed(r + 7 + count - 1, scattered_row(), count);
+    ldmatrix(r + count - 1, scattered_row(), count);
+    ldmatrix_trans(r + 7 + count - 1, scattered_row(), count);
   }
   UNROLL for (int i = 0; i < 14; i++) output_word(p, 32 * i + thread_index(), r[i]);
 }
@@ -92,7 +92,7 @@ PROBE(matrix_loads)
 DEVICE void matrix_store(const probe_parameters *p) {
   u32 r[4];
   UNROLL for (int i = 0; i < 4; i++) r[i] = input_word(p, 32 * i + thread_index());
-  store_matrices(scattered_row(), r);
+  stmatrix(scattered_row(), r);
   warp_sync();
   dump_shared(p, 512);
 }
@@ -104,16 +104,16 @@ DEVICE void peers(const probe_parameters *p) {
   const u32 barrier = shared_base() + 4 * THREADS;
   if (thread_index() == 0) {
     mbarrier_init(barrier, 2 * THREADS);
-    mbarrier_init_fence();
+    fence_mbarrier_init();
   }
   set_shared_word(4 * thread_index(), input_word(p, grid_thread()));
   cluster_sync();
   u32 word;
-  load_peer(&word, shared_base() + 4 * thread_index(), (rank + 1) % blocks, 4);
+  load_shared_cluster(&word, shared_base() + 4 * thread_index(), (rank + 1) % blocks, 4);
   for (int phase = 0; phase < 3; phase++) {
     mbarrier_wait(barrier, (phase & 1) ^ 1);
     mbarrier_arrive(barrier);
-    mbarrier_arrive_peer(barrier, (rank + 1) % blocks);
+    mbarrier_arrive_cluster(barrier, (rank + 1) % blocks);
     mbarrier_wait(barrier, phase & 1);
     cluster_sync();
   }
@@ -124,10 +124,10 @@ PROBE(peers)
 /* The last warpgroup gives up its registers and exits; barriers then do without it. */
 DEVICE void early_exit(const probe_parameters *p) {
   if (warp_shuffle(thread_index() / 128, 0) == 2) {
-    release_registers(40);
+    setmaxnreg_dec(40);
     return;
   }
-  acquire_registers(232);
+  setmaxnreg_inc(232);
   set_shared_word(4 * thread_index(), input_word(p, thread_index()));
   cluster_sync();
   output_word(p, thread_index(), shared_word(4 * (255 - thread_index())));
@@ -141,11 +141,11 @@ DEVICE void tensor_load(const probe_parameters *p) {
   const int *box = p->arguments, bytes = box[3];
   const u32 barrier = shared_base() + bytes;
   if (thread_index() == 0) {
-    tma_prefetch_map(&p->map);
+    prefetch_tensormap(&p->map);
     tma_prefetch(&p->map, box[0], box[1], box[2]);
     mbarrier_init(barrier, 1);
-    mbarrier_init_fence();
-    mbarrier_arrive_expecting(barrier, bytes);
+    fence_mbarrier_init();
+    mbarrier_arrive_expect_tx(barrier, bytes);
   }
   cluster_sync();
   if (grid_thread() == 0) {
@@ -163,12 +163,12 @@ PROBE(tensor_load)
 DEVICE void tensor_store(const probe_parameters *p) {
   const int *box = p->arguments;
   fill_shared(p, box[3]);
-  async_proxy_fence();
+  fence_proxy_async();
   block_sync();
   if (thread_index() == 0) {
     tma_store(shared_base(), &p->map, box[0], box[1], box[2]);
-    tma_store_commit();
-    tma_store_wait(0);
+    bulk_commit_group();
+    bulk_wait_group_read(0);
   }
 }
 PROBE(tensor_store)
