@@ -43,7 +43,9 @@ tilebed_status tb_agenda_claim(tb_agenda *agenda, const char *path) {
 tilebed_status tb_agenda_take(tb_agenda *agenda, int option, const char *argument) {
   switch (option) {
   case 's': return tb_suite_read(argument, &agenda->stated);
-  case 'p': TB_TRY(tb_agenda_claim(agenda, argument)); return tb_problem_file_read(argument, &agenda->stated);
+  case 'p':
+    TB_TRY(tb_agenda_claim(agenda, argument));
+    return tb_problem_file_read(argument, stderr, &agenda->stated);
   case 'z': return add_size(&agenda->stated, argument);
   case 't': return tb_parse_count("--time", argument, 1, MOST_BUDGET_MS, &agenda->budget_ms);
   case 'd': agenda->device = argument; return TILEBED_OK;

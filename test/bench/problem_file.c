@@ -10,31 +10,38 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum { HEADER_WITHIN_LINES = 100 };
 
 static const char *const timings[] = {"graph", "eager", NULL};
-static const char *const answers[] = {"no", "yes", "false", "true", "0", "1", NULL};
+static const char *const answers[] = {"no false 0 none", "yes true 1", NULL};
 
 #define FIELD(name) offsetof(tb_workload, name), sizeof(((tb_workload *)0)->name)
 
-/* Those up to `timing` are always written. */
+/* A column's first title is our own, and the rest are other tools'. Those up to `timing` are always written,
+ * and those from `kernel` on never. */
 static const tb_column columns[] = {
     {"class", TB_CELL_TEXT, FIELD(class_name), NULL},
-    {"input", TB_CELL_TYPE, FIELD(types.a), NULL},
-    {"output", TB_CELL_TYPE, FIELD(types.d), NULL},
-    {"accumulator", TB_CELL_TYPE, FIELD(types.accumulator), NULL},
-    {"layout", TB_CELL_LETTERS, FIELD(layout), NULL},
+    {"input dtype type data_type precision in_dtype in_type input_dtype input_type a_type a_dtype type_a "
+     "dtype_a a",
+     TB_CELL_TYPE, FIELD(types.a), NULL},
+    {"output out_dtype out_type output_dtype output_type d_dtype dtype_d type_d d c_type c_dtype dtype_c "
+     "type_c c",
+     TB_CELL_TYPE, FIELD(types.d), NULL},
+    {"accumulator acc accum acc_type acc_dtype accum_dtype compute_type", TB_CELL_TYPE,
+     FIELD(types.accumulator), NULL},
+    {"layout trans transpose", TB_CELL_LETTERS, FIELD(layout), NULL},
     {"m", TB_CELL_EXTENT, FIELD(m), NULL},
     {"n", TB_CELL_EXTENT, FIELD(n), NULL},
     {"k", TB_CELL_EXTENT, FIELD(k), NULL},
-    {"batch", TB_CELL_EXTENT, FIELD(batch), NULL},
+    {"batch batch_count batch_size batches num_batches b l", TB_CELL_EXTENT, FIELD(batch), NULL},
     {"timing", TB_CELL_SWITCH, FIELD(eager), timings},
     {"batching", TB_CELL_WORD, FIELD(batching), tb_batching_names},
     {"operation", TB_CELL_WORD, FIELD(family), tb_family_names},
     {"middle", TB_CELL_SIZE, FIELD(middle), NULL},
     {"math", TB_CELL_WORD, FIELD(math), tb_math_names},
-    {"input_b", TB_CELL_TYPE, FIELD(types.b), NULL},
+    {"input_b b_type b_dtype type_b dtype_b b", TB_CELL_TYPE, FIELD(types.b), NULL},
     {"output_layout", TB_CELL_LETTERS, FIELD(output_layout), NULL},
     {"alpha", TB_CELL_REAL, FIELD(alpha), NULL},
     {"beta", TB_CELL_REAL, FIELD(beta), NULL},
@@ -42,27 +49,25 @@ static const tb_column columns[] = {
     {"split_k", TB_CELL_COUNT, FIELD(split_k), NULL},
     {"stream_k", TB_CELL_SWITCH, FIELD(stream_k), answers},
     {"kernel", TB_CELL_TEXT, FIELD(kernel), NULL},
+    {"trans_a a_t t_a a_trans transpose_a a_transpose op_a layout_a a_layout a", TB_CELL_LETTER,
+     FIELD(layout[0]), NULL},
+    {"trans_b b_t t_b b_trans transpose_b b_transpose op_b layout_b b_layout b", TB_CELL_LETTER,
+     FIELD(layout[1]), NULL},
+    {"layout_d d_layout d layout_c c_layout c", TB_CELL_LETTER, FIELD(output_layout[0]), NULL},
 };
-enum { USUAL_COLUMNS = 10, COLUMNS = TB_COUNT(columns) };
+enum { USUAL_COLUMNS = 10, COLUMNS = TB_COUNT(columns), WRITTEN_COLUMNS = COLUMNS - 4 };
+
+/* These titles often mean something else, so they count only if the first row's value makes sense. */
+static const char vague_titles[] = "type precision trans transpose a b c d l batch_size";
 
 typedef struct {
-  int count;
-  const tb_column *columns[TB_CSV_MAX_CELLS]; /* NULL for one that means nothing to us */
+  tb_csv_record titles;
+  int cells[COLUMNS]; /* the cell that holds each column, or -1 */
 } header;
-
-/* "Split K", "split-k" and "splitK" all name split_k. */
-static bool names(const char *title, const char *name) {
-  for (;; title++, name++) {
-    title += strspn(title, " _-");
-    name += *name == '_';
-    if (tolower((unsigned char)*title) != *name) return false;
-    if (!*name) return true;
-  }
-}
 
 static int cells_naming(const tb_csv_record *record, const char *name) {
   int count = 0;
-  for (int cell = 0; cell < record->count; cell++) count += names(record->cells[cell], name);
+  for (int cell = 0; cell < record->count; cell++) count += tb_spells(record->cells[cell], name);
   return count;
 }
 
@@ -88,24 +93,105 @@ static tilebed_status find_header(tb_csv_reader *reader, tb_csv_record *record) 
                  HEADER_WITHIN_LINES);
 }
 
-static tilebed_status read_header(const tb_csv_record *record, header *head) {
-  *head = (header){.count = record->count};
-  for (const tb_column *column = columns; column < columns + COLUMNS; column++) {
-    TB_REQUIRE(cells_naming(record, column->name) <= 1, "the header names the column %s twice", column->name);
-    for (int cell = 0; cell < record->count; cell++)
-      if (names(record->cells[cell], column->name)) head->columns[cell] = column;
+/* CUTLASS's profiler gives an operand's type and layout in one cell, as in f16:column. */
+static tilebed_status read_cell(const tb_column *column, const char *text, tb_workload *workload) {
+  const char *colon = strchr(text, ':');
+  if (!colon || column->kind == TB_CELL_TEXT) return tb_cell_read(column, text, workload);
+  if (column->kind == TB_CELL_LETTER) return tb_cell_read(column, colon + 1, workload);
+  char type[32];
+  snprintf(type, sizeof type, "%.*s", (int)(colon - text), text);
+  return tb_cell_read(column, column->kind == TB_CELL_TYPE ? type : text, workload);
+}
+
+/* Two titles are read as their tools mean them. rocBLAS's d_type is D's type, not a dtype; the Operation of
+ * CUTLASS's profiler is one of its kernels. */
+static const char *title_of(const tb_csv_record *titles, int cell) {
+  const char *title = titles->cells[cell];
+  if (strcasecmp(title, "d_type") == 0) return "d_dtype";
+  return tb_spells(title, "operation") && cells_naming(titles, "operation_kind") ? "" : title;
+}
+
+/* Finds the cell under the column's earliest spelling, so our own title always wins. */
+static tilebed_status find_column(const tb_csv_record *titles, const tb_csv_record *first_row,
+                                  const tb_column *column, int *found) {
+  char spellings[256], *rest = spellings;
+  snprintf(spellings, sizeof spellings, "%s", column->titles);
+  for (*found = -1; rest && *found < 0;) {
+    const char *spelling = strsep(&rest, " ");
+    for (int cell = 0; cell < titles->count; cell++) {
+      if (!tb_spells(title_of(titles, cell), spelling)) continue;
+      const char *value = cell < first_row->count ? first_row->cells[cell] : "";
+      if (tb_spells(spelling, vague_titles) && read_cell(column, value, &(tb_workload){0})) continue;
+      /* Under B, f16:row has a layout, but 1 is a batch and no transpose flag. */
+      if (column->kind == TB_CELL_LETTER && !spelling[1] && !strchr(value, ':')) continue;
+      TB_REQUIRE(*found < 0, "the header names the column %s twice", spelling);
+      *found = cell;
+    }
   }
   return TILEBED_OK;
 }
 
-static tilebed_status read_row(const tb_csv_record *record, const header *head, tb_workloads *list) {
-  TB_REQUIRE(record->count <= head->count,
-             "the row has %d cells, but the header names %d; is a number written with a comma?",
-             record->count, head->count);
+/* `reader` is at the first row. */
+static tilebed_status read_header(tb_csv_reader reader, header *head) {
+  tb_csv_record first_row = {0};
+  while (*reader.next && !first_row.count) tb_csv_read(&reader, &first_row); /* errors are reported later */
+  for (int at = 0; at < COLUMNS; at++) {
+    TB_TRY(find_column(&head->titles, &first_row, &columns[at], &head->cells[at]));
+    /* Where `layout` or `output_layout` is there, no flag overrides it. */
+    for (int other = 0; columns[at].kind == TB_CELL_LETTER && other < at; other++)
+      if (head->cells[other] >= 0 && columns[at].offset - columns[other].offset < columns[other].bytes)
+        head->cells[at] = -1;
+  }
+  return TILEBED_OK;
+}
+
+static bool is_read(const header *head, int cell) {
+  for (int at = 0; at < COLUMNS; at++)
+    if (head->cells[at] == cell) return true;
+  return false;
+}
+
+static void note_ignored(const char *origin, const header *head, FILE *notes) {
+  int count = 0;
+  for (int cell = 0; notes && cell < head->titles.count; cell++) {
+    if (is_read(head, cell) || !*head->titles.cells[cell]) continue;
+    if (count++ == 0) fprintf(notes, "%s: these columns are ignored:", origin);
+    fputs(count > 1 ? ", " : " ", notes);
+    for (const char *letter = head->titles.cells[cell]; *letter; letter++)
+      fputc(iscntrl((unsigned char)*letter) ? ' ' : *letter, notes);
+  }
+  if (count) fputc('\n', notes);
+}
+
+static bool is_digits(const char *text, size_t fewest, size_t most) {
+  const size_t length = strlen(text);
+  return length >= fewest && length <= most && strspn(text, "0123456789") == length;
+}
+
+/* A row may leave out its last cells, so counting them does not find every 4,096. Its leading zero does. */
+static tilebed_status check_commas(const tb_csv_record *row, const header *head, char separator) {
+  TB_REQUIRE(row->count <= head->titles.count,
+             "the row has %d cells, but the header names %d; is a number written with a comma?", row->count,
+             head->titles.count);
+  for (int cell = 1; separator == ',' && cell < row->count; cell++) {
+    const char *left = row->cells[cell - 1], *right = row->cells[cell];
+    TB_REQUIRE(!(is_read(head, cell - 1) && is_digits(left, 1, 3) && *left != '0' && is_digits(right, 3, 3) &&
+                 *right == '0'),
+               "%s,%s looks like one number; write it with no thousands separator", left, right);
+  }
+  return TILEBED_OK;
+}
+
+static tilebed_status read_row(const tb_csv_record *row, const header *head, tb_workloads *list) {
   tb_workload workload = tb_workload_of_size(0, 0, 0);
-  for (int cell = 0; cell < record->count; cell++)
-    if (head->columns[cell] && *record->cells[cell])
-      TB_TRY(tb_cell_read(head->columns[cell], record->cells[cell], &workload));
+  for (int at = 0; at < COLUMNS; at++) {
+    const int cell = head->cells[at];
+    if (cell < 0 || cell >= row->count || !*row->cells[cell]) continue;
+    TB_REQUIRE(!read_cell(&columns[at], row->cells[cell], &workload), "%s is \"%.80s\", but must be %s",
+               head->titles.cells[cell], row->cells[cell], tilebed_last_error());
+  }
+  char *layout = workload.layout; /* one operand's flag leaves the other not transposed */
+  if (!layout[0] != !layout[1]) layout[layout[0] ? 1 : 0] = 'n';
   if (!workload.m || !workload.n || !workload.k)
     return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s is empty, but every row needs m, n and k",
                    !workload.m   ? "m"
@@ -116,30 +202,36 @@ static tilebed_status read_row(const tb_csv_record *record, const header *head, 
   return tb_workloads_add(list, &workload);
 }
 
-static tilebed_status read_table(tb_csv_reader *reader, tb_csv_record *record, tb_workloads *list) {
-  header head;
-  TB_TRY(read_header(record, &head));
+/* After a failure, row->line says where it was. */
+static tilebed_status read_table(tb_csv_reader *reader, header *head, tb_csv_record *row,
+                                 tb_workloads *list) {
+  row->line = head->titles.line;
+  TB_TRY(read_header(*reader, head));
   while (*reader->next) {
-    TB_TRY(tb_csv_read(reader, record));
-    if (record->count && !names(record->cells[0], "total")) TB_TRY(read_row(record, &head, list));
+    TB_TRY(tb_csv_read(reader, row));
+    if (!row->count || tb_spells(row->cells[0], "total")) continue;
+    TB_TRY(check_commas(row, head, reader->separator));
+    TB_TRY(read_row(row, head, list));
   }
   return TILEBED_OK;
 }
 
-tilebed_status tb_problem_file_parse(const char *origin, const char *text, tb_workloads *list) {
+tilebed_status tb_problem_file_parse(const char *origin, const char *text, FILE *notes, tb_workloads *list) {
   tb_csv_reader reader = {.next = text, .line = 1};
-  tb_csv_record record;
+  header head;
+  tb_csv_record row;
   const size_t before = list->count;
-  TB_REQUIRE(!find_header(&reader, &record), "%s: %s", origin, tilebed_last_error());
-  TB_REQUIRE(!read_table(&reader, &record, list), "%s:%d: %s", origin, record.line, tilebed_last_error());
+  TB_REQUIRE(!find_header(&reader, &head.titles), "%s: %s", origin, tilebed_last_error());
+  TB_REQUIRE(!read_table(&reader, &head, &row, list), "%s:%d: %s", origin, row.line, tilebed_last_error());
   TB_REQUIRE(list->count != before, "%s: there is no problem under the header", origin);
+  note_ignored(origin, &head, notes);
   return TILEBED_OK;
 }
 
-tilebed_status tb_problem_file_read(const char *path, tb_workloads *list) {
+tilebed_status tb_problem_file_read(const char *path, FILE *notes, tb_workloads *list) {
   char *text;
   TB_TRY(tb_read_text_file(path, TB_MAX_PROBLEM_FILE_BYTES, &text));
-  const tilebed_status status = tb_problem_file_parse(path, text, list);
+  const tilebed_status status = tb_problem_file_parse(path, text, notes, list);
   free(text);
   return status;
 }
@@ -151,7 +243,7 @@ tb_columns tb_columns_for(const tb_workloads *list) {
     usual.types.a = workload->types.a;
     usual.batch = workload->batch;
     tb_workload_complete(&usual);
-    for (int at = USUAL_COLUMNS; at < COLUMNS - 1; at++)
+    for (int at = USUAL_COLUMNS; at < WRITTEN_COLUMNS; at++)
       if (memcmp((const char *)workload + columns[at].offset, (const char *)&usual + columns[at].offset,
                  columns[at].bytes) != 0)
         chosen |= 1U << at;
@@ -160,8 +252,11 @@ tb_columns tb_columns_for(const tb_workloads *list) {
 }
 
 void tb_columns_write_header(FILE *file, tb_columns chosen) {
-  for (int at = 0; at < COLUMNS; at++)
-    if (chosen >> at & 1) fprintf(file, "%s%s", at ? "," : "", columns[at].name);
+  for (int at = 0; at < COLUMNS; at++) {
+    if (!(chosen >> at & 1)) continue;
+    if (at) fputc(',', file);
+    tb_write_spelling(columns[at].titles, file);
+  }
 }
 
 void tb_columns_write_row(FILE *file, tb_columns chosen, const tb_workload *workload) {

@@ -8,9 +8,10 @@
 
 enum { TB_MAX_PROBLEM_FILE_BYTES = 4 << 20 };
 
-/* Both append workloads as stated: each can be completed, but is not yet. `origin` starts every message. */
-tilebed_status tb_problem_file_parse(const char *origin, const char *text, tb_workloads *list);
-tilebed_status tb_problem_file_read(const char *path, tb_workloads *list);
+/* Both append workloads as stated: each can be completed, but is not yet. `origin` starts every message.
+ * The columns that are ignored are named in `notes`, unless that is NULL. */
+tilebed_status tb_problem_file_parse(const char *origin, const char *text, FILE *notes, tb_workloads *list);
+tilebed_status tb_problem_file_read(const char *path, FILE *notes, tb_workloads *list);
 
 /* A set of columns, one bit each. */
 typedef uint32_t tb_columns;

@@ -78,7 +78,7 @@ tilebed_status tb_suite_read(const char *name, tb_workloads *list) {
        file++) {
     const size_t length = strcspn(file->name, ".");
     if (strlen(name) == length && strncasecmp(name, file->name, length) == 0)
-      return tb_problem_file_parse(file->name, file->text, list);
+      return tb_problem_file_parse(file->name, file->text, NULL, list);
     snprintf(known + strlen(known), sizeof known - strlen(known), ", %.*s", (int)length, file->name);
   }
   return TB_FAIL(TILEBED_INVALID_ARGUMENT, "there is no suite '%s'; the suites are %s", name, known);

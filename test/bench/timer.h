@@ -2,8 +2,8 @@
 #ifndef TB_TESTBED_BENCH_TIMER_H
 #define TB_TESTBED_BENCH_TIMER_H
 
-#include "bench/contender.h"
 #include "bench/operands.h"
+#include "testbed/cublas/contender.h"
 
 /* Calls made back to back on the sets in turn, and timed as one. */
 typedef struct {

@@ -16,6 +16,12 @@ TEST(BenchCommand, lists_a_file_as_windows_saves_it) {
               "all,bf16,bf16,f32,nn,1,2,3,1,graph,\nall,f32,f32,f32,nn,4,5,6,1,graph,\n");
 }
 
+TEST(BenchCommand, names_the_columns_that_it_ignores) {
+  tb_shell_write("layers.csv", "type,M,N,K,lda,dtype,Time (us)\nqkv,1,2,3,8,half,5\n");
+  EXPECT_EXIT(tb_shell(TILEBED "bench --list --problems layers.csv"), 0,
+              "layers.csv: these columns are ignored: type, lda, Time (us)\n");
+}
+
 TEST(BenchCommand, bad_usage_exits_2_and_overwrites_nothing) {
   tb_shell_write("layers.csv", "m,n,k\n1,2,3\n");
   EXPECT_EXIT(tb_shell(TILEBED "bench --problems layers.csv --csv ./layers.csv"), 2, "is named twice");

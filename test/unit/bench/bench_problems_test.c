@@ -18,7 +18,7 @@ static const char every_column[] =
 /* The problems that `text` asks for, completed and written back. The caller frees it. */
 static char *written_back(const char *text) {
   tb_workloads list = {0};
-  ASSERT_OK(tb_problem_file_parse("text", text, &list));
+  ASSERT_OK(tb_problem_file_parse("text", text, NULL, &list));
   for (size_t at = 0; at < list.count; at++) ASSERT_OK(tb_workload_complete(&list.items[at]));
   char *written;
   size_t bytes;
@@ -50,7 +50,7 @@ TEST(BenchProblems, a_row_of_totals_is_no_problem) {
 
 TEST(BenchProblems, a_row_becomes_the_problem_that_blas_would_mean) {
   tb_workloads list = {0};
-  ASSERT_OK(tb_problem_file_parse("text", "input,layout,m,n,k,batch\ntf32,tn,2,3,5,7", &list));
+  ASSERT_OK(tb_problem_file_parse("text", "input,layout,m,n,k,batch\ntf32,tn,2,3,5,7", NULL, &list));
   ASSERT_OK(tb_workload_complete(&list.items[0]));
   const tilebed_problem problem = tb_workload_job(&list.items[0]).parts[TB_MAIN];
   EXPECT(problem.a.layout == TILEBED_ROW_MAJOR && problem.b.layout == TILEBED_COLUMN_MAJOR);
@@ -77,6 +77,32 @@ TEST(BenchProblems, files_are_read_as_people_save_them) {
                                    "all,f16,f16,f32,nn,1000000,2,3,1,graph\n");
 }
 
+TEST(BenchProblems, other_tools_files_mean_what_they_say) {
+  static const char *const cases[][2] = {
+      {"M,N,K,dtype,transA,transB,batch_count\n4096,512,1024,bf16,T,N,32",
+       "m,n,k,input,layout,batch\n4096,512,1024,bf16,tn,32"},
+      {"B,M,N,K\n1,1,2,3\n16,1,2,3", "m,n,k,batch\n1,2,3,1\n1,2,3,16"},
+      {"m,n,k,a_t,b_t\n1,2,3,false,true\n1,2,3,1,0", "m,n,k,layout\n1,2,3,nt\n1,2,3,tn"},
+      {"m,n,k,trans_b,Precision\n1,2,3,T,half", "m,n,k,layout,input\n1,2,3,nt,f16"},
+      {"M,N,K,dtype,outdtype\n1,2,3,torch.bfloat16,torch.float32\n1,2,3,int8,int32",
+       "m,n,k,input,output\n1,2,3,bf16,f32\n1,2,3,s8,s32"},
+      {"M,N,K,a_type,b_type,c_type,d_type,compute_type\n1,2,3,f8_r,bf8_r,f32_r,f16_r,f32_r",
+       "m,n,k,input,input_b,output\n1,2,3,e4m3,e5m2,f16"},
+      {"OperationKind,Operation,m,n,k,A,B,C,batch_count,accum\ngemm,cutlass_x,1,2,3,f16:row,f16:column,f32:"
+       "row,4,f32",
+       "m,n,k,input,layout,output,output_layout,batch\n1,2,3,f16,tn,f32,t,4"},
+      /* Our own titles win, and a vague title over other values is not ours. */
+      {"m,n,k,dtype,input,transA,layout,B,batch\n1,2,3,x,f16,T,nt,7,2",
+       "m,n,k,input,layout,batch\n1,2,3,f16,nt,2"},
+      {"type,m,n,k,b\nattention,1,2,3,none of ours", "m,n,k\n1,2,3"},
+  };
+  for (size_t at = 0; at < TB_COUNT(cases); at++) {
+    char *meant = written_back(cases[at][1]);
+    expect_written_back(cases[at][0], meant);
+    free(meant);
+  }
+}
+
 TEST(BenchProblems, a_mistake_is_named_with_its_line) {
   static const char *const cases[][2] = {
       {"", "header that names the columns m, n and k"},
@@ -89,10 +115,15 @@ TEST(BenchProblems, a_mistake_is_named_with_its_line) {
       {"m;n;k\n1;2;500.000", "no thousands separator"},
       {"m,n,k\n1,2,\"500,000\"", "no thousands separator"},
       {"m,n,k\n1,2,500,000", "is a number written with a comma?"},
+      {"m,n,k,batch,input\n4,096,512,64", "4,096 looks like one number"},
+      {"m,n,k,note\n512,64,1,024", "1,024 looks like one number"},
+      {"m,n,k,dtype\n1,2,3,int4", "dtype is \"int4\""},
+      {"m,n,k,transA\n1,2,3,maybe", "transA is \"maybe\", but must be n or t"},
+      {"B,m,n,k\n2,1,2,3\nx,1,2,3", "text:3: B is \"x\""},
       {"m,n,k\n1,2,\"3\n4,5,6", "text:2: a quotation mark is never closed"},
       {"m;n;k;alpha\n1;2;3;0,5", "with a decimal point"},
       {"m,n,k,beta\n1,2,3,nan", "beta is \"nan\""},
-      {"m,n,k,input\n1,2,3,half", "must be f32, f64, f16, bf16, tf32, e4m3, e5m2, s8, u8 or s32"},
+      {"m,n,k,input\n1,2,3,fp4", "must be f32, f64, f16, bf16, tf32, e4m3, e5m2, s8, u8 or s32"},
       {"m,n,k,layout\n1,2,3,ntn", "two letters"},
       {"m,n,k,math\n1,2,3,fast", "plain or split"},
       {"m,n,k,operation\n1,2,3,fused", "needs a middle"},
@@ -110,7 +141,8 @@ TEST(BenchProblems, a_mistake_is_named_with_its_line) {
   };
   for (size_t at = 0; at < TB_COUNT(cases); at++) {
     tb_workloads list = {0};
-    EXPECT_ERROR(tb_problem_file_parse("text", cases[at][0], &list), TILEBED_INVALID_ARGUMENT, cases[at][1]);
+    EXPECT_ERROR(tb_problem_file_parse("text", cases[at][0], NULL, &list), TILEBED_INVALID_ARGUMENT,
+                 cases[at][1]);
     tb_workloads_free(&list);
   }
 }
@@ -132,7 +164,7 @@ static tilebed_status parse_repeated(const char *piece, int times) {
   while (times--) fputs(piece, file);
   fclose(file);
   tb_workloads list = {0};
-  const tilebed_status status = tb_problem_file_parse("text", text, &list);
+  const tilebed_status status = tb_problem_file_parse("text", text, NULL, &list);
   tb_workloads_free(&list);
   free(text);
   return status;
@@ -143,7 +175,7 @@ TEST(BenchProblems, limits_are_kept) {
   EXPECT_ERROR(parse_repeated("1,2,3\n", TB_MAX_WORKLOADS + 1), TILEBED_INVALID_ARGUMENT, "more than 10000");
   EXPECT_ERROR(parse_repeated("1", TB_CSV_MAX_RECORD_BYTES), TILEBED_INVALID_ARGUMENT, "longer than 16384");
   EXPECT_ERROR(parse_repeated(",", TB_CSV_MAX_CELLS), TILEBED_INVALID_ARGUMENT, "more than 256 columns");
-  EXPECT_ERROR(tb_problem_file_read("/dev/zero", &(tb_workloads){0}), TILEBED_INVALID_ARGUMENT,
+  EXPECT_ERROR(tb_problem_file_read("/dev/zero", NULL, &(tb_workloads){0}), TILEBED_INVALID_ARGUMENT,
                "larger than");
 }
 
@@ -155,7 +187,7 @@ TEST(BenchProblems, survives_damaged_files) {
     char mangled[TB_MANGLED_BYTES];
     tb_mangle(every_column, &seed, mangled);
     tb_workloads list = {0};
-    if (tb_problem_file_parse("text", mangled, &list) == TILEBED_OK) {
+    if (tb_problem_file_parse("text", mangled, NULL, &list) == TILEBED_OK) {
       char *written = written_back(mangled);
       expect_written_back(written, written);
       free(written);

@@ -95,7 +95,7 @@ static void set_up(const char *problems) {
   ASSERT_OK(tilebed_create(&rig.handle, &(tilebed_options){.device = "sim"}));
   tb_handle_device(rig.handle)->info.l2_bytes = CACHE_BYTES;
   tb_track_open(&rig.track, rig.handle, &timer, 1);
-  ASSERT_OK(tb_problem_file_parse("text", problems, &rig.workloads));
+  ASSERT_OK(tb_problem_file_parse("text", problems, NULL, &rig.workloads));
   for (size_t at = 0; at < rig.workloads.count; at++)
     ASSERT_OK(tb_workload_complete(&rig.workloads.items[at]));
 }
