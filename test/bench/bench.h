@@ -1,8 +1,8 @@
-/* A run of the benchmark, on any track. */
-#ifndef TB_TESTBED_BENCH_BENCH_H
-#define TB_TESTBED_BENCH_BENCH_H
+/* A run of the benchmark, on any context. */
+#ifndef TB_BENCH_BENCH_H
+#define TB_BENCH_BENCH_H
 
-#include "bench/race.h"
+#include "bench/comparison.h"
 #include "cli/command.h"
 
 #include <stdio.h>
@@ -14,7 +14,7 @@ typedef struct {
 } tb_bench_outputs;
 
 /* Times every workload, beside `peer` unless that is NULL. It stops early only if the device is lost. */
-tb_exit_status tb_bench_run(tb_track *track, tb_peer *peer, const tb_workloads *workloads,
+tb_exit_status tb_bench_run(tb_bench_context *context, tb_peer *peer, const tb_workloads *workloads,
                             const tb_bench_outputs *outputs);
 
 #endif

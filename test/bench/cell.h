@@ -1,6 +1,6 @@
 /* The kinds of value that a problem file's cells hold: how each is read into a field, and written back. */
-#ifndef TB_TESTBED_BENCH_CELL_H
-#define TB_TESTBED_BENCH_CELL_H
+#ifndef TB_BENCH_CELL_H
+#define TB_BENCH_CELL_H
 
 #include "bench/workload.h"
 

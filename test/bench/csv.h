@@ -1,6 +1,6 @@
 /* Comma-separated text as spreadsheets read and write it (RFC 4180, with a choice of separator). */
-#ifndef TB_TESTBED_BENCH_CSV_H
-#define TB_TESTBED_BENCH_CSV_H
+#ifndef TB_BENCH_CSV_H
+#define TB_BENCH_CSV_H
 
 #include <tilebed/tilebed.h>
 

@@ -1,4 +1,4 @@
-/* The timer on a GPU: laps are CUDA graphs, and are timed by events on one stream. */
+/* The timer on a GPU: samples are CUDA graphs, and are timed by events on one stream. */
 #include "bench/timer.h"
 
 #include "base/error.h"
@@ -16,60 +16,61 @@ typedef struct {
   size_t flush_bytes;
 } cuda_timer;
 
-static tilebed_status record(tb_timer *timer, tb_lap *lap) {
+static tilebed_status record(tb_timer *timer, tb_sample *sample) {
   const tb_driver *driver = ((cuda_timer *)timer)->driver;
   TB_TRY(TB_CUDA(driver, cuStreamBeginCapture, timer->stream, CU_STREAM_CAPTURE_MODE_RELAXED));
-  tilebed_status status = tb_lap_call(lap);
+  tilebed_status status = tb_sample_call(sample);
   CUgraph graph = NULL;
   const CUresult ended = driver->cuStreamEndCapture(timer->stream, &graph);
   if (status == TILEBED_OK) status = tb_driver_status(driver, "cuStreamEndCapture", ended);
   CUgraphExec executable = NULL;
   if (status == TILEBED_OK) status = TB_CUDA(driver, cuGraphInstantiateWithFlags, &executable, graph, 0);
   if (graph) driver->cuGraphDestroy(graph);
-  if (status == TILEBED_OK) lap->graph = executable;
+  if (status == TILEBED_OK) sample->graph = executable;
   return status;
 }
 
-static void discard(tb_timer *timer, tb_lap *lap) {
-  if (lap->graph) ((cuda_timer *)timer)->driver->cuGraphExecDestroy(lap->graph);
-  lap->graph = NULL;
+static void discard(tb_timer *timer, tb_sample *sample) {
+  if (sample->graph) ((cuda_timer *)timer)->driver->cuGraphExecDestroy(sample->graph);
+  sample->graph = NULL;
 }
 
-static tilebed_status queue_lap(const cuda_timer *self, const tb_lap *lap, CUevent events[2]) {
+static tilebed_status queue_sample(const cuda_timer *self, const tb_sample *sample, CUevent events[2]) {
   const tb_driver *driver = self->driver;
   CUstream stream = self->timer.stream;
   TB_TRY(TB_CUDA(driver, cuEventCreate, &events[0], CU_EVENT_DEFAULT));
   TB_TRY(TB_CUDA(driver, cuEventCreate, &events[1], CU_EVENT_DEFAULT));
-  if (lap->operands->fits_in_cache)
+  if (sample->operands->fits_in_cache)
     TB_TRY(TB_CUDA(driver, cuMemsetD8Async, (CUdeviceptr)self->flush, 0, self->flush_bytes, stream));
-  /* A graph queues behind the previous lap, which hides its launch. But the host's work is what plain calls
-   * are timed for, so they get no head start. */
-  if (!lap->graph) TB_TRY(TB_CUDA(driver, cuStreamSynchronize, stream));
+  /* A graph queues behind the previous sample, which hides its launch. But the host's work is what plain
+   * calls are timed for, so they get no head start. */
+  if (!sample->graph) TB_TRY(TB_CUDA(driver, cuStreamSynchronize, stream));
   TB_TRY(TB_CUDA(driver, cuEventRecord, events[0], stream));
-  TB_TRY(lap->graph ? TB_CUDA(driver, cuGraphLaunch, lap->graph, stream) : tb_lap_call(lap));
+  TB_TRY(sample->graph ? TB_CUDA(driver, cuGraphLaunch, sample->graph, stream) : tb_sample_call(sample));
   return TB_CUDA(driver, cuEventRecord, events[1], stream);
 }
 
-static tilebed_status run_laps(const cuda_timer *self, const tb_lap *const *laps, int count,
-                               CUevent (*events)[2], double *microseconds) {
-  for (int lap = 0; lap < count; lap++) TB_TRY(queue_lap(self, laps[lap], events[lap]));
+static tilebed_status run_samples(const cuda_timer *self, const tb_sample *const *samples, int count,
+                                  CUevent (*events)[2], double *microseconds) {
+  for (int sample = 0; sample < count; sample++) TB_TRY(queue_sample(self, samples[sample], events[sample]));
   TB_TRY(TB_CUDA(self->driver, cuStreamSynchronize, self->timer.stream));
-  for (int lap = 0; lap < count; lap++) {
+  for (int sample = 0; sample < count; sample++) {
     float milliseconds;
-    TB_TRY(TB_CUDA(self->driver, cuEventElapsedTime, &milliseconds, events[lap][0], events[lap][1]));
-    microseconds[lap] = 1e3 * milliseconds;
+    TB_TRY(TB_CUDA(self->driver, cuEventElapsedTime, &milliseconds, events[sample][0], events[sample][1]));
+    microseconds[sample] = 1e3 * milliseconds;
   }
   return TILEBED_OK;
 }
 
-static tilebed_status time_laps(tb_timer *timer, const tb_lap *const *laps, int count, double *microseconds) {
+static tilebed_status time_samples(tb_timer *timer, const tb_sample *const *samples, int count,
+                                   double *microseconds) {
   const cuda_timer *self = (cuda_timer *)timer;
   CUevent(*events)[2] = calloc((size_t)count, sizeof *events);
   if (!events) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory for the timer's events");
-  const tilebed_status status = run_laps(self, laps, count, events, microseconds);
-  for (int lap = 0; lap < count; lap++)
+  const tilebed_status status = run_samples(self, samples, count, events, microseconds);
+  for (int sample = 0; sample < count; sample++)
     for (int end = 0; end < 2; end++)
-      if (events[lap][end]) self->driver->cuEventDestroy(events[lap][end]);
+      if (events[sample][end]) self->driver->cuEventDestroy(events[sample][end]);
   free(events);
   return status;
 }
@@ -99,12 +100,12 @@ tilebed_status tb_cuda_timer_open(tilebed_handle *handle, tb_timer **timer) {
   if (device->info.simulated) return TB_FAIL(TILEBED_NO_DEVICE, "the simulator does not model time");
   cuda_timer *self = malloc(sizeof *self);
   if (!self) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory for a timer");
-  *self =
-      (cuda_timer){.timer = {.record = record, .discard = discard, .time = time_laps, .close = close_timer},
-                   .handle = handle,
-                   .driver = tb_gpu_driver(device),
-                   .previous = tb_gpu_enter(device),
-                   .flush_bytes = 2 * (size_t)device->info.l2_bytes};
+  *self = (cuda_timer){
+      .timer = {.record = record, .discard = discard, .time = time_samples, .close = close_timer},
+      .handle = handle,
+      .driver = tb_gpu_driver(device),
+      .previous = tb_gpu_enter(device),
+      .flush_bytes = 2 * (size_t)device->info.l2_bytes};
   const tilebed_status status = start(self, tb_gpu_id(device));
   if (status == TILEBED_OK)
     *timer = &self->timer;

@@ -1,7 +1,7 @@
 /* The forms in which results are written. The table and the CSV grow row by row, so that a run which is cut
  * short keeps what it has measured. */
-#ifndef TB_TESTBED_BENCH_FORMATS_H
-#define TB_TESTBED_BENCH_FORMATS_H
+#ifndef TB_BENCH_FORMATS_H
+#define TB_BENCH_FORMATS_H
 
 #include "bench/problem_file.h"
 #include "bench/results.h"

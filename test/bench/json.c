@@ -40,7 +40,7 @@ static void write_group_rows(FILE *file, const tb_workload *workload) {
 /* Leaves out a result that is not verified: compare.py cannot read an entry that has no time. */
 static void write_benchmark(FILE *file, size_t *written, const char *library, const tb_workload *workload,
                             const tb_timing *timing) {
-  if (timing->standing != TB_VERIFIED) return;
+  if (timing->status != TB_VERIFIED) return;
   const size_t index = (*written)++;
   fprintf(file, "%s\n    {\"name\": ", index ? "," : "");
   write_name(file, library, workload);

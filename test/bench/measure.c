@@ -1,5 +1,5 @@
-/* The peer's default and its suggested algorithms run a heat. The best two meet us in the final, and the
- * faster of them there gives the peer's time. A job of several steps has a heat for each. */
+/* The peer's default and its suggested algorithms run a screening. The best two meet us in the final, and the
+ * faster of them there gives the peer's time. A job of several steps has a screening for each. */
 #include "bench/measure.h"
 
 #include "base/arithmetic.h"
@@ -7,63 +7,63 @@
 
 #include <stdio.h>
 
-enum { PEER_ENTRANTS = 1 + TB_PEER_ALGORITHMS, PEER_FINALISTS = 2 };
+enum { PEER_CANDIDATES = 1 + TB_PEER_ALGORITHMS, PEER_FINALISTS = 2 };
 
 static void note_failure(tb_timing *timing, tilebed_status status) {
-  timing->standing = status == TILEBED_UNSUPPORTED     ? TB_REFUSED
-                     : status == TILEBED_OUT_OF_MEMORY ? TB_NO_ROOM
-                                                       : TB_BROKE;
+  timing->status = status == TILEBED_UNSUPPORTED     ? TB_REFUSED
+                   : status == TILEBED_OUT_OF_MEMORY ? TB_NO_ROOM
+                                                     : TB_CALL_FAILED;
   snprintf(timing->note, sizeof timing->note, "%s", tilebed_last_error());
 }
 
-static bool enter_ours(tb_track *track, tb_entrant *entrant, tb_timing *timing) {
-  const tilebed_status status = tb_enter_ours(track, NULL, entrant);
-  snprintf(timing->name, sizeof timing->name, "%s", entrant->name);
+static bool prepare_ours(tb_bench_context *context, tb_candidate *candidate, tb_timing *timing) {
+  const tilebed_status status = tb_prepare_ours(context, NULL, candidate);
+  snprintf(timing->name, sizeof timing->name, "%s", candidate->name);
   if (status != TILEBED_OK) note_failure(timing, status);
   return status == TILEBED_OK;
 }
 
 /* Puts the step's best contenders in `finalists`, and returns how many. If there is none, `timing` says why.
  */
-static int run_heat(tb_track *track, tb_peer *peer, int step,
-                    tb_contender finalists[PEER_FINALISTS][TB_MOST_STEPS], tb_timing *timing) {
+static int screen_peer(tb_bench_context *context, tb_peer *peer, int step,
+                       tb_contender finalists[PEER_FINALISTS][TB_MOST_STEPS], tb_timing *timing) {
   double scalars[2];
-  const tilebed_problem problem = tb_job_step(&track->operands.peer_sets[0], step, scalars);
-  tb_contender contenders[PEER_ENTRANTS] = {peer->standard};
-  const int found = 1 + peer->search(peer, step, &problem, track->operands.alignment, contenders + 1);
-  tb_entrant entrants[PEER_ENTRANTS], *field[PEER_ENTRANTS];
-  int entered = 0;
+  const tilebed_problem problem = tb_job_step(&context->operands.peer_sets[0], step, scalars);
+  tb_contender contenders[PEER_CANDIDATES] = {peer->standard};
+  const int found = 1 + peer->search(peer, step, &problem, context->operands.alignment, contenders + 1);
+  tb_candidate candidates[PEER_CANDIDATES], *field[PEER_CANDIDATES];
+  int prepared = 0;
   for (int at = 0; at < found; at++) {
     tb_contender alone[TB_MOST_STEPS] = {0};
     alone[step] = contenders[at];
-    field[entered] = &entrants[entered];
-    const tilebed_status status = tb_enter(track, alone, field[entered]);
+    field[prepared] = &candidates[prepared];
+    const tilebed_status status = tb_prepare_peer(context, alone, field[prepared]);
     if (status == TILEBED_OK)
-      entered++;
+      prepared++;
     else
       note_failure(timing, status);
   }
   const tilebed_status status =
-      entered > PEER_FINALISTS ? tb_race(track, TB_HEAT, field, entered) : TILEBED_OK;
-  for (int at = 0; entered && at < PEER_FINALISTS; at++)
-    finalists[at][step] = field[at % entered]->lap.steps[step];
-  for (int at = 0; at < entered; at++) tb_withdraw(track, field[at]);
+      prepared > PEER_FINALISTS ? tb_compare(context, TB_SCREENING, field, prepared) : TILEBED_OK;
+  for (int at = 0; prepared && at < PEER_FINALISTS; at++)
+    finalists[at][step] = field[at % prepared]->sample.steps[step];
+  for (int at = 0; at < prepared; at++) tb_release(context, field[at]);
   if (status != TILEBED_OK) note_failure(timing, status);
-  return status == TILEBED_OK ? TB_MIN(entered, PEER_FINALISTS) : 0;
+  return status == TILEBED_OK ? TB_MIN(prepared, PEER_FINALISTS) : 0;
 }
 
 /* Returns how many finalists the peer has. If it has none, `timing` says why. */
-static int enter_peer(tb_track *track, tb_peer *peer, tb_entrant entrants[PEER_FINALISTS],
-                      tb_timing *timing) {
+static int prepare_peer(tb_bench_context *context, tb_peer *peer, tb_candidate candidates[PEER_FINALISTS],
+                        tb_timing *timing) {
   tb_contender finalists[PEER_FINALISTS][TB_MOST_STEPS] = {0};
   int count = 0;
-  for (int step = 0; step < tb_step_count(track->operands.workload->family); step++) {
-    const int best = run_heat(track, peer, step, finalists, timing);
+  for (int step = 0; step < tb_step_count(context->operands.workload->family); step++) {
+    const int best = screen_peer(context, peer, step, finalists, timing);
     if (best == 0) return 0;
     count = TB_MAX(count, best);
   }
   for (int at = 0; at < count; at++) {
-    const tilebed_status status = tb_enter(track, finalists[at], &entrants[at]);
+    const tilebed_status status = tb_prepare_peer(context, finalists[at], &candidates[at]);
     if (status == TILEBED_OK) continue;
     note_failure(timing, status);
     return at;
@@ -71,46 +71,48 @@ static int enter_peer(tb_track *track, tb_peer *peer, tb_entrant entrants[PEER_F
   return count;
 }
 
-static void finish(tb_track *track, const tb_entrant *entrant, tb_timing *timing) {
-  *timing =
-      (tb_timing){.us = entrant->us, .spread = entrant->spread, .calls = entrant->laps * entrant->lap.calls};
-  snprintf(timing->name, sizeof timing->name, "%s", entrant->name);
+static void finish(tb_bench_context *context, const tb_candidate *candidate, tb_timing *timing) {
+  *timing = (tb_timing){.us = candidate->us,
+                        .spread = candidate->spread,
+                        .calls = candidate->samples * candidate->sample.calls};
+  snprintf(timing->name, sizeof timing->name, "%s", candidate->name);
   bool right;
-  const tilebed_status status = tb_verify(track, entrant, &right);
+  const tilebed_status status = tb_verify(context, candidate, &right);
   /* A time that could not be verified is not given. */
-  timing->standing = status != TILEBED_OK ? TB_BROKE : right ? TB_VERIFIED : TB_WRONG;
+  timing->status = status != TILEBED_OK ? TB_CALL_FAILED : right ? TB_VERIFIED : TB_WRONG;
   snprintf(timing->note, sizeof timing->note, "%s",
-           timing->standing == TB_VERIFIED ? entrant->reason : tilebed_last_error());
+           timing->status == TB_VERIFIED ? candidate->reason : tilebed_last_error());
 }
 
 /* `ours` may be NULL. */
-static tilebed_status compete(tb_track *track, tb_entrant *ours, tb_entrant *peers, int peer_count,
-                              tb_bench_result *result) {
-  tb_entrant *field[PEER_FINALISTS + 1];
+static tilebed_status compete(tb_bench_context *context, tb_candidate *ours, tb_candidate *peers,
+                              int peer_count, tb_bench_result *result) {
+  tb_candidate *field[PEER_FINALISTS + 1];
   int finalists = 0;
   for (; finalists < peer_count; finalists++) field[finalists] = &peers[finalists];
   if (ours) field[finalists++] = ours;
-  TB_TRY(tb_race(track, TB_FINAL, field, finalists));
-  if (ours) finish(track, ours, &result->ours);
-  if (peer_count) finish(track, field[field[0] == ours], &result->peer);
+  TB_TRY(tb_compare(context, TB_FINAL, field, finalists));
+  if (ours) finish(context, ours, &result->ours);
+  if (peer_count) finish(context, field[field[0] == ours], &result->peer);
   return TILEBED_OK;
 }
 
-void tb_measure(tb_track *track, tb_peer *peer, const tb_workload *workload, tb_bench_result *result) {
+void tb_measure(tb_bench_context *context, tb_peer *peer, const tb_workload *workload,
+                tb_bench_result *result) {
   *result = (tb_bench_result){.workload = workload};
-  tilebed_status status = tb_track_load(track, workload);
+  tilebed_status status = tb_context_load(context, workload);
   if (status != TILEBED_OK) {
     note_failure(&result->ours, status);
     return;
   }
-  tb_entrant ours, peers[PEER_FINALISTS];
-  const bool entered = enter_ours(track, &ours, &result->ours);
+  tb_candidate ours, peers[PEER_FINALISTS];
+  const bool prepared = prepare_ours(context, &ours, &result->ours);
   /* The peer has no call that takes the groups' sizes from device memory. */
   const bool compared = peer && workload->batching != TILEBED_GROUPED;
-  const int peer_count = compared ? enter_peer(track, peer, peers, &result->peer) : 0;
-  status = compete(track, entered ? &ours : NULL, peers, peer_count, result);
-  if (status != TILEBED_OK && entered) note_failure(&result->ours, status);
+  const int peer_count = compared ? prepare_peer(context, peer, peers, &result->peer) : 0;
+  status = compete(context, prepared ? &ours : NULL, peers, peer_count, result);
+  if (status != TILEBED_OK && prepared) note_failure(&result->ours, status);
   if (status != TILEBED_OK && peer_count) note_failure(&result->peer, status);
-  if (entered) tb_withdraw(track, &ours);
-  for (int at = 0; at < peer_count; at++) tb_withdraw(track, &peers[at]);
+  if (prepared) tb_release(context, &ours);
+  for (int at = 0; at < peer_count; at++) tb_release(context, &peers[at]);
 }

@@ -1,12 +1,13 @@
 /* One row of the benchmark. */
-#ifndef TB_TESTBED_BENCH_MEASURE_H
-#define TB_TESTBED_BENCH_MEASURE_H
+#ifndef TB_BENCH_MEASURE_H
+#define TB_BENCH_MEASURE_H
 
-#include "bench/race.h"
+#include "bench/comparison.h"
 #include "bench/results.h"
 
 /* Times and verifies tilebed_gemm, and the best that `peer` (which may be NULL) can do. Whatever goes wrong
  * is recorded in `result`. */
-void tb_measure(tb_track *track, tb_peer *peer, const tb_workload *workload, tb_bench_result *result);
+void tb_measure(tb_bench_context *context, tb_peer *peer, const tb_workload *workload,
+                tb_bench_result *result);
 
 #endif

@@ -1,7 +1,7 @@
 /* A workload's memory. There are several sets of operands, and successive calls take them in turn, so that no
  * call finds its data in the L2 cache. */
-#ifndef TB_TESTBED_BENCH_OPERANDS_H
-#define TB_TESTBED_BENCH_OPERANDS_H
+#ifndef TB_BENCH_OPERANDS_H
+#define TB_BENCH_OPERANDS_H
 
 #include "bench/workload.h"
 

@@ -89,7 +89,7 @@ static double intensity_of(const tb_workload *workload) {
 static const tb_timing *plotted(const tb_bench_results *results, size_t index, tilebed_type input) {
   const tb_bench_result *result = &results->items[index / 2];
   const tb_timing *timing = index % 2 ? &result->ours : &result->peer;
-  return result->workload->types.a == input && timing->standing == TB_VERIFIED ? timing : NULL;
+  return result->workload->types.a == input && timing->status == TB_VERIFIED ? timing : NULL;
 }
 
 static void draw_roofline(FILE *file, const tb_bench_results *results, tilebed_type input) {
@@ -133,11 +133,11 @@ static void draw_roofline(FILE *file, const tb_bench_results *results, tilebed_t
 static void write_time(FILE *file, const tb_timing *timing) {
   fputs("<td class=\"number\">", file);
   if (tb_timed(timing)) fprintf(file, "%.2f", timing->us);
-  if (timing->standing != TB_VERIFIED) fprintf(file, " %s", tb_standing_name(timing->standing));
+  if (timing->status != TB_VERIFIED) fprintf(file, " %s", tb_result_status_name(timing->status));
 }
 
 static void write_row(FILE *file, const tb_bench_results *results, const tb_bench_result *result) {
-  const bool verified = result->ours.standing == TB_VERIFIED;
+  const bool verified = result->ours.status == TB_VERIFIED;
   fputs("<tr><td>", file);
   tb_html_text(result->workload->class_name, file);
   fputs("<td>", file);

@@ -1,6 +1,6 @@
 /* Plots on logarithmic axes, as inline SVG. */
-#ifndef TB_TESTBED_BENCH_PLOT_H
-#define TB_TESTBED_BENCH_PLOT_H
+#ifndef TB_BENCH_PLOT_H
+#define TB_BENCH_PLOT_H
 
 #include <stdio.h>
 

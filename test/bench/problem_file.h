@@ -1,6 +1,6 @@
 /* Problem files: a table with one workload a row. docs/bench.md lists the columns. */
-#ifndef TB_TESTBED_BENCH_PROBLEM_FILE_H
-#define TB_TESTBED_BENCH_PROBLEM_FILE_H
+#ifndef TB_BENCH_PROBLEM_FILE_H
+#define TB_BENCH_PROBLEM_FILE_H
 
 #include "bench/workload.h"
 

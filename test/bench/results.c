@@ -4,11 +4,11 @@
 #include <math.h>
 #include <string.h>
 
-const char *tb_standing_name(tb_standing standing) {
+const char *tb_result_status_name(tb_result_status status) {
   static const char *const names[] = {
-      [TB_NOT_ASKED] = "",   [TB_REFUSED] = "refused", [TB_NO_ROOM] = "no room",
-      [TB_BROKE] = "failed", [TB_WRONG] = "wrong",     [TB_VERIFIED] = "verified"};
-  return names[standing];
+      [TB_NOT_ASKED] = "",         [TB_REFUSED] = "refused", [TB_NO_ROOM] = "no room",
+      [TB_CALL_FAILED] = "failed", [TB_WRONG] = "wrong",     [TB_VERIFIED] = "verified"};
+  return names[status];
 }
 
 double tb_tflops(const tb_workload *workload, const tb_timing *timing) {
@@ -20,8 +20,8 @@ double tb_gb_per_s(const tb_workload *workload, const tb_timing *timing) {
 }
 
 double tb_result_ratio(const tb_bench_result *result) {
-  return result->ours.standing == TB_VERIFIED && tb_timed(&result->peer) ? result->peer.us / result->ours.us
-                                                                         : 0;
+  return result->ours.status == TB_VERIFIED && tb_timed(&result->peer) ? result->peer.us / result->ours.us
+                                                                       : 0;
 }
 
 static double mean_of(double sum_of_logs, int count) { return count ? exp(sum_of_logs / count) : 0; }
@@ -31,8 +31,8 @@ static tb_class_summary summarise(const tb_bench_results *results, const char *n
   for (const tb_bench_result *result = results->items; result < results->items + results->count; result++) {
     if (strcmp(result->workload->class_name, name) != 0) continue;
     summary.problems++;
-    summary.refused += result->peer.standing == TB_REFUSED;
-    if (result->ours.standing != TB_VERIFIED) continue;
+    summary.refused += result->peer.status == TB_REFUSED;
+    if (result->ours.status != TB_VERIFIED) continue;
     summary.verified++;
     summary.tflops += log(tb_tflops(result->workload, &result->ours));
     summary.gb_per_s += log(tb_gb_per_s(result->workload, &result->ours));

@@ -1,6 +1,6 @@
 /* What a run of the benchmark found, and its means. */
-#ifndef TB_TESTBED_BENCH_RESULTS_H
-#define TB_TESTBED_BENCH_RESULTS_H
+#ifndef TB_BENCH_RESULTS_H
+#define TB_BENCH_RESULTS_H
 
 #include "bench/workload.h"
 
@@ -9,15 +9,15 @@ enum { TB_NOTE_BYTES = 512 };
 typedef enum {
   TB_NOT_ASKED,
   TB_REFUSED,
-  TB_NO_ROOM, /* in the device's memory */
-  TB_BROKE,   /* any other error */
-  TB_WRONG,   /* this and the next have a time */
+  TB_NO_ROOM,     /* in the device's memory */
+  TB_CALL_FAILED, /* any other error */
+  TB_WRONG,       /* this and the next have a time */
   TB_VERIFIED
-} tb_standing;
+} tb_result_status;
 
 typedef struct {
-  tb_standing standing;
-  double us, spread; /* as in tb_entrant */
+  tb_result_status status;
+  double us, spread; /* as in tb_candidate */
   int64_t calls;     /* that were timed */
   char name[TB_NAME_BYTES];
   char note[TB_NOTE_BYTES]; /* what went wrong, or else why this kernel ran */
@@ -45,9 +45,9 @@ typedef struct {
   const tb_bench_result *worst; /* by ratio; NULL if nothing was compared */
 } tb_class_summary;
 
-static inline bool tb_timed(const tb_timing *timing) { return timing->standing >= TB_WRONG; }
+static inline bool tb_timed(const tb_timing *timing) { return timing->status >= TB_WRONG; }
 /* One or two words: "refused". */
-const char *tb_standing_name(tb_standing standing);
+const char *tb_result_status_name(tb_result_status status);
 double tb_tflops(const tb_workload *workload, const tb_timing *timing);
 double tb_gb_per_s(const tb_workload *workload, const tb_timing *timing);
 /* The peer's time over ours. It is 0, and stays out of the means, unless ours is verified and the peer has a

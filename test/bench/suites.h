@@ -1,6 +1,6 @@
 /* The suites that ship with the benchmark: `sweep`, and each problem file in suites/. */
-#ifndef TB_TESTBED_BENCH_SUITES_H
-#define TB_TESTBED_BENCH_SUITES_H
+#ifndef TB_BENCH_SUITES_H
+#define TB_BENCH_SUITES_H
 
 #include "bench/workload.h"
 

@@ -35,24 +35,24 @@ void tb_table_row(FILE *file, const tb_bench_results *results, const tb_bench_re
     fprintf(file, " %10.2f %4.1f%% %8.2f %6.0f", ours->us, 100 * ours->spread / 2,
             tb_tflops(result->workload, ours), tb_gb_per_s(result->workload, ours));
   else
-    fprintf(file, " %10s %21s", tb_standing_name(ours->standing), "");
+    fprintf(file, " %10s %21s", tb_result_status_name(ours->status), "");
   if (results->peer) {
     if (tb_timed(peer))
       fprintf(file, " %10.2f %-7s", peer->us, peer->name);
     else
-      fprintf(file, " %10s %7s", tb_standing_name(peer->standing), "");
+      fprintf(file, " %10s %7s", tb_result_status_name(peer->status), "");
     if (tb_result_ratio(result) > 0)
       fprintf(file, " %6.2f", tb_result_ratio(result));
     else
       fprintf(file, " %6s", "-");
   }
   fprintf(file, "  %s\n", tb_short_kernel_name(ours->name));
-  if (ours->standing != TB_VERIFIED)
-    fprintf(file, "    tilebed %s: %s\n", tb_standing_name(ours->standing), ours->note);
+  if (ours->status != TB_VERIFIED)
+    fprintf(file, "    tilebed %s: %s\n", tb_result_status_name(ours->status), ours->note);
   else if (explain)
     fprintf(file, "    %s\n", ours->note);
-  if (peer->standing > TB_REFUSED && peer->standing != TB_VERIFIED)
-    fprintf(file, "    cuBLAS %s: %s\n", tb_standing_name(peer->standing), peer->note);
+  if (peer->status > TB_REFUSED && peer->status != TB_VERIFIED)
+    fprintf(file, "    cuBLAS %s: %s\n", tb_result_status_name(peer->status), peer->note);
 }
 
 static void summarise_class(FILE *file, const tb_class_summary *summary, bool with_peer) {
@@ -88,9 +88,9 @@ void tb_results_csv_head(FILE *file, tb_columns columns) {
 }
 
 static const char *verified_cell(const tb_bench_result *result) {
-  if (result->ours.standing == TB_WRONG) return "no";
-  if (result->ours.standing != TB_VERIFIED) return tb_standing_name(result->ours.standing);
-  return result->peer.standing == TB_WRONG ? "ours only" : "yes";
+  if (result->ours.status == TB_WRONG) return "no";
+  if (result->ours.status != TB_VERIFIED) return tb_result_status_name(result->ours.status);
+  return result->peer.status == TB_WRONG ? "ours only" : "yes";
 }
 
 void tb_results_csv_row(FILE *file, tb_columns columns, const tb_bench_result *result) {
@@ -106,7 +106,7 @@ void tb_results_csv_row(FILE *file, tb_columns columns, const tb_bench_result *r
   if (tb_timed(peer))
     fprintf(file, "%.3f,", peer->us);
   else
-    fprintf(file, "%s,", tb_standing_name(peer->standing));
+    fprintf(file, "%s,", tb_result_status_name(peer->status));
   if (tb_result_ratio(result) > 0) fprintf(file, "%.4f", tb_result_ratio(result));
   fprintf(file, ",%s\n", verified_cell(result));
 }

@@ -1,6 +1,6 @@
 /* Timing batches of calls on a device. This is the only part of the benchmark that needs a GPU. */
-#ifndef TB_TESTBED_BENCH_TIMER_H
-#define TB_TESTBED_BENCH_TIMER_H
+#ifndef TB_BENCH_TIMER_H
+#define TB_BENCH_TIMER_H
 
 #include "bench/operands.h"
 #include "testbed/cublas/contender.h"
@@ -8,26 +8,26 @@
 /* Calls made back to back on the sets in turn, and timed as one. */
 typedef struct {
   const tb_operands *operands;
-  tilebed_handle *handle;            /* for a lap of ours */
+  tilebed_handle *handle;            /* for a sample of ours */
   const tilebed_choice *choice;      /* replaces the sets' own; may be NULL */
-  tb_contender steps[TB_MOST_STEPS]; /* for a lap of the peer's; a step without a `run` is left out */
+  tb_contender steps[TB_MOST_STEPS]; /* for a sample of the peer's; a step without a `run` is left out */
   int calls;
   void *graph; /* the timer's recording of the calls; without one they are made afresh each time */
-} tb_lap;
+} tb_sample;
 
 typedef struct tb_timer tb_timer;
 struct tb_timer {
   void *stream;     /* on which the calls are to be made */
   double bandwidth; /* of the device's memory, by its clock and bus width, in bytes a second */
-  tilebed_status (*record)(tb_timer *timer, tb_lap *lap);
-  void (*discard)(tb_timer *timer, tb_lap *lap);
-  /* Runs the laps in order, each with none of its operands in the cache, and waits for them. */
-  tilebed_status (*time)(tb_timer *timer, const tb_lap *const *laps, int count, double *microseconds);
+  tilebed_status (*record)(tb_timer *timer, tb_sample *sample);
+  void (*discard)(tb_timer *timer, tb_sample *sample);
+  /* Runs the samples in order, each with none of its operands in the cache, and waits for them. */
+  tilebed_status (*time)(tb_timer *timer, const tb_sample *const *samples, int count, double *microseconds);
   void (*close)(tb_timer *timer);
 };
 
 /* Makes the calls one by one, whether or not they have been recorded. */
-tilebed_status tb_lap_call(const tb_lap *lap);
+tilebed_status tb_sample_call(const tb_sample *sample);
 
 /* CUDA events and graphs. The handle's context stays current on this thread until the timer is closed. */
 tilebed_status tb_cuda_timer_open(tilebed_handle *handle, tb_timer **timer);

@@ -1,11 +1,12 @@
-/* Tuning. The dispatcher's most promising candidates run a heat, and the best few meet its own first choice
- * in a final. The winner is recorded once it has passed on the problem itself and its kernel in the testbed.
+/* Tuning. The dispatcher's most promising candidates run a screening, and the best few meet its own first
+ * choice in a final. The winner is recorded once it has passed on the problem itself and its kernel in the
+ * testbed.
  */
 #include "bench/tune.h"
 
 #include "base/arithmetic.h"
+#include "bench/context.h"
 #include "bench/formats.h"
-#include "bench/venue.h"
 #include "plan/catalogue.h"
 #include "plan/handle.h"
 #include "testbed/rig.h"
@@ -19,21 +20,21 @@ enum { FINALISTS = 3, SEED = 1 };
 static const double noise = 1.02; /* times that differ by less are a tie */
 
 typedef struct {
-  tb_entrant entrant; /* first, so that a race's entrants lead back here */
+  tb_candidate candidate; /* first, so that a comparison's candidates lead back here */
   tilebed_choice choice;
   char kernel[TB_NAME_BYTES];
   double estimated_us;
   int rank; /* from 1, by estimate */
-} candidate;
+} ranked_choice;
 
 typedef struct {
-  tb_track *track;
+  tb_bench_context *context;
   const tb_workloads *workloads;
   const tb_tune_settings *settings;
   tb_columns columns;
   size_t tuned, failed;
 
-  candidate candidates[TB_MOST_CANDIDATES]; /* the present workload's, in order of rank */
+  ranked_choice candidates[TB_MOST_CANDIDATES]; /* the present workload's, in order of rank */
   int count;
   char passed[TB_MAX_WORKLOADS][TB_NAME_BYTES]; /* kernels that the testbed has passed */
   size_t passed_count;
@@ -52,69 +53,69 @@ typedef struct {
   int to_skip;
 } compilation;
 
-static void compile_candidate(const tilebed_choice *choice, double estimated_us, void *context) {
+static void compile_candidate(const tilebed_choice *choice, double estimated_us, void *argument) {
   (void)estimated_us;
-  compilation *wanted = context;
+  compilation *wanted = argument;
   if (wanted->to_skip-- == 0) tb_compile_ahead(wanted->handle, wanted->workload, choice);
 }
 
-static void compile_one(size_t index, const void *context) {
-  const tuner *self = context;
+static void compile_one(size_t index, const void *argument) {
+  const tuner *self = argument;
   const size_t each = (size_t)self->settings->candidates;
-  compilation wanted = {self->track->handle, &self->workloads->items[index / each], (int)(index % each)};
+  compilation wanted = {self->context->handle, &self->workloads->items[index / each], (int)(index % each)};
   const tb_job job = tb_operands_pretend(wanted.workload);
   if (is_tunable(self, wanted.workload))
     tb_catalogue_candidates(wanted.handle, &job.parts[TB_MAIN], compile_candidate, &wanted);
 }
 
-/* ---- The heat ---- */
+/* ---- The screening ---- */
 
-static void add_candidate(const tilebed_choice *choice, double estimated_us, void *context) {
-  tuner *self = context;
+static void add_candidate(const tilebed_choice *choice, double estimated_us, void *argument) {
+  tuner *self = argument;
   if (self->count == self->settings->candidates) return;
-  candidate *added = &self->candidates[self->count++];
-  *added = (candidate){.choice = *choice, .estimated_us = estimated_us, .rank = self->count};
+  ranked_choice *added = &self->candidates[self->count++];
+  *added = (ranked_choice){.choice = *choice, .estimated_us = estimated_us, .rank = self->count};
   snprintf(added->kernel, sizeof added->kernel, "%s", choice->kernel);
   added->choice.kernel = added->kernel;
 }
 
-static void describe(FILE *file, const candidate *runner) {
-  fputs(tb_short_kernel_name(runner->kernel), file);
-  if (runner->choice.split_k > 1) fprintf(file, " split_k=%" PRId32, runner->choice.split_k);
-  if (runner->choice.stream_k) fputs(" stream_k", file);
+static void describe(FILE *file, const ranked_choice *entry) {
+  fputs(tb_short_kernel_name(entry->kernel), file);
+  if (entry->choice.split_k > 1) fprintf(file, " split_k=%" PRId32, entry->choice.split_k);
+  if (entry->choice.stream_k) fputs(" stream_k", file);
 }
 
 /* Running out of memory is no fault of a kernel's. */
-static void report_failure(tuner *self, const candidate *runner, tilebed_status status) {
+static void report_failure(tuner *self, const ranked_choice *entry, tilebed_status status) {
   FILE *table = self->settings->table;
   fputs("    ", table);
-  if (runner) describe(table, runner);
-  fprintf(table, "%s%s\n", runner ? ": " : "", tilebed_last_error());
+  if (entry) describe(table, entry);
+  fprintf(table, "%s%s\n", entry ? ": " : "", tilebed_last_error());
   self->failed += status != TILEBED_OUT_OF_MEMORY && status != TILEBED_UNSUPPORTED;
 }
 
 /* Returns how many are in the field. */
-static int enter_candidates(tuner *self, tb_entrant **field) {
+static int prepare_candidates(tuner *self, tb_candidate **field) {
   self->count = 0;
-  tb_catalogue_candidates(self->track->handle, &self->track->operands.sets[0].parts[TB_MAIN], add_candidate,
-                          self);
-  int entered = 0;
-  for (candidate *runner = self->candidates; runner < self->candidates + self->count; runner++) {
-    const tilebed_status status = tb_enter_ours(self->track, &runner->choice, &runner->entrant);
+  tb_catalogue_candidates(self->context->handle, &self->context->operands.sets[0].parts[TB_MAIN],
+                          add_candidate, self);
+  int prepared = 0;
+  for (ranked_choice *entry = self->candidates; entry < self->candidates + self->count; entry++) {
+    const tilebed_status status = tb_prepare_ours(self->context, &entry->choice, &entry->candidate);
     if (status == TILEBED_OK)
-      field[entered++] = &runner->entrant;
+      field[prepared++] = &entry->candidate;
     else
-      report_failure(self, runner, status);
+      report_failure(self, entry, status);
   }
-  return entered;
+  return prepared;
 }
 
 static void write_candidates(const tuner *self, const tb_workload *workload, FILE *csv) {
-  for (const candidate *runner = self->candidates; runner < self->candidates + self->count; runner++) {
-    if (!runner->entrant.laps) continue;
+  for (const ranked_choice *entry = self->candidates; entry < self->candidates + self->count; entry++) {
+    if (!entry->candidate.samples) continue;
     tb_columns_write_row(csv, self->columns, workload);
-    fprintf(csv, ",%s,%" PRId32 ",%d,%d,%.3f,%.3f\n", runner->kernel, runner->choice.split_k,
-            runner->choice.stream_k, runner->rank, runner->estimated_us, runner->entrant.us);
+    fprintf(csv, ",%s,%" PRId32 ",%d,%d,%.3f,%.3f\n", entry->kernel, entry->choice.split_k,
+            entry->choice.stream_k, entry->rank, entry->estimated_us, entry->candidate.us);
   }
 }
 
@@ -138,7 +139,7 @@ static tilebed_status check_kernel(tuner *self, const char *kernel) {
   tb_config config;
   TB_TRY(tb_config_parse(kernel, &config));
   tb_subject subject;
-  tb_subject_kernel(self->track->handle, &config, &subject);
+  tb_subject_kernel(self->context->handle, &config, &subject);
   tb_rig *rig;
   TB_TRY(tb_rig_open(&subject, &rig));
   const tilebed_status status = run_sweep(rig, &subject, self->settings->level);
@@ -147,35 +148,36 @@ static tilebed_status check_kernel(tuner *self, const char *kernel) {
   return status;
 }
 
-static tilebed_status check_winner(tuner *self, const candidate *winner) {
+static tilebed_status check_winner(tuner *self, const ranked_choice *winner) {
   bool right;
-  TB_TRY(tb_verify(self->track, &winner->entrant, &right));
+  TB_TRY(tb_verify(self->context, &winner->candidate, &right));
   return right ? check_kernel(self, winner->kernel) : TILEBED_DEVICE_ERROR;
 }
 
 /* `untuned` may be NULL. */
-static void announce(const tuner *self, const candidate *winner, const tb_entrant *untuned) {
+static void announce(const tuner *self, const ranked_choice *winner, const tb_candidate *untuned) {
   FILE *table = self->settings->table;
-  fprintf(table, "    %.2f us", winner->entrant.us);
-  if (untuned) fprintf(table, ", %.3fx the untuned speed", untuned->us / winner->entrant.us);
+  fprintf(table, "    %.2f us", winner->candidate.us);
+  if (untuned) fprintf(table, ", %.3fx the untuned speed", untuned->us / winner->candidate.us);
   fprintf(table, ", candidate %d of %d: ", winner->rank, self->count);
   describe(table, winner);
   fputc('\n', table);
 }
 
-static tilebed_status record_winner(const tuner *self, const candidate *winner) {
+static tilebed_status record_winner(const tuner *self, const ranked_choice *winner) {
   char line[TB_TUNING_LINE_BYTES];
-  tb_tuning_line(tb_handle_device(self->track->handle)->info.arch,
-                 &self->track->operands.sets[0].parts[TB_MAIN], &winner->choice, line);
+  tb_tuning_line(tb_handle_device(self->context->handle)->info.arch,
+                 &self->context->operands.sets[0].parts[TB_MAIN], &winner->choice, line);
   return tb_tuning_append(self->settings->tuning_file, line);
 }
 
-/* `field` is in the order of the heat. */
-static tilebed_status run_final(tuner *self, tb_entrant *const *field, int entered, tb_entrant *untuned) {
-  tb_entrant *finalists[FINALISTS + 1] = {untuned};
-  const int count = 1 + TB_MIN(entered, FINALISTS);
+/* `field` is in the order of the screening. */
+static tilebed_status run_final(tuner *self, tb_candidate *const *field, int prepared,
+                                tb_candidate *untuned) {
+  tb_candidate *finalists[FINALISTS + 1] = {untuned};
+  const int count = 1 + TB_MIN(prepared, FINALISTS);
   for (int at = 1; at < count; at++) finalists[at] = field[at - 1];
-  TB_TRY(tb_race(self->track, TB_FINAL, finalists, count));
+  TB_TRY(tb_compare(self->context, TB_FINAL, finalists, count));
   for (int at = 0; at < count; at++) {
     if (finalists[at] == untuned) continue;
     /* The dispatcher has routes that no choice can ask for. */
@@ -183,7 +185,7 @@ static tilebed_status run_final(tuner *self, tb_entrant *const *field, int enter
       fprintf(self->settings->table, "    %.2f us untuned, which no candidate matches\n", untuned->us);
       return TILEBED_OK;
     }
-    const candidate *winner = (const candidate *)finalists[at];
+    const ranked_choice *winner = (const ranked_choice *)finalists[at];
     const tilebed_status status = check_winner(self, winner);
     if (status == TILEBED_OK) {
       announce(self, winner, untuned);
@@ -194,18 +196,18 @@ static tilebed_status run_final(tuner *self, tb_entrant *const *field, int enter
   return TB_FAIL(TILEBED_UNSUPPORTED, "no finalist passed");
 }
 
-static tilebed_status compete(tuner *self, const tb_workload *workload, tb_entrant **field, int entered) {
-  if (entered == 0) return TB_FAIL(TILEBED_UNSUPPORTED, "no candidate runs this problem");
-  TB_TRY(tb_race(self->track, TB_HEAT, field, entered));
+static tilebed_status compete(tuner *self, const tb_workload *workload, tb_candidate **field, int prepared) {
+  if (prepared == 0) return TB_FAIL(TILEBED_UNSUPPORTED, "no candidate runs this problem");
+  TB_TRY(tb_compare(self->context, TB_SCREENING, field, prepared));
   if (self->settings->csv) write_candidates(self, workload, self->settings->csv);
   if (!self->settings->tuning_file) {
-    announce(self, (const candidate *)field[0], NULL);
+    announce(self, (const ranked_choice *)field[0], NULL);
     return TILEBED_OK;
   }
-  tb_entrant untuned;
-  TB_TRY(tb_enter_ours(self->track, NULL, &untuned));
-  const tilebed_status status = run_final(self, field, entered, &untuned);
-  tb_withdraw(self->track, &untuned);
+  tb_candidate untuned;
+  TB_TRY(tb_prepare_ours(self->context, NULL, &untuned));
+  const tilebed_status status = run_final(self, field, prepared, &untuned);
+  tb_release(self->context, &untuned);
   return status;
 }
 
@@ -215,18 +217,19 @@ static tilebed_status tune_one(tuner *self, const tb_workload *workload) {
   fprintf(self->settings->table, "%s\n", label);
   if (!is_tunable(self, workload))
     return TB_FAIL(TILEBED_UNSUPPORTED, "fused, planar and split problems are not tuned");
-  TB_TRY(tb_track_load(self->track, workload));
-  tb_entrant *field[TB_MOST_CANDIDATES];
-  const int entered = enter_candidates(self, field);
-  const tilebed_status status = compete(self, workload, field, entered);
-  for (int at = 0; at < entered; at++) tb_withdraw(self->track, field[at]);
+  TB_TRY(tb_context_load(self->context, workload));
+  tb_candidate *field[TB_MOST_CANDIDATES];
+  const int prepared = prepare_candidates(self, field);
+  const tilebed_status status = compete(self, workload, field, prepared);
+  for (int at = 0; at < prepared; at++) tb_release(self->context, field[at]);
   return status;
 }
 
-tb_exit_status tb_tune_run(tb_track *track, const tb_workloads *workloads, const tb_tune_settings *settings) {
+tb_exit_status tb_tune_run(tb_bench_context *context, const tb_workloads *workloads,
+                           const tb_tune_settings *settings) {
   tuner *self = calloc(1, sizeof *self);
   if (!self) return (tb_exit_status)tb_complain(TB_EXIT_NOTHING_RAN, "no memory for the tuner");
-  self->track = track;
+  self->context = context;
   self->workloads = workloads;
   self->settings = settings;
   self->columns = tb_columns_for(workloads);
@@ -235,7 +238,7 @@ tb_exit_status tb_tune_run(tb_track *track, const tb_workloads *workloads, const
     fputs(",kernel,split_k,stream_k,rank,estimated_us,us\n", settings->csv);
   }
   tb_in_parallel(workloads->count * (size_t)settings->candidates, compile_one, self);
-  for (size_t at = 0; at < workloads->count && tb_track_is_alive(track, settings->table); at++) {
+  for (size_t at = 0; at < workloads->count && tb_context_is_alive(context, settings->table); at++) {
     const tilebed_status status = tune_one(self, &workloads->items[at]);
     if (status == TILEBED_OK)
       self->tuned++;

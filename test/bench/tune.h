@@ -1,8 +1,8 @@
-/* A run of the tuner, on any track. */
-#ifndef TB_TESTBED_BENCH_TUNE_H
-#define TB_TESTBED_BENCH_TUNE_H
+/* A run of the tuner, on any context. */
+#ifndef TB_BENCH_TUNE_H
+#define TB_BENCH_TUNE_H
 
-#include "bench/race.h"
+#include "bench/comparison.h"
 #include "cli/command.h"
 #include "testbed/sweep.h"
 
@@ -19,6 +19,7 @@ typedef struct {
 } tb_tune_settings;
 
 /* The workloads force no choice of their own. */
-tb_exit_status tb_tune_run(tb_track *track, const tb_workloads *workloads, const tb_tune_settings *settings);
+tb_exit_status tb_tune_run(tb_bench_context *context, const tb_workloads *workloads,
+                           const tb_tune_settings *settings);
 
 #endif

@@ -1,6 +1,6 @@
 /* A workload: one problem to time, without its memory. */
-#ifndef TB_TESTBED_BENCH_WORKLOAD_H
-#define TB_TESTBED_BENCH_WORKLOAD_H
+#ifndef TB_BENCH_WORKLOAD_H
+#define TB_BENCH_WORKLOAD_H
 
 #include "testbed/job.h"
 

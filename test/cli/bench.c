@@ -1,8 +1,8 @@
 /* `tilebed bench`. */
 #include "bench/bench.h"
 
+#include "bench/context.h"
 #include "bench/problem_file.h"
-#include "bench/venue.h"
 #include "testbed/cublas/cublas.h"
 #include "testbed/report/html.h"
 
@@ -14,7 +14,7 @@ static const char help[] =
     "Usage: tilebed bench [OPTION...] [NAME|PATTERN...]\n"
     "Times tilebed_gemm on a GPU, and verifies what it times. Names and patterns force those kernels on\n"
     "each problem that they agree with, by default 4096x4096x4096. With nothing asked for, runs the suite\n"
-    "`main`.\n\n" TB_AGENDA_HELP "  --vs cublas       time cuBLAS too, in alternation\n"
+    "`main`.\n\n" TB_BENCH_HELP "  --vs cublas       time cuBLAS too, in alternation\n"
     "  --time MS         GPU time for each library on each problem (default 10)\n"
     "  --tuning FILE     use the choices that `tilebed tune` wrote\n"
     "  --explain         say why each kernel was chosen\n"
@@ -24,7 +24,7 @@ static const char help[] =
     "  --list            only print the problems, as CSV; needs no GPU\n";
 
 typedef struct {
-  tb_agenda agenda;
+  tb_bench_options shared;
   bool versus, explain, list;
   const char *tuning, *json, *report;
 } settings;
@@ -35,12 +35,12 @@ static tilebed_status take_option(settings *asked, int option, const char *argum
     asked->versus = strcasecmp(argument, "cublas") == 0;
     return asked->versus ? TILEBED_OK
                          : TB_FAIL(TILEBED_INVALID_ARGUMENT, "--vs takes cublas, not '%s'", argument);
-  case 'T': asked->tuning = argument; return tb_agenda_claim(&asked->agenda, argument);
+  case 'T': asked->tuning = argument; return tb_options_claim_file(&asked->shared, argument);
   case 'e': asked->explain = true; return TILEBED_OK;
-  case 'j': asked->json = argument; return tb_agenda_claim(&asked->agenda, argument);
+  case 'j': asked->json = argument; return tb_options_claim_file(&asked->shared, argument);
   case 'r': asked->report = argument; return TILEBED_OK;
   case 'l': asked->list = true; return TILEBED_OK;
-  default: return tb_agenda_take(&asked->agenda, option, argument);
+  default: return tb_options_take(&asked->shared, option, argument);
   }
 }
 
@@ -54,30 +54,31 @@ static void list_problems(const tb_workloads *workloads) {
   }
 }
 
-static int run_with_outputs(const settings *asked, tb_track *track, tb_peer *peer,
+static int run_with_outputs(const settings *asked, tb_bench_context *context, tb_peer *peer,
                             const tb_workloads *workloads) {
   tb_bench_outputs outputs = {.table = stdout, .explain = asked->explain};
   int status = asked->report ? tb_complain_of(tb_html_open(asked->report, "bench.html", &outputs.page)) : 0;
   if (!status) status = tb_complain_of(tb_output_open(asked->json, &outputs.json));
-  if (!status) status = tb_complain_of(tb_output_open(asked->agenda.csv, &outputs.csv));
-  if (!status) status = (int)tb_bench_run(track, peer, workloads, &outputs);
+  if (!status) status = tb_complain_of(tb_output_open(asked->shared.csv, &outputs.csv));
+  if (!status) status = (int)tb_bench_run(context, peer, workloads, &outputs);
   if (!tb_output_close("the report", outputs.page)) status = TB_EXIT_FAILED;
   if (!tb_output_close(asked->json, outputs.json)) status = TB_EXIT_FAILED;
-  if (!tb_output_close(asked->agenda.csv, outputs.csv)) status = TB_EXIT_FAILED;
+  if (!tb_output_close(asked->shared.csv, outputs.csv)) status = TB_EXIT_FAILED;
   return status;
 }
 
-static int run_against_cublas(const settings *asked, tb_track *track, const tb_workloads *workloads) {
+static int run_against_cublas(const settings *asked, tb_bench_context *context,
+                              const tb_workloads *workloads) {
   tb_cublas_options options = {.workspace_bytes = PEER_WORKSPACE_BYTES};
-  int status = tb_complain_of(tilebed_allocate(track->handle, &options.workspace, options.workspace_bytes));
+  int status = tb_complain_of(tilebed_allocate(context->handle, &options.workspace, options.workspace_bytes));
   if (status) return status;
   tb_peer *peer;
   status = tb_complain_of(tb_cublas_open(&options, &peer));
   if (!status) {
-    status = run_with_outputs(asked, track, peer, workloads);
+    status = run_with_outputs(asked, context, peer, workloads);
     peer->close(peer);
   }
-  tilebed_free(track->handle, options.workspace);
+  tilebed_free(context->handle, options.workspace);
   return status;
 }
 
@@ -86,17 +87,17 @@ static int run(const settings *asked, const tb_workloads *workloads) {
     list_problems(workloads);
     return TB_EXIT_PASSED;
   }
-  tb_track *track;
-  int status = tb_complain_of(tb_venue_open(&asked->agenda, asked->tuning, &track));
+  tb_bench_context *context;
+  int status = tb_complain_of(tb_context_open_gpu(&asked->shared, asked->tuning, &context));
   if (status) return status;
-  status = asked->versus ? run_against_cublas(asked, track, workloads)
-                         : run_with_outputs(asked, track, NULL, workloads);
-  tb_venue_close(track);
+  status = asked->versus ? run_against_cublas(asked, context, workloads)
+                         : run_with_outputs(asked, context, NULL, workloads);
+  tb_context_destroy(context);
   return status;
 }
 
 int tb_bench_main(int argc, char **argv) {
-  static const struct option options[] = {TB_AGENDA_OPTIONS,
+  static const struct option options[] = {TB_BENCH_OPTIONS,
                                           {"vs", required_argument, NULL, 'v'},
                                           {"tuning", required_argument, NULL, 'T'},
                                           {"explain", no_argument, NULL, 'e'},
@@ -104,7 +105,7 @@ int tb_bench_main(int argc, char **argv) {
                                           {"report", required_argument, NULL, 'r'},
                                           {"list", no_argument, NULL, 'l'},
                                           {0}};
-  settings asked = {.agenda.budget_ms = DEFAULT_BUDGET_MS};
+  settings asked = {.shared.budget_ms = DEFAULT_BUDGET_MS};
   int status = 0, option = 0;
   while (!status && (option = getopt_long(argc, argv, "h", options, NULL)) != -1 && option != 'h')
     status = tb_complain_of(take_option(&asked, option, optarg));
@@ -112,10 +113,10 @@ int tb_bench_main(int argc, char **argv) {
   if (option == 'h') {
     fputs(help, stdout);
   } else {
-    if (!status) status = tb_complain_of(tb_agenda_workloads(&asked.agenda, argv + optind, &workloads));
+    if (!status) status = tb_complain_of(tb_options_workloads(&asked.shared, argv + optind, &workloads));
     if (!status) status = run(&asked, &workloads);
   }
   tb_workloads_free(&workloads);
-  tb_workloads_free(&asked.agenda.stated);
+  tb_workloads_free(&asked.shared.stated);
   return status;
 }

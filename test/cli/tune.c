@@ -1,7 +1,7 @@
 /* `tilebed tune`. */
 #include "bench/tune.h"
 
-#include "bench/venue.h"
+#include "bench/context.h"
 #include "tuning/tuning.h"
 
 enum { DEFAULT_BUDGET_MS = 4, DEFAULT_CANDIDATES = 16 };
@@ -10,32 +10,32 @@ static const char help[] =
     "Usage: tilebed tune [OPTION...] --output FILE\n"
     "Times the dispatcher's most promising candidates for each problem on a GPU, checks the fastest with "
     "the\n"
-    "testbed, and adds it to a tuning file, which tilebed_options.tuning_file loads.\n\n" TB_AGENDA_HELP
+    "testbed, and adds it to a tuning file, which tilebed_options.tuning_file loads.\n\n" TB_BENCH_HELP
     "  --output FILE     the tuning file; what it already holds is kept\n"
     "  --candidates N    how many to time for each problem (default 16, at most 256)\n"
     "  --time MS         GPU time for each finalist; other candidates get a third (default 4)\n"
     "  --csv FILE        write every candidate's estimate and time; then --output may be left out\n";
 
-static tilebed_status take_option(tb_agenda *agenda, tb_tune_settings *settings, int option,
+static tilebed_status take_option(tb_bench_options *shared, tb_tune_settings *settings, int option,
                                   const char *argument) {
   uint64_t count;
   switch (option) {
-  case 'o': settings->tuning_file = argument; return tb_agenda_claim(agenda, argument);
+  case 'o': settings->tuning_file = argument; return tb_options_claim_file(shared, argument);
   case 'n':
     TB_TRY(tb_parse_count("--candidates", argument, 1, TB_MOST_CANDIDATES, &count));
     settings->candidates = (int)count;
     return TILEBED_OK;
-  default: return tb_agenda_take(agenda, option, argument);
+  default: return tb_options_take(shared, option, argument);
   }
 }
 
-static tilebed_status choose_workloads(tb_agenda *agenda, const tb_tune_settings *settings,
+static tilebed_status choose_workloads(tb_bench_options *shared, const tb_tune_settings *settings,
                                        char *const *words, tb_workloads *workloads) {
   TB_REQUIRE(!*words, "'%s' is not an option; tune picks the kernels itself", *words);
-  TB_REQUIRE(agenda->stated.count, "say what to tune, with --problems, --size or --suite");
-  if (!settings->tuning_file && !agenda->csv)
+  TB_REQUIRE(shared->stated.count, "say what to tune, with --problems, --size or --suite");
+  if (!settings->tuning_file && !shared->csv)
     return TB_FAIL(TILEBED_INVALID_ARGUMENT, "name the tuning file with --output");
-  TB_TRY(tb_agenda_workloads(agenda, words, workloads));
+  TB_TRY(tb_options_workloads(shared, words, workloads));
   /* A tuning file answers calls that force nothing, and the host's share of a call is the same for any
    * kernel. */
   for (tb_workload *workload = workloads->items; workload < workloads->items + workloads->count; workload++) {
@@ -47,37 +47,37 @@ static tilebed_status choose_workloads(tb_agenda *agenda, const tb_tune_settings
   return TILEBED_OK;
 }
 
-static int run(const tb_agenda *agenda, tb_tune_settings *settings, const tb_workloads *workloads) {
-  tb_track *track;
-  int status = tb_complain_of(tb_venue_open(agenda, NULL, &track));
+static int run(const tb_bench_options *shared, tb_tune_settings *settings, const tb_workloads *workloads) {
+  tb_bench_context *context;
+  int status = tb_complain_of(tb_context_open_gpu(shared, NULL, &context));
   if (status) return status;
   /* Adding nothing finds any fault with the file before the long part. */
   if (settings->tuning_file) status = tb_complain_of(tb_tuning_append(settings->tuning_file, ""));
-  if (!status) status = tb_complain_of(tb_output_open(agenda->csv, &settings->csv));
-  if (!status) status = (int)tb_tune_run(track, workloads, settings);
-  if (!tb_output_close(agenda->csv, settings->csv)) status = TB_EXIT_FAILED;
-  tb_venue_close(track);
+  if (!status) status = tb_complain_of(tb_output_open(shared->csv, &settings->csv));
+  if (!status) status = (int)tb_tune_run(context, workloads, settings);
+  if (!tb_output_close(shared->csv, settings->csv)) status = TB_EXIT_FAILED;
+  tb_context_destroy(context);
   return status;
 }
 
 int tb_tune_main(int argc, char **argv) {
-  static const struct option options[] = {TB_AGENDA_OPTIONS,
+  static const struct option options[] = {TB_BENCH_OPTIONS,
                                           {"output", required_argument, NULL, 'o'},
                                           {"candidates", required_argument, NULL, 'n'},
                                           {0}};
-  tb_agenda agenda = {.budget_ms = DEFAULT_BUDGET_MS};
+  tb_bench_options shared = {.budget_ms = DEFAULT_BUDGET_MS};
   tb_tune_settings settings = {.candidates = DEFAULT_CANDIDATES, .level = TB_GATE, .table = stdout};
   int status = 0, option = 0;
   while (!status && (option = getopt_long(argc, argv, "h", options, NULL)) != -1 && option != 'h')
-    status = tb_complain_of(take_option(&agenda, &settings, option, optarg));
+    status = tb_complain_of(take_option(&shared, &settings, option, optarg));
   tb_workloads workloads = {0};
   if (option == 'h') {
     fputs(help, stdout);
   } else {
-    if (!status) status = tb_complain_of(choose_workloads(&agenda, &settings, argv + optind, &workloads));
-    if (!status) status = run(&agenda, &settings, &workloads);
+    if (!status) status = tb_complain_of(choose_workloads(&shared, &settings, argv + optind, &workloads));
+    if (!status) status = run(&shared, &settings, &workloads);
   }
   tb_workloads_free(&workloads);
-  tb_workloads_free(&agenda.stated);
+  tb_workloads_free(&shared.stated);
   return status;
 }

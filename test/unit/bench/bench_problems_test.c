@@ -1,7 +1,7 @@
 /* What the benchmark is asked to time: problem files, suites and forced kernels. */
 #include "base/arithmetic.h"
-#include "bench/agenda.h"
 #include "bench/csv.h"
+#include "bench/options.h"
 #include "bench/problem_file.h"
 #include "common/shim.h"
 #include "unit/support/mangle.h"
@@ -231,14 +231,14 @@ TEST(BenchProblems, groups_are_uneven_and_add_up) {
 /* How many workloads a command line asks for, and the first of them. */
 static tilebed_status ask(const char *suite, const char *classes, char *kernel, size_t *count,
                           tb_workload *first) {
-  tb_agenda agenda = {.classes = classes};
+  tb_bench_options shared = {.classes = classes};
   tb_workloads list = {0};
-  tilebed_status status = suite ? tb_agenda_take(&agenda, 's', suite) : TILEBED_OK;
-  if (status == TILEBED_OK) status = tb_agenda_workloads(&agenda, (char *[]){kernel, NULL}, &list);
+  tilebed_status status = suite ? tb_options_take(&shared, 's', suite) : TILEBED_OK;
+  if (status == TILEBED_OK) status = tb_options_workloads(&shared, (char *[]){kernel, NULL}, &list);
   *count = list.count;
   *first = list.count ? list.items[0] : (tb_workload){0};
   tb_workloads_free(&list);
-  tb_workloads_free(&agenda.stated);
+  tb_workloads_free(&shared.stated);
   return status;
 }
 

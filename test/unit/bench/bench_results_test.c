@@ -16,7 +16,7 @@ static FILE *open_text(void) { return fmemopen(text, sizeof text, "w"); }
 static tb_bench_results sample(void) {
   static const struct {
     const char *class_name;
-    tb_standing ours, peer;
+    tb_result_status ours, peer;
     double peer_us;
   } rows[] = {
       {"first", TB_VERIFIED, TB_VERIFIED, 50}, {HOSTILE, TB_VERIFIED, TB_VERIFIED, 800},
@@ -29,10 +29,10 @@ static tb_bench_results sample(void) {
     workloads[at] = tb_workload_of_size(1000, 1000, 1000);
     snprintf(workloads[at].class_name, TB_CLASS_BYTES, "%s", rows[at].class_name);
     ASSERT_OK(tb_workload_complete(&workloads[at]));
-    items[at] = (tb_bench_result){
-        &workloads[at],
-        {.standing = rows[at].ours, .us = 100, .calls = 7, .name = "name", .note = "why\n<"},
-        {.standing = rows[at].peer, .us = rows[at].peer_us, .calls = 7, .name = "Lt1"}};
+    items[at] =
+        (tb_bench_result){&workloads[at],
+                          {.status = rows[at].ours, .us = 100, .calls = 7, .name = "name", .note = "why\n<"},
+                          {.status = rows[at].peer, .us = rows[at].peer_us, .calls = 7, .name = "Lt1"}};
   }
   return (tb_bench_results){
       .device = "card", .peer = "cuBLAS 1", .bandwidth = 3e12, .items = items, .count = TB_COUNT(rows)};

@@ -27,123 +27,125 @@ typedef struct {
 
 static struct {
   tilebed_handle *handle;
-  tb_track track;
+  tb_bench_context context;
   tb_workloads workloads;
   script peers[3];          /* the default, then two algorithms */
   tilebed_choice favourite; /* of our choices, the one that takes half the time */
-  char last_race[64];       /* the order of its laps: o for ours, and p for a peer's */
+  char last_order[64];      /* the order of its samples: o for ours, and p for a peer's */
   int graphs, graphs_made;
-} rig;
+} fixture;
 
 static tilebed_status run_peer(const tilebed_problem *problem, void *context) {
   const script *acts = context;
   if (acts->conduct == REFUSES) return TB_FAIL(TILEBED_UNSUPPORTED, "not today");
-  const tb_operands *operands = &rig.track.operands;
+  const tb_operands *operands = &fixture.context.operands;
   const tb_job *last = &operands->peer_sets[operands->count - 1];
   if (acts->conduct == SKIPS_A_SET &&
       problem->d.data == last->parts[tb_output_count(last->family) - 1].d.data)
     return TILEBED_OK;
-  return tilebed_gemm(rig.handle, problem);
+  return tilebed_gemm(fixture.handle, problem);
 }
 
 static int search(tb_peer *peer, int step, const tilebed_problem *problem, uint32_t alignment,
                   tb_contender found[TB_PEER_ALGORITHMS]) {
   (void)peer, (void)step, (void)problem, (void)alignment;
-  found[0] = (tb_contender){.name = "Lt1", .run = run_peer, .context = &rig.peers[1]};
-  found[1] = (tb_contender){.name = "Lt2", .run = run_peer, .context = &rig.peers[2]};
+  found[0] = (tb_contender){.name = "Lt1", .run = run_peer, .context = &fixture.peers[1]};
+  found[1] = (tb_contender){.name = "Lt2", .run = run_peer, .context = &fixture.peers[2]};
   return 2;
 }
 
-static tb_peer peer = {"peer", {.name = "default", .run = run_peer, .context = &rig.peers[0]}, search, NULL};
+static tb_peer peer = {
+    "peer", {.name = "default", .run = run_peer, .context = &fixture.peers[0]}, search, NULL};
 
-static tilebed_status record(tb_timer *timer, tb_lap *lap) {
-  lap->graph = timer;
-  rig.graphs++;
-  rig.graphs_made++;
+static tilebed_status record(tb_timer *timer, tb_sample *sample) {
+  sample->graph = timer;
+  fixture.graphs++;
+  fixture.graphs_made++;
   return TILEBED_OK;
 }
 
-static void discard(tb_timer *timer, tb_lap *lap) { rig.graphs -= lap->graph == timer; }
+static void discard(tb_timer *timer, tb_sample *sample) { fixture.graphs -= sample->graph == timer; }
 
-static double scripted_us(const tb_lap *lap) {
+static double scripted_us(const tb_sample *sample) {
   double us = 0;
   for (int step = 0; step < TB_MOST_STEPS; step++)
-    if (lap->steps[step].run) us += ((const script *)lap->steps[step].context)->us;
-  if (!lap->handle) return us;
-  const tilebed_choice *choice = lap->choice, *favourite = &rig.favourite;
+    if (sample->steps[step].run) us += ((const script *)sample->steps[step].context)->us;
+  if (!sample->handle) return us;
+  const tilebed_choice *choice = sample->choice, *favourite = &fixture.favourite;
   const bool favoured = choice && favourite->kernel && strcmp(choice->kernel, favourite->kernel) == 0 &&
                         choice->split_k == favourite->split_k && choice->stream_k == favourite->stream_k;
   return favoured ? OUR_US / 2.0 : OUR_US;
 }
 
-/* The first lap of a final is disturbed, which a median must not show. */
-static tilebed_status time_laps(tb_timer *timer, const tb_lap *const *laps, int count, double *microseconds) {
+/* The first sample of a final is disturbed, which a median must not show. */
+static tilebed_status time_samples(tb_timer *timer, const tb_sample *const *samples, int count,
+                                   double *microseconds) {
   (void)timer;
-  if (count > 1) memset(rig.last_race, 0, sizeof rig.last_race);
+  if (count > 1) memset(fixture.last_order, 0, sizeof fixture.last_order);
   for (int at = 0; at < count; at++) {
-    TB_TRY(tb_lap_call(laps[at]));
-    microseconds[at] = scripted_us(laps[at]) * laps[at]->calls * (at == 0 && count >= 8 ? 50 : 1);
-    if (count > 1) rig.last_race[at] = laps[at]->handle ? 'o' : 'p';
+    TB_TRY(tb_sample_call(samples[at]));
+    microseconds[at] = scripted_us(samples[at]) * samples[at]->calls * (at == 0 && count >= 8 ? 50 : 1);
+    if (count > 1) fixture.last_order[at] = samples[at]->handle ? 'o' : 'p';
   }
   return TILEBED_OK;
 }
 
 static void set_up(const char *problems) {
-  static tb_timer timer = {.bandwidth = 1e9, .record = record, .discard = discard, .time = time_laps};
-  memset(&rig, 0, sizeof rig);
-  rig.peers[0].us = 400, rig.peers[1].us = 300, rig.peers[2].us = 200;
-  ASSERT_OK(tilebed_create(&rig.handle, &(tilebed_options){.device = "sim"}));
-  tb_handle_device(rig.handle)->info.l2_bytes = CACHE_BYTES;
-  tb_track_open(&rig.track, rig.handle, &timer, 1);
-  ASSERT_OK(tb_problem_file_parse("text", problems, NULL, &rig.workloads));
-  for (size_t at = 0; at < rig.workloads.count; at++)
-    ASSERT_OK(tb_workload_complete(&rig.workloads.items[at]));
+  static tb_timer timer = {.bandwidth = 1e9, .record = record, .discard = discard, .time = time_samples};
+  memset(&fixture, 0, sizeof fixture);
+  fixture.peers[0].us = 400, fixture.peers[1].us = 300, fixture.peers[2].us = 200;
+  ASSERT_OK(tilebed_create(&fixture.handle, &(tilebed_options){.device = "sim"}));
+  tb_handle_device(fixture.handle)->info.l2_bytes = CACHE_BYTES;
+  tb_context_open(&fixture.context, fixture.handle, &timer, 1);
+  ASSERT_OK(tb_problem_file_parse("text", problems, NULL, &fixture.workloads));
+  for (size_t at = 0; at < fixture.workloads.count; at++)
+    ASSERT_OK(tb_workload_complete(&fixture.workloads.items[at]));
 }
 
 static void tear_down(void) {
-  EXPECT_EQ(rig.graphs, 0);
-  tb_workloads_free(&rig.workloads);
-  tb_track_close(&rig.track);
-  tilebed_destroy(rig.handle);
+  EXPECT_EQ(fixture.graphs, 0);
+  tb_workloads_free(&fixture.workloads);
+  tb_context_close(&fixture.context);
+  tilebed_destroy(fixture.handle);
 }
 
 static tb_bench_result measure(size_t row) {
   tb_bench_result result;
-  tb_measure(&rig.track, &peer, &rig.workloads.items[row], &result);
+  tb_measure(&fixture.context, &peer, &fixture.workloads.items[row], &result);
   return result;
 }
 
 TEST(BenchRun, the_peer_gets_its_best_time_in_alternation_with_ours) {
   set_up(SMALL);
   const tb_bench_result result = measure(0);
-  EXPECT_THAT(result.ours.standing == TB_VERIFIED, "%s", result.ours.note);
-  EXPECT_THAT(result.peer.standing == TB_VERIFIED, "%s", result.peer.note);
+  EXPECT_THAT(result.ours.status == TB_VERIFIED, "%s", result.ours.note);
+  EXPECT_THAT(result.peer.status == TB_VERIFIED, "%s", result.peer.note);
   EXPECT_STREQ(result.peer.name, "Lt2");
   EXPECT(result.ours.us == OUR_US && tb_result_ratio(&result) == 2);
-  EXPECT_STREQ(rig.last_race, "ppooppppoopp");
+  EXPECT_STREQ(fixture.last_order, "ppooppppoopp");
   tear_down();
 }
 
 TEST(BenchRun, a_peer_has_refused_only_when_all_its_contenders_have) {
   set_up(SMALL);
-  rig.peers[0].conduct = rig.peers[2].conduct = REFUSES;
+  fixture.peers[0].conduct = fixture.peers[2].conduct = REFUSES;
   tb_bench_result result = measure(0);
   EXPECT(tb_result_ratio(&result) == 3);
-  rig.peers[1].conduct = REFUSES;
+  fixture.peers[1].conduct = REFUSES;
   result = measure(0);
-  EXPECT(result.ours.standing == TB_VERIFIED && result.peer.standing == TB_REFUSED);
+  EXPECT(result.ours.status == TB_VERIFIED && result.peer.status == TB_REFUSED);
   EXPECT(tb_result_ratio(&result) == 0);
   tear_down();
 }
 
 TEST(BenchRun, every_set_of_every_kind_of_batch_is_verified) {
   set_up("m,n,k,batch,batching,alpha,beta\n7,5,3\n7,5,3,2\n7,5,3,2,array\n7,5,3,1,,0.3,0.7\n7,5,3,3,grouped");
-  rig.peers[2].conduct = SKIPS_A_SET;
-  for (size_t row = 0; row < rig.workloads.count; row++) {
+  fixture.peers[2].conduct = SKIPS_A_SET;
+  for (size_t row = 0; row < fixture.workloads.count; row++) {
     const tb_bench_result result = measure(row);
-    EXPECT(rig.track.operands.count > 1);
-    EXPECT_THAT(result.ours.standing == TB_VERIFIED, "row %zu: %s", row, result.ours.note);
-    EXPECT_EQ(result.peer.standing, result.workload->batching == TILEBED_GROUPED ? TB_NOT_ASKED : TB_WRONG);
+    EXPECT(fixture.context.operands.count > 1);
+    EXPECT_THAT(result.ours.status == TB_VERIFIED, "row %zu: %s", row, result.ours.note);
+    EXPECT_EQ(result.peer.status, result.workload->batching == TILEBED_GROUPED ? TB_NOT_ASKED : TB_WRONG);
   }
   tear_down();
 }
@@ -152,16 +154,16 @@ TEST(BenchRun, a_peer_takes_two_calls_for_a_fused_problem_and_four_for_a_planar_
   set_up("operation,input,layout,m,n,k,middle,batch,batching,alpha,beta\n"
          "fused,f16,tn,7,5,70,60\nfused,s8,ii,7,35,33,40,,,3,1\n"
          "planar,f16,cn,7,5,3,,2,array\nplanar,f32,th,7,5,3,,2,,-1,0.5\nplanar,f32,hc,7,5,3");
-  for (size_t row = 0; row < rig.workloads.count; row++) {
-    const bool fused = rig.workloads.items[row].family == TB_FUSED;
-    rig.peers[2].conduct = HONEST;
+  for (size_t row = 0; row < fixture.workloads.count; row++) {
+    const bool fused = fixture.workloads.items[row].family == TB_FUSED;
+    fixture.peers[2].conduct = HONEST;
     const tb_bench_result result = measure(row);
-    EXPECT_THAT(result.ours.standing == TB_VERIFIED, "row %zu: %s", row, result.ours.note);
-    EXPECT_THAT(result.peer.standing == TB_VERIFIED, "row %zu: %s", row, result.peer.note);
+    EXPECT_THAT(result.ours.status == TB_VERIFIED, "row %zu: %s", row, result.ours.note);
+    EXPECT_THAT(result.peer.status == TB_VERIFIED, "row %zu: %s", row, result.peer.note);
     EXPECT_STREQ(result.peer.name, fused ? "Lt2+Lt2" : "Lt2+Lt2+Lt2+Lt2");
     EXPECT(tb_result_ratio(&result) == (fused ? 4 : 8));
-    rig.peers[2].conduct = SKIPS_A_SET;
-    EXPECT_EQ(measure(row).peer.standing, TB_WRONG);
+    fixture.peers[2].conduct = SKIPS_A_SET;
+    EXPECT_EQ(measure(row).peer.status, TB_WRONG);
   }
   tear_down();
 }
@@ -169,10 +171,10 @@ TEST(BenchRun, a_peer_takes_two_calls_for_a_fused_problem_and_four_for_a_planar_
 TEST(BenchRun, the_sets_outgrow_the_cache_and_are_aligned_as_the_peer_is_told) {
   set_up("m,n,k,batch\n3,3,3,1\n3,3,3,2\n40,40,40,1");
   const uint32_t alignments[] = {256, 8, 256};
-  tb_operands *operands = &rig.track.operands;
+  tb_operands *operands = &fixture.context.operands;
   for (size_t row = 0; row < TB_COUNT(alignments); row++) {
-    ASSERT_OK(tb_operands_place(&rig.track.arena, &rig.workloads.items[row], NULL, operands));
-    EXPECT(rig.track.arena.bytes >= 4 * CACHE_BYTES && !operands->fits_in_cache);
+    ASSERT_OK(tb_operands_place(&fixture.context.arena, &fixture.workloads.items[row], NULL, operands));
+    EXPECT(fixture.context.arena.bytes >= 4 * CACHE_BYTES && !operands->fits_in_cache);
     EXPECT_EQ(operands->alignment, alignments[row]);
     for (int at = 0; at < operands->count; at++) {
       const tilebed_problem *set = &operands->sets[at].parts[TB_MAIN];
@@ -180,16 +182,16 @@ TEST(BenchRun, the_sets_outgrow_the_cache_and_are_aligned_as_the_peer_is_told) {
                 0);
     }
   }
-  tb_handle_device(rig.handle)->info.l2_bytes = 50 << 20;
-  ASSERT_OK(tb_operands_place(&rig.track.arena, &rig.workloads.items[0], NULL, operands));
+  tb_handle_device(fixture.handle)->info.l2_bytes = 50 << 20;
+  ASSERT_OK(tb_operands_place(&fixture.context.arena, &fixture.workloads.items[0], NULL, operands));
   EXPECT(operands->count == TB_MAX_SETS && operands->fits_in_cache);
   tear_down();
 }
 
 TEST(BenchRun, eager_rows_record_no_graph) {
   set_up("m,n,k,timing\n8,8,8,eager");
-  EXPECT_EQ(measure(0).ours.standing, TB_VERIFIED);
-  EXPECT_EQ(rig.graphs_made, 0);
+  EXPECT_EQ(measure(0).ours.status, TB_VERIFIED);
+  EXPECT_EQ(fixture.graphs_made, 0);
   tear_down();
 }
 
@@ -198,7 +200,7 @@ TEST(BenchRun, a_problem_that_does_not_fit_is_reported_and_the_run_goes_on) {
   char table[4096], csv[4096];
   tb_bench_outputs outputs = {.table = fmemopen(table, sizeof table, "w"),
                               .csv = fmemopen(csv, sizeof csv, "w")};
-  EXPECT_EQ(tb_bench_run(&rig.track, &peer, &rig.workloads, &outputs), TB_EXIT_PASSED);
+  EXPECT_EQ(tb_bench_run(&fixture.context, &peer, &fixture.workloads, &outputs), TB_EXIT_PASSED);
   fclose(outputs.table);
   fclose(outputs.csv);
   EXPECT_CONTAINS(table, "do not fit in the device's memory");
@@ -212,15 +214,15 @@ static void favour_the_second(const tilebed_choice *choice, double estimated_us,
   (void)estimated_us;
   if (++*(int *)context != 2) return;
   snprintf(kernel, sizeof kernel, "%s", choice->kernel);
-  rig.favourite = *choice;
-  rig.favourite.kernel = kernel;
+  fixture.favourite = *choice;
+  fixture.favourite.kernel = kernel;
 }
 
 TEST(TuneRun, records_the_fastest_candidate_for_a_handle_to_use) {
   set_up(SMALL);
-  const tilebed_problem problem = tb_operands_pretend(&rig.workloads.items[0]).parts[TB_MAIN];
-  tb_catalogue_candidates(rig.handle, &problem, favour_the_second, &(int){0});
-  ASSERT(rig.favourite.kernel);
+  const tilebed_problem problem = tb_operands_pretend(&fixture.workloads.items[0]).parts[TB_MAIN];
+  tb_catalogue_candidates(fixture.handle, &problem, favour_the_second, &(int){0});
+  ASSERT(fixture.favourite.kernel);
   char path[PATH_MAX], table[4096], csv[4096];
   snprintf(path, sizeof path, "%s/file.tuning", tb_scratch_folder());
   const tb_tune_settings settings = {.candidates = 3,
@@ -228,7 +230,7 @@ TEST(TuneRun, records_the_fastest_candidate_for_a_handle_to_use) {
                                      .tuning_file = path,
                                      .table = fmemopen(table, sizeof table, "w"),
                                      .csv = fmemopen(csv, sizeof csv, "w")};
-  EXPECT_EQ(tb_tune_run(&rig.track, &rig.workloads, &settings), TB_EXIT_PASSED);
+  EXPECT_EQ(tb_tune_run(&fixture.context, &fixture.workloads, &settings), TB_EXIT_PASSED);
   fclose(settings.table);
   fclose(settings.csv);
   EXPECT_CONTAINS(table, "50.00 us, 2.000x the untuned speed, candidate 2 of 3");
@@ -239,7 +241,7 @@ TEST(TuneRun, records_the_fastest_candidate_for_a_handle_to_use) {
   tilebed_plan *plan;
   ASSERT_OK(tilebed_create(&tuned, &(tilebed_options){.device = "sim", .tuning_file = path}));
   ASSERT_OK(tilebed_plan_create(tuned, &problem, &plan));
-  EXPECT_STREQ(tilebed_plan_describe(plan).kernel, rig.favourite.kernel);
+  EXPECT_STREQ(tilebed_plan_describe(plan).kernel, fixture.favourite.kernel);
   tilebed_plan_destroy(plan);
   tilebed_destroy(tuned);
   tear_down();

@@ -1,6 +1,6 @@
 /* The options that `bench` and `tune` share, and the workloads that they ask for. */
-#ifndef TB_TESTBED_BENCH_AGENDA_H
-#define TB_TESTBED_BENCH_AGENDA_H
+#ifndef TB_BENCH_OPTIONS_H
+#define TB_BENCH_OPTIONS_H
 
 #include "bench/workload.h"
 
@@ -16,17 +16,17 @@ typedef struct {
   const char *device;
   const char *csv;
   uint64_t budget_ms;
-} tb_agenda;
+} tb_bench_options;
 
 // clang-format off
-#define TB_AGENDA_OPTIONS                                                                 \
+#define TB_BENCH_OPTIONS                                                                 \
   {"suite", required_argument, NULL, 's'}, {"problems", required_argument, NULL, 'p'},     \
   {"size", required_argument, NULL, 'z'}, {"class", required_argument, NULL, 'c'},         \
   {"device", required_argument, NULL, 'd'}, {"time", required_argument, NULL, 't'},        \
   {"csv", required_argument, NULL, 'C'}, {"help", no_argument, NULL, 'h'}
 // clang-format on
 
-#define TB_AGENDA_HELP                                                                           \
+#define TB_BENCH_HELP                                                                            \
   "  --suite NAME      main, workloads, neighbours, split or sweep\n"                            \
   "  --problems FILE   a CSV file with the columns m, n and k, and others as in docs/bench.md\n" \
   "  --size MxNxK      one problem; this and the two above may be repeated\n"                    \
@@ -35,12 +35,12 @@ typedef struct {
 
 /* Notes a file that the command will use. Fails if that file has been named already, so that no output can
  * overwrite an input or another output. */
-tilebed_status tb_agenda_claim(tb_agenda *agenda, const char *path);
-/* Takes any of TB_AGENDA_OPTIONS but --help. */
-tilebed_status tb_agenda_take(tb_agenda *agenda, int option, const char *argument);
+tilebed_status tb_options_claim_file(tb_bench_options *options, const char *path);
+/* Takes any of TB_BENCH_OPTIONS but --help. */
+tilebed_status tb_options_take(tb_bench_options *options, int option, const char *argument);
 
 /* The complete workloads that are asked for. `kernels`, which ends in NULL, holds names and patterns: each
  * such kernel is forced on every problem that it agrees with. Free `list` whatever happens. */
-tilebed_status tb_agenda_workloads(tb_agenda *agenda, char *const *kernels, tb_workloads *list);
+tilebed_status tb_options_workloads(tb_bench_options *options, char *const *kernels, tb_workloads *list);
 
 #endif

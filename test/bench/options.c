@@ -1,5 +1,5 @@
 /* From a command line to workloads. */
-#include "bench/agenda.h"
+#include "bench/options.h"
 
 #include "bench/problem_file.h"
 #include "bench/suites.h"
@@ -31,28 +31,28 @@ static bool same_file(const char *left, const char *right) {
   return S_ISREG(one.st_mode) && one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }
 
-tilebed_status tb_agenda_claim(tb_agenda *agenda, const char *path) {
-  TB_REQUIRE(agenda->file_count < TB_MOST_FILES, "one command takes at most %d files", TB_MOST_FILES);
-  for (int at = 0; at < agenda->file_count; at++)
-    TB_REQUIRE(!same_file(path, agenda->files[at]),
+tilebed_status tb_options_claim_file(tb_bench_options *options, const char *path) {
+  TB_REQUIRE(options->file_count < TB_MOST_FILES, "one command takes at most %d files", TB_MOST_FILES);
+  for (int at = 0; at < options->file_count; at++)
+    TB_REQUIRE(!same_file(path, options->files[at]),
                "%s is named twice; each input and output needs a file of its own", path);
-  agenda->files[agenda->file_count++] = path;
+  options->files[options->file_count++] = path;
   return TILEBED_OK;
 }
 
-tilebed_status tb_agenda_take(tb_agenda *agenda, int option, const char *argument) {
+tilebed_status tb_options_take(tb_bench_options *options, int option, const char *argument) {
   switch (option) {
-  case 's': return tb_suite_read(argument, &agenda->stated);
+  case 's': return tb_suite_read(argument, &options->stated);
   case 'p':
-    TB_TRY(tb_agenda_claim(agenda, argument));
-    return tb_problem_file_read(argument, stderr, &agenda->stated);
-  case 'z': return add_size(&agenda->stated, argument);
-  case 't': return tb_parse_count("--time", argument, 1, MOST_BUDGET_MS, &agenda->budget_ms);
-  case 'd': agenda->device = argument; return TILEBED_OK;
-  case 'C': agenda->csv = argument; return tb_agenda_claim(agenda, argument);
+    TB_TRY(tb_options_claim_file(options, argument));
+    return tb_problem_file_read(argument, stderr, &options->stated);
+  case 'z': return add_size(&options->stated, argument);
+  case 't': return tb_parse_count("--time", argument, 1, MOST_BUDGET_MS, &options->budget_ms);
+  case 'd': options->device = argument; return TILEBED_OK;
+  case 'C': options->csv = argument; return tb_options_claim_file(options, argument);
   case 'c':
-    TB_REQUIRE(!agenda->classes, "--class is given twice; join the two with a comma");
-    agenda->classes = argument;
+    TB_REQUIRE(!options->classes, "--class is given twice; join the two with a comma");
+    options->classes = argument;
     return TILEBED_OK;
   default: return TB_FAIL(TILEBED_INVALID_ARGUMENT, "--help lists the options");
   }
@@ -70,31 +70,31 @@ static bool in_classes(const char *classes, const char *name) {
 }
 
 /* `kernel` may be NULL. */
-static tilebed_status add_problems(const tb_agenda *agenda, const char *kernel, tb_workloads *list) {
-  for (size_t at = 0; at < agenda->stated.count; at++) {
-    tb_workload workload = agenda->stated.items[at];
+static tilebed_status add_problems(const tb_bench_options *options, const char *kernel, tb_workloads *list) {
+  for (size_t at = 0; at < options->stated.count; at++) {
+    tb_workload workload = options->stated.items[at];
     if (kernel && tb_workload_force(&workload, kernel, false) != TILEBED_OK) continue;
     TB_TRY(tb_workload_complete(&workload));
-    if (in_classes(agenda->classes, workload.class_name)) TB_TRY(tb_workloads_add(list, &workload));
+    if (in_classes(options->classes, workload.class_name)) TB_TRY(tb_workloads_add(list, &workload));
   }
   return TILEBED_OK;
 }
 
-static tilebed_status add_forced(const tb_agenda *agenda, char *const *kernels, tb_workloads *list) {
+static tilebed_status add_forced(const tb_bench_options *options, char *const *kernels, tb_workloads *list) {
   tb_case_list cases = {0};
   tilebed_status status = tb_select_cases(&(tb_selection){.words = kernels}, &cases);
   for (size_t at = 0; status == TILEBED_OK && at < cases.count; at++)
-    status = add_problems(agenda, cases.cases[at]->name, list);
+    status = add_problems(options, cases.cases[at]->name, list);
   tb_case_list_free(&cases);
   return status;
 }
 
-tilebed_status tb_agenda_workloads(tb_agenda *agenda, char *const *kernels, tb_workloads *list) {
-  if (agenda->stated.count == 0)
-    TB_TRY(*kernels ? add_size(&agenda->stated, "4096x4096x4096") : tb_suite_read("main", &agenda->stated));
-  TB_TRY(*kernels ? add_forced(agenda, kernels, list) : add_problems(agenda, NULL, list));
+tilebed_status tb_options_workloads(tb_bench_options *options, char *const *kernels, tb_workloads *list) {
+  if (options->stated.count == 0)
+    TB_TRY(*kernels ? add_size(&options->stated, "4096x4096x4096") : tb_suite_read("main", &options->stated));
+  TB_TRY(*kernels ? add_forced(options, kernels, list) : add_problems(options, NULL, list));
   if (list->count) return TILEBED_OK;
-  return TB_FAIL(TILEBED_UNSUPPORTED, "no problem %s%s%s%s", agenda->classes ? "is of the class " : "",
-                 agenda->classes ? agenda->classes : "", agenda->classes && *kernels ? " and " : "",
+  return TB_FAIL(TILEBED_UNSUPPORTED, "no problem %s%s%s%s", options->classes ? "is of the class " : "",
+                 options->classes ? options->classes : "", options->classes && *kernels ? " and " : "",
                  *kernels ? "has the types, layouts and batching of a chosen kernel" : "");
 }

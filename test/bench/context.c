@@ -1,5 +1,5 @@
 /* Setting up for `bench` and `tune`. */
-#include "bench/venue.h"
+#include "bench/context.h"
 
 #include "base/arithmetic.h"
 #include "cli/command.h"
@@ -18,33 +18,34 @@ static tilebed_status open_timed(const tilebed_options *options, tilebed_handle 
   return status;
 }
 
-tilebed_status tb_venue_open(const tb_agenda *agenda, const char *tuning_file, tb_track **track) {
-  const tilebed_options options = {.device = agenda->device, .tuning_file = tuning_file};
-  *track = malloc(sizeof **track);
-  if (!*track) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory to start");
+tilebed_status tb_context_open_gpu(const tb_bench_options *shared, const char *tuning_file,
+                                   tb_bench_context **context) {
+  const tilebed_options options = {.device = shared->device, .tuning_file = tuning_file};
+  *context = malloc(sizeof **context);
+  if (!*context) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory to start");
   tilebed_handle *handle;
   tb_timer *timer;
   const tilebed_status status = open_timed(&options, &handle, &timer);
   if (status == TILEBED_OK) {
-    tb_track_open(*track, handle, timer, 1e3 * (double)agenda->budget_ms);
+    tb_context_open(*context, handle, timer, 1e3 * (double)shared->budget_ms);
     return TILEBED_OK;
   }
-  free(*track);
+  free(*context);
   if (status != TILEBED_NO_DEVICE) return status;
   /* After a semicolon, the library would suggest the simulator. */
   return TB_FAIL(status, "timing needs a GPU: %.*s", (int)strcspn(tilebed_last_error(), ";"),
                  tilebed_last_error());
 }
 
-void tb_venue_close(tb_track *track) {
-  tb_track_close(track);
-  track->timer->close(track->timer);
-  tilebed_destroy(track->handle);
-  free(track);
+void tb_context_destroy(tb_bench_context *context) {
+  tb_context_close(context);
+  context->timer->close(context->timer);
+  tilebed_destroy(context->handle);
+  free(context);
 }
 
-bool tb_track_is_alive(const tb_track *track, FILE *table) {
-  if (tilebed_synchronize(track->handle, track->timer->stream) == TILEBED_OK) return true;
+bool tb_context_is_alive(const tb_bench_context *context, FILE *table) {
+  if (tilebed_synchronize(context->handle, context->timer->stream) == TILEBED_OK) return true;
   fprintf(table, "The device is lost, so the run ends here: %s\n", tilebed_last_error());
   return false;
 }
@@ -59,19 +60,19 @@ void tb_compile_ahead(tilebed_handle *handle, const tb_workload *workload, const
 typedef struct {
   atomic_size_t next;
   size_t count;
-  void (*work)(size_t index, const void *context);
-  const void *context;
+  void (*work)(size_t index, const void *argument);
+  const void *argument;
 } job;
 
 static void *work_on(void *argument) {
   job *shared = argument;
   for (size_t index; (index = atomic_fetch_add(&shared->next, 1)) < shared->count;)
-    shared->work(index, shared->context);
+    shared->work(index, shared->argument);
   return NULL;
 }
 
-void tb_in_parallel(size_t count, void (*work)(size_t index, const void *context), const void *context) {
-  job shared = {.count = count, .work = work, .context = context};
+void tb_in_parallel(size_t count, void (*work)(size_t index, const void *argument), const void *argument) {
+  job shared = {.count = count, .work = work, .argument = argument};
   pthread_t others[63];
   const size_t wanted = TB_MIN((size_t)sysconf(_SC_NPROCESSORS_ONLN) - 1, TB_COUNT(others));
   size_t started = 0;

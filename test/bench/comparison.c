@@ -1,0 +1,219 @@
+/* Comparisons: how long a sample is, how many are run and in what order. */
+#include "bench/comparison.h"
+
+#include "base/arithmetic.h"
+#include "plan/handle.h"
+#include "testbed/projection.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { SAMPLES_IN_BUDGET = 10, FEWEST_FINAL_SAMPLES = 4, MOST_SAMPLES = 1000, SCREENING_SHARE = 3 };
+
+void tb_context_open(tb_bench_context *context, tilebed_handle *handle, tb_timer *timer, double budget_us) {
+  *context = (tb_bench_context){.handle = handle,
+                                .timer = timer,
+                                .budget_us = budget_us,
+                                .arena = {.handle = handle},
+                                .reference = {.device = tb_handle_device(handle)}};
+}
+
+void tb_context_close(tb_bench_context *context) { tb_arena_release(&context->arena); }
+
+tilebed_status tb_context_load(tb_bench_context *context, const tb_workload *workload) {
+  TB_TRY(tb_operands_place(&context->arena, workload, context->timer->stream, &context->operands));
+  for (int slice = 0; slice < tb_operands_slices(&context->operands); slice++) {
+    const tb_job job = tb_operands_slice(&context->operands, slice);
+    TB_TRY(tb_fill_for_timing(&context->reference, &job, (uint64_t)slice));
+  }
+  return TILEBED_OK;
+}
+
+static tb_job with_choice(const tb_job *job, const tilebed_choice *choice) {
+  tb_job chosen = *job;
+  if (choice) chosen.parts[TB_MAIN].choice = *choice;
+  return chosen;
+}
+
+static tilebed_status call_ours(const tb_sample *sample, const tb_job *job) {
+  return tb_job_run(sample->handle, sample->choice ? (tb_job[]){with_choice(job, sample->choice)} : job);
+}
+
+static tilebed_status call_peer(const tb_sample *sample, const tb_job *job) {
+  for (int step = 0; step < TB_MOST_STEPS; step++) {
+    if (!sample->steps[step].run) continue;
+    double scalars[2];
+    const tilebed_problem problem = tb_job_step(job, step, scalars);
+    TB_TRY(sample->steps[step].run(&problem, sample->steps[step].context));
+  }
+  return TILEBED_OK;
+}
+
+tilebed_status tb_sample_call(const tb_sample *sample) {
+  const tb_operands *operands = sample->operands;
+  for (int call = 0; call < sample->calls; call++)
+    TB_TRY(sample->handle ? call_ours(sample, &operands->sets[call % operands->count])
+                          : call_peer(sample, &operands->peer_sets[call % operands->count]));
+  return TILEBED_OK;
+}
+
+static tilebed_status time_sample(tb_bench_context *context, const tb_sample *sample, double *us) {
+  return context->timer->time(context->timer, &sample, 1, us);
+}
+
+static tilebed_status record_sample(tb_bench_context *context, tb_sample *sample) {
+  return sample->operands->workload->eager ? TILEBED_OK : context->timer->record(context->timer, sample);
+}
+
+static tilebed_status warm_up(tb_bench_context *context, tb_candidate *candidate) {
+  /* The first call loads code, and the second gives a rough time. */
+  TB_TRY(tb_sample_call(&candidate->sample));
+  TB_TRY(time_sample(context, &candidate->sample, &candidate->us));
+  /* A sample is whole passes over the sets, so that the next sample does not start on what this one left
+   * cached. */
+  const int sets = context->operands.count, most_passes = TB_MAX_SETS / sets;
+  const double passes = context->budget_us / SAMPLES_IN_BUDGET / (candidate->us * sets);
+  candidate->sample.calls = sets * (int)fmax(1, fmin(round(passes), most_passes));
+  TB_TRY(record_sample(context, &candidate->sample));
+  double uploading_us; /* a graph's first launch is slow */
+  return candidate->sample.graph ? time_sample(context, &candidate->sample, &uploading_us) : TILEBED_OK;
+}
+
+tilebed_status tb_prepare_peer(tb_bench_context *context, const tb_contender steps[TB_MOST_STEPS],
+                               tb_candidate *candidate) {
+  *candidate = (tb_candidate){.sample = {&context->operands, .calls = 1}};
+  for (int step = 0; step < TB_MOST_STEPS; step++) {
+    const size_t used = strlen(candidate->name);
+    candidate->sample.steps[step] = steps[step];
+    if (steps[step].run)
+      snprintf(candidate->name + used, sizeof candidate->name - used, "%s%s", used ? "+" : "",
+               steps[step].name);
+  }
+  return warm_up(context, candidate);
+}
+
+tilebed_status tb_prepare_ours(tb_bench_context *context, const tilebed_choice *choice,
+                               tb_candidate *candidate) {
+  *candidate = (tb_candidate){.sample = {&context->operands, context->handle, choice, .calls = 1}};
+  const tb_job job = with_choice(&context->operands.sets[0], choice);
+  tilebed_plan *plan;
+  TB_TRY(tb_job_plan(context->handle, &job, &plan));
+  snprintf(candidate->name, sizeof candidate->name, "%s", tilebed_plan_describe(plan).kernel);
+  snprintf(candidate->reason, sizeof candidate->reason, "%s", tilebed_plan_describe(plan).reason);
+  tilebed_plan_destroy(plan);
+  return warm_up(context, candidate);
+}
+
+void tb_release(tb_bench_context *context, tb_candidate *candidate) {
+  context->timer->discard(context->timer, &candidate->sample);
+}
+
+/* An even number in a final, so that each candidate runs as often before another as after it. */
+static int rounds_for(const tb_bench_context *context, tb_stage kind, tb_candidate *const *candidates,
+                      int count) {
+  double shortest = INFINITY;
+  for (int at = 0; at < count; at++)
+    shortest = fmin(shortest, candidates[at]->us * candidates[at]->sample.calls);
+  const double affordable = fmin(context->budget_us / shortest, MOST_SAMPLES);
+  if (kind == TB_SCREENING) return (int)fmax(1, fmin(round(affordable), SAMPLES_IN_BUDGET) / SCREENING_SHARE);
+  return 2 * (int)round(fmax(FEWEST_FINAL_SAMPLES, affordable) / 2);
+}
+
+/* Every other round is run in reverse. */
+static int place_in_order(int round, int candidate, int count) {
+  return round * count + (round % 2 ? count - 1 - candidate : candidate);
+}
+
+static int compare_times(const void *left, const void *right) {
+  return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
+}
+
+static int compare_candidates(const void *left, const void *right) {
+  return compare_times(&(*(tb_candidate *const *)left)->us, &(*(tb_candidate *const *)right)->us);
+}
+
+static void summarise(tb_candidate *candidate, double *samples, int count) {
+  qsort(samples, (size_t)count, sizeof *samples, compare_times);
+  const double median = (samples[(count - 1) / 2] + samples[count / 2]) / 2;
+  candidate->us = median / candidate->sample.calls;
+  candidate->spread = (samples[count - 1 - count / 4] - samples[count / 4]) / median;
+  candidate->samples = count;
+}
+
+static tilebed_status run_rounds(tb_bench_context *context, tb_candidate **candidates, int count, int rounds,
+                                 const tb_sample **order, double *times) {
+  for (int round = 0; round < rounds; round++)
+    for (int at = 0; at < count; at++) order[place_in_order(round, at, count)] = &candidates[at]->sample;
+  TB_TRY(context->timer->time(context->timer, order, rounds * count, times));
+  for (int at = 0; at < count; at++) {
+    double samples[MOST_SAMPLES];
+    for (int round = 0; round < rounds; round++) samples[round] = times[place_in_order(round, at, count)];
+    summarise(candidates[at], samples, rounds);
+  }
+  qsort(candidates, (size_t)count, sizeof(tb_candidate *), compare_candidates);
+  return TILEBED_OK;
+}
+
+tilebed_status tb_compare(tb_bench_context *context, tb_stage kind, tb_candidate **candidates, int count) {
+  if (count == 0) return TILEBED_OK;
+  const int rounds = rounds_for(context, kind, candidates, count);
+  const tb_sample **order = calloc((size_t)rounds * (size_t)count, sizeof(tb_sample *));
+  double *times = calloc((size_t)rounds * (size_t)count, sizeof *times);
+  const tilebed_status status = order && times ? run_rounds(context, candidates, count, rounds, order, times)
+                                               : TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory for a comparison");
+  free(order);
+  free(times);
+  return status;
+}
+
+/* ---- Verifying ---- */
+
+typedef struct {
+  tb_bench_context *context;
+  const tb_sample *sample;
+} rerun;
+
+/* One sample computes all the slices, the one that is being checked among them. */
+static tilebed_status run_again(const tb_job *slice, void *argument) {
+  (void)slice;
+  const rerun *again = argument;
+  double us;
+  return time_sample(again->context, again->sample, &us);
+}
+
+static tilebed_status project(tb_bench_context *context, const tb_sample *sample, bool *right) {
+  *right = true;
+  for (int slice = 0; *right && slice < tb_operands_slices(&context->operands); slice++) {
+    const tb_job job = tb_operands_slice(&context->operands, slice);
+    tb_verdict verdict;
+    TB_TRY(tb_projection_check(&context->reference, &job, (uint64_t)slice, 0, run_again,
+                               &(rerun){context, sample}, &verdict));
+    *right = verdict.check == TB_PASSED;
+    if (!*right) tb_set_error("%s", verdict.message);
+  }
+  return TILEBED_OK;
+}
+
+/* Keeps the values that kernels treat specially, and turns any other into one that keeps sums exact. */
+static double exact_scalar(double value) { return value == 0 || value == 1 ? value : 2; }
+
+tilebed_status tb_verify(tb_bench_context *context, const tb_candidate *candidate, bool *right) {
+  tb_operands *operands = &context->operands;
+  const double alpha = operands->alpha, beta = operands->beta;
+  if (alpha == exact_scalar(alpha) && beta == 0) return project(context, &candidate->sample, right);
+
+  /* The timed sample adds to D more than once, or rounds, so a single pass stands in for it. */
+  tb_sample pass = candidate->sample;
+  pass.calls = operands->count;
+  pass.graph = NULL;
+  operands->alpha = exact_scalar(alpha);
+  operands->beta = exact_scalar(beta);
+  tilebed_status status = record_sample(context, &pass);
+  if (status == TILEBED_OK) status = project(context, &pass, right);
+  context->timer->discard(context->timer, &pass);
+  operands->alpha = alpha;
+  operands->beta = beta;
+  return status;
+}
