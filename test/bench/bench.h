@@ -3,7 +3,6 @@
 #define TB_BENCH_BENCH_H
 
 #include "bench/comparison.h"
-#include "cli/command.h"
 
 #include <stdio.h>
 
@@ -14,7 +13,7 @@ typedef struct {
 } tb_bench_outputs;
 
 /* Times every workload, beside `peer` unless that is NULL. It stops early only if the device is lost. */
-tb_exit_status tb_bench_run(tb_bench_context *context, tb_peer *peer, const tb_workloads *workloads,
-                            const tb_bench_outputs *outputs);
+tb_tally tb_bench_run(tb_bench_context *context, tb_peer *peer, const tb_workloads *workloads,
+                      const tb_bench_outputs *outputs);
 
 #endif

@@ -57,8 +57,10 @@ static tilebed_status read_text(const char *text, char *field, size_t bytes) {
   iconv(utf8, &from, &unread, &to, &bytes);
   iconv_close(utf8);
   if (unread) return MUST_BE("UTF-8; save the file in that encoding");
-  for (; *field; field++)
-    if (iscntrl((unsigned char)*field)) *field = ' ';
+  char *end = field;
+  for (; *end; end++)
+    if (iscntrl((unsigned char)*end)) *end = ' ';
+  while (end > field && end[-1] == ' ') *--end = '\0';
   return TILEBED_OK;
 }
 

@@ -2,6 +2,8 @@
 #include "bench/comparison.h"
 
 #include "base/arithmetic.h"
+#include "bench/epilogue_check.h"
+#include "bench/kernels/elementwise.h"
 #include "plan/handle.h"
 #include "testbed/projection.h"
 
@@ -10,7 +12,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SAMPLES_IN_BUDGET = 10, FEWEST_FINAL_SAMPLES = 4, MOST_SAMPLES = 1000, SCREENING_SHARE = 3 };
+enum {
+  SAMPLES_IN_BUDGET = 10,
+  FEWEST_FINAL_SAMPLES = 4,
+  MOST_SAMPLES = 1000,
+  SCREENING_SHARE = 3,
+  QUICK_CALLS = 32,
+  LONG_CALL_US = 500
+};
 
 void tb_context_open(tb_bench_context *context, tilebed_handle *handle, tb_timer *timer, double budget_us) {
   *context = (tb_bench_context){.handle = handle,
@@ -22,11 +31,21 @@ void tb_context_open(tb_bench_context *context, tilebed_handle *handle, tb_timer
 
 void tb_context_close(tb_bench_context *context) { tb_arena_release(&context->arena); }
 
+static int most_calls(const tb_bench_context *context) { return context->quick ? QUICK_CALLS : TB_MAX_SETS; }
+
 tilebed_status tb_context_load(tb_bench_context *context, const tb_workload *workload) {
-  TB_TRY(tb_operands_place(&context->arena, workload, context->timer->stream, &context->operands));
+  extern const tb_sources tb_bench_sources;
+  const tb_program program = {.file = "elementwise.c", .entry = "elementwise", .overlay = tb_bench_sources};
+  tb_device *device = context->reference.device;
+  if (workload->timing == TB_TIMING_ELEMENTWISE && !context->elementwise)
+    TB_TRY(device->calls->load(device, &program, (tb_block_shape){.threads = ELEMENTWISE_THREADS},
+                               &context->elementwise));
+  TB_TRY(tb_operands_place(&context->arena, workload, most_calls(context), context->timer->stream,
+                           &context->operands));
   for (int slice = 0; slice < tb_operands_slices(&context->operands); slice++) {
     const tb_job job = tb_operands_slice(&context->operands, slice);
     TB_TRY(tb_fill_for_timing(&context->reference, &job, (uint64_t)slice));
+    TB_TRY(tb_fill_bias(&context->reference, &job.parts[TB_MAIN]));
   }
   return TILEBED_OK;
 }
@@ -51,11 +70,28 @@ static tilebed_status call_peer(const tb_sample *sample, const tb_job *job) {
   return TILEBED_OK;
 }
 
+/* Rounding the range out to whole vectors keeps it inside the arena, whose operands start on 256 bytes. */
+static tilebed_status rewrite_a(const tb_sample *sample, int set) {
+  const tb_operands *operands = sample->operands;
+  const size_t start = (size_t)set * operands->a_bytes, first = start / 16;
+  const elementwise_parameters parameters = {operands->a + 16 * first,
+                                             (long long)((start + operands->a_bytes + 15) / 16 - first), 0};
+  return sample->device->calls->launch(
+      sample->device, &(tb_launch){.kernel = sample->elementwise,
+                                   .blocks = tb_divide_up(parameters.vectors, ELEMENTWISE_THREADS),
+                                   .parameters = &parameters,
+                                   .parameter_bytes = sizeof parameters,
+                                   .stream = operands->sets[set].parts[TB_MAIN].stream});
+}
+
 tilebed_status tb_sample_call(const tb_sample *sample) {
   const tb_operands *operands = sample->operands;
-  for (int call = 0; call < sample->calls; call++)
-    TB_TRY(sample->handle ? call_ours(sample, &operands->sets[call % operands->count])
-                          : call_peer(sample, &operands->peer_sets[call % operands->count]));
+  for (int call = 0; call < sample->calls; call++) {
+    const int set = call % operands->count;
+    if (sample->elementwise) TB_TRY(rewrite_a(sample, set));
+    TB_TRY(sample->handle ? call_ours(sample, &operands->sets[set])
+                          : call_peer(sample, &operands->peer_sets[set]));
+  }
   return TILEBED_OK;
 }
 
@@ -64,21 +100,27 @@ static tilebed_status time_sample(tb_bench_context *context, const tb_sample *sa
 }
 
 static tilebed_status record_sample(tb_bench_context *context, tb_sample *sample) {
-  return sample->operands->workload->eager ? TILEBED_OK : context->timer->record(context->timer, sample);
+  return sample->operands->workload->timing == TB_TIMING_EAGER
+             ? TILEBED_OK
+             : context->timer->record(context->timer, sample);
 }
 
 static tilebed_status warm_up(tb_bench_context *context, tb_candidate *candidate) {
+  candidate->sample.device = context->reference.device;
+  if (context->operands.workload->timing == TB_TIMING_ELEMENTWISE)
+    candidate->sample.elementwise = context->elementwise;
   /* The first call loads code, and the second gives a rough time. */
   TB_TRY(tb_sample_call(&candidate->sample));
   TB_TRY(time_sample(context, &candidate->sample, &candidate->us));
   /* A sample is whole passes over the sets, so that the next sample does not start on what this one left
    * cached. */
-  const int sets = context->operands.count, most_passes = TB_MAX_SETS / sets;
+  const int sets = context->operands.count, most_passes = most_calls(context) / sets;
   const double passes = context->budget_us / SAMPLES_IN_BUDGET / (candidate->us * sets);
   candidate->sample.calls = sets * (int)fmax(1, fmin(round(passes), most_passes));
   TB_TRY(record_sample(context, &candidate->sample));
-  double uploading_us; /* a graph's first launch is slow */
-  return candidate->sample.graph ? time_sample(context, &candidate->sample, &uploading_us) : TILEBED_OK;
+  /* A graph's first launch also uploads it, which a short sample would show. */
+  if (!candidate->sample.graph || (context->quick && candidate->us > LONG_CALL_US)) return TILEBED_OK;
+  return time_sample(context, &candidate->sample, &(double){0});
 }
 
 tilebed_status tb_prepare_peer(tb_bench_context *context, const tb_contender steps[TB_MOST_STEPS],
@@ -126,17 +168,13 @@ static int place_in_order(int round, int candidate, int count) {
   return round * count + (round % 2 ? count - 1 - candidate : candidate);
 }
 
-static int compare_times(const void *left, const void *right) {
-  return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
-}
-
 static int compare_candidates(const void *left, const void *right) {
-  return compare_times(&(*(tb_candidate *const *)left)->us, &(*(tb_candidate *const *)right)->us);
+  const double first = (*(tb_candidate *const *)left)->us, second = (*(tb_candidate *const *)right)->us;
+  return (first > second) - (first < second);
 }
 
 static void summarise(tb_candidate *candidate, double *samples, int count) {
-  qsort(samples, (size_t)count, sizeof *samples, compare_times);
-  const double median = (samples[(count - 1) / 2] + samples[count / 2]) / 2;
+  const double median = tb_median(samples, count);
   candidate->us = median / candidate->sample.calls;
   candidate->spread = (samples[count - 1 - count / 4] - samples[count / 4]) / median;
   candidate->samples = count;
@@ -188,8 +226,15 @@ static tilebed_status project(tb_bench_context *context, const tb_sample *sample
   for (int slice = 0; *right && slice < tb_operands_slices(&context->operands); slice++) {
     const tb_job job = tb_operands_slice(&context->operands, slice);
     tb_verdict verdict;
-    TB_TRY(tb_projection_check(&context->reference, &job, (uint64_t)slice, 0, run_again,
-                               &(rerun){context, sample}, &verdict));
+    const tb_workload *workload = context->operands.workload;
+    tilebed_problem problem = job.parts[TB_MAIN];
+    if (sample->steps[0].skips_activation) problem.activation = TILEBED_IDENTITY;
+    if (workload->bias || workload->activation)
+      TB_TRY(
+          tb_epilogue_check(&context->reference, &problem, run_again, &(rerun){context, sample}, &verdict));
+    else
+      TB_TRY(tb_projection_check(&context->reference, &job, (uint64_t)slice, 0, run_again,
+                                 &(rerun){context, sample}, &verdict));
     *right = verdict.check == TB_PASSED;
     if (!*right) tb_set_error("%s", verdict.message);
   }

@@ -14,6 +14,8 @@ typedef struct {
   tilebed_handle *handle;
   tb_timer *timer;
   double budget_us; /* of device time, for one contender in one final */
+  bool quick;       /* samples are short, and the peer's results are not verified */
+  const tb_kernel *elementwise;
   tb_arena arena;
   tb_device_reference reference;
   tb_operands operands; /* the present workload's */

@@ -2,14 +2,16 @@
 #include "bench/context.h"
 
 #include "base/arithmetic.h"
-#include "cli/command.h"
+#include "base/error.h"
+#include "plan/catalogue.h"
 
-#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+enum { MOST_SLOWDOWN = 4 };
 
 static tilebed_status open_timed(const tilebed_options *options, tilebed_handle **handle, tb_timer **timer) {
   TB_TRY(tilebed_create(handle, options));
@@ -18,16 +20,15 @@ static tilebed_status open_timed(const tilebed_options *options, tilebed_handle 
   return status;
 }
 
-tilebed_status tb_context_open_gpu(const tb_bench_options *shared, const char *tuning_file,
+tilebed_status tb_context_open_gpu(const tilebed_options *options, double budget_us,
                                    tb_bench_context **context) {
-  const tilebed_options options = {.device = shared->device, .tuning_file = tuning_file};
   *context = malloc(sizeof **context);
   if (!*context) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory to start");
   tilebed_handle *handle;
   tb_timer *timer;
-  const tilebed_status status = open_timed(&options, &handle, &timer);
+  const tilebed_status status = open_timed(options, &handle, &timer);
   if (status == TILEBED_OK) {
-    tb_context_open(*context, handle, timer, 1e3 * (double)shared->budget_ms);
+    tb_context_open(*context, handle, timer, budget_us);
     return TILEBED_OK;
   }
   free(*context);
@@ -50,48 +51,80 @@ bool tb_context_is_alive(const tb_bench_context *context, FILE *table) {
   return false;
 }
 
-void tb_compile_ahead(tilebed_handle *handle, const tb_workload *workload, const tilebed_choice *choice) {
-  tb_job job = tb_operands_pretend(workload);
-  if (choice) job.parts[TB_MAIN].choice = *choice;
-  tilebed_plan *plan;
-  if (tb_job_plan(handle, &job, &plan) == TILEBED_OK) tilebed_plan_destroy(plan);
+typedef struct {
+  const tb_workload *workload;
+  tb_estimate *estimates;
+  int count, most;
+} estimate_list;
+
+static void add_estimate(const tilebed_choice *choice, double estimated_us, void *argument) {
+  estimate_list *list = argument;
+  if (list->count == list->most ||
+      (list->count && estimated_us > MOST_SLOWDOWN * list->estimates->estimated_us))
+    return;
+  tb_estimate *added = &list->estimates[list->count++];
+  *added = (tb_estimate){list->workload, .choice = *choice, .estimated_us = estimated_us};
+  added->choice.kernel = NULL;
+  snprintf(added->kernel, sizeof added->kernel, "%s", choice->kernel);
+}
+
+int tb_estimate_candidates(tilebed_handle *handle, const tb_workload *workload, int most,
+                           tb_estimate *estimates) {
+  estimate_list list = {workload, estimates, .most = most};
+  const tb_job job = tb_operands_pretend(workload);
+  if (job.family == TB_PLAIN) tb_catalogue_candidates(handle, &job.parts[TB_MAIN], add_estimate, &list);
+  return list.count;
 }
 
 typedef struct {
-  atomic_size_t next;
+  tilebed_handle *handle;
+  bool forced;
+  tb_estimate *items; /* sorted by kernel */
   size_t count;
-  void (*work)(size_t index, const void *argument);
-  const void *argument;
-} job;
+  atomic_size_t next;
+} compile_queue;
 
-static void *work_on(void *argument) {
-  job *shared = argument;
-  for (size_t index; (index = atomic_fetch_add(&shared->next, 1)) < shared->count;)
-    shared->work(index, shared->argument);
+/* Makes two passes, of which the first takes each kernel only once. Otherwise similar problems would have
+ * many threads compile the same kernel at the same time. */
+static void *plan_queue(void *argument) {
+  compile_queue *queue = argument;
+  for (size_t turn; (turn = queue->next++) < 2 * queue->count;) {
+    const tb_estimate *item = &queue->items[turn % queue->count];
+    const bool repeated = item > queue->items && *item->kernel && strcmp(item->kernel, item[-1].kernel) == 0;
+    if (repeated != (turn >= queue->count)) continue;
+    tb_job job = tb_operands_pretend(item->workload);
+    tilebed_choice *choice = &job.parts[TB_MAIN].choice;
+    if (queue->forced) *choice = item->choice, choice->kernel = item->kernel;
+    tilebed_plan *plan;
+    if (tb_job_plan(queue->handle, &job, &plan) == TILEBED_OK) tilebed_plan_destroy(plan);
+  }
   return NULL;
 }
 
-void tb_in_parallel(size_t count, void (*work)(size_t index, const void *argument), const void *argument) {
-  job shared = {.count = count, .work = work, .argument = argument};
+static int by_kernel(const void *left, const void *right) {
+  return strcmp(((const tb_estimate *)left)->kernel, ((const tb_estimate *)right)->kernel);
+}
+
+void tb_compile_ahead(tilebed_handle *handle, const tb_workloads *workloads, int candidates) {
+  compile_queue queue = {handle, candidates > 0,
+                         .items =
+                             calloc(workloads->count * (size_t)TB_MAX(candidates, 1), sizeof(tb_estimate))};
+  if (!queue.items) return;
+  for (const tb_workload *workload = workloads->items; workload < workloads->items + workloads->count;
+       workload++) {
+    tb_estimate *items = &queue.items[queue.count];
+    items->workload = workload;
+    memcpy(items->kernel, workload->kernel, sizeof items->kernel);
+    const int found =
+        *items->kernel ? 0 : tb_estimate_candidates(handle, workload, TB_MAX(candidates, 1), items);
+    queue.count += candidates ? (size_t)found : 1;
+  }
+  qsort(queue.items, queue.count, sizeof *queue.items, by_kernel);
   pthread_t others[63];
   const size_t wanted = TB_MIN((size_t)sysconf(_SC_NPROCESSORS_ONLN) - 1, TB_COUNT(others));
   size_t started = 0;
-  while (started < wanted && pthread_create(&others[started], NULL, work_on, &shared) == 0) started++;
-  work_on(&shared);
+  while (started < wanted && pthread_create(&others[started], NULL, plan_queue, &queue) == 0) started++;
+  plan_queue(&queue);
   while (started) pthread_join(others[--started], NULL);
-}
-
-tilebed_status tb_output_open(const char *path, FILE **file) {
-  *file = NULL;
-  if (!path) return TILEBED_OK;
-  *file = fopen(path, "we");
-  return *file ? TILEBED_OK : TB_FAIL(TILEBED_INVALID_ARGUMENT, "cannot write %s: %s", path, strerror(errno));
-}
-
-bool tb_output_close(const char *path, FILE *file) {
-  if (!file) return true;
-  const bool spoiled = ferror(file);
-  if (fclose(file) == 0 && !spoiled) return true;
-  tb_complain(TB_EXIT_FAILED, "could not write all of %s", path);
-  return false;
+  free(queue.items);
 }

@@ -76,6 +76,8 @@ static void finish(tb_bench_context *context, const tb_candidate *candidate, tb_
                         .spread = candidate->spread,
                         .calls = candidate->samples * candidate->sample.calls};
   snprintf(timing->name, sizeof timing->name, "%s", candidate->name);
+  timing->status = TB_UNVERIFIED;
+  if (context->quick && !candidate->sample.handle) return;
   bool right;
   const tilebed_status status = tb_verify(context, candidate, &right);
   /* A time that could not be verified is not given. */

@@ -22,7 +22,7 @@ typedef struct {
   int64_t element_bytes[MOST_OPERANDS];
   int64_t matrix_bytes[MOST_OPERANDS]; /* from one to the next; for groups, the mean */
   int64_t starts[MOST_OPERANDS];
-  int64_t set_bytes, table_start, table_bytes;
+  int64_t set_bytes, bias_start, table_start, table_bytes;
   uintptr_t base;
 } layout;
 
@@ -46,6 +46,10 @@ static layout layout_of(const tb_workload *workload, int sets) {
     at.table_start +=
         tb_round_up(is_middle && operand == A ? packed : at.matrices * at.matrix_bytes[operand], ALIGNMENT);
   }
+  at.bias_start = at.table_start; /* one bias serves every set */
+  if (workload->bias)
+    at.table_start +=
+        tb_round_up(TB_MAX(workload->m * workload->batch, workload->n) * at.element_bytes[D], ALIGNMENT);
   if (workload->batching == TILEBED_ARRAY)
     at.table_bytes = at.matrices * at.operands * (int64_t)sizeof(void *);
   if (workload->batching == TILEBED_GROUPED) at.table_bytes = at.matrices * (int64_t)sizeof(tilebed_group);
@@ -70,9 +74,18 @@ static void point_at(tb_job *job, int operand, void *data, int64_t batch_stride)
   }
 }
 
+static tb_job job_with_bias(const layout *at) {
+  tb_job job = tb_workload_job(at->workload);
+  tilebed_problem *problem = &job.parts[TB_MAIN];
+  if (at->workload->bias)
+    problem->bias = (tilebed_vector){address(at, at->bias_start), problem->d.type,
+                                     .axis = problem->d.layout ? TILEBED_PER_ROW : TILEBED_PER_COLUMN};
+  return job;
+}
+
 /* Every `step`th matrix from `first`, as a batch of the given kind. */
 static tb_job batch_job(const layout *at, tilebed_batch batch, int64_t first, int64_t step) {
-  tb_job job = tb_workload_job(at->workload);
+  tb_job job = job_with_bias(at);
   job.parts[TB_MAIN].batch = job.parts[TB_OTHER].batch = batch;
   for (int operand = A; operand < at->operands; operand++) {
     const int64_t pointer = at->table_start + (operand * at->matrices + first) * (int64_t)sizeof(void *);
@@ -88,7 +101,7 @@ static tb_job set_job(const layout *at, int set, tilebed_batching kind) {
   const int64_t count = at->workload->batch, first = set * count;
   if (kind != TILEBED_GROUPED)
     return batch_job(at, (tilebed_batch){kind, .count = kind ? count : 0}, first, 1);
-  tb_job job = tb_workload_job(at->workload);
+  tb_job job = job_with_bias(at);
   job.parts[TB_MAIN].batch.groups = address(at, at->table_start + first * (int64_t)sizeof(tilebed_group));
   return job;
 }
@@ -165,21 +178,25 @@ static tb_job bound_to(tb_operands *operands, void *stream, tb_job job) {
   return job;
 }
 
-tilebed_status tb_operands_place(tb_arena *arena, const tb_workload *workload, void *stream,
+static int input_a(const tb_workload *workload) { return workload->family == TB_FUSED ? EACH_PART + A : A; }
+
+tilebed_status tb_operands_place(tb_arena *arena, const tb_workload *workload, int most_sets, void *stream,
                                  tb_operands *operands) {
   const double span = CACHE_MULTIPLE * (double)tb_handle_device(arena->handle)->info.l2_bytes;
   const double wanted = ceil(span / (double)layout_of(workload, 1).set_bytes);
-  layout at = layout_of(workload, (int)fmax(1, fmin(wanted, TB_MAX_SETS)));
+  layout at = layout_of(workload, (int)fmax(1, fmin(wanted, most_sets)));
   TB_TRY(reserve(arena, (size_t)(at.table_start + at.table_bytes)));
   at.base = (uintptr_t)arena->memory;
 
   *operands = (tb_operands){.workload = workload,
                             .memory = arena->memory,
                             .count = at.sets,
+                            .a = matrix_address(&at, input_a(workload), 0),
+                            .a_bytes = (size_t)(workload->batch * at.matrix_bytes[input_a(workload)]),
                             .alpha = workload->alpha,
                             .beta = workload->beta,
                             .alignment = alignment_of(&at),
-                            .fits_in_cache = wanted > TB_MAX_SETS};
+                            .fits_in_cache = wanted > most_sets};
   const tilebed_batching kind = workload->batching;
   const tilebed_batching peers_kind = workload->family == TB_PLANAR && kind ? TILEBED_STRIDED : kind;
   for (int set = 0; set < at.sets; set++) {

@@ -22,6 +22,8 @@ typedef struct {
   tb_job sets[TB_MAX_SETS]; /* C is D */
   /* The same, but a planar batch is always strided: that is how four plain products run fastest. */
   tb_job peer_sets[TB_MAX_SETS];
+  char *a;            /* each set's A in turn */
+  size_t a_bytes;     /* of one set */
   double alpha, beta; /* of all of those */
   uint32_t alignment; /* bytes, up to 256, that divide the address of each set's A, B and D */
   bool fits_in_cache; /* even all the sets are too small to push one another out */
@@ -29,7 +31,7 @@ typedef struct {
 
 /* Lays the operands out, but does not fill them. Borrows from `workload`. Fails with TILEBED_OUT_OF_MEMORY if
  * they do not fit. */
-tilebed_status tb_operands_place(tb_arena *arena, const tb_workload *workload, void *stream,
+tilebed_status tb_operands_place(tb_arena *arena, const tb_workload *workload, int most_sets, void *stream,
                                  tb_operands *operands);
 
 /* For filling and verifying, all the sets together are cut into slices, each a strided batch on the default

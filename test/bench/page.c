@@ -36,8 +36,8 @@ static void draw_class(FILE *file, const tb_bench_results *results, const tb_cla
                        const tb_axis *x, double middle) {
   fprintf(file, "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"end\">", x->from - 8, middle + 4);
   tb_html_text(summary->name, file);
-  fprintf(file, "</text><text x=\"%.1f\" y=\"%.1f\">mean %.2f, worst %.2f</text>\n", x->to + 8, middle + 4,
-          summary->ratio, tb_result_ratio(summary->worst));
+  fprintf(file, "</text><text x=\"%.1f\" y=\"%.1f\">mean %.2f, median %.2f, worst %.2f</text>\n", x->to + 8,
+          middle + 4, summary->ratio, summary->median, tb_result_ratio(summary->worst));
   int drawn = 0;
   for (size_t at = 0; at < results->count; at++) {
     const tb_bench_result *result = &results->items[at];
@@ -57,7 +57,7 @@ static void draw_ratios(FILE *file, const tb_bench_results *results) {
   int classes;
   tb_overall_ratio(results, &classes);
   if (classes == 0) return;
-  tb_axis x = {.from = 150, .to = 740};
+  tb_axis x = {.from = 150, .to = 670};
   const tb_axis y = {.from = classes * ROW_HEIGHT, .to = 0};
   tb_axis_cover(&x, 1);
   for (size_t at = 0; at < results->count; at++)

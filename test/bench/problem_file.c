@@ -14,7 +14,6 @@
 
 enum { HEADER_WITHIN_LINES = 100 };
 
-static const char *const timings[] = {"graph", "eager", NULL};
 static const char *const answers[] = {"no false 0 none", "yes true 1", NULL};
 
 #define FIELD(name) offsetof(tb_workload, name), sizeof(((tb_workload *)0)->name)
@@ -36,7 +35,7 @@ static const tb_column columns[] = {
     {"n", TB_CELL_EXTENT, FIELD(n), NULL},
     {"k", TB_CELL_EXTENT, FIELD(k), NULL},
     {"batch batch_count batch_size batches num_batches b l", TB_CELL_EXTENT, FIELD(batch), NULL},
-    {"timing", TB_CELL_SWITCH, FIELD(eager), timings},
+    {"timing", TB_CELL_WORD, FIELD(timing), tb_timing_words},
     {"batching", TB_CELL_WORD, FIELD(batching), tb_batching_names},
     {"operation", TB_CELL_WORD, FIELD(family), tb_family_names},
     {"middle", TB_CELL_SIZE, FIELD(middle), NULL},
@@ -45,6 +44,8 @@ static const tb_column columns[] = {
     {"output_layout", TB_CELL_LETTERS, FIELD(output_layout), NULL},
     {"alpha", TB_CELL_REAL, FIELD(alpha), NULL},
     {"beta", TB_CELL_REAL, FIELD(beta), NULL},
+    {"bias has_bias use_bias", TB_CELL_SWITCH, FIELD(bias), answers},
+    {"activation activation_type act", TB_CELL_WORD, FIELD(activation), tb_activation_words},
     {"tiling", TB_CELL_WORD, FIELD(tiling), tb_tiling_names},
     {"split_k", TB_CELL_COUNT, FIELD(split_k), NULL},
     {"stream_k", TB_CELL_SWITCH, FIELD(stream_k), answers},
@@ -58,7 +59,7 @@ static const tb_column columns[] = {
 enum { USUAL_COLUMNS = 10, COLUMNS = TB_COUNT(columns), WRITTEN_COLUMNS = COLUMNS - 4 };
 
 /* These titles often mean something else, so they count only if the first row's value makes sense. */
-static const char vague_titles[] = "type precision trans transpose a b c d l batch_size";
+static const char vague_titles[] = "type precision trans transpose a b c d l batch_size act";
 
 typedef struct {
   tb_csv_record titles;
@@ -234,6 +235,20 @@ tilebed_status tb_problem_file_read(const char *path, FILE *notes, tb_workloads 
   const tilebed_status status = tb_problem_file_parse(path, text, notes, list);
   free(text);
   return status;
+}
+
+tilebed_status tb_workloads_set(tb_workloads *list, const char *assignment) {
+  char title[32];
+  const int length = (int)strcspn(assignment, "=");
+  snprintf(title, sizeof title, "%.*s", length, assignment);
+  const tb_column *column = columns;
+  while (column <= columns + WRITTEN_COLUMNS && !tb_spells(title, column->titles)) column++;
+  TB_REQUIRE(assignment[length] && column <= columns + WRITTEN_COLUMNS,
+             "--set takes COLUMN=VALUE, such as input=bf16, not '%s'", assignment);
+  for (size_t at = 0; at < list->count; at++)
+    TB_REQUIRE(!tb_cell_read(column, assignment + length + 1, &list->items[at]), "--set %s must be %s", title,
+               tilebed_last_error());
+  return TILEBED_OK;
 }
 
 tb_columns tb_columns_for(const tb_workloads *list) {

@@ -13,6 +13,9 @@ enum { TB_MAX_PROBLEM_FILE_BYTES = 4 << 20 };
 tilebed_status tb_problem_file_parse(const char *origin, const char *text, FILE *notes, tb_workloads *list);
 tilebed_status tb_problem_file_read(const char *path, FILE *notes, tb_workloads *list);
 
+/* Takes "COLUMN=VALUE", and gives every workload that value. */
+tilebed_status tb_workloads_set(tb_workloads *list, const char *assignment);
+
 /* A set of columns, one bit each. */
 typedef uint32_t tb_columns;
 

@@ -2,12 +2,14 @@
 #include "bench/results.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 const char *tb_result_status_name(tb_result_status status) {
   static const char *const names[] = {
       [TB_NOT_ASKED] = "",         [TB_REFUSED] = "refused", [TB_NO_ROOM] = "no room",
-      [TB_CALL_FAILED] = "failed", [TB_WRONG] = "wrong",     [TB_VERIFIED] = "verified"};
+      [TB_CALL_FAILED] = "failed", [TB_WRONG] = "wrong",     [TB_UNVERIFIED] = "unverified",
+      [TB_VERIFIED] = "verified"};
   return names[status];
 }
 
@@ -24,10 +26,20 @@ double tb_result_ratio(const tb_bench_result *result) {
                                                                        : 0;
 }
 
+static int ascending(const void *left, const void *right) {
+  return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
+}
+
+double tb_median(double *values, int count) {
+  qsort(values, (size_t)count, sizeof *values, ascending);
+  return count ? (values[(count - 1) / 2] + values[count / 2]) / 2 : 0;
+}
+
 static double mean_of(double sum_of_logs, int count) { return count ? exp(sum_of_logs / count) : 0; }
 
 static tb_class_summary summarise(const tb_bench_results *results, const char *name) {
   tb_class_summary summary = {.name = name};
+  double ratios[TB_MAX_WORKLOADS];
   for (const tb_bench_result *result = results->items; result < results->items + results->count; result++) {
     if (strcmp(result->workload->class_name, name) != 0) continue;
     summary.problems++;
@@ -38,13 +50,14 @@ static tb_class_summary summarise(const tb_bench_results *results, const char *n
     summary.gb_per_s += log(tb_gb_per_s(result->workload, &result->ours));
     const double ratio = tb_result_ratio(result);
     if (ratio == 0) continue;
-    summary.compared++;
+    ratios[summary.compared++] = ratio;
     summary.ratio += log(ratio);
     if (!summary.worst || ratio < tb_result_ratio(summary.worst)) summary.worst = result;
   }
   summary.tflops = mean_of(summary.tflops, summary.verified);
   summary.gb_per_s = mean_of(summary.gb_per_s, summary.verified);
   summary.ratio = mean_of(summary.ratio, summary.compared);
+  summary.median = tb_median(ratios, summary.compared);
   return summary;
 }
 

@@ -11,7 +11,8 @@ typedef enum {
   TB_REFUSED,
   TB_NO_ROOM,     /* in the device's memory */
   TB_CALL_FAILED, /* any other error */
-  TB_WRONG,       /* this and the next have a time */
+  TB_WRONG,       /* this and the rest have a time */
+  TB_UNVERIFIED,
   TB_VERIFIED
 } tb_result_status;
 
@@ -42,9 +43,17 @@ typedef struct {
   int problems, verified;
   int compared, refused; /* by the peer */
   double tflops, gb_per_s, ratio;
+  double median;                /* of the ratios */
   const tb_bench_result *worst; /* by ratio; NULL if nothing was compared */
 } tb_class_summary;
 
+/* How many problems a run saw through, and how many went wrong. */
+typedef struct {
+  size_t passed, failed;
+} tb_tally;
+
+/* Sorts the values. */
+double tb_median(double *values, int count);
 static inline bool tb_timed(const tb_timing *timing) { return timing->status >= TB_WRONG; }
 /* One or two words: "refused". */
 const char *tb_result_status_name(tb_result_status status);

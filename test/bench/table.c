@@ -51,7 +51,7 @@ void tb_table_row(FILE *file, const tb_bench_results *results, const tb_bench_re
     fprintf(file, "    tilebed %s: %s\n", tb_result_status_name(ours->status), ours->note);
   else if (explain)
     fprintf(file, "    %s\n", ours->note);
-  if (peer->status > TB_REFUSED && peer->status != TB_VERIFIED)
+  if (peer->status > TB_REFUSED && peer->status <= TB_WRONG)
     fprintf(file, "    cuBLAS %s: %s\n", tb_result_status_name(peer->status), peer->note);
 }
 
@@ -62,17 +62,18 @@ static void summarise_class(FILE *file, const tb_class_summary *summary, bool wi
   if (summary->worst) {
     char label[TB_LABEL_BYTES];
     tb_workload_label(summary->worst->workload, label);
-    fprintf(file, " %6.3f %6.3f  %s", summary->ratio, tb_result_ratio(summary->worst), label);
+    fprintf(file, " %6.3f %6.3f %6.3f  %s", summary->ratio, summary->median, tb_result_ratio(summary->worst),
+            label);
   }
   fputc('\n', file);
 }
 
 void tb_table_summary(FILE *file, const tb_bench_results *results) {
-  fputs("\nGeometric means", file);
+  fputs("\nBy class. Means are geometric", file);
   if (results->peer)
     fputs(". The ratio is cuBLAS's time over ours, on the problems that it does not refuse.", file);
   fprintf(file, "\n%-*s %8s %8s %8s %6s", CLASS_WIDTH, "class", "problems", "verified", "TFLOP/s", "GB/s");
-  if (results->peer) fprintf(file, " %8s %6s %6s", "refused", "ratio", "worst");
+  if (results->peer) fprintf(file, " %8s %6s %6s %6s", "refused", "mean", "median", "worst");
   fputc('\n', file);
   tb_class_summary summary;
   for (size_t cursor = 0; tb_next_class(results, &cursor, &summary);)
@@ -90,7 +91,7 @@ void tb_results_csv_head(FILE *file, tb_columns columns) {
 static const char *verified_cell(const tb_bench_result *result) {
   if (result->ours.status == TB_WRONG) return "no";
   if (result->ours.status != TB_VERIFIED) return tb_result_status_name(result->ours.status);
-  return result->peer.status == TB_WRONG ? "ours only" : "yes";
+  return tb_timed(&result->peer) && result->peer.status != TB_VERIFIED ? "ours only" : "yes";
 }
 
 void tb_results_csv_row(FILE *file, tb_columns columns, const tb_bench_result *result) {

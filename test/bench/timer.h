@@ -3,7 +3,8 @@
 #define TB_BENCH_TIMER_H
 
 #include "bench/operands.h"
-#include "testbed/cublas/contender.h"
+#include "device/device.h"
+#include "testbed/cublas/peer.h"
 
 /* Calls made back to back on the sets in turn, and timed as one. */
 typedef struct {
@@ -12,6 +13,8 @@ typedef struct {
   const tilebed_choice *choice;      /* replaces the sets' own; may be NULL */
   tb_contender steps[TB_MOST_STEPS]; /* for a sample of the peer's; a step without a `run` is left out */
   int calls;
+  tb_device *device;
+  const tb_kernel *elementwise; /* runs before each call; may be NULL */
   void *graph; /* the timer's recording of the calls; without one they are made afresh each time */
 } tb_sample;
 

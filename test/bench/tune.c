@@ -5,9 +5,9 @@
 #include "bench/tune.h"
 
 #include "base/arithmetic.h"
+#include "base/error.h"
 #include "bench/context.h"
 #include "bench/formats.h"
-#include "plan/catalogue.h"
 #include "plan/handle.h"
 #include "testbed/rig.h"
 #include "tuning/tuning.h"
@@ -22,18 +22,16 @@ static const double noise = 1.02; /* times that differ by less are a tie */
 typedef struct {
   tb_candidate candidate; /* first, so that a comparison's candidates lead back here */
   tilebed_choice choice;
-  char kernel[TB_NAME_BYTES];
-  double estimated_us;
   int rank; /* from 1, by estimate */
 } ranked_choice;
 
 typedef struct {
   tb_bench_context *context;
-  const tb_workloads *workloads;
   const tb_tune_settings *settings;
   tb_columns columns;
-  size_t tuned, failed;
+  tb_tally tally;
 
+  tb_estimate estimates[TB_MOST_CANDIDATES];
   ranked_choice candidates[TB_MOST_CANDIDATES]; /* the present workload's, in order of rank */
   int count;
   char passed[TB_MAX_WORKLOADS][TB_NAME_BYTES]; /* kernels that the testbed has passed */
@@ -45,42 +43,10 @@ static bool is_tunable(const tuner *self, const tb_workload *workload) {
   return workload->family == TB_PLAIN && !(workload->math && self->settings->tuning_file);
 }
 
-/* ---- Compiling ---- */
-
-typedef struct {
-  tilebed_handle *handle;
-  const tb_workload *workload;
-  int to_skip;
-} compilation;
-
-static void compile_candidate(const tilebed_choice *choice, double estimated_us, void *argument) {
-  (void)estimated_us;
-  compilation *wanted = argument;
-  if (wanted->to_skip-- == 0) tb_compile_ahead(wanted->handle, wanted->workload, choice);
-}
-
-static void compile_one(size_t index, const void *argument) {
-  const tuner *self = argument;
-  const size_t each = (size_t)self->settings->candidates;
-  compilation wanted = {self->context->handle, &self->workloads->items[index / each], (int)(index % each)};
-  const tb_job job = tb_operands_pretend(wanted.workload);
-  if (is_tunable(self, wanted.workload))
-    tb_catalogue_candidates(wanted.handle, &job.parts[TB_MAIN], compile_candidate, &wanted);
-}
-
-/* ---- The screening ---- */
-
-static void add_candidate(const tilebed_choice *choice, double estimated_us, void *argument) {
-  tuner *self = argument;
-  if (self->count == self->settings->candidates) return;
-  ranked_choice *added = &self->candidates[self->count++];
-  *added = (ranked_choice){.choice = *choice, .estimated_us = estimated_us, .rank = self->count};
-  snprintf(added->kernel, sizeof added->kernel, "%s", choice->kernel);
-  added->choice.kernel = added->kernel;
-}
+/* ---- Screening ---- */
 
 static void describe(FILE *file, const ranked_choice *entry) {
-  fputs(tb_short_kernel_name(entry->kernel), file);
+  fputs(tb_short_kernel_name(entry->choice.kernel), file);
   if (entry->choice.split_k > 1) fprintf(file, " split_k=%" PRId32, entry->choice.split_k);
   if (entry->choice.stream_k) fputs(" stream_k", file);
 }
@@ -91,16 +57,18 @@ static void report_failure(tuner *self, const ranked_choice *entry, tilebed_stat
   fputs("    ", table);
   if (entry) describe(table, entry);
   fprintf(table, "%s%s\n", entry ? ": " : "", tilebed_last_error());
-  self->failed += status != TILEBED_OUT_OF_MEMORY && status != TILEBED_UNSUPPORTED;
+  self->tally.failed += status != TILEBED_OUT_OF_MEMORY && status != TILEBED_UNSUPPORTED;
 }
 
 /* Returns how many are in the field. */
 static int prepare_candidates(tuner *self, tb_candidate **field) {
-  self->count = 0;
-  tb_catalogue_candidates(self->context->handle, &self->context->operands.sets[0].parts[TB_MAIN],
-                          add_candidate, self);
+  self->count = tb_estimate_candidates(self->context->handle, self->context->operands.workload,
+                                       self->settings->candidates, self->estimates);
   int prepared = 0;
   for (ranked_choice *entry = self->candidates; entry < self->candidates + self->count; entry++) {
+    const int rank = (int)(entry - self->candidates);
+    *entry = (ranked_choice){.choice = self->estimates[rank].choice, .rank = rank + 1};
+    entry->choice.kernel = self->estimates[rank].kernel;
     const tilebed_status status = tb_prepare_ours(self->context, &entry->choice, &entry->candidate);
     if (status == TILEBED_OK)
       field[prepared++] = &entry->candidate;
@@ -114,8 +82,9 @@ static void write_candidates(const tuner *self, const tb_workload *workload, FIL
   for (const ranked_choice *entry = self->candidates; entry < self->candidates + self->count; entry++) {
     if (!entry->candidate.samples) continue;
     tb_columns_write_row(csv, self->columns, workload);
-    fprintf(csv, ",%s,%" PRId32 ",%d,%d,%.3f,%.3f\n", entry->kernel, entry->choice.split_k,
-            entry->choice.stream_k, entry->rank, entry->estimated_us, entry->candidate.us);
+    fprintf(csv, ",%s,%" PRId32 ",%d,%d,%.3f,%.3f\n", entry->choice.kernel, entry->choice.split_k,
+            entry->choice.stream_k, entry->rank, self->estimates[entry->rank - 1].estimated_us,
+            entry->candidate.us);
   }
 }
 
@@ -151,7 +120,7 @@ static tilebed_status check_kernel(tuner *self, const char *kernel) {
 static tilebed_status check_winner(tuner *self, const ranked_choice *winner) {
   bool right;
   TB_TRY(tb_verify(self->context, &winner->candidate, &right));
-  return right ? check_kernel(self, winner->kernel) : TILEBED_DEVICE_ERROR;
+  return right ? check_kernel(self, winner->choice.kernel) : TILEBED_DEVICE_ERROR;
 }
 
 /* `untuned` may be NULL. */
@@ -225,32 +194,32 @@ static tilebed_status tune_one(tuner *self, const tb_workload *workload) {
   return status;
 }
 
-tb_exit_status tb_tune_run(tb_bench_context *context, const tb_workloads *workloads,
-                           const tb_tune_settings *settings) {
+tb_tally tb_tune_run(tb_bench_context *context, const tb_workloads *workloads,
+                     const tb_tune_settings *settings) {
   tuner *self = calloc(1, sizeof *self);
-  if (!self) return (tb_exit_status)tb_complain(TB_EXIT_NOTHING_RAN, "no memory for the tuner");
+  if (!self) {
+    fputs("There is no memory for the tuner.\n", settings->table);
+    return (tb_tally){0};
+  }
   self->context = context;
-  self->workloads = workloads;
   self->settings = settings;
   self->columns = tb_columns_for(workloads);
   if (settings->csv) {
     tb_columns_write_header(settings->csv, self->columns);
     fputs(",kernel,split_k,stream_k,rank,estimated_us,us\n", settings->csv);
   }
-  tb_in_parallel(workloads->count * (size_t)settings->candidates, compile_one, self);
+  tb_compile_ahead(context->handle, workloads, settings->candidates);
   for (size_t at = 0; at < workloads->count && tb_context_is_alive(context, settings->table); at++) {
     const tilebed_status status = tune_one(self, &workloads->items[at]);
     if (status == TILEBED_OK)
-      self->tuned++;
+      self->tally.passed++;
     else
       report_failure(self, NULL, status);
     fflush(NULL);
   }
-  fprintf(settings->table, "%zu of %zu problems %s, with %zu failures\n", self->tuned, workloads->count,
-          settings->tuning_file ? "tuned" : "timed", self->failed);
-  const tb_exit_status status = self->failed  ? TB_EXIT_FAILED
-                                : self->tuned ? TB_EXIT_PASSED
-                                              : TB_EXIT_NOTHING_RAN;
+  fprintf(settings->table, "%zu of %zu problems %s, with %zu failures\n", self->tally.passed,
+          workloads->count, settings->tuning_file ? "tuned" : "timed", self->tally.failed);
+  const tb_tally tally = self->tally;
   free(self);
-  return status;
+  return tally;
 }

@@ -3,7 +3,6 @@
 #define TB_BENCH_TUNE_H
 
 #include "bench/comparison.h"
-#include "cli/command.h"
 #include "testbed/sweep.h"
 
 #include <stdio.h>
@@ -19,7 +18,7 @@ typedef struct {
 } tb_tune_settings;
 
 /* The workloads force no choice of their own. */
-tb_exit_status tb_tune_run(tb_bench_context *context, const tb_workloads *workloads,
-                           const tb_tune_settings *settings);
+tb_tally tb_tune_run(tb_bench_context *context, const tb_workloads *workloads,
+                     const tb_tune_settings *settings);
 
 #endif

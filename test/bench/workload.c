@@ -9,6 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char *const tb_timing_words[] = {"graph", "eager", "elementwise", NULL};
+const char *const tb_activation_words[] = {
+    "none identity linear", "relu", "gelu", "silu swish", "gelu_tanh gelu_new gelu_pytorch_tanh", NULL};
+
 static const double most_bytes = 0x1p50; /* far past any device, and far from overflowing a size */
 
 static char letter_of(tilebed_layout layout, bool conjugate) { return (conjugate ? "hci" : "tni")[layout]; }
@@ -99,6 +103,8 @@ static bool is_s32(double value) { return value == floor(value) && fabs(value) <
 static tilebed_status check_family(const tb_workload *workload) {
   const bool fused = workload->family == TB_FUSED, planar = workload->family == TB_PLANAR;
   TB_REQUIRE(fused == (workload->middle > 0), "a fused problem needs a middle, and no other has one");
+  TB_REQUIRE(!(fused || planar || *workload->layout == 'i') || !(workload->bias || workload->activation),
+             "fused, planar and interleaved problems take no bias or activation here");
   TB_REQUIRE(!fused || !workload->batching, "a fused problem is single, not a batch");
   TB_REQUIRE(!planar || workload->batching != TILEBED_GROUPED,
              "a planar batch is strided or an array, not grouped");
@@ -147,7 +153,7 @@ tb_job tb_workload_job(const tb_workload *workload) {
       .accumulator = workload->types.accumulator,
       .alpha = &workload->alpha,
       .beta = &workload->beta,
-      .activation = workload->family == TB_FUSED ? TILEBED_RELU : TILEBED_IDENTITY,
+      .activation = workload->family == TB_FUSED ? TILEBED_RELU : workload->activation,
       .math = workload->math,
       .batch = {.kind = workload->batching, .count = workload->batching ? workload->batch : 0},
       .choice = {.kernel = *workload->kernel ? workload->kernel : NULL,
@@ -221,7 +227,10 @@ void tb_workload_label(const tb_workload *workload, char label[TB_LABEL_BYTES]) 
   if (workload->tiling) fprintf(text, " tiling=%s", tb_tiling_names[workload->tiling]);
   if (workload->split_k) fprintf(text, " split_k=%" PRId32, workload->split_k);
   if (workload->stream_k) fputs(" stream_k", text);
-  if (workload->eager) fputs(" eager", text);
+  if (workload->bias) fputs(" bias", text);
+  const char *activation = tb_activation_words[workload->activation];
+  if (workload->activation) fprintf(text, " %.*s", (int)strcspn(activation, " "), activation);
+  if (workload->timing) fprintf(text, " %s", tb_timing_words[workload->timing]);
   fclose(text);
 }
 

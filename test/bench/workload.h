@@ -12,6 +12,15 @@ enum {
   TB_MAX_EXTENT = INT32_MAX /* of m, n, k and the batch */
 };
 
+typedef enum {
+  TB_TIMING_GRAPH,      /* a graph of calls, back to back */
+  TB_TIMING_EAGER,      /* plain calls, so that the host's time counts */
+  TB_TIMING_ELEMENTWISE /* a graph in which an ordinary elementwise kernel writes each call's A first */
+} tb_timing_mode;
+
+/* Lists of spellings (see cell.h), by value and ending in NULL. */
+extern const char *const tb_timing_words[], *const tb_activation_words[];
+
 /* As the columns of a problem file. One that was not stated takes its default in tb_workload_complete. */
 typedef struct {
   char class_name[TB_CLASS_BYTES];
@@ -24,7 +33,9 @@ typedef struct {
   tilebed_batching batching;
   double alpha, beta;
   tilebed_math math;
-  bool eager; /* time plain calls, not a graph's replay */
+  bool bias; /* one value for each element of D's contiguous dimension, as in cuBLASLt */
+  tilebed_activation activation;
+  tb_timing_mode timing;
   char kernel[TB_NAME_BYTES];
   tilebed_tiling tiling;
   int32_t split_k;

@@ -1,8 +1,8 @@
 /* `tilebed bench`. */
 #include "bench/bench.h"
 
-#include "bench/context.h"
 #include "bench/problem_file.h"
+#include "cli/bench_options.h"
 #include "testbed/cublas/cublas.h"
 #include "testbed/report/html.h"
 
@@ -60,7 +60,7 @@ static int run_with_outputs(const settings *asked, tb_bench_context *context, tb
   int status = asked->report ? tb_complain_of(tb_html_open(asked->report, "bench.html", &outputs.page)) : 0;
   if (!status) status = tb_complain_of(tb_output_open(asked->json, &outputs.json));
   if (!status) status = tb_complain_of(tb_output_open(asked->shared.csv, &outputs.csv));
-  if (!status) status = (int)tb_bench_run(context, peer, workloads, &outputs);
+  if (!status) status = (int)tb_exit_status_of(tb_bench_run(context, peer, workloads, &outputs));
   if (!tb_output_close("the report", outputs.page)) status = TB_EXIT_FAILED;
   if (!tb_output_close(asked->json, outputs.json)) status = TB_EXIT_FAILED;
   if (!tb_output_close(asked->shared.csv, outputs.csv)) status = TB_EXIT_FAILED;
@@ -88,7 +88,8 @@ static int run(const settings *asked, const tb_workloads *workloads) {
     return TB_EXIT_PASSED;
   }
   tb_bench_context *context;
-  int status = tb_complain_of(tb_context_open_gpu(&asked->shared, asked->tuning, &context));
+  int status =
+      tb_complain_of(tb_options_open_gpu(&asked->shared, asked->tuning, DEFAULT_BUDGET_MS, &context));
   if (status) return status;
   status = asked->versus ? run_against_cublas(asked, context, workloads)
                          : run_with_outputs(asked, context, NULL, workloads);
@@ -105,7 +106,7 @@ int tb_bench_main(int argc, char **argv) {
                                           {"report", required_argument, NULL, 'r'},
                                           {"list", no_argument, NULL, 'l'},
                                           {0}};
-  settings asked = {.shared.budget_ms = DEFAULT_BUDGET_MS};
+  settings asked = {0};
   int status = 0, option = 0;
   while (!status && (option = getopt_long(argc, argv, "h", options, NULL)) != -1 && option != 'h')
     status = tb_complain_of(take_option(&asked, option, optarg));

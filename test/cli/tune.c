@@ -1,7 +1,7 @@
 /* `tilebed tune`. */
 #include "bench/tune.h"
 
-#include "bench/context.h"
+#include "cli/bench_options.h"
 #include "tuning/tuning.h"
 
 enum { DEFAULT_BUDGET_MS = 4, DEFAULT_CANDIDATES = 16 };
@@ -42,19 +42,20 @@ static tilebed_status choose_workloads(tb_bench_options *shared, const tb_tune_s
     *workload->kernel = '\0';
     workload->tiling = TILEBED_TILING_AUTOMATIC;
     workload->split_k = 0;
-    workload->stream_k = workload->eager = false;
+    workload->stream_k = false;
+    if (workload->timing == TB_TIMING_EAGER) workload->timing = TB_TIMING_GRAPH;
   }
   return TILEBED_OK;
 }
 
 static int run(const tb_bench_options *shared, tb_tune_settings *settings, const tb_workloads *workloads) {
   tb_bench_context *context;
-  int status = tb_complain_of(tb_context_open_gpu(shared, NULL, &context));
+  int status = tb_complain_of(tb_options_open_gpu(shared, NULL, DEFAULT_BUDGET_MS, &context));
   if (status) return status;
   /* Adding nothing finds any fault with the file before the long part. */
   if (settings->tuning_file) status = tb_complain_of(tb_tuning_append(settings->tuning_file, ""));
   if (!status) status = tb_complain_of(tb_output_open(shared->csv, &settings->csv));
-  if (!status) status = (int)tb_tune_run(context, workloads, settings);
+  if (!status) status = (int)tb_exit_status_of(tb_tune_run(context, workloads, settings));
   if (!tb_output_close(shared->csv, settings->csv)) status = TB_EXIT_FAILED;
   tb_context_destroy(context);
   return status;
@@ -65,7 +66,7 @@ int tb_tune_main(int argc, char **argv) {
                                           {"output", required_argument, NULL, 'o'},
                                           {"candidates", required_argument, NULL, 'n'},
                                           {0}};
-  tb_bench_options shared = {.budget_ms = DEFAULT_BUDGET_MS};
+  tb_bench_options shared = {0};
   tb_tune_settings settings = {.candidates = DEFAULT_CANDIDATES, .level = TB_GATE, .table = stdout};
   int status = 0, option = 0;
   while (!status && (option = getopt_long(argc, argv, "h", options, NULL)) != -1 && option != 'h')

@@ -2,7 +2,7 @@
 #ifndef TB_TESTBED_CUBLAS_CUBLAS_H
 #define TB_TESTBED_CUBLAS_CUBLAS_H
 
-#include "bench/contender.h"
+#include "testbed/cublas/peer.h"
 
 typedef struct {
   void *workspace; /* device memory that outlasts the peer; NULL leaves it to cuBLAS */
@@ -14,8 +14,9 @@ typedef struct {
 tilebed_status tb_cublas_available(void);
 
 /* Opens cuBLAS in the thread's current CUDA context, which must also be current for every later call.
- * Its contenders take single, strided and array problems whose C is D, with no bias or scale, and at most a
- * ReLU. They sum in the problem's accumulator type: f32 never means tf32, and fp8's fast mode stays off. */
+ * Its contenders take single, strided and array problems whose C is D, with no scale. Only those of
+ * cuBLASLt take a bias or an activation. They accumulate in the problem's accumulator type: f32 never means
+ * tf32, and fp8's fast mode stays off. */
 tilebed_status tb_cublas_open(const tb_cublas_options *options, tb_peer **peer);
 
 #endif

@@ -22,6 +22,14 @@ TEST(BenchCommand, names_the_columns_that_it_ignores) {
               "layers.csv: these columns are ignored: type, lda, Time (us)\n");
 }
 
+TEST(BenchCommand, sets_a_column_of_every_problem) {
+  EXPECT_EXIT(
+      tb_shell(TILEBED "bench --list --set dtype=half --size 1x2x3 --set timing=elementwise --set bias=yes"),
+      0, "timing,bias,kernel\nall,f16,f16,f32,nn,1,2,3,1,elementwise,yes,\n");
+  EXPECT_EXIT(tb_shell(TILEBED "bench --list --set bias"), 2, "--set takes COLUMN=VALUE");
+  EXPECT_EXIT(tb_shell(TILEBED "bench --list --set activation=tanh"), 2, "must be none, relu");
+}
+
 TEST(BenchCommand, bad_usage_exits_2_and_overwrites_nothing) {
   tb_shell_write("layers.csv", "m,n,k\n1,2,3\n");
   EXPECT_EXIT(tb_shell(TILEBED "bench --problems layers.csv --csv ./layers.csv"), 2, "is named twice");
@@ -45,14 +53,15 @@ TEST(BenchCommand, without_a_gpu_exits_3_and_overwrites_nothing) {
 TEST(BenchCommand, verifies_both_libraries_on_a_gpu) {
   need_a_gpu();
   if (tb_cublas_available() != TILEBED_OK) SKIP("%s", tilebed_last_error());
-  tb_shell_write("mixed.csv", "input,layout,output_layout,m,n,k,batch,batching,beta,timing\n"
+  tb_shell_write("mixed.csv", "input,layout,output_layout,m,n,k,batch,batching,beta,timing,bias,activation\n"
                               "f32,nt,t,130,70,50,,,0.5\n"
                               "f16,tn,n,64,64,64,,,,eager\n"
+                              "bf16,tn,t,256,512,128,,,,elementwise,yes,gelu\n"
                               "f64,tt,n,9,9,9,101\n"
                               "f32,nn,t,20,30,40,7,array\n");
   EXPECT_EXIT(tb_shell(TILEBED "bench --problems mixed.csv --vs cublas --time 1 --csv out.csv"), 0,
-              "4 verified, 0 failed");
-  EXPECT_EXIT(tb_shell("grep -c '[0-9],yes$' out.csv"), 0, "4\n");
+              "5 verified, 0 failed");
+  EXPECT_EXIT(tb_shell("grep -c '[0-9],yes$' out.csv"), 0, "5\n");
 }
 
 /* Whether a line is written depends on who is fastest, so either outcome passes if the two commands agree. */

@@ -1,8 +1,8 @@
 /* What the benchmark is asked to time: problem files, suites and forced kernels. */
 #include "base/arithmetic.h"
 #include "bench/csv.h"
-#include "bench/options.h"
 #include "bench/problem_file.h"
+#include "cli/bench_options.h"
 #include "common/shim.h"
 #include "unit/support/mangle.h"
 
@@ -10,10 +10,10 @@
 
 static const char every_column[] =
     "class,input,output,accumulator,layout,m,n,k,batch,timing,batching,input_b,output_layout,alpha,beta,"
-    "tiling,"
+    "bias,activation,tiling,"
     "split_k,stream_k\n"
-    "\"a, \"\"b\"\"\",u8,s32,s32,tn,1,2,3,4,eager,array,s8,t,-2,1,tall,5,yes\n"
-    "größe,f16,f16,f16,nt,2147483647,8,9,1,graph,single,f16,n,0.25,0,automatic,0,no\n";
+    "\"a, \"\"b\"\"\",u8,s32,s32,tn,1,2,3,4,eager,array,s8,t,-2,1,yes,relu,tall,5,yes\n"
+    "größe,f16,f16,f16,nt,2147483647,8,9,1,graph,single,f16,n,0.25,0,no,gelu_tanh,automatic,0,no\n";
 
 /* The problems that `text` asks for, completed and written back. The caller frees it. */
 static char *written_back(const char *text) {
@@ -129,7 +129,7 @@ TEST(BenchProblems, a_mistake_is_named_with_its_line) {
       {"m,n,k,operation\n1,2,3,fused", "needs a middle"},
       {"m,n,k,operation,middle,batch\n1,2,3,fused,4,2", "not a batch"},
       {"m,n,k,layout\n1,2,3,cn", "only planar problems conjugate"},
-      {"m,n,k,timing\n1,2,3,lazy", "graph or eager"},
+      {"m,n,k,timing\n1,2,3,lazy", "graph, eager or elementwise"},
       {"m,n,k,class\n1,2,3,gr\xF6\xDF"
        "e",
        "UTF-8"},
@@ -247,6 +247,10 @@ TEST(BenchProblems, the_suites_hold_what_the_manual_says) {
   tb_workload first;
   ASSERT_OK(ask("workloads", "LARGE,*-batch", NULL, &count, &first));
   EXPECT_EQ(count, 27 + 21);
+  ASSERT_OK(ask("deepbench", NULL, NULL, &count, &first));
+  EXPECT_EQ(count, 243);
+  ASSERT_OK(ask("layers", "forward", NULL, &count, &first));
+  EXPECT_EQ(count, 88);
   ASSERT_OK(ask("sweep", NULL, NULL, &count, &first));
   EXPECT_EQ(count, 6 * 2 * (9 + 4 + 3 + 6 + 37 + 3 + 4));
   ASSERT_OK(ask("sweep", "hgemm-small-preset", NULL, &count, &first));
@@ -254,7 +258,7 @@ TEST(BenchProblems, the_suites_hold_what_the_manual_says) {
   tb_workload_label(&first, label);
   EXPECT_STREQ(label, "f16>f16 tt 16x16x16 beta=1 tiling=small");
   EXPECT_ERROR(ask("nope", NULL, NULL, &count, &first), TILEBED_INVALID_ARGUMENT,
-               "sweep, main, neighbours, split, workloads");
+               "sweep, deepbench, layers, main, neighbours, split, workloads");
   EXPECT_ERROR(ask("main", "nope", NULL, &count, &first), TILEBED_UNSUPPORTED,
                "no problem is of the class nope");
 }

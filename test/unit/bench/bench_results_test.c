@@ -63,7 +63,7 @@ TEST(BenchResults, the_table_says_what_went_wrong) {
   EXPECT_CONTAINS(text, "tilebed wrong: why");
   EXPECT_CONTAINS(text, "tilebed no room: why");
   EXPECT_CONTAINS(text, "cuBLAS wrong:");
-  EXPECT_CONTAINS(text, " 2.000  0.500  f32>f32 nn 1000x1000x1000\n");
+  EXPECT_CONTAINS(text, " 2.000  4.250  0.500  f32>f32 nn 1000x1000x1000\n");
   EXPECT_CONTAINS(text, "Mean of these 2 classes' ratios: 4.000");
 }
 
@@ -114,6 +114,6 @@ TEST(BenchResults, the_page_plots_each_result_and_keeps_text_as_text) {
   EXPECT_EQ(occurrences("class=\"loss\""), 1);
   EXPECT_EQ(occurrences("class=\"ours\""), 2 + 4);
   EXPECT_EQ(occurrences("class=\"peer\""), 3);
-  EXPECT_CONTAINS(text, "mean 2.00, worst 0.50");
+  EXPECT_CONTAINS(text, "mean 2.00, median 4.25, worst 0.50");
   EXPECT_EQ(occurrences("<b>") + occurrences("nan") + occurrences("http") + occurrences("<script"), 0);
 }

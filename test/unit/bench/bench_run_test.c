@@ -18,7 +18,7 @@
 
 enum { OUR_US = 100, CACHE_BYTES = 512 }; /* a cache so small that a few sets outgrow it */
 
-typedef enum { HONEST, REFUSES, SKIPS_A_SET } conduct;
+typedef enum { HONEST, REFUSES, SKIPS_A_SET, SKIPS_BIAS, SKIPS_ACTIVATION } conduct;
 
 typedef struct {
   double us;
@@ -43,7 +43,10 @@ static tilebed_status run_peer(const tilebed_problem *problem, void *context) {
   if (acts->conduct == SKIPS_A_SET &&
       problem->d.data == last->parts[tb_output_count(last->family) - 1].d.data)
     return TILEBED_OK;
-  return tilebed_gemm(fixture.handle, problem);
+  tilebed_problem done = *problem;
+  if (acts->conduct == SKIPS_BIAS) done.bias.data = NULL;
+  if (acts->conduct == SKIPS_ACTIVATION) done.activation = TILEBED_IDENTITY;
+  return tilebed_gemm(fixture.handle, &done);
 }
 
 static int search(tb_peer *peer, int step, const tilebed_problem *problem, uint32_t alignment,
@@ -173,7 +176,8 @@ TEST(BenchRun, the_sets_outgrow_the_cache_and_are_aligned_as_the_peer_is_told) {
   const uint32_t alignments[] = {256, 8, 256};
   tb_operands *operands = &fixture.context.operands;
   for (size_t row = 0; row < TB_COUNT(alignments); row++) {
-    ASSERT_OK(tb_operands_place(&fixture.context.arena, &fixture.workloads.items[row], NULL, operands));
+    ASSERT_OK(tb_operands_place(&fixture.context.arena, &fixture.workloads.items[row], TB_MAX_SETS, NULL,
+                                operands));
     EXPECT(fixture.context.arena.bytes >= 4 * CACHE_BYTES && !operands->fits_in_cache);
     EXPECT_EQ(operands->alignment, alignments[row]);
     for (int at = 0; at < operands->count; at++) {
@@ -183,8 +187,40 @@ TEST(BenchRun, the_sets_outgrow_the_cache_and_are_aligned_as_the_peer_is_told) {
     }
   }
   tb_handle_device(fixture.handle)->info.l2_bytes = 50 << 20;
-  ASSERT_OK(tb_operands_place(&fixture.context.arena, &fixture.workloads.items[0], NULL, operands));
+  ASSERT_OK(
+      tb_operands_place(&fixture.context.arena, &fixture.workloads.items[0], TB_MAX_SETS, NULL, operands));
   EXPECT(operands->count == TB_MAX_SETS && operands->fits_in_cache);
+  tear_down();
+}
+
+TEST(BenchRun, a_bias_and_an_activation_are_verified) {
+  set_up("m,n,k,output_layout,batch,beta,bias,activation\n7,5,30,t,1,0,yes,gelu\n140,5,3,n,2,1,yes,silu\n7,5,"
+         "3,n,1,0,yes,relu");
+  for (size_t row = 0; row < fixture.workloads.count; row++) {
+    for (conduct acts = SKIPS_A_SET; acts <= SKIPS_ACTIVATION; acts++) {
+      fixture.peers[2].conduct = acts;
+      const tb_bench_result result = measure(row);
+      EXPECT_THAT(result.ours.status == TB_VERIFIED, "row %zu: %s", row, result.ours.note);
+      EXPECT_THAT(result.peer.status == TB_WRONG, "row %zu passed with fault %d", row, (int)acts);
+    }
+  }
+  tear_down();
+}
+
+TEST(BenchRun, the_elementwise_kernel_leaves_a_as_it_was) {
+  set_up("m,n,k,batch,timing\n7,5,3,3,elementwise");
+  const tb_bench_result result = measure(0);
+  EXPECT(fixture.context.elementwise);
+  EXPECT_THAT(result.ours.status == TB_VERIFIED && result.peer.status == TB_VERIFIED, "%s", result.ours.note);
+  tear_down();
+}
+
+TEST(BenchRun, a_quick_run_verifies_only_ours) {
+  set_up(SMALL);
+  fixture.context.quick = true;
+  const tb_bench_result result = measure(0);
+  EXPECT(result.ours.status == TB_VERIFIED && result.peer.status == TB_UNVERIFIED &&
+         tb_result_ratio(&result) == 2);
   tear_down();
 }
 
@@ -200,7 +236,7 @@ TEST(BenchRun, a_problem_that_does_not_fit_is_reported_and_the_run_goes_on) {
   char table[4096], csv[4096];
   tb_bench_outputs outputs = {.table = fmemopen(table, sizeof table, "w"),
                               .csv = fmemopen(csv, sizeof csv, "w")};
-  EXPECT_EQ(tb_bench_run(&fixture.context, &peer, &fixture.workloads, &outputs), TB_EXIT_PASSED);
+  EXPECT_EQ(tb_bench_run(&fixture.context, &peer, &fixture.workloads, &outputs).passed, 1);
   fclose(outputs.table);
   fclose(outputs.csv);
   EXPECT_CONTAINS(table, "do not fit in the device's memory");
@@ -230,7 +266,7 @@ TEST(TuneRun, records_the_fastest_candidate_for_a_handle_to_use) {
                                      .tuning_file = path,
                                      .table = fmemopen(table, sizeof table, "w"),
                                      .csv = fmemopen(csv, sizeof csv, "w")};
-  EXPECT_EQ(tb_tune_run(&fixture.context, &fixture.workloads, &settings), TB_EXIT_PASSED);
+  EXPECT_EQ(tb_tune_run(&fixture.context, &fixture.workloads, &settings).passed, 1);
   fclose(settings.table);
   fclose(settings.csv);
   EXPECT_CONTAINS(table, "50.00 us, 2.000x the untuned speed, candidate 2 of 3");

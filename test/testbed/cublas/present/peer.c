@@ -120,8 +120,8 @@ static tilebed_status call_gemm(const cublas *self, const tilebed_problem *probl
 
 static tilebed_status run_default(const tilebed_problem *problem, void *context) {
   cublas *self = context;
-  if (problem->activation || problem->d.layout == TILEBED_INTERLEAVED_32)
-    return TB_FAIL(TILEBED_UNSUPPORTED, "cublasGemmEx has no activation and no interleaved layout");
+  if (problem->activation || problem->bias.data || problem->d.layout == TILEBED_INTERLEAVED_32)
+    return TB_FAIL(TILEBED_UNSUPPORTED, "cublasGemmEx has no bias, activation or interleaved layout");
   if (problem->stream != self->stream) TB_TRY(use_stream(self, problem->stream));
   if ((problem->device_alpha != NULL) != self->device_scalars) {
     self->device_scalars = !self->device_scalars;
@@ -181,6 +181,13 @@ static tilebed_status describe_problem(const cublas *self, const tilebed_problem
   TB_TRY(describe_matrix(self, form.a, problem->batch, &as->a));
   TB_TRY(describe_matrix(self, form.b, problem->batch, &as->b));
   TB_TRY(describe_matrix(self, form.d, problem->batch, &as->d));
+  if (problem->bias.data)
+    TB_TRY(CALL(self, cublasLtMatmulDescSetAttribute, as->operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
+                &problem->bias.data, sizeof problem->bias.data));
+  const int32_t bias_type = (int32_t)data_types[form.d.type]; /* the default, but for 8-bit inputs */
+  if (problem->bias.data && tb_type_bytes(form.a.type) == 1)
+    TB_TRY(CALL(self, cublasLtMatmulDescSetAttribute, as->operation, CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE,
+                &bias_type, sizeof bias_type));
   as->c = as->d;
   if (!tb_type_is_fp8(form.d.type) || *problem->beta != 0) return TILEBED_OK;
   form.d.type = TILEBED_BF16; /* cuBLASLt wants a 16-bit C beside an 8-bit D, even one that it never reads */
@@ -197,8 +204,13 @@ static tilebed_status describe_memory(const cublas *self, uint32_t alignment) {
               CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &bytes, sizeof bytes);
 }
 
-static int suggest(const cublas *self, const description *as, cublasLtEpilogue_t epilogue,
+static int suggest(const cublas *self, const description *as, bool bias, tilebed_activation activation,
                    cublasLtMatmulHeuristicResult_t results[TB_PEER_ALGORITHMS]) {
+  if (activation == TILEBED_SILU) return 0;
+  /* cuBLASLt's GELU is the tanh form. It stands in for the erf form too, which costs more. */
+  uint32_t epilogue = bias ? CUBLASLT_EPILOGUE_BIAS : 0;
+  if (activation) epilogue |= activation == TILEBED_RELU ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_GELU;
+  if (!epilogue) epilogue = CUBLASLT_EPILOGUE_DEFAULT;
   int count = 0;
   if (CALL(self, cublasLtMatmulDescSetAttribute, as->operation, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue,
            sizeof epilogue) ||
@@ -208,7 +220,7 @@ static int suggest(const cublas *self, const description *as, cublasLtEpilogue_t
   return count;
 }
 
-/* Where cuBLASLt has no ReLU for the types, it is excused from it, and a star in the name says so. */
+/* Where cuBLASLt cannot fuse the activation, it is timed without it, and a star in the name says so. */
 static int search(tb_peer *peer, int step, const tilebed_problem *problem, uint32_t alignment,
                   tb_contender found[TB_PEER_ALGORITHMS]) {
   cublas *self = (cublas *)peer;
@@ -218,13 +230,14 @@ static int search(tb_peer *peer, int step, const tilebed_problem *problem, uint3
       describe_problem(self, problem, as) || describe_memory(self, alignment))
     return 0;
   cublasLtMatmulHeuristicResult_t results[TB_PEER_ALGORITHMS];
-  const int with_relu = problem->activation ? suggest(self, as, CUBLASLT_EPILOGUE_RELU, results) : 0;
-  const int count = with_relu ? with_relu : suggest(self, as, CUBLASLT_EPILOGUE_DEFAULT, results);
+  int count = suggest(self, as, problem->bias.data, problem->activation, results);
+  const bool skips = !count && problem->activation;
+  if (skips) count = suggest(self, as, problem->bias.data, TILEBED_IDENTITY, results);
   for (int rank = 0; rank < count; rank++) {
     as->suggestions[rank] = (suggestion){self, as, results[rank].algo};
-    found[rank] = (tb_contender){.run = run_suggestion, .context = &as->suggestions[rank]};
-    snprintf(found[rank].name, sizeof found[rank].name, "Lt%d%s", rank + 1,
-             problem->activation && !with_relu ? "*" : "");
+    found[rank] =
+        (tb_contender){.run = run_suggestion, .context = &as->suggestions[rank], .skips_activation = skips};
+    snprintf(found[rank].name, sizeof found[rank].name, "Lt%d%s", rank + 1, skips ? "*" : "");
   }
   return count;
 }

@@ -1,12 +1,13 @@
 /* The options that `bench` and `tune` share, and the workloads that they ask for. */
-#ifndef TB_BENCH_OPTIONS_H
-#define TB_BENCH_OPTIONS_H
+#ifndef TB_CLI_BENCH_OPTIONS_H
+#define TB_CLI_BENCH_OPTIONS_H
 
-#include "bench/workload.h"
+#include "bench/context.h"
+#include "cli/command.h"
 
 #include <getopt.h>
 
-enum { TB_MOST_FILES = 64 };
+enum { TB_MOST_FILES = 64, TB_MOST_ASSIGNMENTS = 32 };
 
 typedef struct {
   tb_workloads stated;              /* from every --suite, --problems and --size, in order */
@@ -15,7 +16,10 @@ typedef struct {
   const char *classes;
   const char *device;
   const char *csv;
-  uint64_t budget_ms;
+  const char *assignments[TB_MOST_ASSIGNMENTS]; /* from --set */
+  int assignment_count;
+  uint64_t budget_ms; /* 0 unless --time is given */
+  bool quick;
 } tb_bench_options;
 
 // clang-format off
@@ -23,14 +27,17 @@ typedef struct {
   {"suite", required_argument, NULL, 's'}, {"problems", required_argument, NULL, 'p'},     \
   {"size", required_argument, NULL, 'z'}, {"class", required_argument, NULL, 'c'},         \
   {"device", required_argument, NULL, 'd'}, {"time", required_argument, NULL, 't'},        \
+  {"set", required_argument, NULL, 'S'}, {"quick", no_argument, NULL, 'q'},                \
   {"csv", required_argument, NULL, 'C'}, {"help", no_argument, NULL, 'h'}
 // clang-format on
 
 #define TB_BENCH_HELP                                                                            \
-  "  --suite NAME      main, workloads, neighbours, split or sweep\n"                            \
+  "  --suite NAME      deepbench, layers, main, workloads, neighbours, split or sweep\n"         \
   "  --problems FILE   a CSV file with the columns m, n and k, and others as in docs/bench.md\n" \
   "  --size MxNxK      one problem; this and the two above may be repeated\n"                    \
   "  --class PATTERNS  keep only these classes: large,'*-batch'\n"                               \
+  "  --set COLUMN=VALUE  for every problem: input=bf16, activation=gelu, timing=elementwise\n"   \
+  "  --quick           take short samples, for 1 ms unless --time says otherwise\n"              \
   "  --device DEVICE   gpu or gpu:N\n"
 
 /* Notes a file that the command will use. Fails if that file has been named already, so that no output can
@@ -42,5 +49,15 @@ tilebed_status tb_options_take(tb_bench_options *options, int option, const char
 /* The complete workloads that are asked for. `kernels`, which ends in NULL, holds names and patterns: each
  * such kernel is forced on every problem that it agrees with. Free `list` whatever happens. */
 tilebed_status tb_options_workloads(tb_bench_options *options, char *const *kernels, tb_workloads *list);
+
+/* `tuning_file` may be NULL. `usual_ms` applies where neither --time nor --quick is given. */
+tilebed_status tb_options_open_gpu(const tb_bench_options *options, const char *tuning_file,
+                                   uint64_t usual_ms, tb_bench_context **context);
+tb_exit_status tb_exit_status_of(tb_tally tally);
+
+/* With `path` NULL, gives NULL. */
+tilebed_status tb_output_open(const char *path, FILE **file);
+/* Takes NULL too. Complains, and returns false, if anything could not be written. */
+bool tb_output_close(const char *path, FILE *file);
 
 #endif

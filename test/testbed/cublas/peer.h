@@ -1,6 +1,6 @@
 /* A contender: one of a peer's ways of computing a plain problem. */
-#ifndef TB_TESTBED_CUBLAS_CONTENDER_H
-#define TB_TESTBED_CUBLAS_CONTENDER_H
+#ifndef TB_TESTBED_CUBLAS_PEER_H
+#define TB_TESTBED_CUBLAS_PEER_H
 
 #include "testbed/job.h"
 
@@ -9,6 +9,7 @@ typedef struct {
   /* Queues the problem on its stream. TILEBED_UNSUPPORTED is a refusal. */
   tilebed_status (*run)(const tilebed_problem *problem, void *context);
   void *context;
+  bool skips_activation; /* the peer cannot fuse it, and is timed without it */
 } tb_contender;
 
 enum { TB_PEER_ALGORITHMS = 8 };

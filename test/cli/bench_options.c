@@ -1,11 +1,11 @@
 /* From a command line to workloads. */
-#include "bench/options.h"
+#include "cli/bench_options.h"
 
 #include "bench/problem_file.h"
 #include "bench/suites.h"
-#include "cli/command.h"
 #include "testbed/cases/selection.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -50,6 +50,11 @@ tilebed_status tb_options_take(tb_bench_options *options, int option, const char
   case 't': return tb_parse_count("--time", argument, 1, MOST_BUDGET_MS, &options->budget_ms);
   case 'd': options->device = argument; return TILEBED_OK;
   case 'C': options->csv = argument; return tb_options_claim_file(options, argument);
+  case 'q': options->quick = true; return TILEBED_OK;
+  case 'S':
+    TB_REQUIRE(options->assignment_count < TB_MOST_ASSIGNMENTS, "--set is given too many times");
+    options->assignments[options->assignment_count++] = argument;
+    return TILEBED_OK;
   case 'c':
     TB_REQUIRE(!options->classes, "--class is given twice; join the two with a comma");
     options->classes = argument;
@@ -92,9 +97,39 @@ static tilebed_status add_forced(const tb_bench_options *options, char *const *k
 tilebed_status tb_options_workloads(tb_bench_options *options, char *const *kernels, tb_workloads *list) {
   if (options->stated.count == 0)
     TB_TRY(*kernels ? add_size(&options->stated, "4096x4096x4096") : tb_suite_read("main", &options->stated));
+  for (int at = 0; at < options->assignment_count; at++)
+    TB_TRY(tb_workloads_set(&options->stated, options->assignments[at]));
   TB_TRY(*kernels ? add_forced(options, kernels, list) : add_problems(options, NULL, list));
   if (list->count) return TILEBED_OK;
   return TB_FAIL(TILEBED_UNSUPPORTED, "no problem %s%s%s%s", options->classes ? "is of the class " : "",
                  options->classes ? options->classes : "", options->classes && *kernels ? " and " : "",
                  *kernels ? "has the types, layouts and batching of a chosen kernel" : "");
+}
+
+tilebed_status tb_options_open_gpu(const tb_bench_options *options, const char *tuning_file,
+                                   uint64_t usual_ms, tb_bench_context **context) {
+  const uint64_t ms = options->budget_ms ? options->budget_ms : options->quick ? 1 : usual_ms;
+  TB_TRY(tb_context_open_gpu(&(tilebed_options){.device = options->device, .tuning_file = tuning_file},
+                             1e3 * (double)ms, context));
+  (*context)->quick = options->quick;
+  return TILEBED_OK;
+}
+
+tb_exit_status tb_exit_status_of(tb_tally tally) {
+  return tally.failed ? TB_EXIT_FAILED : tally.passed ? TB_EXIT_PASSED : TB_EXIT_NOTHING_RAN;
+}
+
+tilebed_status tb_output_open(const char *path, FILE **file) {
+  *file = NULL;
+  if (!path) return TILEBED_OK;
+  *file = fopen(path, "we");
+  return *file ? TILEBED_OK : TB_FAIL(TILEBED_INVALID_ARGUMENT, "cannot write %s: %s", path, strerror(errno));
+}
+
+bool tb_output_close(const char *path, FILE *file) {
+  if (!file) return true;
+  const bool spoiled = ferror(file);
+  if (fclose(file) == 0 && !spoiled) return true;
+  tb_complain(TB_EXIT_FAILED, "could not write all of %s", path);
+  return false;
 }

@@ -1,1 +1,0 @@
-#include "testbed/cublas/contender.h"

@@ -1,0 +1,118 @@
+/* The inputs are -1, 0 and 1, and A is sparse. So accumulators are exact, and lie near zero, where the
+ * activations differ. */
+#include "bench/epilogue_check.h"
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "reference/numbers.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { TERMS = 8, MOST_ELEMENTS = 1 << 16, MOST_SIDE = 127 };
+enum { PRODUCT, BIAS, RESULT, GRIDS };
+
+static tb_view view_of(tilebed_input matrix, int64_t rows, int64_t columns) {
+  tb_view view =
+      tb_matrix_view((void *)matrix.data, matrix.type, matrix.layout, matrix.layout ? rows : columns);
+  view.batch_stride = matrix.batch_stride;
+  return view;
+}
+
+static tb_view bias_of(const tilebed_problem *p) {
+  const bool per_row = p->bias.axis == TILEBED_PER_ROW;
+  return (tb_view){(void *)p->bias.data, p->d.type, .row_stride = per_row, .column_stride = !per_row};
+}
+
+static tb_device_pattern units(tilebed_type type, uint64_t seed, int64_t period) {
+  return (tb_device_pattern){seed, type == TILEBED_U8 ? 0 : -1, type == TILEBED_U8 ? 2 : 3, period};
+}
+
+tilebed_status tb_fill_bias(tb_device_reference *reference, const tilebed_problem *p) {
+  if (!p->bias.data) return TILEBED_OK;
+  const tb_view bias = bias_of(p);
+  TB_TRY(tb_device_fill(reference, bias, bias.row_stride ? p->m : 1, bias.row_stride ? 1 : p->n, 1,
+                        units(bias.type, 1, 1)));
+  return reference->device->calls->synchronize(reference->device, NULL);
+}
+
+/* Evenly spaced rows or columns, of which the last is the matrix's last. */
+typedef struct {
+  int64_t count, first, step;
+} spacing;
+
+static spacing spacing_of(int64_t extent, int64_t most) {
+  const int64_t step = tb_divide_up(extent, most) | 1; /* odd, to meet every position in a tile */
+  return (spacing){tb_divide_up(extent, step), (extent - 1) % step, step};
+}
+
+static tb_view thinned(tb_view view, spacing rows, spacing columns) {
+  view = tb_view_at(view, 0, rows.first, columns.first);
+  view.row_stride *= rows.step;
+  view.column_stride *= columns.step;
+  return view;
+}
+
+static double activate(tilebed_activation activation, double x) {
+  if (activation == TILEBED_IDENTITY || activation == TILEBED_RELU) return activation ? fmax(x, 0) : x;
+  return activation == TILEBED_SILU ? x / (1 + exp(-x)) : x * (1 + erf(x / M_SQRT2)) / 2;
+}
+
+/* The absolute tolerance covers the gap between GELU's two forms, 5e-4, and the hardware's approximate tanh.
+ */
+static void compare(const tilebed_problem *p, double *grids, int64_t size, tb_verdict *verdict) {
+  const double last_place = tb_type_is_integer(p->d.type) ? 0 : ldexp(2, -tb_format_of(p->d.type)->precision);
+  for (int64_t at = 0; at < size && verdict->check == TB_PASSED; at++) {
+    double want = activate(p->activation, grids[PRODUCT * size + at] + grids[BIAS * size + at]);
+    tb_round_to(p->d.type, &want, 1);
+    if (!(fabs(grids[RESULT * size + at] - want) <= 3e-3 + last_place * fabs(want)))
+      tb_verdict_fail(verdict, TB_CHECK_PROJECTION, "D holds %g where it should hold %g",
+                      grids[RESULT * size + at], want);
+  }
+}
+
+tilebed_status tb_epilogue_check(tb_device_reference *reference, const tilebed_problem *p,
+                                 tilebed_status (*run)(const tb_job *job, void *context), void *context,
+                                 tb_verdict *verdict) {
+  *verdict = (tb_verdict){.check = TB_PASSED};
+  if (p->m == 0) return TILEBED_OK;
+  const int64_t count = p->batch.count;
+  const tb_view a = view_of(p->a, p->m, p->k), b = view_of(p->b, p->k, p->n),
+                d = view_of((tilebed_input){p->d.data, p->d.type, p->d.layout, 0, p->d.batch_stride}, p->m,
+                            p->n);
+  TB_TRY(tb_device_fill(reference, a, p->m, p->k, count, units(a.type, 2, tb_divide_up(p->k, TERMS))));
+  TB_TRY(tb_device_fill(reference, b, p->k, p->n, count, units(b.type, 3, 1)));
+  const tb_device_pattern poison = {.lowest = 99, .choices = 1};
+  TB_TRY(tb_device_fill(reference, d, p->m, p->n, count, *p->beta != 0 ? units(d.type, 4, 1) : poison));
+
+  const int64_t side = (int64_t)fmax(2, fmin(sqrt(MOST_ELEMENTS / (double)count), MOST_SIDE));
+  const spacing rows = spacing_of(p->m, side), columns = spacing_of(p->n, side), whole = {.step = 1};
+  const int64_t size = count * rows.count * columns.count;
+  const size_t bytes = (size_t)size * GRIDS * sizeof(double);
+  tb_device *device = reference->device;
+  void *memory;
+  TB_TRY(device->calls->allocate(device, bytes, &memory));
+  double *grids = malloc(bytes);
+  tilebed_status status = grids ? TILEBED_OK : TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory to verify D");
+  for (int grid = 0; grid < GRIDS && status == TILEBED_OK; grid++) {
+    /* With alpha = 0, the reference GEMM copies its C. */
+    tb_reference_problem gather = {rows.count,
+                                   columns.count,
+                                   p->k,
+                                   thinned(a, rows, whole),
+                                   thinned(b, whole, columns),
+                                   thinned(grid == BIAS && p->bias.data ? bias_of(p) : d, rows, columns),
+                                   tb_view_of_doubles((double *)memory + grid * size, columns.count),
+                                   .alpha = grid == PRODUCT ? *p->alpha : 0,
+                                   .beta = grid == PRODUCT ? *p->beta : grid == RESULT || p->bias.data};
+    gather.d.batch_stride = rows.count * columns.count;
+    if (grid == RESULT) status = device->calls->synchronize(device, NULL);
+    if (grid == RESULT && status == TILEBED_OK) status = run(NULL, context);
+    if (status == TILEBED_OK) status = tb_device_gemm_batched(reference, &gather, count);
+  }
+  if (status == TILEBED_OK) status = device->calls->copy(device, grids, memory, bytes);
+  if (status == TILEBED_OK) compare(p, grids, size, verdict);
+  free(grids);
+  device->calls->release(device, memory);
+  return status;
+}
