@@ -4,7 +4,7 @@
 #include "cli/command.h"
 #include "plan/handle.h"
 #include "reference/numbers.h"
-#include "testbed/clock.h"
+#include "testbed/core/clock.h"
 
 #include <getopt.h>
 #include <inttypes.h>

@@ -5,7 +5,7 @@
 #include "bench/formats.h"
 #include "bench/measure.h"
 #include "plan/handle.h"
-#include "testbed/clock.h"
+#include "testbed/core/clock.h"
 
 #include <stdlib.h>
 

@@ -9,7 +9,7 @@
 #include "bench/context.h"
 #include "bench/formats.h"
 #include "plan/handle.h"
-#include "testbed/rig.h"
+#include "testbed/harness/harness.h"
 #include "tuning/tuning.h"
 
 #include <inttypes.h>
@@ -90,11 +90,11 @@ static void write_candidates(const tuner *self, const tb_workload *workload, FIL
 
 /* ---- The winner ---- */
 
-static tilebed_status run_sweep(tb_rig *rig, const tb_subject *subject, tb_level level) {
+static tilebed_status run_sweep(tb_harness *harness, const tb_subject *subject, tb_level level) {
   for (int64_t index = 0, length = tb_sweep_length(subject, level); index < length; index++) {
-    const tb_trial trial = tb_sweep_trial(subject, level, SEED, index);
+    const tb_problem problem = tb_sweep_problem(subject, level, SEED, index);
     tb_verdict verdict;
-    TB_TRY(tb_rig_run(rig, &trial, &verdict));
+    TB_TRY(tb_harness_run(harness, &problem, &verdict));
     if (verdict.check != TB_PASSED)
       return TB_FAIL(TILEBED_DEVICE_ERROR, "fails the testbed's %s check; see `tilebed check %s`",
                      tb_check_name(verdict.check), subject->name);
@@ -109,10 +109,10 @@ static tilebed_status check_kernel(tuner *self, const char *kernel) {
   TB_TRY(tb_config_parse(kernel, &config));
   tb_subject subject;
   tb_subject_kernel(self->context->handle, &config, &subject);
-  tb_rig *rig;
-  TB_TRY(tb_rig_open(&subject, &rig));
-  const tilebed_status status = run_sweep(rig, &subject, self->settings->level);
-  tb_rig_close(rig);
+  tb_harness *harness;
+  TB_TRY(tb_harness_open(&subject, &harness));
+  const tilebed_status status = run_sweep(harness, &subject, self->settings->level);
+  tb_harness_close(harness);
   if (status == TILEBED_OK) snprintf(self->passed[self->passed_count++], TB_NAME_BYTES, "%s", kernel);
   return status;
 }

@@ -3,7 +3,7 @@
 #define TB_BENCH_TUNE_H
 
 #include "bench/comparison.h"
-#include "testbed/sweep.h"
+#include "testbed/sweep/sweep.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 /* `tilebed check`: from the command line to a run. */
 #include "cli/check_options.h"
+#include "cli/check_run.h"
 #include "cli/command.h"
 #include "testbed/cases/selection.h"
-#include "testbed/check/run.h"
 #include "testbed/report/html.h"
 #include "testbed/worker/worker.h"
 

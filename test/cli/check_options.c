@@ -1,8 +1,8 @@
 #include "cli/check_options.h"
 
 #include "base/arithmetic.h"
+#include "cli/check_run.h"
 #include "cli/command.h"
-#include "testbed/check/run.h"
 
 #include <errno.h>
 #include <getopt.h>

@@ -1,9 +1,9 @@
 /* The command line of `tilebed check`. */
-#ifndef TB_TESTBED_COMMAND_CHECK_OPTIONS_H
-#define TB_TESTBED_COMMAND_CHECK_OPTIONS_H
+#ifndef TB_CLI_CHECK_OPTIONS_H
+#define TB_CLI_CHECK_OPTIONS_H
 
 #include "testbed/cases/selection.h"
-#include "testbed/check/settings.h"
+#include "testbed/worker/settings.h"
 
 typedef struct {
   tb_settings settings;

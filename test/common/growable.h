@@ -1,4 +1,4 @@
-/* Host memory that is kept from one trial to the next, and grows as needed. */
+/* Host memory that is kept from one problem to the next, and grows as needed. */
 #ifndef TB_COMMON_GROWABLE_H
 #define TB_COMMON_GROWABLE_H
 

@@ -31,7 +31,7 @@ int64_t tb_random_magnitude(tb_random *random, int64_t low, int64_t high) {
 
 bool tb_random_chance(tb_random *random, int percent) { return tb_random_between(random, 0, 99) < percent; }
 
-/* Seeding cuRAND takes longer than most trials, so it fills one pool for the whole process. A fill combines
+/* Seeding cuRAND takes longer than most problems, so it fills one pool for the whole process. A fill combines
  * two rings of the pool. Their lengths are primes, so no wrapped index ever meets the same data again. */
 enum { FIRST_RING = 8191, SECOND_RING = 8209 };
 static uint64_t pool[FIRST_RING + SECOND_RING];

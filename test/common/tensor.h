@@ -38,7 +38,7 @@ typedef struct {
   tb_space image, live, seen;
 } tb_tensor_memory;
 
-/* Start from `{.device = device}`, with NULL for the host. A tensor is laid out anew for each trial. */
+/* Start from `{.device = device}`, with NULL for the host. A tensor is laid out anew for each problem. */
 typedef struct {
   tb_device *device;
   tb_tensor_form form;

@@ -6,7 +6,7 @@
 #include "base/types.h"
 #include "common/growable.h"
 #include "reference/numbers.h"
-#include "testbed/rig/precision.h"
+#include "testbed/core/precision.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -10,8 +10,8 @@
 #define TB_TESTBED_PROJECTION_H
 
 #include "reference/device.h"
+#include "testbed/core/verdict.h"
 #include "testbed/job.h"
-#include "testbed/verdict.h"
 
 /* Overwrites A, B, C and D, calls `run` 1 + `repeats` times, and verifies D after each. alpha and beta must
  * be small whole real numbers on the host, and there must be no scale, bias, GELU or SiLU. The status is

@@ -1,7 +1,7 @@
 #include "testbed/check/examination.h"
 
 #include "base/arithmetic.h"
-#include "testbed/clock.h"
+#include "testbed/core/clock.h"
 #include "testbed/explain/explain.h"
 #include "testbed/explain/traits.h"
 
@@ -15,7 +15,7 @@ enum {
 };
 
 /* The first reason stands, but a failure outranks a skip. */
-static void settle(tb_examination *examination, tb_result result, const char *reason) {
+static void set_result(tb_examination *examination, tb_result result, const char *reason) {
   tb_outcome *outcome = examination->outcome;
   pthread_mutex_lock(examination->lock);
   if (outcome->result != TB_RESULT_FAILED) {
@@ -26,36 +26,38 @@ static void settle(tb_examination *examination, tb_result result, const char *re
   pthread_mutex_unlock(examination->lock);
 }
 
-static void keep(tb_outcome *outcome, int64_t index, const tb_trial *trial, const tb_verdict *verdict) {
+static void keep(tb_outcome *outcome, int64_t index, const tb_problem *problem, const tb_verdict *verdict) {
   const int64_t earlier = outcome->by_check[verdict->check].problems++;
   tb_traits *common = &outcome->by_check[verdict->check].common_traits;
-  *common = (earlier ? *common : ~(tb_traits)0) & tb_traits_of(trial, &outcome->profile);
+  *common = (earlier ? *common : ~(tb_traits)0) & tb_traits_of(problem, &outcome->profile);
   ++outcome->failed;
 
   const bool lost = verdict->check == TB_CHECK_CRASH || verdict->check == TB_CHECK_HANG;
   if (earlier >= (lost ? CRASHES_KEPT : 1) || outcome->failure_count == TB_FAILURES_KEPT) return;
   tb_failure *failure = malloc(sizeof *failure);
   if (!failure) return;
-  *failure = (tb_failure){.index = index, .trial = *trial, .verdict = *verdict, .picture = verdict->wrong};
+  *failure =
+      (tb_failure){.index = index, .problem = *problem, .verdict = *verdict, .picture = verdict->wrong};
   outcome->failures[outcome->failure_count++] = failure;
 }
 
-/* Runs one trial, and says whether the sweep goes on. */
-static tilebed_status run_trial(tb_examination *examination, tb_worker *worker, int64_t index, bool *go_on) {
+/* Runs one problem, and says whether the sweep goes on. */
+static tilebed_status run_problem(tb_examination *examination, tb_worker *worker, int64_t index,
+                                  bool *go_on) {
   const double started = tb_seconds();
   const bool restarts = worker->process == 0;
-  tb_trial trial;
+  tb_problem problem;
   tb_verdict verdict;
-  TB_TRY(tb_worker_trial(worker, index, &trial));
-  if (tb_worker_run(worker, &trial, &verdict) != TILEBED_OK) {
-    char text[TB_TRIAL_TEXT_BYTES];
-    tb_trial_format(&trial, text);
+  TB_TRY(tb_worker_problem(worker, index, &problem));
+  if (tb_worker_run(worker, &problem, &verdict) != TILEBED_OK) {
+    char text[TB_PROBLEM_TEXT_BYTES];
+    tb_problem_format(&problem, text);
     return TB_FAIL(TILEBED_DEVICE_ERROR, "the testbed could not run %s: %s", text, tilebed_last_error());
   }
 
   pthread_mutex_lock(examination->lock);
   ++examination->outcome->ran;
-  if (verdict.check != TB_PASSED) keep(examination->outcome, index, &trial, &verdict);
+  if (verdict.check != TB_PASSED) keep(examination->outcome, index, &problem, &verdict);
   if (restarts || worker->process == 0) examination->lost_seconds += tb_seconds() - started;
   /* Cases come by the hundred and share their faults, so one failure each is enough. */
   examination->stopped |= examination->lost_seconds > LOST_SECONDS ||
@@ -74,7 +76,7 @@ static tilebed_status sweep(tb_examination *examination, tb_worker *worker) {
     go_on = first < problems && !examination->stopped;
     pthread_mutex_unlock(examination->lock);
     for (int64_t index = first; go_on && index < TB_MIN(first + TB_SWEEP_RUN, problems); ++index)
-      TB_TRY(run_trial(examination, worker, index, &go_on));
+      TB_TRY(run_problem(examination, worker, index, &go_on));
   }
   return TILEBED_OK;
 }
@@ -83,7 +85,7 @@ static tilebed_status sweep(tb_examination *examination, tb_worker *worker) {
 static tilebed_status compile(tb_examination *examination, tb_worker *worker) {
   tb_compilation *compilation = &examination->outcome->compilation;
   TB_TRY(tb_worker_compile(worker, examination->outcome->name, compilation));
-  if (compilation->fault[0]) settle(examination, TB_RESULT_FAILED, compilation->fault);
+  if (compilation->fault[0]) set_result(examination, TB_RESULT_FAILED, compilation->fault);
   return TILEBED_OK;
 }
 
@@ -132,8 +134,8 @@ tilebed_status tb_examine(tb_examination *examination, tb_worker *worker, bool *
   const tilebed_status status = take_part(examination, worker);
   if (status == TILEBED_INVALID_ARGUMENT || status == TILEBED_NO_DEVICE) return status;
   if (status != TILEBED_OK && !tb_worker_interrupted(worker))
-    settle(examination, status == TILEBED_UNSUPPORTED ? TB_RESULT_SKIPPED : TB_RESULT_FAILED,
-           tilebed_last_error());
+    set_result(examination, status == TILEBED_UNSUPPORTED ? TB_RESULT_SKIPPED : TB_RESULT_FAILED,
+               tilebed_last_error());
 
   pthread_mutex_lock(examination->lock);
   *concluded = --examination->examiners == 0;

@@ -3,7 +3,7 @@
 #ifndef TB_TESTBED_CHECK_EXAMINATION_H
 #define TB_TESTBED_CHECK_EXAMINATION_H
 
-#include "testbed/check/outcome.h"
+#include "testbed/explain/outcome.h"
 #include "testbed/worker/worker.h"
 
 #include <pthread.h>

@@ -24,13 +24,14 @@ static void begin_step(tb_prober *prober) { prober->deadline = tb_seconds() + ST
 
 /* ---- Will it replay? ---- */
 
-/* Runs the trial as its replay line will: first in a new process. Counts the runs that were seen to pass. */
+/* Runs the problem as its replay line will: first in a new process. Counts the runs that were seen to pass.
+ */
 static int passes_alone(tb_prober *prober) {
   int passes = 0;
   for (int run = 0; run < RERUNS; ++run) {
     tb_worker_kill(prober->worker);
     begin_step(prober);
-    if (tb_probe(prober, &prober->failure->trial) != TB_PROBE_PASSES) break;
+    if (tb_probe(prober, &prober->failure->problem) != TB_PROBE_PASSES) break;
     ++passes;
   }
   return passes;
@@ -47,7 +48,7 @@ static bool varies(tb_prober *prober) {
   if (failure->verdict.check == TB_CHECK_REPEAT) return true;
   begin_step(prober);
   for (int run = 0; run < RERUNS; ++run) {
-    const tb_probe_result result = tb_probe(prober, &failure->trial);
+    const tb_probe_result result = tb_probe(prober, &failure->problem);
     if (result == TB_PROBE_PASSES) return true;
     if (result == TB_PROBE_FAILS_ALIKE && !same_elements(&prober->verdict.wrong, &failure->verdict.wrong))
       return true;
@@ -57,11 +58,11 @@ static bool varies(tb_prober *prober) {
 
 /* ---- What does it need? ---- */
 
-/* A condition is named if every rejected trial met it, and the shrunk one passes without it. */
+/* A condition is named if every rejected problem met it, and the shrunk one passes without it. */
 static void name_conditions(tb_prober *prober, tb_traits common_traits) {
   begin_step(prober);
   for (int trait = 0; trait < tb_trait_count; ++trait) {
-    tb_trial other = prober->failure->trial;
+    tb_problem other = prober->failure->problem;
     if ((common_traits >> trait & 1) && tb_trait_remove(trait, &prober->worker->profile, &other) &&
         tb_probe(prober, &other) == TB_PROBE_PASSES)
       observe(prober->failure, "only %s", tb_trait_condition(trait));
@@ -80,7 +81,7 @@ static int64_t widened(int64_t size, int tile) {
  */
 static void take_picture(tb_prober *prober) {
   tb_failure *failure = prober->failure;
-  tb_trial wider = failure->trial;
+  tb_problem wider = failure->problem;
   wider.m = widened(wider.m, prober->worker->profile.tile_m);
   wider.n = widened(wider.n, prober->worker->profile.tile_n);
   begin_step(prober);
@@ -123,7 +124,7 @@ void tb_explain(tb_worker *worker, tb_traits common_traits, tb_failure *failure)
   begin_step(&prober);
   tb_shrink(&prober);
 
-  /* Shrinking ran in one process, and may have leant on what earlier trials left there, or on luck. */
+  /* Shrinking ran in one process, and may have leant on what earlier problems left there, or on luck. */
   int passes = passes_alone(&prober);
   if (passes > 0 && failure->shrunk) {
     *failure = found;

@@ -3,10 +3,10 @@
 #ifndef TB_TESTBED_EXPLAIN_EXPLAIN_H
 #define TB_TESTBED_EXPLAIN_EXPLAIN_H
 
-#include "testbed/check/outcome.h"
+#include "testbed/explain/outcome.h"
 #include "testbed/worker/worker.h"
 
-/* `common_traits` are those of every trial that the same check rejected. */
+/* `common_traits` are those of every problem that the same check rejected. */
 void tb_explain(tb_worker *worker, tb_traits common_traits, tb_failure *failure);
 
 #endif

@@ -1,9 +1,9 @@
-/* Experiments on a failure: other trials, run until a deadline. */
+/* Experiments on a failure: other problems, run until a deadline. */
 #ifndef TB_TESTBED_EXPLAIN_PROBE_H
 #define TB_TESTBED_EXPLAIN_PROBE_H
 
-#include "testbed/check/outcome.h"
-#include "testbed/clock.h"
+#include "testbed/core/clock.h"
+#include "testbed/explain/outcome.h"
 #include "testbed/worker/worker.h"
 
 typedef struct {
@@ -19,15 +19,16 @@ typedef enum {
   TB_PROBE_UNCLEAR /* another check rejected it, it is outside the domain, or time is up */
 } tb_probe_result;
 
-static inline tb_probe_result tb_probe(tb_prober *prober, const tb_trial *trial) {
+static inline tb_probe_result tb_probe(tb_prober *prober, const tb_problem *problem) {
 
-  if (tb_seconds() > prober->deadline || tb_worker_run(prober->worker, trial, &prober->verdict) != TILEBED_OK)
+  if (tb_seconds() > prober->deadline ||
+      tb_worker_run(prober->worker, problem, &prober->verdict) != TILEBED_OK)
     return TB_PROBE_UNCLEAR;
   if (prober->verdict.check == TB_PASSED) return TB_PROBE_PASSES;
   return prober->verdict.check == prober->failure->verdict.check ? TB_PROBE_FAILS_ALIKE : TB_PROBE_UNCLEAR;
 }
 
-/* Replaces the failure's trial and verdict by ever smaller and plainer ones that fail alike. */
+/* Replaces the failure's problem and verdict by ever smaller and plainer ones that fail alike. */
 void tb_shrink(tb_prober *prober);
 
 #endif

@@ -3,9 +3,9 @@
 #include "testbed/explain/probe.h"
 #include "testbed/explain/traits.h"
 
-static bool adopt(tb_prober *prober, const tb_trial *candidate) {
+static bool adopt(tb_prober *prober, const tb_problem *candidate) {
   if (tb_probe(prober, candidate) != TB_PROBE_FAILS_ALIKE) return false;
-  prober->failure->trial = *candidate;
+  prober->failure->problem = *candidate;
   prober->failure->verdict = prober->verdict;
   return prober->failure->shrunk = true;
 }
@@ -13,16 +13,18 @@ static bool adopt(tb_prober *prober, const tb_trial *candidate) {
 static bool drop_traits(tb_prober *prober) {
   bool progress = false;
   for (int trait = 0; trait < tb_simplifying_traits; ++trait) {
-    tb_trial candidate = prober->failure->trial;
+    tb_problem candidate = prober->failure->problem;
     if (tb_trait_remove(trait, &prober->worker->profile, &candidate)) progress |= adopt(prober, &candidate);
   }
   return progress;
 }
 
-static int64_t *number_at(tb_trial *trial, size_t offset) { return (int64_t *)((char *)trial + offset); }
+static int64_t *number_at(tb_problem *problem, size_t offset) {
+  return (int64_t *)((char *)problem + offset);
+}
 
 static bool adopt_number(tb_prober *prober, size_t offset, int64_t value) {
-  tb_trial candidate = prober->failure->trial;
+  tb_problem candidate = prober->failure->problem;
   *number_at(&candidate, offset) = value;
   return adopt(prober, &candidate);
 }
@@ -31,7 +33,7 @@ static bool adopt_number(tb_prober *prober, size_t offset, int64_t value) {
  * and the power itself, from the smallest up; and then bisects. Zero is a trait of its own, and is never
  * tried. */
 static bool lower(tb_prober *prober, size_t offset) {
-  const int64_t *number = number_at(&prober->failure->trial, offset);
+  const int64_t *number = number_at(&prober->failure->problem, offset);
   const int64_t before = *number;
   int64_t too_low = 0;
   for (int64_t power = 1; power < *number; power *= 2) {
@@ -48,13 +50,13 @@ static bool lower(tb_prober *prober, size_t offset) {
 }
 
 static bool lower_numbers(tb_prober *prober) {
-  static const size_t sizes[] = {offsetof(tb_trial, count),  offsetof(tb_trial, m),
-                                 offsetof(tb_trial, n),      offsetof(tb_trial, k),
-                                 offsetof(tb_trial, middle), offsetof(tb_trial, split_k)};
+  static const size_t sizes[] = {offsetof(tb_problem, count),  offsetof(tb_problem, m),
+                                 offsetof(tb_problem, n),      offsetof(tb_problem, k),
+                                 offsetof(tb_problem, middle), offsetof(tb_problem, split_k)};
   bool progress = false;
   for (size_t i = 0; i < TB_COUNT(sizes); ++i) progress |= lower(prober, sizes[i]);
   for (size_t operand = 0; operand < TB_OPERANDS; ++operand) {
-    const size_t place = offsetof(tb_trial, place) + operand * sizeof(tb_placement);
+    const size_t place = offsetof(tb_problem, place) + operand * sizeof(tb_placement);
     progress |= lower(prober, place + offsetof(tb_placement, pad));
     progress |= lower(prober, place + offsetof(tb_placement, offset));
   }

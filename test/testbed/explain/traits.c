@@ -7,45 +7,45 @@
 typedef struct trait trait;
 struct trait {
   const char *condition;
-  bool (*remove)(const trait *self, const tb_profile *profile, tb_trial *trial);
+  bool (*remove)(const trait *self, const tb_profile *profile, tb_problem *problem);
   size_t offset, bytes; /* of the field that it is about */
   int value;
 };
 
-#define FIELD(name) offsetof(tb_trial, name), sizeof((tb_trial){0}.name)
+#define FIELD(name) offsetof(tb_problem, name), sizeof((tb_problem){0}.name)
 
-static void *field(const trait *self, tb_trial *trial) { return (char *)trial + self->offset; }
+static void *field(const trait *self, tb_problem *problem) { return (char *)problem + self->offset; }
 
 /* The trait is that the field is not zero. */
-static bool zero(const trait *self, const tb_profile *profile, tb_trial *trial) {
+static bool zero(const trait *self, const tb_profile *profile, tb_problem *problem) {
   (void)profile;
-  static const char zeros[sizeof(tb_trial)];
-  const bool had = memcmp(field(self, trial), zeros, self->bytes) != 0;
-  memset(field(self, trial), 0, self->bytes);
+  static const char zeros[sizeof(tb_problem)];
+  const bool had = memcmp(field(self, problem), zeros, self->bytes) != 0;
+  memset(field(self, problem), 0, self->bytes);
   return had;
 }
 
 /* The trait is that an enumeration has `value`. It becomes 0, or 1 if it was 0. */
-static bool flip(const trait *self, const tb_profile *profile, tb_trial *trial) {
+static bool flip(const trait *self, const tb_profile *profile, tb_problem *problem) {
   (void)profile;
-  int *choice = field(self, trial);
+  int *choice = field(self, problem);
   if (*choice != self->value) return false;
   *choice = !*choice;
   return true;
 }
 
-static bool unbatch(const trait *self, const tb_profile *profile, tb_trial *trial) {
-  if (!zero(self, profile, trial)) return false;
-  trial->count = trial->own_sizes = 0;
+static bool unbatch(const trait *self, const tb_profile *profile, tb_problem *problem) {
+  if (!zero(self, profile, problem)) return false;
+  problem->count = problem->own_sizes = 0;
   for (int operand = 0; operand < TB_OPERANDS; ++operand) {
-    trial->place[operand].gap = trial->other[operand].gap = 0;
-    trial->place[operand].spacing = trial->other[operand].spacing = TB_APART;
+    problem->place[operand].gap = problem->other[operand].gap = 0;
+    problem->place[operand].spacing = problem->other[operand].spacing = TB_APART;
   }
   return true;
 }
 
-static bool unpad(const trait *self, const tb_profile *profile, tb_trial *trial) {
-  tb_placement *place = field(self, trial);
+static bool unpad(const trait *self, const tb_profile *profile, tb_problem *problem) {
+  tb_placement *place = field(self, problem);
   const bool had = place->pad > 0 || place->align > profile->alignment;
   place->pad = 0;
   place->align = TB_MIN(place->align, profile->alignment);
@@ -53,23 +53,23 @@ static bool unpad(const trait *self, const tb_profile *profile, tb_trial *trial)
 }
 
 /* The trait is that alpha or beta is 0 (`value` 0), or neither 0 nor 1 (`value` 1). It becomes 1. */
-static bool to_one(const trait *self, const tb_profile *profile, tb_trial *trial) {
+static bool to_one(const trait *self, const tb_profile *profile, tb_problem *problem) {
   (void)profile;
-  double *scalar = field(self, trial);
+  double *scalar = field(self, problem);
   if (*scalar == 1 || (*scalar != 0) != self->value) return false;
   *scalar = 1;
   return true;
 }
 
-static bool separate_c(const trait *self, const tb_profile *profile, tb_trial *trial) {
+static bool separate_c(const trait *self, const tb_profile *profile, tb_problem *problem) {
   (void)self, (void)profile;
-  if (trial->separate_c || trial->beta == 0) return false;
-  return trial->separate_c = true;
+  if (problem->separate_c || problem->beta == 0) return false;
+  return problem->separate_c = true;
 }
 
-static bool fill(const trait *self, const tb_profile *profile, tb_trial *trial) {
+static bool fill(const trait *self, const tb_profile *profile, tb_problem *problem) {
   (void)profile;
-  int64_t *size = field(self, trial);
+  int64_t *size = field(self, problem);
   if (*size != 0) return false;
   *size = 1;
   return true;
@@ -86,17 +86,18 @@ static int tile_along(const trait *self, const tb_profile *profile) {
   return (int[]){profile->tile_m, profile->tile_n, profile->tile_k}[self->value];
 }
 
-static bool round_to_tile(const trait *self, const tb_profile *profile, tb_trial *trial) {
-  return tile_along(self, profile) && round_size_up(field(self, trial), tile_along(self, profile));
+static bool round_to_tile(const trait *self, const tb_profile *profile, tb_problem *problem) {
+  return tile_along(self, profile) && round_size_up(field(self, problem), tile_along(self, profile));
 }
 
 /* Stands in where a subject declares no tile. */
-static bool round_to_64(const trait *self, const tb_profile *profile, tb_trial *trial) {
-  return !tile_along(self, profile) && round_size_up(field(self, trial), 64);
+static bool round_to_64(const trait *self, const tb_profile *profile, tb_problem *problem) {
+  return !tile_along(self, profile) && round_size_up(field(self, problem), 64);
 }
 
-static bool plain_data(const trait *self, const tb_profile *profile, tb_trial *trial) {
-  return trial->data != TB_DATA_SPECIAL && trial->data != TB_DATA_SUBNORMAL && zero(self, profile, trial);
+static bool plain_data(const trait *self, const tb_profile *profile, tb_problem *problem) {
+  return problem->data != TB_DATA_SPECIAL && problem->data != TB_DATA_SUBNORMAL &&
+         zero(self, profile, problem);
 }
 
 static const trait simplifying[] = {
@@ -190,16 +191,16 @@ static const trait *numbered(int index) {
   return index < tb_simplifying_traits ? &simplifying[index] : &contrasting[index - tb_simplifying_traits];
 }
 
-bool tb_trait_remove(int index, const tb_profile *profile, tb_trial *trial) {
-  return numbered(index)->remove(numbered(index), profile, trial);
+bool tb_trait_remove(int index, const tb_profile *profile, tb_problem *problem) {
+  return numbered(index)->remove(numbered(index), profile, problem);
 }
 
 const char *tb_trait_condition(int index) { return numbered(index)->condition; }
 
-tb_traits tb_traits_of(const tb_trial *trial, const tb_profile *profile) {
+tb_traits tb_traits_of(const tb_problem *problem, const tb_profile *profile) {
   tb_traits traits = 0;
   for (int index = 0; index < tb_trait_count; ++index) {
-    tb_trial scratch = *trial;
+    tb_problem scratch = *problem;
     traits |= (tb_traits)tb_trait_remove(index, profile, &scratch) << index;
   }
   return traits;

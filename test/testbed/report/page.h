@@ -2,7 +2,7 @@
 #ifndef TB_TESTBED_REPORT_PAGE_H
 #define TB_TESTBED_REPORT_PAGE_H
 
-#include "testbed/check/outcome.h"
+#include "testbed/explain/outcome.h"
 
 #include <stdio.h>
 

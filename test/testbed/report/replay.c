@@ -45,7 +45,7 @@ static void put_subject(const line *to, const tb_settings *settings, const char 
   if (settings->origin != TB_FROM_DISPATCHER && settings->origin != TB_FROM_PLUGIN) put_word(to, subject);
 }
 
-/* With one job, the dispatcher's trials too come in order in one process. */
+/* With one job, the dispatcher's problems too come in order in one process. */
 static void put_sweep(const line *to, const tb_settings *settings, const tb_failure *failure) {
   put_option(to, "--level", tb_level_name(settings->level));
   put_number(to, "--seed", settings->seed);
@@ -68,9 +68,9 @@ void tb_write_replay(FILE *out, tb_text_writer *put, const tb_settings *settings
   if (outcome->profile.device.arch || !tb_is_foreign(settings)) put_option(&to, "--device", settings->device);
   if (settings->timeout) put_number(&to, "--timeout", settings->timeout);
   if (failure && !failure->needs_history) {
-    char trial[TB_TRIAL_TEXT_BYTES];
-    tb_trial_format(&failure->trial, trial);
-    put_option(&to, "--replay", trial);
+    char problem[TB_PROBLEM_TEXT_BYTES];
+    tb_problem_format(&failure->problem, problem);
+    put_option(&to, "--replay", problem);
   } else if (settings->replay[0]) {
     put_option(&to, "--replay", settings->replay);
   } else {

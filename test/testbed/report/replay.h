@@ -2,7 +2,7 @@
 #ifndef TB_TESTBED_REPORT_REPLAY_H
 #define TB_TESTBED_REPORT_REPLAY_H
 
-#include "testbed/check/outcome.h"
+#include "testbed/explain/outcome.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "testbed/report/terminal.h"
 
-#include "testbed/clock.h"
+#include "testbed/core/clock.h"
 #include "testbed/report/drawing.h"
 #include "testbed/report/replay.h"
 #include "testbed/report/wording.h"

@@ -2,7 +2,7 @@
 #ifndef TB_TESTBED_REPORT_TERMINAL_H
 #define TB_TESTBED_REPORT_TERMINAL_H
 
-#include "testbed/check/outcome.h"
+#include "testbed/explain/outcome.h"
 
 void tb_print_heading(const tb_settings *settings, const tb_device_info *device);
 void tb_print_outcome(const tb_settings *settings, const tb_outcome *outcome);

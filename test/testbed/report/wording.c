@@ -65,7 +65,8 @@ void tb_phrase_failure(const tb_outcome *outcome, const tb_failure *failure, cha
                         : ", among them ");
   else
     add(text, "also rejected ");
-  add(text, "%" PRId64 "x%" PRId64 "x%" PRId64 ":", failure->trial.m, failure->trial.n, failure->trial.k);
+  add(text, "%" PRId64 "x%" PRId64 "x%" PRId64 ":", failure->problem.m, failure->problem.n,
+      failure->problem.k);
 }
 
 void tb_phrase_picture(const tb_wrong_elements *wrong, const tb_profile *profile,

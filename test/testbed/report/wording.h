@@ -2,7 +2,7 @@
 #ifndef TB_TESTBED_REPORT_WORDING_H
 #define TB_TESTBED_REPORT_WORDING_H
 
-#include "testbed/check/outcome.h"
+#include "testbed/explain/outcome.h"
 
 enum { TB_PHRASE_BYTES = 512 };
 

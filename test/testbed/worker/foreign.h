@@ -2,7 +2,7 @@
 #ifndef TB_TESTBED_WORKER_FOREIGN_H
 #define TB_TESTBED_WORKER_FOREIGN_H
 
-#include "testbed/check/settings.h"
+#include "testbed/worker/settings.h"
 
 /* The name of subject number `index`; TILEBED_UNSUPPORTED after the last. */
 tilebed_status tb_foreign_name(const tb_settings *settings, int index, char name[TB_NAME_BYTES]);

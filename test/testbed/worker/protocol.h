@@ -3,16 +3,16 @@
 #ifndef TB_TESTBED_WORKER_PROTOCOL_H
 #define TB_TESTBED_WORKER_PROTOCOL_H
 
-#include "testbed/check/settings.h"
-#include "testbed/verdict.h"
+#include "testbed/core/verdict.h"
+#include "testbed/worker/settings.h"
 
 enum { TB_WORKER_SOCKET = 3 }; /* the worker's descriptor; its first packet is the tb_settings */
 
 typedef struct {
-  enum { TB_ASK_NAME, TB_ASK_OPEN, TB_ASK_COMPILE, TB_ASK_TRIAL, TB_ASK_RUN } kind;
+  enum { TB_ASK_NAME, TB_ASK_OPEN, TB_ASK_COMPILE, TB_ASK_PROBLEM, TB_ASK_RUN } kind;
   char subject[TB_NAME_BYTES]; /* OPEN, COMPILE */
-  int64_t index;               /* NAME, TRIAL */
-  tb_trial trial;              /* RUN */
+  int64_t index;               /* NAME, PROBLEM */
+  tb_problem problem;          /* RUN */
 } tb_request;
 
 /* An open subject, as seen from outside its worker. */
@@ -35,7 +35,7 @@ typedef struct {
     char name[TB_NAME_BYTES];
     tb_profile profile; /* `device` is set even if the subject cannot run there */
     tb_compilation compilation;
-    tb_trial trial;
+    tb_problem problem;
     tb_verdict verdict;
   };
 } tb_reply;

@@ -1,9 +1,8 @@
 /* The inside of a worker process. It holds one subject at a time, and its CUDA context from one to the next.
  */
 #include "base/text_file.h"
-#include "cli/command.h"
 #include "plan/handle.h"
-#include "testbed/rig.h"
+#include "testbed/harness/harness.h"
 #include "testbed/worker/compilation.h"
 #include "testbed/worker/foreign.h"
 #include "testbed/worker/protocol.h"
@@ -20,7 +19,7 @@ typedef struct {
   tb_settings settings;
   tilebed_handle *handle;
   tb_subject subject;
-  tb_rig *rig;
+  tb_harness *harness;
   char *epilogue;
 } server;
 
@@ -71,8 +70,8 @@ static tilebed_status add_epilogue(server *self) {
 
 static tilebed_status open_subject(server *self, const char *name, tb_profile *profile) {
   const tb_settings *settings = &self->settings;
-  if (self->rig) tb_rig_close(self->rig);
-  self->rig = NULL;
+  if (self->harness) tb_harness_close(self->harness);
+  self->harness = NULL;
   if (settings->origin == TB_FROM_DISPATCHER) {
     TB_TRY(renew_handle(self, settings->device, profile));
     tb_subject_dispatcher(self->handle, &self->subject);
@@ -91,12 +90,12 @@ static tilebed_status open_subject(server *self, const char *name, tb_profile *p
                       : settings->count   ? (int64_t)settings->count
                                           : tb_sweep_length(&self->subject, settings->level);
   /* Whatever stops the testbed itself is an error, and must not be taken for a reason to skip. */
-  return tb_rig_open(&self->subject, &self->rig) == TILEBED_OK ? TILEBED_OK : TILEBED_DEVICE_ERROR;
+  return tb_harness_open(&self->subject, &self->harness) == TILEBED_OK ? TILEBED_OK : TILEBED_DEVICE_ERROR;
 }
 
-static tilebed_status find_trial(const server *self, int64_t index, tb_trial *trial) {
-  if (self->settings.replay[0]) return tb_trial_parse(&self->subject, self->settings.replay, trial);
-  *trial = tb_sweep_trial(&self->subject, self->settings.level, self->settings.seed, index);
+static tilebed_status find_problem(const server *self, int64_t index, tb_problem *problem) {
+  if (self->settings.replay[0]) return tb_problem_parse(&self->subject, self->settings.replay, problem);
+  *problem = tb_sweep_problem(&self->subject, self->settings.level, self->settings.seed, index);
   return TILEBED_OK;
 }
 
@@ -108,17 +107,19 @@ static tilebed_status answer(server *self, const tb_request *request, tb_reply *
     if (self->settings.compile_for)
       return tb_compile_case_for(request->subject, (int)self->settings.compile_for, &reply->compilation);
     return tb_compile_case_on(request->subject, &self->subject.device->info, &reply->compilation);
-  case TB_ASK_TRIAL: return find_trial(self, request->index, &reply->trial);
+  case TB_ASK_PROBLEM: return find_problem(self, request->index, &reply->problem);
   default:
-    TB_TRY(tb_trial_check(&self->subject, &request->trial));
-    return tb_rig_run(self->rig, &request->trial, &reply->verdict);
+    TB_TRY(tb_problem_check(&self->subject, &request->problem));
+    return tb_harness_run(self->harness, &request->problem, &reply->verdict);
   }
 }
 
 int tb_worker_main(void) {
   static server self;
-  if (recv(TB_WORKER_SOCKET, &self.settings, sizeof self.settings, 0) != sizeof self.settings)
-    return tb_complain(TB_EXIT_USAGE, "only `tilebed check` starts workers");
+  if (recv(TB_WORKER_SOCKET, &self.settings, sizeof self.settings, 0) != sizeof self.settings) {
+    fputs("tilebed: only `tilebed check` starts workers\n", stderr);
+    return 2;
+  }
   fcntl(TB_WORKER_SOCKET, F_SETFD, FD_CLOEXEC);
   prctl(PR_SET_PDEATHSIG, SIGKILL);               /* a hung subject must not outlive the command */
   setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}); /* shrinking crashes a subject hundreds of times */
@@ -131,7 +132,7 @@ int tb_worker_main(void) {
     fflush(stdout); /* a subject's own output would be lost in a later crash */
     send(TB_WORKER_SOCKET, &reply, sizeof reply, MSG_NOSIGNAL);
   }
-  if (self.rig) tb_rig_close(self.rig);
+  if (self.harness) tb_harness_close(self.harness);
   if (self.handle) tilebed_destroy(self.handle);
   free(self.epilogue);
   return 0;

@@ -147,34 +147,35 @@ static tilebed_status revive(tb_worker *worker) {
   return TB_FAIL(TILEBED_DEVICE_ERROR, "cannot open the subject again: %s", reason);
 }
 
-tilebed_status tb_worker_trial(tb_worker *worker, int64_t index, tb_trial *trial) {
+tilebed_status tb_worker_problem(tb_worker *worker, int64_t index, tb_problem *problem) {
   tb_reply reply;
   TB_TRY(revive(worker));
-  TB_TRY(ask(worker, &(tb_request){.kind = TB_ASK_TRIAL, .index = index}, &reply));
-  *trial = reply.trial;
+  TB_TRY(ask(worker, &(tb_request){.kind = TB_ASK_PROBLEM, .index = index}, &reply));
+  *problem = reply.problem;
   return TILEBED_OK;
 }
 
 /* A fixed allowance, plus the work at a tenth of a naive loop's speed. The library's own subjects compile as
  * they go; the simulator is slow, but finds deadlocks by itself. */
-static double time_limit(const tb_worker *worker, const tb_trial *trial) {
+static double time_limit(const tb_worker *worker, const tb_problem *problem) {
   const tb_settings *settings = worker->settings;
   const bool simulated = worker->profile.device.simulated, on_gpu = worker->profile.device.arch && !simulated;
   double allowance = simulated ? 300 : on_gpu ? (worker->warm ? 30 : 60) : 10;
   if (settings->timeout) allowance = (double)settings->timeout;
   if (worker->has_hung) allowance /= 10; /* it has failed already, and may hang a hundred times more */
-  const double products =
-      (double)trial->m *
-      ((double)trial->n * (double)(trial->k + 16) + (double)trial->middle * (double)(trial->k + trial->n)) *
-      tb_step_count(trial->family) * (double)TB_MAX(trial->count, 1) * (double)(trial->repeats + 1);
-  return allowance + products / (on_gpu && trial->projected ? 1e11 : 2e7);
+  const double products = (double)problem->m *
+                          ((double)problem->n * (double)(problem->k + 16) +
+                           (double)problem->middle * (double)(problem->k + problem->n)) *
+                          tb_step_count(problem->family) * (double)TB_MAX(problem->count, 1) *
+                          (double)(problem->repeats + 1);
+  return allowance + products / (on_gpu && problem->projected ? 1e11 : 2e7);
 }
 
-tilebed_status tb_worker_run(tb_worker *worker, const tb_trial *trial, tb_verdict *verdict) {
+tilebed_status tb_worker_run(tb_worker *worker, const tb_problem *problem, tb_verdict *verdict) {
   TB_TRY(revive(worker));
   tb_reply reply;
-  const tb_request request = {.kind = TB_ASK_RUN, .trial = *trial};
-  const tb_check loss = exchange(worker, &request, time_limit(worker, trial), &reply);
+  const tb_request request = {.kind = TB_ASK_RUN, .problem = *problem};
+  const tb_check loss = exchange(worker, &request, time_limit(worker, problem), &reply);
   if (loss != TB_PASSED) {
     worker->has_hung |= loss == TB_CHECK_HANG;
     tb_verdict_fail(verdict, loss, "%s", tilebed_last_error());

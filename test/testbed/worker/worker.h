@@ -27,10 +27,10 @@ tilebed_status tb_worker_name(tb_worker *worker, int index, char name[TB_NAME_BY
 tilebed_status tb_worker_open(tb_worker *worker, const char *subject);
 /* As worker/compilation.h: for settings->compile_for, or else for the open subject's device. */
 tilebed_status tb_worker_compile(tb_worker *worker, const char *name, tb_compilation *compilation);
-tilebed_status tb_worker_trial(tb_worker *worker, int64_t index, tb_trial *trial);
-/* A crash or a hang is a verdict.  Fails if the trial is outside the domain.
+tilebed_status tb_worker_problem(tb_worker *worker, int64_t index, tb_problem *problem);
+/* A crash or a hang is a verdict.  Fails if the problem is outside the domain.
  */
-tilebed_status tb_worker_run(tb_worker *worker, const tb_trial *trial, tb_verdict *verdict);
+tilebed_status tb_worker_run(tb_worker *worker, const tb_problem *problem, tb_verdict *verdict);
 
 /* The next call gets a new process. */
 void tb_worker_kill(tb_worker *worker);

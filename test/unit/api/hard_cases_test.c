@@ -5,7 +5,7 @@
 #include "common/shim.h"
 #include "plan/handle.h"
 #include "reference/numbers.h"
-#include "testbed/rig.h"
+#include "testbed/harness/harness.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +19,7 @@ static tilebed_handle *open_handle(void) {
 /* ---- Those that the testbed judges ---- */
 
 typedef struct {
-  const char *name, *trial;
+  const char *name, *problem;
   bool needs_gpu;
 } hard_case;
 
@@ -54,13 +54,13 @@ static const hard_case hard_cases[] = {
     {"cube_of_28160", "m=28160,n=28160,k=28160,types=bf16,layouts=tnt,projected=1", true},
 };
 
-static void expect_passes(const tb_subject *subject, const tb_trial *trial) {
+static void expect_passes(const tb_subject *subject, const tb_problem *problem) {
   static tb_verdict verdict;
-  tb_rig *rig;
-  ASSERT_OK(tb_rig_open(subject, &rig));
-  EXPECT_OK(tb_rig_run(rig, trial, &verdict));
+  tb_harness *harness;
+  ASSERT_OK(tb_harness_open(subject, &harness));
+  EXPECT_OK(tb_harness_run(harness, problem, &verdict));
   EXPECT_THAT(verdict.check == TB_PASSED, "%s: %s", tb_check_name(verdict.check), verdict.message);
-  tb_rig_close(rig);
+  tb_harness_close(harness);
 }
 
 static void check_hard_case(const void *context) {
@@ -68,10 +68,10 @@ static void check_hard_case(const void *context) {
   tilebed_handle *handle = open_handle();
   const bool skipped = hard->needs_gpu && tb_handle_device(handle)->info.simulated;
   tb_subject subject;
-  tb_trial trial;
+  tb_problem problem;
   tb_subject_dispatcher(handle, &subject);
-  ASSERT_OK(tb_trial_parse(&subject, hard->trial, &trial));
-  if (!skipped) expect_passes(&subject, &trial);
+  ASSERT_OK(tb_problem_parse(&subject, hard->problem, &problem));
+  if (!skipped) expect_passes(&subject, &problem);
   tilebed_destroy(handle);
   if (skipped) SKIP("too large for the simulator");
 }
@@ -86,13 +86,13 @@ TEST(HardCase, stages_need_not_divide_k) {
   tilebed_handle *handle = open_handle();
   const bool simulated = tb_handle_device(handle)->info.simulated;
   tb_subject subject;
-  tb_trial trial;
+  tb_problem problem;
   tb_subject_dispatcher(handle, &subject);
-  ASSERT_OK(tb_trial_parse(&subject,
-                           simulated ? "m=1280,n=256,k=0,types=bf16,tiling=large,split_k=1"
-                                     : "m=4096,n=4096,k=0,types=bf16,tiling=large,split_k=1,projected=1",
-                           &trial));
-  for (trial.k = 3 * 64; trial.k <= 9 * 64; trial.k += 64) expect_passes(&subject, &trial);
+  ASSERT_OK(tb_problem_parse(&subject,
+                             simulated ? "m=1280,n=256,k=0,types=bf16,tiling=large,split_k=1"
+                                       : "m=4096,n=4096,k=0,types=bf16,tiling=large,split_k=1,projected=1",
+                             &problem));
+  for (problem.k = 3 * 64; problem.k <= 9 * 64; problem.k += 64) expect_passes(&subject, &problem);
   tilebed_destroy(handle);
 }
 

@@ -3,8 +3,8 @@
 #include "base/arithmetic.h"
 #include "common/shim.h"
 #include "plan/handle.h"
-#include "testbed/rig.h"
-#include "testbed/sweep.h"
+#include "testbed/harness/harness.h"
+#include "testbed/sweep/sweep.h"
 
 #include <ctype.h>
 #include <signal.h>
@@ -248,15 +248,15 @@ static bool is_named(const tb_verdict *verdict, const char *name) {
   return strcmp(tb_check_name(verdict->check), name) == 0;
 }
 
-/* A search of trials `index` to `last` for one that the named check rejects. It is shared with the process
+/* A search of problems `index` to `last` for one that the named check rejects. It is shared with the process
  * that runs them, which a mutant may crash. */
 typedef struct {
   int64_t index, last;
-  tb_verdict verdict;      /* of trial `index` */
+  tb_verdict verdict;      /* of problem `index` */
   tb_verdict first_failed; /* for the report, should the search fail */
 } search;
 
-static tilebed_status run_trials(const mutant *m, tb_sources overlay, search *s) {
+static tilebed_status run_problems(const mutant *m, tb_sources overlay, search *s) {
   tb_config config;
   TB_TRY(tb_config_parse(m->kernel, &config));
   char device[16];
@@ -266,25 +266,25 @@ static tilebed_status run_trials(const mutant *m, tb_sources overlay, search *s)
   tb_handle_set_overlay(handle, overlay);
   tb_subject subject;
   tb_subject_kernel(handle, &config, &subject);
-  tb_rig *rig = NULL;
-  TB_TRY(tb_rig_open(&subject, &rig));
+  tb_harness *harness = NULL;
+  TB_TRY(tb_harness_open(&subject, &harness));
 
   s->last = TB_MIN(s->last, tb_sweep_length(&subject, TB_GATE) - 1);
   for (; s->index <= s->last; s->index++) {
-    const tb_trial trial = tb_sweep_trial(&subject, TB_GATE, 1, s->index);
-    TB_TRY(tb_rig_run(rig, &trial, &s->verdict));
+    const tb_problem problem = tb_sweep_problem(&subject, TB_GATE, 1, s->index);
+    TB_TRY(tb_harness_run(harness, &problem, &s->verdict));
     if (is_named(&s->verdict, m->rejected_by)) break;
     if (s->first_failed.check == TB_PASSED) s->first_failed = s->verdict;
   }
   return TILEBED_OK;
 }
 
-/* False if the trial at `index` crashed. The child's exit frees what it opened. */
+/* False if the problem at `index` crashed. The child's exit frees what it opened. */
 static bool run_in_child(const mutant *m, tb_sources overlay, search *s) {
   const pid_t child = fork();
   if (child == 0) {
     signal(SIGSEGV, SIG_DFL);
-    _exit(EXPECT_OK(run_trials(m, overlay, s)) ? EXIT_SUCCESS : EXIT_FAILURE);
+    _exit(EXPECT_OK(run_problems(m, overlay, s)) ? EXIT_SUCCESS : EXIT_FAILURE);
   }
   int status = 0;
   ASSERT(child > 0 && waitpid(child, &status, 0) == child);
@@ -305,12 +305,13 @@ static void is_rejected(const void *context) {
   }
   free(text);
   ASSERT_THAT(is_named(&s->verdict, m->rejected_by),
-              "no trial gave %s; the first failure, if any, was %s: %s", m->rejected_by,
+              "no problem gave %s; the first failure, if any, was %s: %s", m->rejected_by,
               tb_check_name(s->first_failed.check), s->first_failed.message);
 
   s->last = s->index;
   EXPECT(run_in_child(m, (tb_sources){0}, s));
-  EXPECT_THAT(s->verdict.check == TB_PASSED, "the real kernel fails that trial too: %s", s->verdict.message);
+  EXPECT_THAT(s->verdict.check == TB_PASSED, "the real kernel fails that problem too: %s",
+              s->verdict.message);
   munmap(s, sizeof *s);
 }
 

@@ -1,9 +1,9 @@
 /* The parts of the cuBLAS adapter that need no GPU. */
 #include "common/shim.h"
+#include "testbed/core/subject.h"
 #include "testbed/cublas/blas_form.h"
 #include "testbed/cublas/cublas.h"
 #include "testbed/cublas/subject.h"
-#include "testbed/subject.h"
 
 #include <string.h>
 

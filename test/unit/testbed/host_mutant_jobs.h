@@ -2,7 +2,7 @@
 #ifndef TB_UNIT_HOST_MUTANT_JOBS_H
 #define TB_UNIT_HOST_MUTANT_JOBS_H
 
-#include "testbed/subject.h"
+#include "testbed/core/subject.h"
 
 /* Each fault, the subject that has it, and the check that must reject it. */
 // clang-format off

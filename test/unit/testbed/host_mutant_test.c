@@ -2,8 +2,8 @@
  * faultless versions pass. */
 #include "base/arithmetic.h"
 #include "common/shim.h"
-#include "testbed/rig.h"
-#include "testbed/sweep.h"
+#include "testbed/harness/harness.h"
+#include "testbed/sweep/sweep.h"
 #include "unit/testbed/host_mutant.h"
 #include "unit/testbed/host_mutant_jobs.h"
 
@@ -36,12 +36,12 @@ static tb_subject subject_of(tb_mutation mutation) {
 
 static int sweep_until(const tb_subject *subject, tb_check check, progress *shared) {
   static tb_verdict verdict;
-  tb_rig *rig;
+  tb_harness *harness;
   setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-  if (tb_rig_open(subject, &rig) != TILEBED_OK) return 1;
+  if (tb_harness_open(subject, &harness) != TILEBED_OK) return 1;
   while (shared->next < tb_sweep_length(subject, TB_GATE) && !shared->fired[check]) {
-    const tb_trial trial = tb_sweep_trial(subject, TB_GATE, SEED, shared->next++);
-    if (tb_rig_run(rig, &trial, &verdict) != TILEBED_OK) return 1;
+    const tb_problem problem = tb_sweep_problem(subject, TB_GATE, SEED, shared->next++);
+    if (tb_harness_run(harness, &problem, &verdict) != TILEBED_OK) return 1;
     shared->fired[verdict.check]++;
   }
   return 0;
@@ -59,7 +59,7 @@ static void expect_rejected(tb_subject subject, tb_check wanted) {
   } while (WIFSIGNALED(status) && !shared->fired[wanted] && shared->fired[TB_CHECK_CRASH] < MOST_CRASHES);
   EXPECT(WIFSIGNALED(status) || WEXITSTATUS(status) == 0);
   for (tb_check check = TB_PASSED; check < TB_CHECKS && !shared->fired[wanted]; check++)
-    EXPECT_THAT(!shared->fired[check], "no trial failed the %s check; %ld ended as: %s",
+    EXPECT_THAT(!shared->fired[check], "no problem failed the %s check; %ld ended as: %s",
                 tb_check_name(wanted), (long)shared->fired[check], tb_check_name(check));
   EXPECT(shared->fired[wanted] > 0);
   munmap(shared, sizeof *shared);
@@ -101,18 +101,18 @@ TEST_GENERATOR(host_mutants) {
 
 static void expect_accepted(tb_subject subject, tb_level level, uint64_t seed, double most_products) {
   static tb_verdict verdict;
-  tb_rig *rig;
-  ASSERT_OK(tb_rig_open(&subject, &rig));
+  tb_harness *harness;
+  ASSERT_OK(tb_harness_open(&subject, &harness));
   for (int64_t i = 0; i < tb_sweep_length(&subject, level); i++) {
-    const tb_trial trial = tb_sweep_trial(&subject, level, seed, i);
-    char text[TB_TRIAL_TEXT_BYTES];
-    tb_trial_format(&trial, text);
-    ASSERT_THAT(!tb_trial_check(&subject, &trial), "%s: %s", text, tilebed_last_error());
-    if ((double)trial.m * (double)trial.n * (double)trial.k > most_products) continue;
-    ASSERT_OK(tb_rig_run(rig, &trial, &verdict));
+    const tb_problem problem = tb_sweep_problem(&subject, level, seed, i);
+    char text[TB_PROBLEM_TEXT_BYTES];
+    tb_problem_format(&problem, text);
+    ASSERT_THAT(!tb_problem_check(&subject, &problem), "%s: %s", text, tilebed_last_error());
+    if ((double)problem.m * (double)problem.n * (double)problem.k > most_products) continue;
+    ASSERT_OK(tb_harness_run(harness, &problem, &verdict));
     ASSERT_THAT(verdict.check == TB_PASSED, "%s: %s", text, verdict.message);
   }
-  tb_rig_close(rig);
+  tb_harness_close(harness);
 }
 
 TEST(HostGemm, passes_without_a_fault) { expect_accepted(subject_of(in_order), TB_GATE, SEED, INFINITY); }

@@ -1,35 +1,35 @@
-/* Sweeps, trials as text, and subjects' declarations. No GEMM runs here. */
+/* Sweeps, problems as text, and subjects' declarations. No GEMM runs here. */
 #include "common/random.h"
 #include "common/shim.h"
 #include "plan/handle.h"
-#include "testbed/geometry.h"
-#include "testbed/sweep.h"
+#include "testbed/core/geometry.h"
+#include "testbed/sweep/sweep.h"
 
 #include <string.h>
 
-static tilebed_status refuse(const tilebed_problem *problem, void *context) {
-  (void)problem, (void)context;
+static tilebed_status refuse(const tilebed_problem *args, void *context) {
+  (void)args, (void)context;
   return TILEBED_UNSUPPORTED;
 }
 
 static const tilebed_subject blas = {.version = TILEBED_SUBJECT_VERSION, .run = refuse};
 
-/* The trial is inside the subject's domain, and its text gives it back. */
-static void expect_sound(const tb_subject *subject, const tb_trial *trial) {
-  char text[TB_TRIAL_TEXT_BYTES], again[TB_TRIAL_TEXT_BYTES];
-  tb_trial parsed;
-  tb_trial_format(trial, text);
-  ASSERT_THAT(tb_trial_parse(subject, text, &parsed) == TILEBED_OK, "%s: %s", text, tilebed_last_error());
-  tb_trial_format(&parsed, again);
+/* The problem is inside the subject's domain, and its text gives it back. */
+static void expect_sound(const tb_subject *subject, const tb_problem *problem) {
+  char text[TB_PROBLEM_TEXT_BYTES], again[TB_PROBLEM_TEXT_BYTES];
+  tb_problem parsed;
+  tb_problem_format(problem, text);
+  ASSERT_THAT(tb_problem_parse(subject, text, &parsed) == TILEBED_OK, "%s: %s", text, tilebed_last_error());
+  tb_problem_format(&parsed, again);
   EXPECT_STREQ(again, text);
-  EXPECT(memcmp(&parsed.types, &trial->types, sizeof parsed.types) == 0);
+  EXPECT(memcmp(&parsed.types, &problem->types, sizeof parsed.types) == 0);
   EXPECT(strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789=,.:_+-") == strlen(text));
 }
 
 static void expect_sound_sweep(const tb_subject *subject, tb_level level, uint64_t seed, int64_t step) {
   for (int64_t i = 0; i < tb_sweep_length(subject, level); i += step) {
-    const tb_trial trial = tb_sweep_trial(subject, level, seed, i);
-    expect_sound(subject, &trial);
+    const tb_problem problem = tb_sweep_problem(subject, level, seed, i);
+    expect_sound(subject, &problem);
   }
 }
 
@@ -94,7 +94,7 @@ TEST(Sweep, of_our_own_subjects_is_sound) {
   tilebed_destroy(handle);
 }
 
-static bool takes_bulk_stores(const tb_trial *t) {
+static bool takes_bulk_stores(const tb_problem *t) {
   bool aligned = t->n % 8 == 0;
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++)
     aligned &=
@@ -109,7 +109,7 @@ TEST(Sweep, even_quick_reaches_every_path_of_a_kernel) {
   for (uint64_t seed = 0; seed < 200; seed++) {
     unsigned reached = 0, all = 0;
     for (int64_t i = 0; i < tb_sweep_length(&subject, TB_QUICK); i++) {
-      const tb_trial t = tb_sweep_trial(&subject, TB_QUICK, seed, i);
+      const tb_problem t = tb_sweep_problem(&subject, TB_QUICK, seed, i);
       const bool paths[] = {t.k == 0,
                             t.alpha == 0,
                             t.m == 0 || t.n == 0 || (t.batching && !t.count),
@@ -137,17 +137,18 @@ TEST(Sweep, even_quick_reaches_every_path_of_a_kernel) {
   tilebed_destroy(handle);
 }
 
-TEST(Trial, text_is_read_as_people_type_it) {
+TEST(Problem, text_is_read_as_people_type_it) {
   tb_subject subject;
-  tb_trial trial;
+  tb_problem problem;
   ASSERT_OK(tb_subject_foreign(&blas, NULL, &subject));
-  ASSERT_OK(tb_trial_parse(&subject, " M=3, n=4 k=5,Layouts=NTn,beta=-0.25,a.pad=2,data=Ramp\r\n", &trial));
-  EXPECT(trial.m == 3 && trial.n == 4 && trial.k == 5 && trial.alpha == 1 && trial.beta == -0.25);
-  EXPECT(trial.a_layout == TILEBED_COLUMN_MAJOR && trial.b_layout == TILEBED_ROW_MAJOR);
-  EXPECT(trial.data == TB_DATA_RAMP && tb_storage_of(&trial, TB_A).ld == 5);
+  ASSERT_OK(
+      tb_problem_parse(&subject, " M=3, n=4 k=5,Layouts=NTn,beta=-0.25,a.pad=2,data=Ramp\r\n", &problem));
+  EXPECT(problem.m == 3 && problem.n == 4 && problem.k == 5 && problem.alpha == 1 && problem.beta == -0.25);
+  EXPECT(problem.a_layout == TILEBED_COLUMN_MAJOR && problem.b_layout == TILEBED_ROW_MAJOR);
+  EXPECT(problem.data == TB_DATA_RAMP && tb_storage_of(&problem, TB_A).ld == 5);
 }
 
-TEST(Trial, bad_text_is_refused_with_its_cause) {
+TEST(Problem, bad_text_is_refused_with_its_cause) {
   static const char *const cases[][2] = {
       {"", "needs m, n and k"},
       {"m=1,n=1,k", "field=value"},
@@ -169,10 +170,10 @@ TEST(Trial, bad_text_is_refused_with_its_cause) {
       {"m=9,n=1,k=1,a.align=9223372036854775807", "a.align"},
   };
   tb_subject subject;
-  tb_trial trial;
+  tb_problem problem;
   ASSERT_OK(tb_subject_foreign(&blas, NULL, &subject));
   for (size_t i = 0; i < TB_COUNT(cases); i++)
-    EXPECT_ERROR(tb_trial_parse(&subject, cases[i][0], &trial), TILEBED_INVALID_ARGUMENT, cases[i][1]);
+    EXPECT_ERROR(tb_problem_parse(&subject, cases[i][0], &problem), TILEBED_INVALID_ARGUMENT, cases[i][1]);
 }
 
 TEST(Subject, an_unsound_declaration_is_refused_with_its_field) {

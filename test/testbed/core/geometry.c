@@ -1,0 +1,68 @@
+#include "testbed/core/geometry.h"
+
+#include "common/random.h"
+
+int64_t tb_product_count(const tb_problem *problem) { return problem->batching ? problem->count : 1; }
+
+static int64_t group_side(tb_random *random, int64_t limit) {
+  if (tb_random_chance(random, 12)) return 0;
+  return tb_random_chance(random, 30) ? limit : tb_random_between(random, 0, limit);
+}
+
+tb_size tb_product_size(const tb_problem *problem, int64_t index) {
+  tb_size size = {problem->m, problem->n, problem->k};
+  const unsigned own =
+      problem->batching == TILEBED_GROUPED ? TB_OWN_M | TB_OWN_N | TB_OWN_K : problem->own_sizes;
+  if (!own || index == 0) return size;
+  tb_random random = tb_random_from((uint64_t)problem->seed, -index);
+  if (own & TB_OWN_M) size.m = group_side(&random, size.m);
+  if (own & TB_OWN_N) size.n = group_side(&random, size.n);
+  if (own & TB_OWN_K) size.k = group_side(&random, size.k);
+  return size;
+}
+
+tb_operand tb_owner_of(const tb_problem *problem, tb_operand operand) {
+  if (operand == TB_C && !problem->separate_c) return TB_D;
+  return operand == TB_B && problem->b_is_a ? TB_A : operand;
+}
+
+static tb_storage storage_for(const tb_problem *problem, tb_operand operand, tb_size size) {
+  const tb_placement place = problem->place[tb_owner_of(problem, operand)];
+  tb_storage s = {.type = problem->types.d, .layout = problem->d_layout, .rows = size.m, .columns = size.n};
+  if (operand == TB_A)
+    s = (tb_storage){problem->types.a, problem->a_layout, .rows = size.m, .columns = size.k};
+  if (operand == TB_B)
+    s = (tb_storage){problem->types.b, problem->b_layout, .rows = size.k, .columns = size.n};
+  const tb_lines lines = tb_lines_of(s.rows, s.columns, s.layout, problem->interleaved);
+  s.lines = lines.count;
+  s.length = lines.length;
+  s.count = place.spacing == TB_SHARED ? 1 : TB_MAX(problem->count, 1);
+
+  const int64_t unit = TB_MAX(place.align / tb_type_bytes(s.type), 1);
+  const int64_t line = tb_round_up(TB_MAX(s.length, 1), unit);
+  const bool interleaved = place.spacing == TB_INTERLEAVED;
+  s.ld = (interleaved ? s.count * (line + place.gap) : line) + place.pad;
+  if (problem->batching && place.spacing != TB_SHARED)
+    s.batch_stride = (interleaved ? line : TB_MAX(s.lines, 1) * s.ld) + place.gap;
+  s.span = (s.count - 1) * s.batch_stride + TB_MAX(s.lines - 1, 0) * s.ld + line;
+  return s;
+}
+
+tb_storage tb_storage_of(const tb_problem *problem, tb_operand operand) {
+  return storage_for(problem, operand, tb_product_size(problem, 0));
+}
+
+/* Behind pointers the odd-numbered matrices come first in memory, so that no stride describes them. */
+void tb_place_matrices(const tb_problem *problem, tb_operand operand, tb_matrix *matrices) {
+  const tb_storage largest = tb_storage_of(problem, operand);
+  const int64_t count = largest.count, odd = count / 2;
+  int64_t start = 0;
+  for (int64_t slot = 0; slot < count; slot++) {
+    const int64_t shuffled = slot < odd ? 2 * slot + 1 : 2 * (slot - odd);
+    const int64_t index = problem->batching == TILEBED_STRIDED ? slot : shuffled;
+    const tb_storage own = storage_for(problem, operand, tb_product_size(problem, index));
+    const tb_storage room = problem->own_sizes ? largest : own; /* an array has one leading dimension */
+    matrices[index] = (tb_matrix){own.rows, own.columns, room.ld, start};
+    start += room.batch_stride;
+  }
+}

@@ -1,0 +1,223 @@
+/* Which problems are sound, and which lie inside a subject's domain. */
+#include "testbed/core/problem.h"
+
+#include "base/arithmetic.h"
+#include "testbed/core/data.h"
+#include "testbed/core/geometry.h"
+
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+static bool is_small_whole(double scalar) { return scalar == rint(scalar) && fabs(scalar) <= 4; }
+
+uint32_t tb_features_for(const tb_subject *subject, const tb_problem *problem) {
+  const uint32_t batches = TILEBED_HAS_STRIDED | TILEBED_HAS_ARRAY | TILEBED_HAS_GROUPED;
+  const uint32_t of_planar =
+      TILEBED_HAS_SEPARATE_C | TILEBED_HAS_STRIDED | TILEBED_HAS_ARRAY | TILEBED_HAS_THREAD_SAFETY;
+  if (problem->family == TB_PLANAR) return subject->declared.features & of_planar;
+  return subject->declared.features & (problem->family == TB_FUSED || problem->interleaved ? ~batches : ~0u);
+}
+
+bool tb_may_split_k(const tb_subject *subject, const tb_problem *problem) {
+  return subject->splits_k && problem->family == TB_PLAIN && problem->batching <= TILEBED_STRIDED;
+}
+
+tb_problem tb_problem_for(const tb_subject *subject) {
+  tb_problem problem = {tb_family_of(subject->operation),
+                        .types = tb_subject_types(subject),
+                        .interleaved = subject->interleaved,
+                        .alpha = 1,
+                        .conjugate_a = subject->conjugate_a,
+                        .conjugate_b = subject->conjugate_b,
+                        .first.alpha = 1,
+                        .math = subject->math};
+  tb_set_layouts(&problem, ffs((int)subject->declared.layouts) - 1);
+  return problem;
+}
+
+/* In floating point, since nothing yet keeps these products within 64 bits. */
+static tilebed_status check_scale(const tb_problem *problem) {
+  const double m = (double)problem->m + 1, n = (double)problem->n + 1, k = (double)problem->k + 1;
+  const double count = (double)TB_MAX(problem->count, 1), elements = count * (m * k + k * n + m * n);
+  TB_REQUIRE(elements <= 0x1p35 && count <= 0x1p24, "the problem has over 2^35 elements or 2^24 products");
+  TB_REQUIRE(problem->projected || (elements <= 0x1p27 && count * m * n * k <= 0x1p38),
+             "the host checks up to 2^27 elements and 2^38 products; on a device, add projected=1");
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
+    const tb_placement place = problem->place[operand];
+    TB_REQUIRE(place.align <= 256 && (place.align & (place.align - 1)) == 0 && place.offset <= 256,
+               "%c.align must be a power of two, and neither it nor the offset may pass 256", 'a' + operand);
+    const double lines = fmax(operand == TB_B ? k : m, operand == TB_A ? k : n);
+    TB_REQUIRE(count * lines * ((double)place.pad + (double)place.gap) <= 0x1p60 &&
+                   tb_storage_of(problem, operand).span <= INT64_C(1) << 38,
+               "%c spans more than 2^38 elements", 'a' + operand);
+  }
+  TB_REQUIRE(problem->vector_offset <= 256 && problem->split_k <= 1024 && problem->repeats <= 1000000,
+             "vector_offset is at most 256, split_k 1024 and repeats 1000000");
+  return TILEBED_OK;
+}
+
+static tilebed_status check_arrangement(const tb_problem *problem) {
+  const bool strided = problem->batching == TILEBED_STRIDED, grouped = problem->batching == TILEBED_GROUPED;
+  TB_REQUIRE(problem->batching || problem->count == 0, "count needs a batching");
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
+    const tb_spacing spacing = problem->place[operand].spacing;
+    TB_REQUIRE(spacing != TB_INTERLEAVED || strided, "only a strided batch interleaves");
+    TB_REQUIRE(spacing != TB_SHARED || (problem->batching && !grouped && operand != TB_D),
+               "only an input of a strided or array batch is shared");
+  }
+  const tb_storage a = tb_storage_of(problem, TB_A), b = tb_storage_of(problem, TB_B);
+  TB_REQUIRE(!problem->b_is_a ||
+                 (a.type == b.type && a.lines == b.lines && a.length == b.length && !grouped &&
+                  (problem->data == TB_DATA_INTEGERS || problem->data == TB_DATA_UNIFORM)),
+             "b_is_a needs one type and one shape in memory, integer or uniform data, and no groups");
+  TB_REQUIRE(strided || !problem->batching || !(problem->split_k || problem->stream_k || problem->projected),
+             "split_k, stream_k and projected are for single and strided problems");
+  return TILEBED_OK;
+}
+
+static tilebed_status check_epilogue(const tb_problem *problem) {
+  const bool plain =
+      is_small_whole(problem->alpha) && is_small_whole(problem->beta) && !tb_has_vectors(problem);
+  const double extreme = tb_scalar_type(problem->types) == TILEBED_F64 ? 0x1p300 : 0x1p60;
+  const double scalars[] = {fabs(problem->alpha), fabs(problem->beta)};
+  for (size_t i = 0; i < TB_COUNT(scalars); i++) {
+    TB_REQUIRE(scalars[i] == 0 || isnan(scalars[i]) || (scalars[i] >= 1 / extreme && scalars[i] <= extreme),
+               "alpha and beta must be 0, NaN or within a factor of %g of 1, so that no sum overflows",
+               extreme);
+    TB_REQUIRE(problem->types.d != TILEBED_S32 || (scalars[i] == rint(scalars[i]) && scalars[i] <= INT32_MAX),
+               "where D is s32, alpha and beta must be s32 values");
+  }
+  TB_REQUIRE(problem->types.d != TILEBED_S32 ||
+                 (!problem->scale_a && !problem->scale_b && problem->activation <= TILEBED_RELU),
+             "where D is s32 there are no scales, GELU or SiLU");
+  TB_REQUIRE(
+      plain || (problem->data != TB_DATA_SCALED && problem->data != TB_DATA_SUBNORMAL && !problem->projected),
+      "scaled, subnormal and projected data need whole alpha and beta up to 4, and no scale or bias");
+  TB_REQUIRE(!isnan(problem->alpha) || problem->k > 0, "alpha may be NaN only where there are products");
+  TB_REQUIRE(!problem->projected || !(problem->activation || problem->device_scalars || problem->workspace ||
+                                      problem->b_is_a || problem->contended),
+             "a projected problem has no activation, device_scalars, workspace, b_is_a or contended");
+  return TILEBED_OK;
+}
+
+static tilebed_status check_storage(const tilebed_subject *declared, const tb_problem *problem) {
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
+    const tb_storage s = tb_storage_of(problem, operand);
+    const tb_placement place = problem->place[tb_owner_of(problem, operand)];
+    const int64_t bytes = tb_type_bytes(s.type), unit = TB_MAX(declared->alignment / bytes, 1);
+    TB_REQUIRE(TB_MAX(s.ld, s.lines) <= declared->max_size, "%c is past the subject's max_size",
+               'a' + operand);
+    TB_REQUIRE(TB_MAX(place.align, bytes) >= declared->alignment &&
+                   (place.pad | place.gap | place.offset) % unit == 0,
+               "%c lacks the subject's alignment", 'a' + operand);
+    TB_REQUIRE(!(declared->limits & TILEBED_ONLY_PACKED) || s.ld == s.length || s.length == 0,
+               "the subject takes only packed operands");
+    TB_REQUIRE(!(declared->limits & TILEBED_ONLY_SMALL_OFFSETS) || s.span * bytes <= INT32_MAX,
+               "the subject takes only operands that span less than 2^31 bytes");
+  }
+  return TILEBED_OK;
+}
+
+static tilebed_status check_domain(const tb_subject *subject, const tb_problem *problem) {
+  const tilebed_subject *declared = &subject->declared;
+  const uint32_t limits = declared->limits, features = tb_features_for(subject, problem);
+  const tb_types types = problem->types;
+  const bool grouped = problem->batching == TILEBED_GROUPED;
+  const bool on_gpu = subject->device && !subject->device->info.simulated;
+  const struct {
+    bool asked, offered;
+    const char *what;
+  } requests[] = {
+      {types.a != declared->a || types.b != declared->b || types.d != declared->d ||
+           types.accumulator != declared->accumulator,
+       subject->is_dispatcher, "these types"},
+      {true, declared->layouts & TILEBED_LAYOUTS(problem->a_layout, problem->b_layout, problem->d_layout),
+       "these layouts"},
+      {problem->m % declared->m_multiple || problem->n % declared->n_multiple ||
+           problem->k % declared->k_multiple,
+       false, "sizes that are not its multiples"},
+      {!problem->m || !problem->n || !problem->k || !tb_product_count(problem),
+       !(limits & TILEBED_ONLY_NONEMPTY), "empty problems"},
+      {problem->alpha != 1, !(limits & TILEBED_ONLY_ALPHA_ONE), "an alpha other than 1"},
+      {problem->alpha == 0, !(limits & TILEBED_ONLY_NONZERO_ALPHA), "an alpha of 0"},
+      {problem->beta == 0 && signbit(problem->beta), !(limits & TILEBED_ONLY_POSITIVE_ZERO), "a beta of -0"},
+      {problem->beta != 0, !(limits & TILEBED_ONLY_BETA_ZERO), "a beta other than 0"},
+      {problem->data == TB_DATA_SUBNORMAL, !(limits & TILEBED_ONLY_NORMAL), "subnormal data"},
+      {problem->data == TB_DATA_SPECIAL || isnan(problem->alpha + problem->beta),
+       !(limits & TILEBED_ONLY_FINITE), "NaN or infinity"},
+      {problem->separate_c, features & TILEBED_HAS_SEPARATE_C, "a separate C"},
+      {problem->family != tb_family_of(subject->operation), subject->is_dispatcher, "this operation"},
+      {problem->interleaved != subject->interleaved || problem->conjugate_a != subject->conjugate_a ||
+           problem->conjugate_b != subject->conjugate_b,
+       subject->is_dispatcher, "these layouts"},
+      {problem->math != subject->math, subject->is_dispatcher, "this math"},
+      {problem->middle > subject->widest_middle, false, "so wide a middle"},
+      {problem->epilogue, subject->epilogue, "an epilogue without --epilogue"},
+      {!problem->batching, tb_batching_of(subject->operation) <= TILEBED_STRIDED, "single problems"},
+      {problem->batching == TILEBED_STRIDED, features & TILEBED_HAS_STRIDED, "strided batches"},
+      {problem->batching == TILEBED_ARRAY, features & TILEBED_HAS_ARRAY, "pointer arrays"},
+      {grouped, features & TILEBED_HAS_GROUPED, "groups"},
+      {problem->device_scalars, features & TILEBED_HAS_DEVICE_SCALARS, "device scalars"},
+      {problem->bias, features & TILEBED_HAS_BIAS, "a bias"},
+      {problem->scale_a || problem->scale_b, features & TILEBED_HAS_SCALES, "scales"},
+      {problem->activation, features & TILEBED_HAS_ACTIVATION, "an activation"},
+      {problem->contended, features & TILEBED_HAS_THREAD_SAFETY, "two threads"},
+      {problem->tiling, subject->is_dispatcher && problem->family == TB_PLAIN, "a tiling"},
+      {problem->split_k || problem->stream_k, tb_may_split_k(subject, problem), "splits of k"},
+      {problem->workspace, subject->handle && problem->family != TB_PLANAR, "a workspace"},
+      {problem->graph, subject->handle && on_gpu, "graphs"},
+      {problem->projected, subject->device, "projected problems"},
+  };
+  for (size_t i = 0; i < TB_COUNT(requests); i++)
+    TB_REQUIRE(!requests[i].asked || requests[i].offered, "%s does not take %s", subject->name,
+               requests[i].what);
+  return check_storage(declared, problem);
+}
+
+static tilebed_status check_family(const tb_problem *problem) {
+  const tb_first_product first = problem->first;
+  const bool fused = problem->family == TB_FUSED, planar = problem->family == TB_PLANAR;
+  const bool is_tnt = !problem->a_layout && problem->b_layout && !problem->d_layout;
+  const tb_types types = problem->types;
+  TB_REQUIRE(fused || !(problem->middle || first.alpha != 1 || first.scale_a || first.scale_b || first.bias ||
+                        first.activation),
+             "middle and first are for fused problems");
+  TB_REQUIRE(planar || !(problem->alpha_i != 0 || problem->beta_i != 0 || problem->conjugate_a ||
+                         problem->conjugate_b),
+             "alpha_i, beta_i and conjugates are for planar problems");
+  TB_REQUIRE(!problem->own_sizes || (planar && problem->batching == TILEBED_ARRAY),
+             "own_sizes is for planar arrays");
+  TB_REQUIRE(!problem->interleaved ||
+                 (is_tnt && types.a == TILEBED_S8 && types.b == TILEBED_S8 && types.d == TILEBED_S8),
+             "an interleaved problem has types=s8 and layouts=tnt");
+  TB_REQUIRE(!fused || (is_tnt && types.b == types.a && types.d != TILEBED_S32),
+             "a fused problem has one input type, no s32 output, and layouts=tnt");
+  TB_REQUIRE(!planar || !tb_type_is_integer(types.a), "a planar problem has a floating-point type");
+  TB_REQUIRE(!problem->b_is_a || !(fused || problem->own_sizes || problem->interleaved),
+             "b_is_a is not for fused or interleaved problems, or own_sizes");
+  TB_REQUIRE(!problem->projected || (problem->alpha_i == 0 && problem->beta_i == 0),
+             "a projected problem has real scalars");
+  /* 0 times infinity is NaN, but a kernel may as well leave out the term. */
+  TB_REQUIRE(!planar || problem->data != TB_DATA_SPECIAL ||
+                 ((problem->alpha == 0) == (problem->alpha_i == 0) &&
+                  (problem->beta == 0) == (problem->beta_i == 0)),
+             "with special data, both parts of a complex scalar are 0 or neither is");
+  return TILEBED_OK;
+}
+
+tilebed_status tb_problem_check(const tb_subject *subject, const tb_problem *problem) {
+  TB_TRY(tb_types_check(problem->types));
+  TB_TRY(check_family(problem));
+  for (int part = 0; part < tb_part_count(problem->family); part++) {
+    const tb_problem own = tb_problem_part(problem, (tb_part)part);
+    TB_TRY(check_scale(&own));
+    TB_TRY(check_arrangement(&own));
+    TB_TRY(check_epilogue(&own));
+    TB_TRY(check_domain(subject, &own));
+  }
+  TB_REQUIRE(
+      !problem->epilogue || tb_suits_epilogue(subject, problem),
+      "an epilogue needs a plain problem that the host checks, with exact results and no GELU or SiLU");
+  return TILEBED_OK;
+}

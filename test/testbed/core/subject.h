@@ -1,0 +1,39 @@
+/* A subject as the testbed holds it: a declaration with its defaults filled in, and where it runs. */
+#ifndef TB_TESTBED_CORE_SUBJECT_H
+#define TB_TESTBED_CORE_SUBJECT_H
+
+#include "testbed/job.h"
+
+#include <tilebed/subject.h>
+
+typedef struct {
+  tilebed_subject declared; /* `name` is NULL here; see below */
+  char name[TB_NAME_BYTES];
+  tb_device *device; /* whose memory holds the operands; NULL for the host's */
+  /* Set for the library's own subjects, which are held to tilebed.h and not merely to BLAS. */
+  tilebed_handle *handle;
+  bool is_dispatcher; /* then it takes any types; otherwise `name` is the kernel to force */
+  bool is_simt;       /* then it rounds each sum, whatever its types */
+  tb_operation operation;
+  bool interleaved, conjugate_a, conjugate_b;
+  bool splits_k;         /* takes split_k and stream_k */
+  tilebed_math math;     /* that its problems ask for */
+  int64_t widest_middle; /* of a fused subject */
+  const char *epilogue;  /* a user's source, which its plain problems then have; or NULL */
+  /* Stands in for `declared.run`, and gets its context, where the job is not plain. */
+  tilebed_status (*run_job)(const tb_job *job, void *context);
+} tb_subject;
+
+/* Somebody else's GEMM. Fails, naming the field, if the declaration is unsound. `device` is ignored unless
+ * the subject declares `cuda`. Like the two below, it allocates nothing and the result may be copied. */
+tilebed_status tb_subject_foreign(const tilebed_subject *declared, tb_device *device, tb_subject *subject);
+/* One kernel of ours, through tilebed_gemm. The caller has checked tb_config_runs_on. */
+void tb_subject_kernel(tilebed_handle *handle, const tb_config *config, tb_subject *subject);
+void tb_subject_dispatcher(tilebed_handle *handle, tb_subject *subject);
+
+tilebed_status tb_subject_run(const tb_subject *subject, const tb_job *job);
+
+/* Of the dispatcher: f32, as for a problem that names none. */
+tb_types tb_subject_types(const tb_subject *subject);
+
+#endif

@@ -1,0 +1,113 @@
+/* The random choices of a builder. */
+#include "testbed/sweep/builder.h"
+
+#include "reference/numbers.h"
+
+#include <math.h>
+
+static double either_sign(tb_builder *builder, double value) {
+  return tb_chance(builder, 50) ? value : -value;
+}
+
+/* Besides 0 and 1, which have paths of their own: values that a careless test takes for one of those, and
+ * values that use every bit. */
+static double vary_scalar(tb_builder *builder, int zero_percent, int one_percent) {
+  static const double simple[] = {-1, -1, 2, -2, 3, 0.5, -0.25, 1.5};
+  const tb_types types = builder->problem.types;
+  const tb_format *scalar = tb_format_of(tb_scalar_type(types));
+  const int64_t lot = tb_between(builder, 0, 99) - zero_percent;
+  if (lot < 0) return tb_chance(builder, 90) ? 0.0 : -0.0;
+  if (lot < one_percent) return 1;
+  if (tb_chance(builder, 60) || (types.accumulator == TILEBED_F16 && !builder->subject->handle))
+    return TB_PICK(builder, simple);
+  if (scalar->integer)
+    return either_sign(builder, (double)tb_random_magnitude(&builder->random, 4, INT32_MAX));
+  if (tb_chance(builder, 25))
+    return 1 + either_sign(builder,
+                           ldexp(1, -(int)tb_between(builder, scalar->precision / 2, scalar->precision - 1)));
+  if (tb_chance(builder, 40) && tb_format_of(types.d)->max_exponent >= 127) {
+    const int exponent = (int)tb_between(builder, 10, types.d == TILEBED_F64 ? 200 : 60);
+    return either_sign(builder, ldexp(1, tb_chance(builder, 75) ? -exponent : exponent));
+  }
+  return either_sign(builder, 0.25 + ldexp((double)tb_between(builder, 0, INT64_C(1) << 53), -52));
+}
+
+static tb_data vary_data(tb_builder *builder) {
+  if (tb_chance(builder, 30)) return TB_DATA_INTEGERS;
+  if (tb_chance(builder, 20)) return TB_DATA_UNIFORM;
+  if (tb_chance(builder, 10)) return TB_DATA_SPECIAL;
+  return (tb_data)tb_between(builder, 0, TB_DATA_KINDS - 1);
+}
+
+static int64_t vary_padding(tb_builder *builder) {
+  if (tb_chance(builder, 35)) return 0;
+  return tb_chance(builder, 85) ? tb_between(builder, 1, 9) : tb_random_magnitude(&builder->random, 10, 1100);
+}
+
+static void vary_placement(tb_builder *builder, tb_operand operand, bool packed) {
+  tb_placement *place = &builder->problem.place[operand];
+  if (!packed) {
+    place->align = tb_chance(builder, 25) ? 2 << tb_between(builder, 1, 7) : 0;
+    place->pad = place->align ? 0 : vary_padding(builder);
+    place->offset = tb_chance(builder, 50) ? 0 : tb_between(builder, 1, 17);
+    place->gap = vary_padding(builder);
+  }
+  if (tb_chance(builder, 25)) place->spacing = tb_chance(builder, 60) ? TB_SHARED : TB_INTERLEAVED;
+}
+
+void tb_drop_epilogue(tb_problem *problem) {
+  problem->scale_a = problem->scale_b = problem->bias = TILEBED_DEFAULT_AXIS;
+  problem->activation = TILEBED_IDENTITY;
+}
+
+void tb_builder_align(tb_builder *builder) {
+  tb_problem *problem = &builder->problem;
+  const int64_t align = tb_chance(builder, 60) ? 16 : 16 << tb_between(builder, 1, 3);
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
+    tb_placement *place = &problem->place[operand];
+    const int64_t unit = align / tb_type_bytes(tb_storage_of(problem, operand).type);
+    place->align = align;
+    place->pad = unit * (place->pad % 3);
+    place->gap = unit * (place->gap % 3);
+    place->offset = unit * (place->offset % 2);
+  }
+  tb_drop_epilogue(problem);
+  if (tb_chance(builder, 70)) problem->beta = 0;
+  builder->whole_vectors = tb_chance(builder, 80);
+}
+
+void tb_builder_vary_epilogue(tb_builder *builder) {
+  static const tilebed_axis of_a[] = {TILEBED_DEFAULT_AXIS, TILEBED_PER_TENSOR, TILEBED_PER_ROW};
+  static const tilebed_axis of_b[] = {TILEBED_DEFAULT_AXIS, TILEBED_PER_TENSOR, TILEBED_PER_COLUMN};
+  static const tilebed_axis of_bias[] = {TILEBED_DEFAULT_AXIS, TILEBED_PER_TENSOR, TILEBED_PER_ROW,
+                                         TILEBED_PER_ROW,      TILEBED_PER_COLUMN, TILEBED_PER_COLUMN};
+  tb_problem *problem = &builder->problem;
+  problem->scale_a = TB_PICK(builder, of_a);
+  problem->scale_b = TB_PICK(builder, of_b);
+  problem->bias = TB_PICK(builder, of_bias);
+  problem->wide_bias = tb_chance(builder, 50);
+  problem->vector_offset = tb_chance(builder, 50) ? 0 : tb_between(builder, 1, 7);
+  problem->activation = (tilebed_activation)tb_between(builder, TILEBED_IDENTITY, TILEBED_SILU);
+}
+
+void tb_builder_vary(tb_builder *builder) {
+  static const tb_edge edges[] = {TB_EDGE_NONE, TB_EDGE_NONE, TB_EDGE_END, TB_EDGE_END, TB_EDGE_START};
+  tb_problem *problem = &builder->problem;
+  problem->seed = tb_between(builder, 0, 999999);
+  problem->count =
+      problem->batching ? tb_between(builder, 1, problem->batching == TILEBED_GROUPED ? 5 : 3) : 0;
+  problem->alpha = vary_scalar(builder, 3, 40);
+  problem->beta = vary_scalar(builder, 35, 20);
+  problem->data = vary_data(builder);
+  problem->edge = TB_PICK(builder, edges);
+  problem->separate_c = tb_chance(builder, 50);
+  problem->device_scalars = tb_chance(builder, 15);
+  problem->workspace = tb_chance(builder, 40);
+  problem->repeats = tb_chance(builder, 8);
+  problem->primed = tb_chance(builder, builder->target == TB_ON_SIMULATOR ? 2 : 8);
+  problem->graph = builder->level == TB_FULL && tb_chance(builder, 10);
+  const bool packed = tb_chance(builder, 20);
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) vary_placement(builder, operand, packed);
+  if (tb_chance(builder, builder->target == TB_ON_HOST ? 15 : 40)) tb_builder_align(builder);
+  if (tb_chance(builder, 12)) tb_builder_vary_epilogue(builder);
+}

@@ -1,0 +1,181 @@
+/* Bringing a builder into the subject's domain. */
+#include "testbed/sweep/builder.h"
+
+#include "kernels/parameters.h"
+#include "reference/numbers.h"
+#include "testbed/core/data.h"
+
+#include <math.h>
+
+static bool is_limited(const tb_builder *builder, tilebed_limit limit) {
+  return builder->subject->declared.limits & limit;
+}
+
+static bool has_any_vectors(const tb_problem *problem) {
+  return tb_has_vectors(problem) || problem->first.scale_a || problem->first.scale_b || problem->first.bias;
+}
+
+static void legalize_features(tb_builder *builder) {
+  tb_problem *problem = &builder->problem;
+  const bool words = problem->types.d == TILEBED_S32, ours = builder->subject->handle;
+  if (problem->projected) {
+    tb_drop_epilogue(problem);
+    problem->device_scalars = problem->workspace = problem->primed = false;
+  }
+  if (!tb_has(builder, TILEBED_HAS_SCALES) || words)
+    problem->scale_a = problem->scale_b = TILEBED_DEFAULT_AXIS;
+  if (!tb_has(builder, TILEBED_HAS_BIAS)) problem->bias = TILEBED_DEFAULT_AXIS;
+  if (!tb_has(builder, TILEBED_HAS_ACTIVATION)) problem->activation = TILEBED_IDENTITY;
+  if (words && problem->activation) problem->activation = TILEBED_RELU;
+  if (!problem->bias && !problem->first.bias) problem->wide_bias = false;
+  if (!has_any_vectors(problem)) problem->vector_offset = 0;
+  if (!tb_may_split_k(builder->subject, problem)) problem->split_k = problem->stream_k = 0;
+  problem->separate_c &= tb_has(builder, TILEBED_HAS_SEPARATE_C);
+  problem->device_scalars &= tb_has(builder, TILEBED_HAS_DEVICE_SCALARS);
+  problem->contended &= tb_has(builder, TILEBED_HAS_THREAD_SAFETY);
+  problem->workspace &= ours && problem->family != TB_PLANAR;
+  problem->graph &= ours && builder->target == TB_ON_GPU;
+}
+
+static void legalize_data(tb_builder *builder) {
+  tb_problem *problem = &builder->problem;
+  const bool exponents = problem->data == TB_DATA_SCALED || problem->data == TB_DATA_SUBNORMAL;
+  const bool narrow_d =
+      tb_format_of(problem->types.d)->precision < tb_format_of(problem->types.accumulator)->precision;
+  const bool requantised = problem->family == TB_FUSED && tb_type_is_integer(problem->types.a);
+  if (requantised && tb_is_full_precision(problem->data)) problem->data = TB_DATA_UNIFORM;
+  if ((exponents && (has_any_vectors(problem) || requantised)) ||
+      (problem->data == TB_DATA_SUBNORMAL && is_limited(builder, TILEBED_ONLY_NORMAL)) ||
+      (problem->data == TB_DATA_SPECIAL && is_limited(builder, TILEBED_ONLY_FINITE)))
+    problem->data = TB_DATA_INTEGERS;
+  if (problem->data == TB_DATA_RAMP && narrow_d && tb_chance(builder, 70)) problem->data = TB_DATA_CANCEL;
+}
+
+static double nearest_small_whole(double scalar) {
+  return scalar == 0 ? scalar : copysign(fmin(fmax(rint(fabs(scalar)), 1), 3), scalar);
+}
+
+static void legalize_scalars(tb_builder *builder, tb_part part) {
+  tb_problem *problem = &builder->problem;
+  const tb_format *d = tb_format_of(problem->types.d);
+  if (problem->data == TB_DATA_SCALED || problem->data == TB_DATA_SUBNORMAL) {
+    problem->alpha = nearest_small_whole(problem->alpha);
+    problem->beta = nearest_small_whole(problem->beta);
+  }
+  /* BLAS says nothing of scalars that are NaN. */
+  if (problem->data == TB_DATA_SPECIAL && problem->k > 0 && !d->integer && builder->subject->handle &&
+      problem->family == TB_PLAIN && tb_chance(builder, 8))
+    *(tb_chance(builder, 50) ? &problem->alpha : &problem->beta) = NAN;
+  if (problem->types.d == TILEBED_S32) {
+    problem->alpha = rint(problem->alpha * (fabs(problem->alpha) < 1 ? 4 : 1));
+    problem->beta = rint(problem->beta * (fabs(problem->beta) < 1 ? 4 : 1));
+  }
+  /* Sums over all of an 8-bit range would only ever saturate a narrow D. */
+  if (problem->data == TB_DATA_UNIFORM && tb_type_is_integer(problem->types.a) && d->highest < INT32_MAX)
+    problem->alpha =
+        ldexp(problem->alpha, -7 - ilogb((double)problem->k + 1) / (problem->types.a == TILEBED_U8 ? 1 : 2));
+  /* So would sums over a middle matrix of 8-bit integers. */
+  else if (problem->family == TB_FUSED && part == TB_MAIN && d->integer && !problem->projected)
+    problem->alpha = ldexp(problem->alpha, -2 - ilogb((double)problem->k + 1) / 2);
+  if (is_limited(builder, TILEBED_ONLY_ALPHA_ONE)) problem->alpha = 1;
+  if (is_limited(builder, TILEBED_ONLY_BETA_ZERO)) problem->beta = 0;
+  if (is_limited(builder, TILEBED_ONLY_NONZERO_ALPHA) && problem->alpha == 0) problem->alpha = 1;
+  if (is_limited(builder, TILEBED_ONLY_POSITIVE_ZERO) && problem->beta == 0) problem->beta = 0;
+}
+
+static void legalize_sizes(tb_builder *builder) {
+  const tilebed_subject *declared = &builder->subject->declared;
+  tb_problem *problem = &builder->problem;
+  const int64_t least = is_limited(builder, TILEBED_ONLY_NONEMPTY);
+  int64_t *line = problem->d_layout == TILEBED_ROW_MAJOR ? &problem->n : &problem->m;
+  if (builder->whole_vectors) *line = tb_round_up(*line, 16 / tb_type_bytes(problem->types.d));
+  if (problem->batching) problem->count = TB_MAX(problem->count, least);
+
+  /* Rounding a thin problem up to the subject's multiples may not make it much dearer than it was. */
+  const double budget = 4 * (double)problem->m * (double)problem->n * (double)problem->k + 0x1p21;
+  int64_t *sizes[] = {&problem->m, &problem->n, &problem->k}, *largest;
+  const int64_t multiples[] = {declared->m_multiple, declared->n_multiple, declared->k_multiple};
+  const int64_t most = declared->max_size - declared->alignment;
+  for (int halvings = 0;; halvings++, *largest /= 2) {
+    largest = sizes[0];
+    for (int i = 0; i < 3; i++) {
+      *sizes[i] = TB_MIN(tb_round_up(TB_MAX(*sizes[i], least), multiples[i]), most - most % multiples[i]);
+      if (*sizes[i] > *largest) largest = sizes[i];
+    }
+    if (halvings == 16 || (double)problem->m * (double)problem->n * (double)problem->k <= budget) break;
+  }
+}
+
+static void legalize_placement(tb_builder *builder, tb_operand operand) {
+  const tilebed_subject *declared = &builder->subject->declared;
+  tb_problem *problem = &builder->problem;
+  tb_placement *place = &problem->place[operand];
+  if (tb_owner_of(problem, operand) != operand) {
+    *place = (tb_placement){0};
+    return;
+  }
+  const bool strided = problem->batching == TILEBED_STRIDED, array = problem->batching == TILEBED_ARRAY;
+  if (place->spacing == TB_SHARED ? operand == TB_D || !(strided || array) : !strided)
+    place->spacing = TB_APART;
+  if (!problem->batching) place->gap = 0;
+
+  /* An operand of very many short lines would be mostly padding. */
+  const tb_storage given = tb_storage_of(problem, operand);
+  if (given.lines * given.count > 2048) {
+    place->align = TB_MIN(place->align, 16);
+    place->pad = place->align ? 0 : place->pad % 4;
+    place->gap = place->align ? 0 : place->gap % 4;
+  }
+
+  const int64_t bytes = tb_type_bytes(given.type);
+  const int64_t unit = TB_MAX(declared->alignment / bytes, 1);
+  place->align = TB_MAX(place->align, declared->alignment);
+  place->pad = tb_round_up(place->pad, unit);
+  place->gap = tb_round_up(place->gap, unit);
+  place->offset = tb_round_up(place->offset, unit);
+  const tb_storage storage = tb_storage_of(problem, operand);
+  if (storage.ld > declared->max_size || is_limited(builder, TILEBED_ONLY_PACKED) ||
+      (storage.span * bytes > INT32_MAX && is_limited(builder, TILEBED_ONLY_SMALL_OFFSETS)))
+    *place = (tb_placement){.align = declared->alignment, .offset = place->offset};
+}
+
+/* Split f32 leaves shallow problems to the plain path. */
+static void deepen_for_split(tb_builder *builder) {
+  tb_problem *problem = &builder->problem;
+  const bool is_far = (problem->place[TB_A].pad | problem->place[TB_B].pad) >> 20;
+  if (problem->k > 0 && problem->k < LEAST_SAFE_K && problem->m + problem->n < 8192 && !is_far &&
+      !problem->b_is_a && tb_chance(builder, 80))
+    problem->k += LEAST_SAFE_K;
+  if (problem->data == TB_DATA_INTEGERS && !problem->b_is_a && tb_chance(builder, 40))
+    problem->data = tb_chance(builder, 50) ? TB_DATA_SPREAD : TB_DATA_UNIFORM;
+}
+
+/* Makes the results exact where the types allow, as tb_suits_epilogue wants. */
+static void simplify_for_epilogue(tb_problem *problem) {
+  if (tb_is_full_precision(problem->data)) problem->data = TB_DATA_INTEGERS;
+  problem->activation = TB_MIN(problem->activation, TILEBED_RELU);
+  problem->alpha = nearest_small_whole(problem->alpha);
+  problem->beta = nearest_small_whole(problem->beta);
+}
+
+static void legalize_part(tb_builder *whole, tb_part part) {
+  tb_builder builder = *whole;
+  builder.problem = tb_problem_part(&whole->problem, part);
+  legalize_scalars(&builder, part);
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) legalize_placement(&builder, operand);
+  tb_problem_set_part(&whole->problem, part, &builder.problem);
+  whole->random = builder.random;
+}
+
+void tb_builder_legalize(tb_builder *builder) {
+  tb_problem *problem = &builder->problem;
+  if (problem->math) deepen_for_split(builder);
+  if (builder->subject->epilogue) simplify_for_epilogue(problem);
+  legalize_features(builder);
+  legalize_sizes(builder);
+  legalize_data(builder);
+  const tb_storage a = tb_storage_of(problem, TB_A), b = tb_storage_of(problem, TB_B);
+  problem->b_is_a &= a.type == b.type && a.lines == b.lines && a.length == b.length && !problem->interleaved;
+  for (int part = 0; part < tb_part_count(problem->family); part++) legalize_part(builder, (tb_part)part);
+  problem->epilogue = builder->subject->epilogue && tb_suits_epilogue(builder->subject, problem);
+}

@@ -1,0 +1,31 @@
+/* What one run of `tilebed check` was asked to do. It holds no pointer, for worker processes get a copy. */
+#ifndef TB_TESTBED_WORKER_SETTINGS_H
+#define TB_TESTBED_WORKER_SETTINGS_H
+
+#include "testbed/sweep/sweep.h"
+
+#include <limits.h>
+
+/* Where the run's subjects come from. */
+typedef enum { TB_FROM_CASES, TB_FROM_DISPATCHER, TB_FROM_CBLAS, TB_FROM_CUBLAS, TB_FROM_PLUGIN } tb_origin;
+
+typedef struct {
+  tb_origin origin;
+  char library[PATH_MAX];  /* of TB_FROM_CBLAS and TB_FROM_PLUGIN */
+  char epilogue[PATH_MAX]; /* the file that holds a user's, or "" */
+  char device[32];
+  tb_level level;
+  uint64_t seed;
+  uint64_t count;                     /* problems for each subject; 0 leaves it to the level */
+  uint64_t timeout;                   /* seconds that a small problem may take; 0 for the default */
+  uint64_t compile_for;               /* an architecture: compile for it, and run nothing */
+  char replay[TB_PROBLEM_TEXT_BYTES]; /* the one problem to run instead of a sweep, or "" */
+} tb_settings;
+
+static inline bool tb_is_foreign(const tb_settings *settings) { return settings->origin >= TB_FROM_CBLAS; }
+
+static inline const char *tb_level_name(tb_level level) {
+  return level == TB_QUICK ? "quick" : level == TB_GATE ? "gate" : "full";
+}
+
+#endif
