@@ -101,9 +101,11 @@ static inline unsigned encode(tilebed_type type, double rounded) {
          ((unsigned)(bits_of(rounded) >> (64 - 8 * format.bytes)) & sign);
 }
 
-static inline float without_low_13_bits(uint32_t bits) {
+/* A tf32 is stored as an f32, and stands for the nearest value whose low 13 bits are zero. */
+static inline float nearest_tf32(uint32_t bits) {
   float value;
-  bits &= ~0x1fffu;
+  if ((bits & INT32_MAX) > 0x7f800000) return NAN;
+  bits = (bits + 0xfff + (bits >> 13 & 1)) & ~0x1fffu;
   memcpy(&value, &bits, sizeof value);
   return value;
 }
@@ -132,7 +134,7 @@ typedef struct {
 static void read_run(tilebed_type type, run r) {
   switch (type) {
   case TILEBED_F64: READ_EACH(double, x) break;
-  case TILEBED_TF32: READ_EACH(uint32_t, without_low_13_bits(x)) break;
+  case TILEBED_TF32: READ_EACH(uint32_t, nearest_tf32(x)) break;
   case TILEBED_F16: READ_EACH(uint16_t, decode(TILEBED_F16, x)) break;
   case TILEBED_BF16: READ_EACH(uint16_t, decode(TILEBED_BF16, x)) break;
   case TILEBED_E4M3: READ_EACH(uint8_t, decode(TILEBED_E4M3, x)) break;

@@ -26,7 +26,7 @@ const tb_format *tb_format_of(tilebed_type type);
  */
 void tb_round_to(tilebed_type type, double *values, int64_t count);
 
-/* Between the first matrix of a view and a packed row-major array. Reading tf32 drops the low 13 bits.
+/* Between the first matrix of a view and a packed row-major array. Reading tf32 rounds to nearest.
  * Writing first rounds `values` in place. */
 void tb_read_matrix(tb_view view, int64_t rows, int64_t columns, double *values);
 void tb_write_matrix(tb_view view, int64_t rows, int64_t columns, double *values);

@@ -101,7 +101,7 @@ DEVICE f64 load_element(int type, const char *address) {
     load_global(&x, address, 1);
   if (type == FORMAT_f32) return x.single;
   if (is_integer(type)) return type == FORMAT_s8 ? (s8)x.bits : (s32)x.bits;
-  return decode(type, (u32)x.bits >> (type == FORMAT_tf32 ? 13 : 0));
+  return decode(type, type == FORMAT_tf32 ? encode(type, x.single) : (u32)x.bits);
 }
 
 DEVICE void store_element(int type, char *address, f64 value) {

@@ -2,11 +2,10 @@
 #include "cli/check_options.h"
 #include "cli/check_run.h"
 #include "cli/command.h"
+#include "cli/subjects.h"
 #include "testbed/cases/selection.h"
 #include "testbed/report/html.h"
-#include "testbed/worker/worker.h"
 
-#include <fnmatch.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
@@ -37,32 +36,13 @@ static int check_cases(const tb_check_options *options, int interrupt) {
   return status;
 }
 
-static bool is_chosen(char *const *patterns, const char *name) {
-  for (char *const *pattern = patterns; *pattern; ++pattern)
-    if (fnmatch(*pattern, name, FNM_CASEFOLD) == 0) return true;
-  return !patterns[0];
-}
-
-/* Even the library's names come from a worker, for merely loading it runs its code. */
 static int check_foreign(const tb_check_options *options, int interrupt) {
-  enum { MOST_SUBJECTS = 64 };
-  char names[MOST_SUBJECTS][TB_NAME_BYTES];
-  const char *chosen[MOST_SUBJECTS];
-  size_t count = 0;
-  tb_worker worker = {.settings = &options->settings, .interrupt = interrupt};
-  tilebed_status status = TILEBED_OK;
-  int found = 0;
-  for (; found < MOST_SUBJECTS && (status = tb_worker_name(&worker, found, names[found])) == TILEBED_OK;
-       ++found)
-    if (is_chosen(options->selection.words, names[found])) chosen[count++] = names[found];
-  if (status == TILEBED_DEVICE_ERROR) tb_set_error("while loading the library, %s", tilebed_last_error());
-  const int failure = status == TILEBED_UNSUPPORTED && found > 0 ? 0 : tb_complain_of(status);
-  tb_worker_kill(&worker);
-  if (failure) return failure;
-  if (count == 0)
-    return tb_complain(TB_EXIT_NOTHING_RAN, "the library has no subject that matches '%s'",
-                       options->selection.words[0]);
-  return run_subjects(options, chosen, count, interrupt);
+  tb_subject_names chosen = {0};
+  int status =
+      tb_complain_of(tb_choose_subjects(&options->settings, options->selection.words, interrupt, &chosen));
+  if (status == 0) status = run_subjects(options, (const char *const *)chosen.names, chosen.count, interrupt);
+  tb_subject_names_free(&chosen);
+  return status;
 }
 
 static int check(const tb_check_options *options, int interrupt) {

@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "cli/check_run.h"
 #include "cli/command.h"
+#include "cli/subjects.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -17,10 +18,19 @@ static const char help[] =
     "  --cases FILE        read this case list instead of the built-in ones\n"
     "  --all-kernels       add every kernel that the dispatcher can choose\n"
     "  --dispatcher        tilebed_gemm, choosing its own kernels\n"
-    "  --cblas LIB         cblas_sgemm and cblas_dgemm of a shared library\n"
+    "  --cblas LIB         sgemm and dgemm of any BLAS library; a NAME may be their symbol\n"
     "  --cublas            cuBLAS\n"
     "  --subject LIB       your own kernel, declared as in tilebed/subject.h\n"
     "  --epilogue FILE     give the kernels, or the dispatcher, this epilogue of your own\n"
+    "The domain of somebody else's GEMM, on top of what it declares\n"
+    "  --types A:B:D:ACC   as in f32 or f16:f16:f32; in a library, chooses the subjects that have them\n"
+    "  --layouts LIST      t (row-major) or n for each of A, B and D, as in ttt,tnt\n"
+    "  --limits LIST       as in packed,beta_zero,reads_c: see tilebed/subject.h\n"
+    "  --features LIST     as in strided,separate_c\n"
+    "  --multiples MxNxK   of the sizes\n"
+    "  --alignment BYTES   of pointers and leading dimensions\n"
+    "  --max-size N        of sizes and leading dimensions\n"
+    "  --tile MxNxK        a hint: sizes are chosen around its edges\n"
     "How\n"
     "  --level LEVEL       quick, gate or full (default: gate)\n"
     "  --seed N            of the problems and their data (default: 1)\n"
@@ -41,6 +51,7 @@ enum {
   CUBLAS,
   SUBJECT,
   EPILOGUE,
+  DOMAIN,
   LEVEL,
   SEED,
   COUNT,
@@ -59,6 +70,14 @@ static const struct option known[] = {{"cases", required_argument, NULL, CASES},
                                       {"cublas", no_argument, NULL, CUBLAS},
                                       {"subject", required_argument, NULL, SUBJECT},
                                       {"epilogue", required_argument, NULL, EPILOGUE},
+                                      {"types", required_argument, NULL, DOMAIN},
+                                      {"layouts", required_argument, NULL, DOMAIN},
+                                      {"limits", required_argument, NULL, DOMAIN},
+                                      {"features", required_argument, NULL, DOMAIN},
+                                      {"multiples", required_argument, NULL, DOMAIN},
+                                      {"alignment", required_argument, NULL, DOMAIN},
+                                      {"max-size", required_argument, NULL, DOMAIN},
+                                      {"tile", required_argument, NULL, DOMAIN},
                                       {"level", required_argument, NULL, LEVEL},
                                       {"seed", required_argument, NULL, SEED},
                                       {"count", required_argument, NULL, COUNT},
@@ -76,23 +95,13 @@ static tilebed_status copy_value(const char *option, const char *value, char *to
   return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s takes from 1 to %zu characters", option, bytes - 1);
 }
 
-/* A file that exists is meant, even without a slash. Any other name is left to the loader's search. */
-static tilebed_status set_origin(tb_settings *settings, tb_origin origin, const char *library) {
-  if (settings->origin != TB_FROM_CASES)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT,
-                   "give only one of --dispatcher, --cblas, --cublas and --subject");
-  settings->origin = origin;
-  if (!library || realpath(library, settings->library)) return TILEBED_OK;
-  return copy_value("a library's name", library, settings->library, sizeof settings->library);
-}
-
 static tilebed_status set_level(tb_settings *settings, const char *name) {
   for (settings->level = TB_QUICK; settings->level <= TB_FULL; ++settings->level)
     if (strcasecmp(name, tb_level_name(settings->level)) == 0) return TILEBED_OK;
   return TB_FAIL(TILEBED_INVALID_ARGUMENT, "--level takes quick, gate or full, not '%s'", name);
 }
 
-static tilebed_status apply(tb_check_options *options, int option, const char *value) {
+static tilebed_status apply(tb_check_options *options, int option, const char *name, const char *value) {
   tb_settings *settings = &options->settings;
   switch (option) {
   case CASES:
@@ -100,13 +109,14 @@ static tilebed_status apply(tb_check_options *options, int option, const char *v
     options->selection.file = value;
     return TILEBED_OK;
   case ALL_KERNELS: options->selection.all_kernels = true; return TILEBED_OK;
-  case DISPATCHER: return set_origin(settings, TB_FROM_DISPATCHER, NULL);
-  case CBLAS: return set_origin(settings, TB_FROM_CBLAS, value);
-  case CUBLAS: return set_origin(settings, TB_FROM_CUBLAS, NULL);
-  case SUBJECT: return set_origin(settings, TB_FROM_PLUGIN, value);
+  case DISPATCHER: return tb_set_origin(settings, TB_FROM_DISPATCHER, NULL);
+  case CBLAS: return tb_set_origin(settings, TB_FROM_CBLAS, value);
+  case CUBLAS: return tb_set_origin(settings, TB_FROM_CUBLAS, NULL);
+  case SUBJECT: return tb_set_origin(settings, TB_FROM_PLUGIN, value);
   case EPILOGUE:
     TB_REQUIRE(realpath(value, settings->epilogue), "cannot open %s: %s", value, strerror(errno));
     return TILEBED_OK;
+  case DOMAIN: return tb_domain_read_option(&settings->domain, name, value);
   case LEVEL: return set_level(settings, value);
   case SEED: return tb_parse_count("--seed", value, 0, UINT64_MAX, &settings->seed);
   case COUNT: return tb_parse_count("--count", value, 1, INT32_MAX, &settings->count);
@@ -126,6 +136,12 @@ static tilebed_status check_combination(const tb_check_options *options) {
       (selection->file || selection->all_kernels || settings->compile_for))
     return TB_FAIL(TILEBED_INVALID_ARGUMENT,
                    "--cases, --all-kernels and --compile-for apply to tilebed's own cases only");
+  char domain[TB_DOMAIN_TEXT_BYTES];
+  tb_domain_as_options(&settings->domain, domain);
+  TB_REQUIRE(!*domain || tb_is_foreign(settings),
+             "tilebed's own kernels take no%s: their names give their domains", domain);
+  TB_REQUIRE(!settings->domain.features || settings->origin == TB_FROM_PLUGIN,
+             "--features cannot be added to a BLAS");
   TB_REQUIRE(!settings->epilogue[0] || !(tb_is_foreign(settings) || settings->compile_for),
              "--epilogue runs tilebed's own kernels; it does not go with other subjects or --compile-for");
   if (settings->origin == TB_FROM_DISPATCHER && selection->words[0])
@@ -146,11 +162,11 @@ static tilebed_status complete(tb_check_options *options) {
 
 bool tb_read_check_options(int argc, char **argv, tb_check_options *options, int *exit_status) {
   *options = (tb_check_options){.settings = {.level = TB_GATE, .seed = 1}, .selection.main_by_default = true};
-  for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
+  for (int option, row = 0; (option = getopt_long(argc, argv, "h", known, &row)) != -1;) {
     if (option == 'h') fputs(help, stdout);
     *exit_status = option == 'h'   ? TB_EXIT_PASSED
                    : option == '?' ? TB_EXIT_USAGE
-                                   : tb_complain_of(apply(options, option, optarg));
+                                   : tb_complain_of(apply(options, option, known[row].name, optarg));
     if (option == 'h' || *exit_status) return false;
   }
   options->selection.words = argv + optind;

@@ -22,15 +22,18 @@ enum { TILEBED_SUBJECT_VERSION = 1 };
 typedef enum tilebed_limit {
   TILEBED_ONLY_ALPHA_ONE = 1 << 0,
   TILEBED_ONLY_BETA_ZERO = 1 << 1,
-  TILEBED_ONLY_PACKED = 1 << 2,        /* no padding between rows or columns */
-  TILEBED_ONLY_NONEMPTY = 1 << 3,      /* m, n and k are at least 1 */
-  TILEBED_ONLY_SMALL_OFFSETS = 1 << 4, /* each operand spans less than 2^31 bytes */
-  TILEBED_ONLY_NORMAL = 1 << 5,        /* may flush subnormal numbers to zero */
-  TILEBED_ONLY_FINITE = 1 << 6,        /* need not propagate NaN and infinity */
-  TILEBED_NOT_REPEATABLE = 1 << 7,     /* the same call may round differently each time */
-  TILEBED_ONLY_NONZERO_ALPHA = 1 << 8, /* may read A and B although alpha is 0 */
-  TILEBED_ONLY_POSITIVE_ZERO = 1 << 9, /* may read C where beta is -0 */
-  TILEBED_ROUNDS_TWICE = 1 << 10       /* may round alpha A B and beta C to D's type before it adds them */
+  TILEBED_ONLY_PACKED = 1 << 2,         /* no padding between rows or columns */
+  TILEBED_ONLY_NONEMPTY = 1 << 3,       /* m, n and k are at least 1 */
+  TILEBED_ONLY_SMALL_OFFSETS = 1 << 4,  /* each operand spans less than 2^31 bytes */
+  TILEBED_ONLY_NORMAL = 1 << 5,         /* may flush subnormal numbers to zero */
+  TILEBED_ONLY_FINITE = 1 << 6,         /* need not propagate NaN and infinity */
+  TILEBED_NOT_REPEATABLE = 1 << 7,      /* the same call may round differently each time */
+  TILEBED_ONLY_NONZERO_ALPHA = 1 << 8,  /* may read A and B although alpha is 0 */
+  TILEBED_ONLY_POSITIVE_ZERO = 1 << 9,  /* may read C where beta is -0 */
+  TILEBED_ROUNDS_TWICE = 1 << 10,       /* may round alpha A B and beta C to D's type before it adds them */
+  TILEBED_READS_C = 1 << 11,            /* may read C although beta is 0, so C must hold finite values */
+  TILEBED_DIVIDES_BY_ALPHA = 1 << 12,   /* may compute alpha (A B + (beta / alpha) C) */
+  TILEBED_ONLY_DEFAULT_STREAM = 1 << 13 /* ignores problem->stream, and works on the default stream */
 } tilebed_limit;
 
 typedef enum tilebed_feature {
@@ -67,6 +70,8 @@ typedef struct tilebed_subject {
 } tilebed_subject;
 
 TILEBED_API extern const tilebed_subject tilebed_subject_under_test;
+/* A library of several subjects defines this instead. It ends with NULL, and no two names are the same. */
+TILEBED_API extern const tilebed_subject *const tilebed_subjects_under_test[];
 
 #ifdef __cplusplus
 }

@@ -127,7 +127,8 @@ tilebed_status tb_make_data(const tb_problem *problem, const tb_data_plan *plan,
     if (operand != TB_C && problem->types.a != TILEBED_U8) mirror(s, operand == TB_A);
     break;
   case TB_DATA_SPECIAL:
-    if (!tb_format_of(types[operand])->integer) plant_specials(s);
+    if (!tb_format_of(types[operand])->integer && (operand != TB_C || tb_has_beta(problem)))
+      plant_specials(s);
     break;
   default: break;
   }

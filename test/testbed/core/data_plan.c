@@ -152,6 +152,16 @@ static bool may_skip_zeros(const planner *p) {
   return !p->subject->device && (p->problem->m % 2 || p->problem->n % 2);
 }
 
+/* Whether a subject that scales C by beta / alpha may round there. A fraction of a subnormal C is rounded
+ * too. */
+static bool quotient_rounds(const planner *p) {
+  const double alpha = fabs(p->plan.alpha), beta = fabs(p->plan.beta);
+  if (!(p->subject->declared.limits & TILEBED_DIVIDES_BY_ALPHA) || alpha == 0 || beta == 0) return false;
+  const bool extreme = p->problem->data == TB_DATA_SUBNORMAL;
+  return extreme ? fmod(beta, alpha) != 0
+                 : fmod(beta / tb_lowest_bit(beta), alpha / tb_lowest_bit(alpha)) != 0;
+}
+
 static void plan_whole_numbers(planner *p, tb_precision precision) {
   tb_data_plan *plan = &p->plan;
   const tb_data kind = p->problem->data;
@@ -181,7 +191,7 @@ static void plan_whole_numbers(planner *p, tb_precision precision) {
     if (kind == TB_DATA_SPECIAL && may_skip_zeros(p)) plan->a.low = plan->b.low = 1;
   }
   plan->exact_sums = p->a->integer || largest_sum(p) <= exact_sum;
-  plan->exact = plan->exact_sums && largest_sum(p) <= room;
+  plan->exact = plan->exact_sums && largest_sum(p) <= room && !quotient_rounds(p);
   if (kind == TB_DATA_SCALED && !p->a->integer) spread_exponents(p);
   if (kind == TB_DATA_SUBNORMAL && !p->a->integer) sink_exponents(p);
 }

@@ -66,3 +66,33 @@ void tb_place_matrices(const tb_problem *problem, tb_operand operand, tb_matrix 
     start += room.batch_stride;
   }
 }
+
+static int axis_of(const tb_problem *problem, tb_operand operand, bool contiguous) {
+  const tilebed_layout layout = operand == TB_A   ? problem->a_layout
+                                : operand == TB_B ? problem->b_layout
+                                                  : problem->d_layout;
+  const bool of_columns = (layout == TILEBED_ROW_MAJOR) == contiguous;
+  return of_columns ? (operand == TB_A ? 2 : 1) : (operand == TB_B ? 2 : 0);
+}
+
+int tb_contiguous_axis(const tb_problem *problem, tb_operand operand) {
+  return axis_of(problem, operand, true);
+}
+int tb_strided_axis(const tb_problem *problem, tb_operand operand) {
+  return axis_of(problem, operand, false);
+}
+
+tb_size_rule tb_size_rule_of(const tb_subject *subject, const tb_problem *problem, int axis) {
+  const tilebed_subject *declared = &subject->declared;
+  const tilebed_type types[] = {problem->types.a, problem->types.b, problem->types.d, problem->types.d};
+  tb_size_rule rule = {(int64_t[]){declared->m_multiple, declared->n_multiple, declared->k_multiple}[axis],
+                       declared->max_size};
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
+    if (tb_contiguous_axis(problem, operand) != axis) continue;
+    const int64_t unit = TB_MAX(declared->alignment / tb_type_bytes(types[operand]), 1);
+    rule.most -= rule.most % unit;
+    if (declared->limits & TILEBED_ONLY_PACKED) rule.multiple = tb_least_common_multiple(rule.multiple, unit);
+  }
+  rule.most -= rule.most % rule.multiple;
+  return rule;
+}

@@ -29,4 +29,16 @@ tb_storage tb_storage_of(const tb_problem *problem, tb_operand operand);
 /* Fills in the operand's `count` matrices. */
 void tb_place_matrices(const tb_problem *problem, tb_operand operand, tb_matrix *matrices);
 
+/* 0, 1 or 2 as m, n or k runs along the operand's contiguous dimension, or along its strided one. */
+int tb_contiguous_axis(const tb_problem *problem, tb_operand operand);
+int tb_strided_axis(const tb_problem *problem, tb_operand operand);
+
+/* The values of m, n or k that a subject takes in the problem's layouts: the multiples of `multiple`, up to
+ * `most`. The alignment restricts only a size that is some operand's contiguous dimension. */
+typedef struct {
+  int64_t multiple, most;
+} tb_size_rule;
+
+tb_size_rule tb_size_rule_of(const tb_subject *subject, const tb_problem *problem, int axis);
+
 #endif

@@ -25,7 +25,7 @@ bool tb_may_split_k(const tb_subject *subject, const tb_problem *problem) {
 
 tb_problem tb_problem_for(const tb_subject *subject) {
   tb_problem problem = {tb_family_of(subject->operation),
-                        .types = tb_subject_types(subject),
+                        .types = tb_domain_types(&subject->declared),
                         .interleaved = subject->interleaved,
                         .alpha = 1,
                         .conjugate_a = subject->conjugate_a,

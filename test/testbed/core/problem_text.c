@@ -75,14 +75,6 @@ static void format_real(double real, char value[VALUE_BYTES]) {
   }
 }
 
-/* A, B, D and the accumulator, or A alone where the others follow from it. */
-static void format_types(tb_types types, char value[VALUE_BYTES]) {
-  const tb_types implied = tb_types_with_defaults((tb_types){.a = types.a});
-  snprintf(value, VALUE_BYTES, "%s:%s:%s:%s", tb_type_name(types.a), tb_type_name(types.b),
-           tb_type_name(types.d), tb_type_name(types.accumulator));
-  if (memcmp(&types, &implied, sizeof types) == 0) value[strcspn(value, ":")] = '\0';
-}
-
 static void format_value(const tb_problem *problem, const field *f, char value[VALUE_BYTES]) {
   const void *member = (const char *)problem + f->offset;
   switch (f->kind) {
@@ -90,7 +82,7 @@ static void format_value(const tb_problem *problem, const field *f, char value[V
   case REAL: format_real(*(const double *)member, value); break;
   case FLAG: snprintf(value, VALUE_BYTES, "%s", f->words[*(const bool *)member]); break;
   case CHOICE: snprintf(value, VALUE_BYTES, "%s", f->words[*(const unsigned *)member]); break;
-  case TYPES: format_types(problem->types, value); break;
+  case TYPES: tb_types_format(problem->types, value, VALUE_BYTES); break;
   case LAYOUTS:
     snprintf(value, VALUE_BYTES, "%c%c%c", "tn"[problem->a_layout], "tn"[problem->b_layout],
              "tn"[problem->d_layout]);
@@ -134,27 +126,6 @@ static tilebed_status parse_word(const field *f, const char *value, void *member
   return refuse(f, value, wanted);
 }
 
-static bool parse_types(const char *value, tb_types *types) {
-  *types = (tb_types){0};
-  tilebed_type *slots[] = {&types->a, &types->b, &types->d, &types->accumulator};
-  for (size_t i = 0; i < TB_COUNT(slots) && *value; i++) {
-    const size_t length = strcspn(value, ":");
-    *slots[i] = tb_type_from_name(value, length);
-    if (!*slots[i]) return false;
-    value += length + (value[length] == ':');
-  }
-  *types = tb_types_with_defaults(*types);
-  return !*value;
-}
-
-static bool parse_layouts(const char *value, tb_problem *problem) {
-  static const char *const combinations[] = {"ttt", "ttn", "tnt", "tnn", "ntt", "ntn", "nnt", "nnn"};
-  unsigned i = 0;
-  while (i < TB_COUNT(combinations) && strcasecmp(value, combinations[i]) != 0) i++;
-  tb_set_layouts(problem, i);
-  return i < TB_COUNT(combinations);
-}
-
 static tilebed_status parse_value(tb_problem *problem, const field *f, const char *value) {
   void *member = (char *)problem + f->offset;
   char *end;
@@ -168,10 +139,12 @@ static tilebed_status parse_value(tb_problem *problem, const field *f, const cha
     *(double *)member = strtod(value, &end);
     return end != value && !*end ? TILEBED_OK : refuse(f, value, "a number");
   case TYPES:
-    return parse_types(value, &problem->types) ? TILEBED_OK
-                                               : refuse(f, value, "A:B:D:accumulator, as in f16:f16:f32:f32");
+    return tb_types_parse(value, &problem->types)
+               ? TILEBED_OK
+               : refuse(f, value, "A:B:D:accumulator, as in f16:f16:f32:f32");
   case LAYOUTS:
-    return parse_layouts(value, problem) ? TILEBED_OK : refuse(f, value, "n or t for each of A, B and D");
+    tb_set_layouts(problem, tb_layouts_parse(value));
+    return tb_layouts_parse(value) >= 0 ? TILEBED_OK : refuse(f, value, "n or t for each of A, B and D");
   default: return parse_word(f, value, member);
   }
 }

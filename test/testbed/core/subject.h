@@ -2,6 +2,7 @@
 #ifndef TB_TESTBED_CORE_SUBJECT_H
 #define TB_TESTBED_CORE_SUBJECT_H
 
+#include "testbed/core/domain.h"
 #include "testbed/job.h"
 
 #include <tilebed/subject.h>
@@ -32,8 +33,5 @@ void tb_subject_kernel(tilebed_handle *handle, const tb_config *config, tb_subje
 void tb_subject_dispatcher(tilebed_handle *handle, tb_subject *subject);
 
 tilebed_status tb_subject_run(const tb_subject *subject, const tb_job *job);
-
-/* Of the dispatcher: f32, as for a problem that names none. */
-tb_types tb_subject_types(const tb_subject *subject);
 
 #endif

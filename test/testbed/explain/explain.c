@@ -82,8 +82,8 @@ static int64_t widened(int64_t size, int tile) {
 static void take_picture(tb_prober *prober) {
   tb_failure *failure = prober->failure;
   tb_problem wider = failure->problem;
-  wider.m = widened(wider.m, prober->worker->profile.tile_m);
-  wider.n = widened(wider.n, prober->worker->profile.tile_n);
+  wider.m = widened(wider.m, prober->worker->profile.declared.tile_m);
+  wider.n = widened(wider.n, prober->worker->profile.declared.tile_n);
   begin_step(prober);
   if (failure->verdict.wrong.count && tb_probe(prober, &wider) == TB_PROBE_FAILS_ALIKE &&
       prober->verdict.wrong.count)
@@ -114,8 +114,8 @@ static void name_places(tb_failure *failure, const tb_profile *profile) {
   if (wrong->count == 0) return;
   if (wrong->batch > 0) observe(failure, "not before matrix %" PRId64 " of the batch", wrong->batch);
   if (wrong->count > 1 && wrong->count == wrong->m * wrong->n) observe(failure, "every element");
-  name_lines(failure, "row", wrong->first_row, wrong->last_row, wrong->m, profile->tile_m);
-  name_lines(failure, "column", wrong->first_column, wrong->last_column, wrong->n, profile->tile_n);
+  name_lines(failure, "row", wrong->first_row, wrong->last_row, wrong->m, profile->declared.tile_m);
+  name_lines(failure, "column", wrong->first_column, wrong->last_column, wrong->n, profile->declared.tile_n);
 }
 
 void tb_explain(tb_worker *worker, tb_traits common_traits, tb_failure *failure) {

@@ -46,9 +46,9 @@ static bool unbatch(const trait *self, const tb_profile *profile, tb_problem *pr
 
 static bool unpad(const trait *self, const tb_profile *profile, tb_problem *problem) {
   tb_placement *place = field(self, problem);
-  const bool had = place->pad > 0 || place->align > profile->alignment;
+  const bool had = place->pad > 0 || place->align > profile->declared.alignment;
   place->pad = 0;
-  place->align = TB_MIN(place->align, profile->alignment);
+  place->align = TB_MIN(place->align, profile->declared.alignment);
   return had;
 }
 
@@ -83,7 +83,7 @@ static bool round_size_up(int64_t *size, int64_t unit) {
 
 /* `value` is the dimension. */
 static int tile_along(const trait *self, const tb_profile *profile) {
-  return (int[]){profile->tile_m, profile->tile_n, profile->tile_k}[self->value];
+  return (int[]){profile->declared.tile_m, profile->declared.tile_n, profile->declared.tile_k}[self->value];
 }
 
 static bool round_to_tile(const trait *self, const tb_profile *profile, tb_problem *problem) {

@@ -63,8 +63,9 @@ tilebed_problem tb_bare_problem(const tb_subject *subject, const tb_problem *pro
                  .stream_k = problem->stream_k}};
 }
 
-static bool is_read(const tb_problem *problem, tb_operand operand) {
-  return operand != TB_D && (operand == TB_C ? tb_has_beta(problem) : tb_has_alpha(problem));
+static bool is_read(const tb_buffers *buffers, tb_operand operand) {
+  if (operand != TB_C) return operand != TB_D && tb_has_alpha(&buffers->problem);
+  return tb_has_beta(&buffers->problem) || buffers->subject->declared.limits & TILEBED_READS_C;
 }
 
 bool tb_is_given(const tb_problem *problem, tb_part part, tb_operand operand) {
@@ -75,7 +76,7 @@ bool tb_is_given(const tb_problem *problem, tb_part part, tb_operand operand) {
 static tilebed_status arrange_operand(tb_buffers *buffers, tb_operand operand) {
   const tb_problem *problem = &buffers->problem;
   const tb_storage storage = tb_storage_of(problem, operand);
-  const tb_role input = is_read(problem, operand) ? TB_INPUT : TB_FORBIDDEN;
+  const tb_role input = is_read(buffers, operand) ? TB_INPUT : TB_FORBIDDEN;
   tb_matrix *matrices;
   TB_TRY(tb_tensor_begin(&buffers->tensors[operand], storage.count, &matrices));
   tb_place_matrices(problem, operand, matrices);
@@ -233,12 +234,16 @@ tilebed_status tb_buffers_arrange(tb_buffers *buffers, const tb_problem *given) 
 
 /* ---- Filling ---- */
 
-/* The library promises to ignore a tf32 value's low bits, so they are set. */
+/* The library rounds a tf32 input to nearest, so each finite one is moved by less than half a unit in its
+ * last place. Other subjects get values that tf32 holds exactly, and so may round, truncate or keep every
+ * bit. */
 static void perturb_low_bits(tb_view view, int64_t rows, int64_t columns, tb_random *random) {
+  const uint32_t infinity = 0x7f800000, under_half = 0xfff;
   for (int64_t i = 0; i < rows; i++)
-    for (int64_t j = 0; j < columns; j++)
-      ((uint32_t *)view.data)[i * view.row_stride + j * view.column_stride] |=
-          tb_random_bits(random) & 0x1fff;
+    for (int64_t j = 0; j < columns; j++) {
+      uint32_t *bits = (uint32_t *)view.data + i * view.row_stride + j * view.column_stride;
+      if ((*bits & INT32_MAX) < infinity) *bits += (uint32_t)tb_random_bits(random) & under_half;
+    }
 }
 
 /* What must not be read keeps the guards' NaN, except that every other problem makes it infinite, to get past
@@ -263,7 +268,7 @@ static tilebed_status fill_matrix(tb_buffers *buffers, int which, int64_t index,
   if (which >= TB_OPERANDS)
     TB_TRY(
         tb_random_fill(random, which == TB_BIAS ? buffers->plan.bias : buffers->plan.scale, values, columns));
-  else if (is_read(problem, operand))
+  else if (is_read(buffers, operand))
     TB_TRY(tb_make_data(problem, &buffers->plan, operand, random, rows, columns, values));
   else if (choose_poison(buffers, view.type, &poison))
     for (int64_t i = 0; i < rows * columns; i++) values[i] = poison;

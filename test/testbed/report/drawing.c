@@ -31,8 +31,8 @@ static bool is_wrong(const tb_wrong_elements *wrong, const axis *down, const axi
 
 void tb_draw_as_text(FILE *out, const char *indent, const tb_wrong_elements *wrong,
                      const tb_profile *profile) {
-  const axis down = make_axis(wrong->m, wrong->cell_rows, profile->tile_m, 16);
-  const axis across = make_axis(wrong->n, wrong->cell_columns, profile->tile_n, 64);
+  const axis down = make_axis(wrong->m, wrong->cell_rows, profile->declared.tile_m, 16);
+  const axis across = make_axis(wrong->n, wrong->cell_columns, profile->declared.tile_n, 64);
   for (int64_t y = 0; y < down.marks; ++y) {
     if (starts_tile(&down, y)) {
       fputs(indent, out);
@@ -51,8 +51,8 @@ void tb_draw_as_text(FILE *out, const char *indent, const tb_wrong_elements *wro
 
 /* The coordinates are marks, and the browser stretches them. A thin matrix is widened to stay visible. */
 void tb_draw_as_svg(FILE *out, const tb_wrong_elements *wrong, const tb_profile *profile) {
-  const axis down = make_axis(wrong->m, wrong->cell_rows, profile->tile_m, TB_MAP_SIDE);
-  const axis across = make_axis(wrong->n, wrong->cell_columns, profile->tile_n, TB_MAP_SIDE);
+  const axis down = make_axis(wrong->m, wrong->cell_rows, profile->declared.tile_m, TB_MAP_SIDE);
+  const axis across = make_axis(wrong->n, wrong->cell_columns, profile->declared.tile_n, TB_MAP_SIDE);
   const double pixels = 420 / (double)TB_MAX(TB_MAX(wrong->m, wrong->n), 10);
   fprintf(out,
           "<svg role=\"img\" aria-label=\"The wrong elements of D\" width=\"%.0f\" height=\"%.0f\" "

@@ -51,7 +51,7 @@ static void write_section(FILE *page, const tb_settings *settings, const tb_outc
   fputs("</section>\n", page);
 }
 
-static void write_row(FILE *page, const tb_outcome *outcome, size_t number) {
+static void write_row(FILE *page, const tb_settings *settings, const tb_outcome *outcome, size_t number) {
   const char *word = tb_result_word(outcome->result);
   if (outcome->result == TB_RESULT_FAILED)
     fprintf(page, "<tr><td><a class=\"%s\" href=\"#subject-%zu\">%s</a>", word, number, word);
@@ -60,7 +60,9 @@ static void write_row(FILE *page, const tb_outcome *outcome, size_t number) {
   char text[TB_PHRASE_BYTES];
   tb_phrase_outcome(outcome, text);
   write_between(page, "<td class=\"name\">", outcome->name, "");
-  write_between(page, "<td>", text, "\n");
+  write_between(page, "<td>", text, "");
+  tb_phrase_domain(settings, outcome, text);
+  write_between(page, *text ? ";" : "", text, "\n");
 }
 
 void tb_write_page(FILE *page, const tb_settings *settings, const tb_outcome *outcomes, size_t count,
@@ -73,6 +75,6 @@ void tb_write_page(FILE *page, const tb_settings *settings, const tb_outcome *ou
   for (size_t i = 0; i < count; ++i)
     if (outcomes[i].result == TB_RESULT_FAILED) write_section(page, settings, &outcomes[i], i);
   fputs("<section><h2>All subjects</h2>\n<table><tr><th>Result<th>Subject<th>Details\n", page);
-  for (size_t i = 0; i < count; ++i) write_row(page, &outcomes[i], i);
+  for (size_t i = 0; i < count; ++i) write_row(page, settings, &outcomes[i], i);
   fputs("</table></section>\n</html>\n", page);
 }

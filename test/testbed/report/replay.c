@@ -42,7 +42,10 @@ static void put_subject(const line *to, const tb_settings *settings, const char 
   if (settings->origin == TB_FROM_CBLAS) put_option(to, "--cblas", settings->library);
   if (settings->origin == TB_FROM_PLUGIN) put_option(to, "--subject", settings->library);
   if (settings->epilogue[0]) put_option(to, "--epilogue", settings->epilogue);
-  if (settings->origin != TB_FROM_DISPATCHER && settings->origin != TB_FROM_PLUGIN) put_word(to, subject);
+  char domain[TB_DOMAIN_TEXT_BYTES];
+  tb_domain_as_options(&settings->domain, domain);
+  to->put(domain, to->out);
+  if (settings->origin != TB_FROM_DISPATCHER && *subject != '-') put_word(to, subject);
 }
 
 /* With one job, the dispatcher's problems too come in order in one process. */

@@ -50,7 +50,9 @@ static void print_picture(const tb_wrong_elements *picture, const tb_profile *pr
 void tb_print_outcome(const tb_settings *settings, const tb_outcome *outcome) {
   char text[TB_PHRASE_BYTES];
   tb_phrase_outcome(outcome, text);
-  printf("%s  %s  (%s)\n", tb_result_word(outcome->result), outcome->name, text);
+  printf("%s  %s  (%s)", tb_result_word(outcome->result), outcome->name, text);
+  tb_phrase_domain(settings, outcome, text);
+  puts(text);
   if (outcome->result == TB_RESULT_FAILED && outcome->reason) {
     print_indented(outcome->reason);
     print_replay(settings, outcome, NULL);

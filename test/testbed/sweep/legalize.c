@@ -84,7 +84,6 @@ static void legalize_scalars(tb_builder *builder, tb_part part) {
 }
 
 static void legalize_sizes(tb_builder *builder) {
-  const tilebed_subject *declared = &builder->subject->declared;
   tb_problem *problem = &builder->problem;
   const int64_t least = is_limited(builder, TILEBED_ONLY_NONEMPTY);
   int64_t *line = problem->d_layout == TILEBED_ROW_MAJOR ? &problem->n : &problem->m;
@@ -94,12 +93,12 @@ static void legalize_sizes(tb_builder *builder) {
   /* Rounding a thin problem up to the subject's multiples may not make it much dearer than it was. */
   const double budget = 4 * (double)problem->m * (double)problem->n * (double)problem->k + 0x1p21;
   int64_t *sizes[] = {&problem->m, &problem->n, &problem->k}, *largest;
-  const int64_t multiples[] = {declared->m_multiple, declared->n_multiple, declared->k_multiple};
-  const int64_t most = declared->max_size - declared->alignment;
+
   for (int halvings = 0;; halvings++, *largest /= 2) {
     largest = sizes[0];
     for (int i = 0; i < 3; i++) {
-      *sizes[i] = TB_MIN(tb_round_up(TB_MAX(*sizes[i], least), multiples[i]), most - most % multiples[i]);
+      const tb_size_rule rule = tb_size_rule_of(builder->subject, problem, i);
+      *sizes[i] = TB_MIN(tb_round_up(TB_MAX(*sizes[i], least), rule.multiple), rule.most);
       if (*sizes[i] > *largest) largest = sizes[i];
     }
     if (halvings == 16 || (double)problem->m * (double)problem->n * (double)problem->k <= budget) break;
@@ -133,10 +132,21 @@ static void legalize_placement(tb_builder *builder, tb_operand operand) {
   place->pad = tb_round_up(place->pad, unit);
   place->gap = tb_round_up(place->gap, unit);
   place->offset = tb_round_up(place->offset, unit);
-  const tb_storage storage = tb_storage_of(problem, operand);
-  if (storage.ld > declared->max_size || is_limited(builder, TILEBED_ONLY_PACKED) ||
-      (storage.span * bytes > INT32_MAX && is_limited(builder, TILEBED_ONLY_SMALL_OFFSETS)))
-    *place = (tb_placement){.align = declared->alignment, .offset = place->offset};
+
+  /* Padding is cut only as far as a limit demands, so that the limit itself is reached. */
+  const bool packed = is_limited(builder, TILEBED_ONLY_PACKED);
+  if (packed || tb_storage_of(problem, operand).ld > declared->max_size) {
+    const int64_t wanted = packed ? 0 : place->pad;
+    place->align = declared->alignment;
+    place->pad = 0;
+    if (place->spacing == TB_INTERLEAVED) place->spacing = TB_APART;
+    place->pad = TB_MIN(wanted, (declared->max_size - tb_storage_of(problem, operand).ld) / unit * unit);
+  }
+  while (is_limited(builder, TILEBED_ONLY_SMALL_OFFSETS) && place->pad + place->gap > 0 &&
+         tb_storage_of(problem, operand).span * bytes > INT32_MAX) {
+    place->pad = place->pad * 7 / 8 / unit * unit;
+    place->gap = place->gap * 7 / 8 / unit * unit;
+  }
 }
 
 /* Split f32 leaves shallow problems to the plain path. */

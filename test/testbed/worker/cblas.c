@@ -1,62 +1,91 @@
+/* Integers are always passed as 64 bits. On the little-endian machines that CUDA runs on, a library with
+ * 32-bit integers reads their low halves, from a register, a stack slot or through Fortran's pointer alike.
+ */
 #include "testbed/worker/cblas.h"
 
 #include "base/arithmetic.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
 
-enum {
-  CBLAS_ROW_MAJOR = 101,
-  CBLAS_COLUMN_MAJOR = 102,
-  CBLAS_NO_TRANSPOSE = 111,
-  CBLAS_TRANSPOSE,
-  CBLAS_CONJUGATE_TRANSPOSE
-};
+enum { CBLAS_ROW_MAJOR = 101, CBLAS_COLUMN_MAJOR = 102, CBLAS_NO_TRANSPOSE = 111 };
 
-typedef void sgemm(int order, int transpose_a, int transpose_b, int m, int n, int k, float alpha,
-                   const float *a, int lda, const float *b, int ldb, float beta, float *c, int ldc);
-typedef void dgemm(int order, int transpose_a, int transpose_b, int m, int n, int k, double alpha,
-                   const double *a, int lda, const double *b, int ldb, double beta, double *c, int ldc);
+typedef void cblas_sgemm(int64_t order, int64_t transpose_a, int64_t transpose_b, int64_t m, int64_t n,
+                         int64_t k, float alpha, const void *a, int64_t lda, const void *b, int64_t ldb,
+                         float beta, void *c, int64_t ldc);
+typedef void cblas_dgemm(int64_t order, int64_t transpose_a, int64_t transpose_b, int64_t m, int64_t n,
+                         int64_t k, double alpha, const void *a, int64_t lda, const void *b, int64_t ldb,
+                         double beta, void *c, int64_t ldc);
+/* The last two are the lengths of the strings, which Fortran passes unseen. */
+typedef void fortran_gemm(const char *transpose_a, const char *transpose_b, const int64_t *m,
+                          const int64_t *n, const int64_t *k, const void *alpha, const void *a,
+                          const int64_t *lda, const void *b, const int64_t *ldb, const void *beta, void *c,
+                          const int64_t *ldc, size_t, size_t);
 
-/* CBLAS takes the order from C, and calls an input that is stored the other way transposed. Real matrices
- * have two spellings of that. A size's parity picks one, so that both are tried and a replay picks the same.
- */
-static int transposition(const tilebed_problem *problem, const tilebed_input *input, int64_t size) {
-  if (input->layout == problem->d.layout) return CBLAS_NO_TRANSPOSE;
-  return size % 2 ? CBLAS_TRANSPOSE : CBLAS_CONJUGATE_TRANSPOSE;
+/* 0 for an input that is stored in C's order, or else 1 or 2: a real matrix's transpose and its conjugate
+ * transpose are the same. A size's parity picks one, so that both are tried and a replay picks the same. */
+static int transposition(const tilebed_problem *p, const tilebed_input *input, int64_t size) {
+  return input->layout == p->d.layout ? 0 : size % 2 ? 1 : 2;
 }
 
-static tilebed_status run(const tilebed_problem *p, void *function) {
+static tilebed_status run_cblas(const tilebed_problem *p, void *function) {
   const int order = p->d.layout == TILEBED_ROW_MAJOR ? CBLAS_ROW_MAJOR : CBLAS_COLUMN_MAJOR;
-  const int transpose_a = transposition(p, &p->a, p->n), transpose_b = transposition(p, &p->b, p->m);
-  const int m = (int)p->m, n = (int)p->n, k = (int)p->k;
-  /* BLAS wants a leading dimension of at least 1, even of an empty matrix. */
-  const int lda = (int)TB_MAX(p->a.ld, 1), ldb = (int)TB_MAX(p->b.ld, 1), ldc = (int)TB_MAX(p->d.ld, 1);
+  const int transpose_a = CBLAS_NO_TRANSPOSE + transposition(p, &p->a, p->n),
+            transpose_b = CBLAS_NO_TRANSPOSE + transposition(p, &p->b, p->m);
   if (p->d.type == TILEBED_F32)
-    ((sgemm *)function)(order, transpose_a, transpose_b, m, n, k, (float)*p->alpha, p->a.data, lda, p->b.data,
-                        ldb, (float)*p->beta, p->d.data, ldc);
+    ((cblas_sgemm *)function)(order, transpose_a, transpose_b, p->m, p->n, p->k, (float)*p->alpha, p->a.data,
+                              p->a.ld, p->b.data, p->b.ld, (float)*p->beta, p->d.data, p->d.ld);
   else
-    ((dgemm *)function)(order, transpose_a, transpose_b, m, n, k, *p->alpha, p->a.data, lda, p->b.data, ldb,
-                        *p->beta, p->d.data, ldc);
+    ((cblas_dgemm *)function)(order, transpose_a, transpose_b, p->m, p->n, p->k, *p->alpha, p->a.data,
+                              p->a.ld, p->b.data, p->b.ld, *p->beta, p->d.data, p->d.ld);
   return TILEBED_OK;
 }
 
-tilebed_status tb_cblas_subject(void *library, int index, tilebed_subject *declared) {
-  static const struct {
-    const char *name;
-    tilebed_type type;
-  } routines[] = {{"cblas_sgemm", TILEBED_F32}, {"cblas_dgemm", TILEBED_F64}};
+/* Fortran's C is column-major, so a row-major one is computed as its transpose, B' A'. The letters may be in
+ * either case. */
+static tilebed_status run_fortran(const tilebed_problem *p, void *function) {
+  const bool swap = p->d.layout == TILEBED_ROW_MAJOR, single = p->d.type == TILEBED_F32;
+  const tilebed_input *a = swap ? &p->b : &p->a, *b = swap ? &p->a : &p->b;
+  const char *letters = p->k % 2 ? "NTC" : "ntc";
+  const float alpha = (float)*p->alpha, beta = (float)*p->beta;
+  ((fortran_gemm *)function)(letters + transposition(p, a, p->n), letters + transposition(p, b, p->m),
+                             swap ? &p->n : &p->m, swap ? &p->m : &p->n, &p->k,
+                             single ? (const void *)&alpha : p->alpha, a->data, &a->ld, b->data, &b->ld,
+                             single ? (const void *)&beta : p->beta, p->d.data, &p->d.ld, 1, 1);
+  return TILEBED_OK;
+}
 
-  for (size_t i = 0; i < TB_COUNT(routines); ++i) {
-    void *function = dlsym(library, routines[i].name);
-    if (!function || index-- > 0) continue;
-    *declared = (tilebed_subject){.version = TILEBED_SUBJECT_VERSION,
-                                  .name = routines[i].name,
-                                  .run = run,
-                                  .context = function,
-                                  .a = routines[i].type,
-                                  .features = TILEBED_HAS_THREAD_SAFETY,
-                                  .max_size = INT32_MAX};
-    return TILEBED_OK;
+tilebed_status tb_blas_subject_named(void *library, const char *symbol, tilebed_subject *declared) {
+  const char *single = strcasestr(symbol, "sgemm"), *routine = single ? single : strcasestr(symbol, "dgemm");
+  void *function = routine ? dlsym(library, symbol) : NULL;
+  if (!function) return TILEBED_UNSUPPORTED;
+  *declared = (tilebed_subject){.version = TILEBED_SUBJECT_VERSION,
+                                .name = symbol,
+                                .run = strcasestr(symbol, "cblas") ? run_cblas : run_fortran,
+                                .context = function,
+                                .a = single ? TILEBED_F32 : TILEBED_F64,
+                                .limits = TILEBED_DIVIDES_BY_ALPHA,
+                                .features = TILEBED_HAS_THREAD_SAFETY,
+                                .max_size = strstr(routine, "64") ? 0 : INT32_MAX};
+  return TILEBED_OK;
+}
+
+/* The first of a type's usual names, CBLAS's before Fortran's. The others mostly lead to the same code. */
+static tilebed_status usual_subject(void *library, char type, tilebed_subject *declared) {
+  static const char *const spellings[][2] = {
+      {"cblas_", ""}, {"cblas_", "64_"}, {"cblas_", "_64"}, {"scipy_cblas_", ""}, {"scipy_cblas_", "64_"},
+      {"", "_"},      {"", "_64_"},      {"", "_64"},       {"scipy_", "_"},      {"scipy_", "_64_"}};
+  static char symbol[32];
+  for (size_t i = 0; i < TB_COUNT(spellings); i++) {
+    snprintf(symbol, sizeof symbol, "%s%cgemm%s", spellings[i][0], type, spellings[i][1]);
+    if (tb_blas_subject_named(library, symbol, declared) == TILEBED_OK) return TILEBED_OK;
   }
+  return TILEBED_UNSUPPORTED;
+}
+
+tilebed_status tb_blas_subject(void *library, int index, tilebed_subject *declared) {
+  for (const char *type = "sd"; *type; type++)
+    if (usual_subject(library, *type, declared) == TILEBED_OK && index-- == 0) return TILEBED_OK;
   return TILEBED_UNSUPPORTED;
 }

@@ -10,27 +10,32 @@
 #include <string.h>
 
 static tilebed_status plugin_subject(void *library, const char *path, int index, tilebed_subject *declared) {
-  const tilebed_subject *exported = dlsym(library, "tilebed_subject_under_test");
-  if (!exported)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT,
-                   "%s does not export tilebed_subject_under_test; see tilebed/subject.h", path);
+  const tilebed_subject *const only[] = {dlsym(library, "tilebed_subject_under_test"), NULL};
+  const tilebed_subject *const *list = dlsym(library, "tilebed_subjects_under_test");
+  TB_REQUIRE(list || only[0], "%s does not export tilebed_subject_under_test; see tilebed/subject.h", path);
+  TB_REQUIRE(!list || !only[0],
+             "%s exports both tilebed_subject_under_test and tilebed_subjects_under_test; keep one", path);
+  if (!list) list = only;
+  while (*list && index-- > 0) list++;
+  const tilebed_subject *exported = *list;
+  if (!exported) return TILEBED_UNSUPPORTED;
   if (exported->version != TILEBED_SUBJECT_VERSION)
     return TB_FAIL(TILEBED_INVALID_ARGUMENT,
                    "%s: `version` is %d; set it to TILEBED_SUBJECT_VERSION, which is %d", path,
                    exported->version, TILEBED_SUBJECT_VERSION);
   *declared = *exported;
-  return index == 0 ? TILEBED_OK : TILEBED_UNSUPPORTED;
+  return TILEBED_OK;
 }
 
-static tilebed_status declare(const tb_settings *settings, int index, tilebed_subject *declared) {
+/* Subject number `index`; or in a BLAS, the one with this `symbol` where that is given. */
+static tilebed_status declare(const tb_settings *settings, int index, const char *symbol,
+                              tilebed_subject *declared) {
   if (settings->origin == TB_FROM_CUBLAS) return tb_cublas_subject(index, declared);
   void *library = dlopen(settings->library, RTLD_NOW | RTLD_LOCAL);
   if (!library) return TB_FAIL(TILEBED_INVALID_ARGUMENT, "cannot load %s", dlerror());
   if (settings->origin == TB_FROM_PLUGIN) return plugin_subject(library, settings->library, index, declared);
-  const tilebed_status status = tb_cblas_subject(library, index, declared);
-  if (status == TILEBED_OK || index > 0) return status;
-  return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s exports neither cblas_sgemm nor cblas_dgemm",
-                 settings->library);
+  return symbol ? tb_blas_subject_named(library, symbol, declared)
+                : tb_blas_subject(library, index, declared);
 }
 
 /* The declared name, less the control characters that would garble a report's lines. */
@@ -40,18 +45,29 @@ static void printable_name(const tilebed_subject *declared, char name[TB_NAME_BY
     if (iscntrl((unsigned char)*at)) *at = ' ';
 }
 
+static bool has_chosen_types(const tb_settings *settings, const tilebed_subject *declared) {
+  const tb_types chosen = tb_domain_types(&settings->domain), own = tb_domain_types(declared);
+  return !settings->domain.a || memcmp(&chosen, &own, sizeof own) == 0;
+}
+
 tilebed_status tb_foreign_name(const tb_settings *settings, int index, char name[TB_NAME_BYTES]) {
   tilebed_subject declared;
-  TB_TRY(declare(settings, index, &declared));
+  for (int at = 0; index >= 0; index -= has_chosen_types(settings, &declared))
+    TB_TRY(declare(settings, at++, NULL, &declared));
   printable_name(&declared, name);
   return TILEBED_OK;
 }
 
 tilebed_status tb_foreign_find(const tb_settings *settings, const char *name, tilebed_subject *declared) {
-  for (int index = 0; declare(settings, index, declared) == TILEBED_OK; ++index) {
+  const bool by_symbol = settings->origin == TB_FROM_CBLAS;
+  for (int index = 0; declare(settings, index, by_symbol ? name : NULL, declared) == TILEBED_OK; ++index) {
     char candidate[TB_NAME_BYTES];
     printable_name(declared, candidate);
-    if (strcmp(candidate, name) == 0) return TILEBED_OK;
+    if (!by_symbol && strcmp(candidate, name) != 0) continue;
+    if (!has_chosen_types(settings, declared)) break;
+    TB_TRY(tb_domain_check(declared));
+    tb_domain_apply(declared, &settings->domain);
+    return TILEBED_OK;
   }
-  return TB_FAIL(TILEBED_INVALID_ARGUMENT, "the library no longer has the subject %s", name);
+  return TB_FAIL(TILEBED_INVALID_ARGUMENT, "the library has no subject %s", name);
 }

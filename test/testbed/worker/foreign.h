@@ -4,8 +4,10 @@
 
 #include "testbed/worker/settings.h"
 
-/* The name of subject number `index`; TILEBED_UNSUPPORTED after the last. */
+/* The name of subject number `index` among those that have the types of --types; TILEBED_UNSUPPORTED after
+ * the last. */
 tilebed_status tb_foreign_name(const tb_settings *settings, int index, char name[TB_NAME_BYTES]);
+/* The declaration, with the settings' domain applied. A BLAS also has any GEMM whose symbol is `name`. */
 tilebed_status tb_foreign_find(const tb_settings *settings, const char *name, tilebed_subject *declared);
 
 #endif

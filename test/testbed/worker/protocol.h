@@ -19,8 +19,7 @@ typedef struct {
 typedef struct {
   tb_device_info device; /* its name is "" for a subject on the host */
   int64_t problems;
-  int tile_m, tile_n, tile_k; /* 0 where unknown */
-  int alignment;
+  tilebed_subject declared; /* with its defaults; its pointers are the worker's */
 } tb_profile;
 
 typedef struct {

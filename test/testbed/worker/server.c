@@ -81,11 +81,7 @@ static tilebed_status open_subject(server *self, const char *name, tb_profile *p
 
   if (settings->epilogue[0]) TB_TRY(add_epilogue(self));
 
-  const tilebed_subject *declared = &self->subject.declared;
-  profile->tile_m = declared->tile_m;
-  profile->tile_n = declared->tile_n;
-  profile->tile_k = declared->tile_k;
-  profile->alignment = declared->alignment;
+  profile->declared = self->subject.declared;
   profile->problems = settings->replay[0] ? 1
                       : settings->count   ? (int64_t)settings->count
                                           : tb_sweep_length(&self->subject, settings->level);

@@ -14,6 +14,7 @@ typedef struct {
   char library[PATH_MAX];  /* of TB_FROM_CBLAS and TB_FROM_PLUGIN */
   char epilogue[PATH_MAX]; /* the file that holds a user's, or "" */
   char device[32];
+  tilebed_subject domain; /* what options such as --limits say about a library's subjects */
   tb_level level;
   uint64_t seed;
   uint64_t count;                     /* problems for each subject; 0 leaves it to the level */

@@ -46,8 +46,8 @@ TEST(Sweep, stays_inside_any_declared_domain) {
     declared.cuda = round % 3 != 0;
     declared.a = TB_RANDOM_PICK(&random, types);
     declared.layouts = (uint32_t)tb_random_between(&random, 0, 255);
-    declared.limits = (uint32_t)tb_random_between(&random, 0, 2047);
-    declared.limits &= (uint32_t)tb_random_between(&random, 0, 2047);
+    declared.limits = (uint32_t)tb_random_between(&random, 0, 16383);
+    declared.limits &= (uint32_t)tb_random_between(&random, 0, 16383);
     declared.features = (uint32_t)tb_random_between(&random, 0, 511);
     declared.m_multiple = TB_RANDOM_PICK(&random, multiples);
     declared.n_multiple = TB_RANDOM_PICK(&random, multiples);
@@ -60,6 +60,25 @@ TEST(Sweep, stays_inside_any_declared_domain) {
     ASSERT_OK(tb_subject_foreign(&declared, &device, &subject));
     expect_sound_sweep(&subject, round % 2 ? TB_GATE : TB_FULL, round, declared.cuda ? 1 : 23);
   }
+}
+
+TEST(Sweep, reaches_the_edges_of_a_declared_domain) {
+  tilebed_subject declared = blas;
+  declared.layouts = TILEBED_LAYOUTS(TILEBED_ROW_MAJOR, TILEBED_ROW_MAJOR, TILEBED_ROW_MAJOR);
+  declared.limits = TILEBED_ONLY_PACKED;
+  declared.features = TILEBED_HAS_STRIDED;
+  declared.alignment = 16;
+  declared.max_size = 64;
+  tb_subject subject;
+  ASSERT_OK(tb_subject_foreign(&declared, NULL, &subject));
+  unsigned reached = 0;
+  for (int64_t i = 0; i < tb_sweep_length(&subject, TB_QUICK); i++) {
+    const tb_problem p = tb_sweep_problem(&subject, TB_QUICK, 1, i);
+    const bool edges[] = {p.m % 4 == 1, p.m % 4 == 2, p.m % 4 == 3,         p.m == 64,
+                          p.n == 64,    p.k == 64,    p.place[TB_A].gap > 0};
+    for (size_t edge = 0; edge < TB_COUNT(edges); edge++) reached |= (unsigned)edges[edge] << edge;
+  }
+  EXPECT_EQ(reached, 0x7f);
 }
 
 /* A sweep asks a device for nothing but its description, so the simulator's can stand in for a GPU. */
