@@ -57,7 +57,8 @@ static tilebed_status located(tilebed_status status, const tb_case *origin) {
 }
 
 tilebed_status tb_case_config(const tb_case *listed, tb_config *config) {
-  return located(tb_config_parse(listed->name, config), listed);
+  /* A name that asks for a feature which tilebed lacks is the user's mistake, and never a reason to skip. */
+  return located(tb_config_parse(listed->name, config) ? TILEBED_INVALID_ARGUMENT : TILEBED_OK, listed);
 }
 
 /* ---- Reading ---- */

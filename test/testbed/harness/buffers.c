@@ -234,15 +234,18 @@ tilebed_status tb_buffers_arrange(tb_buffers *buffers, const tb_problem *given) 
 
 /* ---- Filling ---- */
 
-/* The library rounds a tf32 input to nearest, so each finite one is moved by less than half a unit in its
- * last place. Other subjects get values that tf32 holds exactly, and so may round, truncate or keep every
- * bit. */
+/* The library rounds a tf32 input to nearest, so each finite one is moved up or down by less than half a unit
+ * in its last place, and a NaN gets a payload that truncating or carrying would turn into a number. Other
+ * subjects get values that tf32 holds exactly, and so may round, truncate or keep every bit. */
 static void perturb_low_bits(tb_view view, int64_t rows, int64_t columns, tb_random *random) {
   const uint32_t infinity = 0x7f800000, under_half = 0xfff;
   for (int64_t i = 0; i < rows; i++)
     for (int64_t j = 0; j < columns; j++) {
       uint32_t *bits = (uint32_t *)view.data + i * view.row_stride + j * view.column_stride;
-      if ((*bits & INT32_MAX) < infinity) *bits += (uint32_t)tb_random_bits(random) & under_half;
+      const uint32_t magnitude = *bits & INT32_MAX, lot = (uint32_t)tb_random_bits(random);
+      if (magnitude > infinity) *bits = lot >> 31 ? infinity + 1 : INT32_MAX;
+      if (magnitude < infinity)
+        *bits = magnitude && lot >> 31 ? *bits - (lot & under_half) : *bits + (lot & under_half);
     }
 }
 

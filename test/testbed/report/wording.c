@@ -39,6 +39,7 @@ void tb_phrase_outcome(const tb_outcome *outcome, char text[TB_PHRASE_BYTES]) {
     ADD("%" PRId64 " not run, ", outcome->profile.problems - outcome->ran);
   if (outcome->compilation.summary[0]) ADD("%s, ", outcome->compilation.summary);
   ADD("%.1f s", outcome->seconds);
+  if (outcome->profile.ignored_words[0]) ADD("; selects nothing: %s", outcome->profile.ignored_words);
 }
 
 void tb_phrase_domain(const tb_settings *settings, const tb_outcome *outcome, char text[TB_PHRASE_BYTES]) {

@@ -19,7 +19,8 @@ typedef struct {
 typedef struct {
   tb_device_info device; /* its name is "" for a subject on the host */
   int64_t problems;
-  tilebed_subject declared; /* with its defaults; its pointers are the worker's */
+  char ignored_words[TB_NAME_BYTES]; /* of a kernel's name: those that select nothing, such as pingpong */
+  tilebed_subject declared;          /* with its defaults; its pointers are the worker's */
 } tb_profile;
 
 typedef struct {

@@ -38,6 +38,7 @@ static tilebed_status renew_handle(server *self, const char *device, tb_profile 
 static tilebed_status open_kernel(server *self, const char *name, tb_profile *profile) {
   tb_config config;
   TB_TRY(tb_config_parse(name, &config));
+  tb_config_ignored_words(name, profile->ignored_words);
   char own_simulator[16];
   snprintf(own_simulator, sizeof own_simulator, "sim:%d", config.arch);
   const char *device = self->settings.device;

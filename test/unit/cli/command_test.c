@@ -72,6 +72,11 @@ TEST(Command, counts_passes_and_skips_apart) {
   EXPECT_CONTAINS(result.output, "SKIP  " HOPPER);
 }
 
+TEST(Command, notes_the_words_of_a_name_that_select_nothing) {
+  EXPECT_EXIT(tb_shell(TILEBED "check " SMALL "_pingpong --device sim --count 1"), 0,
+              "selects nothing: pingpong)");
+}
+
 TEST(Command, shares_the_dispatchers_problems_among_jobs) {
   EXPECT_EXIT(tb_shell(TILEBED "check --dispatcher --level quick --count 70 --jobs 3"), 0,
               "PASS  dispatcher  (70 problems");

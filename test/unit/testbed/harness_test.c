@@ -14,6 +14,7 @@ typedef struct {
 } sabotage;
 
 static tilebed_handle *handle;
+static void *truncated; /* a copy of A */
 
 static void flip_bit(const void *memory, int64_t byte) {
   unsigned char value;
@@ -47,6 +48,17 @@ static void sum_in_f16(tilebed_problem *p) {
   p->accumulator = TILEBED_F16, p->choice.tiling = TILEBED_TILING_SMALL;
 }
 static void use_tf32(tilebed_problem *p) { p->a.type = p->b.type = TILEBED_TF32; }
+/* The problem that uses this has a packed A. */
+static void truncate_a(tilebed_problem *p) {
+  uint32_t bits[20 * 40];
+  void *copy = NULL;
+  EXPECT_OK(tilebed_copy(handle, bits, p->a.data, sizeof bits));
+  for (size_t i = 0; i < TB_COUNT(bits); i++) bits[i] &= ~0x1fffu;
+  ASSERT_OK(tilebed_allocate(handle, &copy, sizeof bits));
+  EXPECT_OK(tilebed_copy(handle, copy, bits, sizeof bits));
+  p->a.data = truncated = copy;
+}
+
 static void read_as_unsigned(tilebed_problem *p) { p->b.type = TILEBED_U8; }
 static void bias_by_column(tilebed_problem *p) { p->bias.axis = TILEBED_PER_COLUMN; }
 static void one_scale_for_all(tilebed_problem *p) { p->scale_b.axis = TILEBED_PER_TENSOR; }
@@ -79,6 +91,7 @@ static const sabotage sabotages[] = {
     {"a_missing_term_in_fp8", SMALL "types=e4m3", drop_last_k, NULL, TB_CHECK_EXACT, ""},
     {"f16_sums_behind_an_f16_result", SMALL "types=f16,data=uniform", sum_in_f16, NULL, TB_CHECK_BOUND, ""},
     {"tf32_for_f32", SMALL "data=wide_a", use_tf32, NULL, TB_CHECK_EXACT, ""},
+    {"truncated_tf32", SMALL "types=tf32", truncate_a, NULL, TB_CHECK_EXACT, ""},
     {"u8_for_s8", SMALL "types=s8:s8:s32", read_as_unsigned, NULL, TB_CHECK_EXACT, ""},
     {"f32_alpha_for_f64", SMALL "types=f64,alpha=0.1", alpha_in_f32, NULL, TB_CHECK_BOUND, ""},
     {"the_wrong_axis", SMALL "bias=row", bias_by_column, NULL, TB_CHECK_EXACT, ""},
@@ -126,6 +139,8 @@ static void expect_noticed(const void *context) {
   const tb_verdict *verdict = verdict_on(&subject, s->problem);
   EXPECT_STREQ(tb_check_name(verdict->check), tb_check_name(s->check));
   EXPECT_CONTAINS(verdict->message, s->message);
+  if (truncated) tilebed_free(handle, truncated);
+  truncated = NULL;
   tilebed_destroy(handle);
 }
 
