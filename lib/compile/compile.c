@@ -33,6 +33,23 @@ static tb_digest with_compiler(tb_digest key, const tb_nvrtc *nvrtc) {
   return key;
 }
 
+static bool is_precompiled(const tb_program *program, int arch) {
+  return tb_pack_find(key_of(program, arch, CUBIN_FORMAT), &(const void *){NULL}, &(size_t){0});
+}
+
+static bool has_compiler(const tb_program *program, int arch) {
+  return tb_nvrtc_find(arch, program->oldest_nvrtc, &(tb_nvrtc){0}) == TILEBED_OK;
+}
+
+/* A GPU runs the code of an earlier minor version. Every NVRTC that we take knows the architectures up to
+ * SM90, so only later ones can need that. */
+static int target_for(const tb_program *program, int arch) {
+  const int family = arch - arch % 10;
+  if (family <= 90 || family == arch || is_precompiled(program, arch) || has_compiler(program, arch))
+    return arch;
+  return is_precompiled(program, family) || has_compiler(program, family) ? family : arch;
+}
+
 /* Runs NVRTC and caches the PTX, with its terminating zero. */
 static tilebed_status compile_and_cache_ptx(const tb_nvrtc *nvrtc, const tb_program *program, int arch,
                                             char **ptx, tb_binary *binary) {
@@ -43,8 +60,9 @@ static tilebed_status compile_and_cache_ptx(const tb_nvrtc *nvrtc, const tb_prog
 
 tilebed_status tb_compile_ptx(const tb_program *program, int arch, char **ptx) {
   *ptx = NULL;
+  arch = target_for(program, arch);
   tb_nvrtc nvrtc;
-  TB_TRY(tb_nvrtc_find(arch, &nvrtc));
+  TB_TRY(tb_nvrtc_find(arch, program->oldest_nvrtc, &nvrtc));
   tb_blob cached;
   if (!tb_cache_read(with_compiler(key_of(program, arch, PTX_FORMAT), &nvrtc), &cached))
     return compile_and_cache_ptx(&nvrtc, program, arch, ptx, NULL);
@@ -93,7 +111,7 @@ static tilebed_status compile_to_stored(const tb_nvrtc *nvrtc, const tb_program 
 
 static tilebed_status read_or_compile(const tb_program *program, int arch, tb_digest key, tb_blob *stored) {
   tb_nvrtc nvrtc;
-  TB_TRY(tb_nvrtc_find(arch, &nvrtc));
+  TB_TRY(tb_nvrtc_find(arch, program->oldest_nvrtc, &nvrtc));
   key = with_compiler(key, &nvrtc);
   if (tb_cache_read(key, stored)) return TILEBED_OK;
   TB_TRY(compile_to_stored(&nvrtc, program, arch, stored));
@@ -114,9 +132,21 @@ static tilebed_status obtain(const tb_program *program, int arch, tb_blob *store
 tilebed_status tb_compile(const tb_program *program, int arch, tb_binary *binary) {
   *binary = (tb_binary){0};
   tb_blob stored;
-  TB_TRY(obtain(program, arch, &stored));
+  TB_TRY(obtain(program, target_for(program, arch), &stored));
   *binary = from_stored(stored);
   return TILEBED_OK;
+}
+
+bool tb_is_compiled(const tb_program *program, int arch) {
+  arch = target_for(program, arch);
+  if (is_precompiled(program, arch)) return true;
+  tb_nvrtc nvrtc;
+  tb_blob stored;
+  if (tb_nvrtc_find(arch, program->oldest_nvrtc, &nvrtc) != TILEBED_OK ||
+      !tb_cache_read(with_compiler(key_of(program, arch, CUBIN_FORMAT), &nvrtc), &stored))
+    return false;
+  free(stored.data);
+  return true;
 }
 
 /* The summary still follows the cubin in a binary's memory. */

@@ -24,9 +24,12 @@ typedef struct {
   int64_t file_bytes; /* tells apart the patch releases of one version */
 } tb_nvrtc;
 
-/* The first NVRTC that compiles for `arch`, among the colon-separated files of $TILEBED_NVRTC, or else among
- * those that the build found and those on the loader's path. */
-tilebed_status tb_nvrtc_find(int arch, tb_nvrtc *nvrtc);
+static inline int tb_nvrtc_version(const tb_nvrtc *nvrtc) { return 100 * nvrtc->major + nvrtc->minor; }
+
+/* The first NVRTC that compiles for `arch`, is no older than `oldest` (as tb_program.oldest_nvrtc) and no
+ * newer than the driver. It looks among the colon-separated files of $TILEBED_NVRTC, or else among those that
+ * the build found and those on the loader's path. */
+tilebed_status tb_nvrtc_find(int arch, int oldest, tb_nvrtc *nvrtc);
 
 /* Adds to `digest` the options that every program is compiled with. */
 void tb_nvrtc_digest_options(tb_digest *digest);

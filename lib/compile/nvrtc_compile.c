@@ -4,6 +4,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "compile/report.h"
+#include "compile/user_epilogue.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -25,28 +26,20 @@ void tb_nvrtc_digest_options(tb_digest *digest) {
 }
 
 typedef struct {
-  const char *items[TB_DEFINES_BYTES + 16];
+  const char *items[TB_COUNT(common_options) + 3];
   int count;
-  char defines[TB_DEFINES_BYTES], architecture[32], target[32];
+  char architecture[32];
 } option_list;
 
-static void make_options(const tb_nvrtc *nvrtc, const tb_program *program, int arch, bool assemble,
-                         option_list *options) {
+static void make_options(const tb_nvrtc *nvrtc, int arch, bool assemble, option_list *options) {
   const char **next = mempcpy(options->items, common_options, sizeof common_options);
   snprintf(options->architecture, sizeof options->architecture, "-arch=%s_%d%s", assemble ? "sm" : "compute",
            arch, arch == 90 ? "a" : "");
-  snprintf(options->target, sizeof options->target, "-DTARGET_ARCH=%d", arch);
   *next++ = options->architecture;
-  *next++ = options->target;
-  const int version = 100 * nvrtc->major + nvrtc->minor;
+  const int version = tb_nvrtc_version(nvrtc);
   if (version >= 1204) *next++ = "--minimal";
   /* NVRTC's own cache would start the driver, and on a hit it leaves out the assembler's report. */
   if (version >= 1209) *next++ = "--no-cache";
-  memcpy(options->defines, program->defines, sizeof options->defines);
-  for (char *rest = options->defines, *define; (define = strtok_r(rest, " ", &rest));) {
-    *next++ = "-D";
-    *next++ = define;
-  }
   options->count = (int)(next - options->items);
 }
 
@@ -65,9 +58,34 @@ static tilebed_status status_of(const tb_nvrtc *nvrtc, nvrtcResult result) {
                  "NVRTC failed: %s", nvrtc->calls.nvrtcGetErrorString(result));
 }
 
-static tilebed_status create_unit(const tb_nvrtc *nvrtc, const tb_program *program, nvrtcProgram *unit) {
-  const char *text = tb_program_source(program, program->file);
-  if (!text) return TB_FAIL(TILEBED_COMPILE_ERROR, "there is no kernel source named %s", program->file);
+/* A define of one letter and its space become 12 bytes. */
+enum { UNIT_BYTES = 6 * TB_DEFINES_BYTES + PATH_MAX };
+
+/* The translation unit includes the user's epilogue, defines the program's macros, and includes its file. In
+ * that order, nothing of ours is visible to the user's code. */
+static void write_unit(const tb_program *program, int arch, char text[UNIT_BYTES]) {
+  char *end = text;
+  if (tb_program_source(program, TB_USER_EPILOGUE_FILE))
+    end = stpcpy(end, "#include \"" TB_USER_EPILOGUE_FILE "\"\n");
+  for (const char *define = program->defines; *(define += strspn(define, " "));) {
+    const size_t length = strcspn(define, " "), name_length = strcspn(define, "= ");
+    end = mempcpy(stpcpy(end, "#define "), define, name_length);
+    end = length == name_length
+              ? stpcpy(end, " 1")
+              : mempcpy(stpcpy(end, " "), define + name_length + 1, length - name_length - 1);
+    *end++ = '\n';
+    define += length;
+  }
+  snprintf(end, (size_t)(text + UNIT_BYTES - end), "#define TARGET_ARCH %d\n#include \"%s\"\n", arch,
+           program->file);
+}
+
+static tilebed_status create_unit(const tb_nvrtc *nvrtc, const tb_program *program, int arch,
+                                  nvrtcProgram *unit) {
+  if (!tb_program_source(program, program->file))
+    return TB_FAIL(TILEBED_COMPILE_ERROR, "there is no kernel source named %s", program->file);
+  char text[UNIT_BYTES];
+  write_unit(program, arch, text);
   const size_t most = program->overlay.count + tb_kernel_sources.count;
   const char **names = calloc(2 * most, sizeof *names);
   if (!names) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "out of host memory");
@@ -77,11 +95,11 @@ static tilebed_status create_unit(const tb_nvrtc *nvrtc, const tb_program *progr
     const tb_source *file = i < program->overlay.count ? &program->overlay.files[i]
                                                        : &tb_kernel_sources.files[i - program->overlay.count];
     const bool hidden = tb_program_source(program, file->name) != file->text;
-    if (hidden || strcmp(file->name, program->file) == 0) continue;
+    if (hidden) continue;
     names[count] = file->name;
     texts[count++] = file->text;
   }
-  const nvrtcResult result = nvrtc->calls.nvrtcCreateProgram(unit, text, program->file, count, texts, names);
+  const nvrtcResult result = nvrtc->calls.nvrtcCreateProgram(unit, text, "unit", count, texts, names);
   free(names);
   return status_of(nvrtc, result);
 }
@@ -99,12 +117,14 @@ static tilebed_status fetch(const tb_nvrtc *nvrtc, nvrtcProgram unit,
 static tilebed_status compile_unit(const tb_nvrtc *nvrtc, nvrtcProgram unit, const tb_program *program,
                                    int arch, void **log, void **ptx, tb_binary *binary) {
   option_list options;
-  make_options(nvrtc, program, arch, binary != NULL, &options);
+  make_options(nvrtc, arch, binary != NULL, &options);
   const tilebed_status status =
       status_of(nvrtc, nvrtc->calls.nvrtcCompileProgram(unit, options.count, options.items));
   size_t log_bytes;
   TB_TRY(fetch(nvrtc, unit, nvrtc->calls.nvrtcGetProgramLogSize, nvrtc->calls.nvrtcGetProgramLog, log,
                &log_bytes));
+  const char *users_error = status == TILEBED_OK ? NULL : tb_epilogue_error_in(*log);
+  if (users_error) return TB_FAIL(status, "%s", users_error);
   if (status != TILEBED_OK)
     return TB_FAIL(status, "%s does not compile for SM%d with %s:\n%s", program->file, arch,
                    *program->defines ? program->defines : "no defines",
@@ -123,7 +143,7 @@ tilebed_status tb_nvrtc_compile(const tb_nvrtc *nvrtc, const tb_program *program
   if (binary) *binary = (tb_binary){0};
   load_builtins(nvrtc);
   nvrtcProgram unit;
-  TB_TRY(create_unit(nvrtc, program, &unit));
+  TB_TRY(create_unit(nvrtc, program, arch, &unit));
   void *log = NULL, *text = NULL;
   const tilebed_status status = compile_unit(nvrtc, unit, program, arch, &log, ptx ? &text : NULL, binary);
   if (status != TILEBED_OK && binary) tb_binary_free(binary);

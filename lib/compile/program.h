@@ -25,6 +25,7 @@ typedef struct {
   char defines[TB_DEFINES_BYTES]; /* "TILE_M=128 A_TYPE=f16"; the compiler adds TARGET_ARCH */
   tb_sources overlay;             /* files that add to tb_kernel_sources, or hide those of the same name */
   int blocks_per_sm;              /* that its KERNEL line asks for, if it may make do with fewer */
+  int oldest_nvrtc;               /* that has its instructions: 1204 for 12.4, or 0 for any */
 } tb_program;
 
 void tb_program_define(tb_program *program, const char *name, const char *value);

@@ -2,26 +2,117 @@
 
 #include "base/error.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* The #line makes the compiler's messages count the caller's lines. */
-static const char opening[] =
-    "DEVICE scalar user_epilogue(scalar x, long long row, long long column, long long "
-    "batch, const void *data) {\n#line 1 \"epilogue\"\n",
-                  closing[] = "\n}\n", byte_order_mark[] = "\xef\xbb\xbf";
+/* What the compiler's messages call the caller's source. */
+#define SOURCE_NAME "epilogue"
 
-tilebed_status tb_program_add_epilogue(tb_program *program, const char *source, void **memory) {
-  if (strncmp(source, byte_order_mark, 3) == 0) source += 3;
-  const size_t count = program->overlay.count + 1, bytes = sizeof opening + strlen(source) + sizeof closing;
-  tb_source *files = *memory = malloc(count * sizeof *files + bytes);
-  if (!files) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no host memory for the epilogue's source");
-  char *text = (char *)(files + count);
-  snprintf(text, bytes, "%s%s%s", opening, source, closing);
-  files[0] = (tb_source){"user_epilogue.h", text};
-  for (size_t i = 1; i < count; i++) files[i] = program->overlay.files[i - 1];
+/* NVRTC only warns of a missing return (940) and of a return without a value (117). */
+static const char opening[] =
+    "#pragma nv_diagnostic push\n"
+    "#pragma nv_diag_error 117, 940\n"
+    "#pragma pack(push)\n"
+    "#ifdef __CUDACC_RTC__\n"
+    "static __device__ __forceinline__\n"
+    "#else\n"
+    "static inline\n"
+    "#endif\n"
+    "scalar user_epilogue(scalar x, long long row, long long column, long long batch, const void *data) {\n"
+    "#line 1 \"" SOURCE_NAME "\"\n";
+
+/* No function may hold a namespace, so a brace that the caller left open is an error on this line, and not
+ * somewhere in our sources. */
+static const char closing[] = "\n} /* the end of the epilogue */\n"
+                              "#ifdef __CUDACC_RTC__\n"
+                              "namespace {} /* an error here means that the epilogue leaves a brace open */\n"
+                              "#endif\n"
+                              "#pragma pack(pop)\n"
+                              "#pragma nv_diagnostic pop\n";
+
+/* NVRTC has <math.h>'s functions, but no headers to define these. */
+static const char standard_constants[] = "#ifndef INFINITY\n"
+                                         "#define INFINITY __int_as_float(0x7f800000)\n"
+                                         "#define NAN __int_as_float(0x7fffffff)\n"
+                                         "#endif\n"
+                                         "#ifndef NULL\n"
+                                         "#define NULL nullptr\n"
+                                         "#endif\n";
+
+/* Skips backslashes that join two lines. */
+static const char *skip_splices(const char *at) {
+  while (at[0] == '\\' && (at[1] == '\n' || (at[1] == '\r' && at[2] == '\n'))) at += at[1] == '\n' ? 2 : 3;
+  return at;
+}
+
+static bool is_in_word(char letter) { return isalnum((unsigned char)letter) || letter == '_'; }
+
+/* Writes `pragma` for each word of the source. Whatever the caller defines or undefines is among those, so
+ * saving and restoring them all keeps the caller's macros out of our code, with no need to parse theirs. */
+static void write_pragma_for_each_word(FILE *out, const char *pragma, const char *source) {
+  if (!strchr(source, '#') && !strstr(source, "%:")) return;
+  for (const char *at = source; *at;) {
+    if (!is_in_word(*at) || isdigit((unsigned char)*at)) {
+      at++;
+      continue;
+    }
+    fprintf(out, "#pragma %s(\"", pragma);
+    for (; is_in_word(*at); at = skip_splices(at + 1)) fputc(*at, out);
+    fputs("\")\n", out);
+  }
+}
+
+static void write_file(FILE *out, const char *source, tilebed_type scalar) {
+  static const char byte_order_mark[] = "\xef\xbb\xbf";
+  if (strncmp(source, byte_order_mark, strlen(byte_order_mark)) == 0) source += strlen(byte_order_mark);
+  fprintf(out, "#ifndef TB_USER_EPILOGUE\n#define TB_USER_EPILOGUE\n%stypedef %s scalar;\n",
+          standard_constants,
+          scalar == TILEBED_F64   ? "double"
+          : scalar == TILEBED_S32 ? "int"
+                                  : "float");
+  write_pragma_for_each_word(out, "push_macro", source);
+  fprintf(out, "%s%s%s", opening, source, closing);
+  write_pragma_for_each_word(out, "pop_macro", source);
+  fputs("#endif\n", out);
+}
+
+tilebed_status tb_program_add_epilogue(tb_program *program, const char *source, tilebed_type scalar,
+                                       void **memory) {
+  /* One allocation holds the list of files, and then the new file's text. */
+  const size_t count = program->overlay.count + 1;
+  char *buffer = NULL;
+  size_t bytes;
+  FILE *out = open_memstream(&buffer, &bytes);
+  bool written = false;
+  if (out) {
+    fwrite(&(tb_source){0}, sizeof(tb_source), 1, out);
+    if (count > 1) fwrite(program->overlay.files, sizeof(tb_source), count - 1, out);
+    write_file(out, source, scalar);
+    written = !ferror(out);
+    if (fclose(out) != 0) written = false;
+  }
+  if (!written || !buffer) {
+    free(buffer);
+    return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no host memory for the epilogue's source");
+  }
+  tb_source *files = *memory = buffer;
+  files[0] = (tb_source){TB_USER_EPILOGUE_FILE, (const char *)(files + count)};
   program->overlay = (tb_sources){files, count};
   tb_program_define_number(program, "USER_EPILOGUE", 1);
   return TILEBED_OK;
+}
+
+/* A message starts its line with the file's name, and what it quotes is indented. */
+const char *tb_epilogue_error_in(const char *log) {
+  for (const char *line = log, *end; *line; line = *end ? end + 1 : end) {
+    end = strchrnul(line, '\n');
+    const char *kind = memmem(line, (size_t)(end - line), "): ", 3);
+    if (*line == ' ' || !kind ||
+        (strncmp(kind, "): error", 8) != 0 && strncmp(kind, "): catastrophic", 15) != 0))
+      continue;
+    return strncmp(line, SOURCE_NAME "(", strlen(SOURCE_NAME "(")) == 0 ? line : NULL;
+  }
+  return NULL;
 }

@@ -6,7 +6,18 @@
 
 #include <tilebed/tilebed.h>
 
-/* Adds a define, and a file to a copy of the program's overlay. Free `*memory` once done with the program. */
-tilebed_status tb_program_add_epilogue(tb_program *program, const char *source, void **memory);
+/* A file of this name is compiled ahead of the program's defines and sources. */
+#define TB_USER_EPILOGUE_FILE "user_epilogue.h"
+
+/* Defines USER_EPILOGUE, and adds to a copy of the program's overlay a file that defines this function:
+ *
+ *     scalar user_epilogue(scalar x, long long row, long long column, long long batch, const void *data)
+ *
+ * `scalar` is f32, f64 or s32. Free `*memory` once done with the program. */
+tilebed_status tb_program_add_epilogue(tb_program *program, const char *source, tilebed_type scalar,
+                                       void **memory);
+
+/* If the first error in NVRTC's log is in the caller's source, the log from that line on; otherwise NULL. */
+const char *tb_epilogue_error_in(const char *log);
 
 #endif

@@ -90,6 +90,11 @@ void tb_config_program(const tb_config *config, tb_program *program) {
                                       : (tb_program){.file = "multistage.c", .entry = "tilebed_multistage"};
   if (config->direct) *program = (tb_program){.file = "direct.c", .entry = "tilebed_direct"};
   program->blocks_per_sm = g.producer_registers ? 1 : g.blocks_per_sm; /* their split allows no fewer */
+  /* PTX 8.4 brought fp8 mma, and wgmma on one signed and one unsigned operand. */
+  if (config->kind == TB_MMA ? tb_type_is_fp8(tb_fed_types(config).a) && !config->direct
+                             : config->kind == TB_WGMMA && tb_type_is_integer(config->types.a) &&
+                                   config->types.a != config->types.b)
+    program->oldest_nvrtc = 1204;
   define_output(program, config, &g);
   define_inputs(program, config, &g);
   define_shape(program, "INSTRUCTION", config->instruction);

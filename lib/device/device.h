@@ -13,11 +13,18 @@ typedef struct tb_kernel tb_kernel; /* a loaded program; it lasts until its devi
 typedef struct {
   char name[128];
   bool simulated;
-  int arch; /* compute capability: 90 */
-  int multiprocessors;
+  int arch;                   /* compute capability: 90 */
+  int multiprocessors;        /* that this context may use */
   int shared_bytes_per_block; /* the most that one block may opt into */
+  int max_cluster_blocks;     /* 0 where only the architecture limits them; a green context may allow fewer */
   int64_t l2_bytes;
+  int f64_ratio;   /* the rate of f32 FMAs over that of f64: 2 on an H100, 64 on an H800 or a GeForce */
+  double clock_hz; /* the multiprocessors' peak */
+  double memory_bytes_per_s; /* the peak */
 } tb_device_info;
+
+/* Initialisers for a device that has no rates of its own, such as the simulator: those of an H100 SXM. */
+#define TB_H100_RATES .f64_ratio = 2, .clock_hz = 1.98e9, .memory_bytes_per_s = 3.352e12
 
 typedef struct {
   int threads;
@@ -51,14 +58,24 @@ typedef struct {
   int fetch_bytes; /* that L2 takes from memory at a time: 64, 256, or 0 for the usual 128 */
 } tb_tensor_shape;
 
-/* Scratch memory that is the borrower's alone for the work that it queues before giving it back. */
+enum { TB_WORKSPACE_FLAG_BYTES = 4096 };
+
+/* Scratch memory that is the borrower's alone for the work that it queues before giving it back. Both parts
+ * are aligned to 256 bytes. */
 typedef struct {
-  void *memory; /* 256-byte aligned; holds garbage */
-  void *owner;  /* the device's own record */
+  void *memory; /* holds garbage */
+  /* TB_WORKSPACE_FLAG_BYTES through which the blocks of a kernel may signal each other. They are zero once
+   * the stream's earlier work has ended, and every kernel must leave them zero. */
+  void *flags;
+  /* The device's own record of the loan. */
+  void *owner, *stream;
+  bool captured;
 } tb_workspace;
 
 typedef struct {
   void (*close)(tb_device *device);
+  /* See tb_device_for_stream. NULL for a device that has no contexts. */
+  tilebed_status (*for_stream)(tb_device *device, void *stream, tb_device **result);
   tilebed_status (*allocate)(tb_device *device, size_t bytes, void **memory);
   void (*release)(tb_device *device, void *memory);
   /* As tilebed_copy. */
@@ -80,9 +97,18 @@ typedef struct {
 struct tb_device {
   const tb_device_calls *calls;
   tb_device_info info;
+  bool pdl_disabled; /* ignore tb_launch.overlap; set it on the device that was opened, before any use */
 };
 
-/* `name` is as tilebed_options.device. */
+/* The device that work on `stream` must go through: that of the stream's CUDA context, which for a default
+ * stream is the thread's current one. Each context has its own `info` and its own kernels, so whatever is
+ * cached must be keyed by the result. It lasts until `device` is closed, and is never closed by itself. */
+static inline tilebed_status tb_device_for_stream(tb_device *device, void *stream, tb_device **result) {
+  *result = device;
+  return device->calls->for_stream ? device->calls->for_stream(device, stream, result) : TILEBED_OK;
+}
+
+/* Moving to api/open_device.h: include that. */
 tilebed_status tb_device_open(const char *name, tb_device **device);
 
 #endif

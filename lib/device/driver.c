@@ -1,6 +1,7 @@
 #include "device/driver.h"
 
 #include "base/error.h"
+#include "compile/compile.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -38,6 +39,7 @@ static tilebed_status check_version(void *handle, const char *library) {
                    "the NVIDIA driver supports CUDA %d.%d, but tilebed was built with CUDA %d: update the "
                    "driver, or build with an older Toolkit (12.0 or later)",
                    version / 1000, version % 1000 / 10, CUDA_VERSION / 1000);
+  tb_compile_limit_to_driver(version / 1000);
   return TILEBED_OK;
 }
 
@@ -56,8 +58,14 @@ tilebed_status tb_driver_load(const char *library, tb_driver *driver) {
   void *handle = NULL;
   TB_TRY(open_library(library, &handle));
   const char *missing =
-      tb_bind_symbols(handle, (const char *[]){TB_DRIVER_CALLS(TB_SYMBOL_NAME) NULL}, driver);
+      tb_bind_symbols(handle,
+                      (const char *[]){TB_DRIVER_CALLS(TB_SYMBOL_NAME) "cuStreamGetCaptureInfo_v2",
+                                       "cuGraphNodeGetDependencies", NULL},
+                      driver);
   if (missing) return TB_FAIL(TILEBED_DEVICE_ERROR, "the NVIDIA driver is too old: it lacks %s", missing);
+  driver->cuStreamGetCaptureInfo_v3 = dlsym(handle, "cuStreamGetCaptureInfo_v3");
+  driver->cuGraphNodeGetDependencies_v2 = dlsym(handle, "cuGraphNodeGetDependencies_v2");
+  driver->cuCtxGetDevResource = dlsym(handle, "cuCtxGetDevResource");
   if (TB_CUDA(driver, cuInit, 0) != TILEBED_OK)
     return TB_FAIL(TILEBED_DEVICE_ERROR, "the NVIDIA driver is installed, but %s", tilebed_last_error());
   return TILEBED_OK;

@@ -1,48 +1,26 @@
 #include "device/gpu.h"
 
-#include "base/arithmetic.h"
 #include "base/error.h"
-#include "compile/compile.h"
-#include "device/workspace.h"
+#include "device/kernel.h"
+#include "device/properties.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-struct tb_kernel {
-  tb_kernel *next;
-  tb_digest digest; /* of its program and shape */
-  tb_block_shape shape;
-  CUmodule module;
-  CUfunction function;
-};
-
-typedef struct {
-  tb_device base;
-  tb_driver driver;
-  CUdevice id;
-  CUcontext context;
-  tb_workspaces workspaces;
-  pthread_mutex_t lock; /* guards `kernels` */
-  tb_kernel *kernels;
-} gpu;
-
-static gpu *as_gpu(const tb_device *device) { return (gpu *)device; }
-
-const tb_driver *tb_gpu_driver(const tb_device *device) { return &as_gpu(device)->driver; }
-CUdevice tb_gpu_id(const tb_device *device) { return as_gpu(device)->id; }
+const tb_driver *tb_gpu_driver(const tb_device *device) { return &tb_context_of(device)->gpu->driver; }
+CUdevice tb_gpu_id(const tb_device *device) { return tb_context_of(device)->gpu->id; }
 
 /* If the switch fails, so does the next call, which reports it. */
 CUcontext tb_gpu_enter(const tb_device *device) {
-  const gpu *self = as_gpu(device);
+  const tb_context *context = tb_context_of(device);
   CUcontext previous = NULL;
-  self->driver.cuCtxGetCurrent(&previous);
-  if (previous != self->context) self->driver.cuCtxSetCurrent(self->context);
+  context->gpu->driver.cuCtxGetCurrent(&previous);
+  if (previous != context->handle) context->gpu->driver.cuCtxSetCurrent(context->handle);
   return previous;
 }
 
 void tb_gpu_leave(const tb_device *device, CUcontext previous) {
-  const gpu *self = as_gpu(device);
-  if (previous != self->context) self->driver.cuCtxSetCurrent(previous);
+  const tb_context *context = tb_context_of(device);
+  if (previous != context->handle) context->gpu->driver.cuCtxSetCurrent(previous);
 }
 
 static tilebed_status leave_with(const tb_device *device, CUcontext previous, tilebed_status status) {
@@ -85,139 +63,40 @@ static tilebed_status synchronize(tb_device *device, void *stream) {
 }
 
 static tilebed_status copy(tb_device *device, void *to, const void *from, size_t bytes) {
+  const tb_driver *driver = tb_gpu_driver(device);
   if (bytes == 0) return TILEBED_OK;
   CUcontext previous = tb_gpu_enter(device);
-  tilebed_status status = TB_CUDA(tb_gpu_driver(device), cuMemcpy, (CUdeviceptr)to, (CUdeviceptr)from, bytes);
+  const CUstreamCaptureMode mode = tb_driver_relax_capture(driver);
+  tilebed_status status = TB_CUDA(driver, cuMemcpy, (CUdeviceptr)to, (CUdeviceptr)from, bytes);
   /* A copy into device memory may return before it has landed. */
-  if (status == TILEBED_OK) status = synchronize(device, NULL);
+  if (status == TILEBED_OK) status = TB_CUDA(driver, cuStreamSynchronize, NULL);
+  tb_driver_restore_capture(driver, mode);
   return leave_with(device, previous, status);
 }
 
 static tilebed_status borrow_workspace(tb_device *device, void *stream, size_t bytes,
                                        tb_workspace *workspace) {
+  tb_context *context = tb_context_of(device);
   CUcontext previous = tb_gpu_enter(device);
-  return leave_with(device, previous,
-                    tb_workspaces_borrow(&as_gpu(device)->workspaces, stream, bytes, workspace));
+  tb_capture capture;
+  tilebed_status status = tb_capture_of(&context->gpu->driver, stream, &capture);
+  if (status == TILEBED_OK)
+    status = capture.graph
+                 ? tb_graph_workspaces_borrow(&context->graph_workspaces, stream, &capture, bytes, workspace)
+                 : tb_stream_workspaces_borrow(&context->gpu->stream_workspaces, context->handle, stream,
+                                               bytes, workspace);
+  if (status != TILEBED_OK) tb_set_error("no workspace of %zu bytes: %s", bytes, tilebed_last_error());
+  return leave_with(device, previous, status);
 }
 
 static void return_workspace(tb_device *device, tb_workspace *workspace) {
+  tb_context *context = tb_context_of(device);
   CUcontext previous = tb_gpu_enter(device);
-  tb_workspaces_return(&as_gpu(device)->workspaces, workspace);
+  if (workspace->captured)
+    tb_graph_workspaces_return(&context->graph_workspaces, workspace);
+  else
+    tb_stream_workspaces_return(&context->gpu->stream_workspaces, workspace);
   tb_gpu_leave(device, previous);
-}
-
-/* ---- Loading kernels ---- */
-
-/* The permissions belong to the function in this context, so each device grants its own. */
-static tilebed_status prepare_function(const gpu *self, const char *entry, tb_kernel *kernel) {
-  const tb_driver *driver = &self->driver;
-  TB_TRY(TB_CUDA(driver, cuModuleGetFunction, &kernel->function, kernel->module, entry));
-  TB_TRY(TB_CUDA(driver, cuFuncSetAttribute, kernel->function,
-                 CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                 TB_MAX(kernel->shape.shared_bytes, self->base.info.shared_bytes_per_block / 2)));
-  if (self->base.info.arch < 90) return TILEBED_OK;
-  return TB_CUDA(driver, cuFuncSetAttribute, kernel->function,
-                 CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
-}
-
-static tilebed_status load_module(const gpu *self, const tb_program *program, tb_kernel *kernel) {
-  tb_binary binary;
-  TB_TRY(tb_compile(program, self->base.info.arch, &binary));
-  CUcontext previous = tb_gpu_enter(&self->base);
-  const CUstreamCaptureMode mode = tb_driver_relax_capture(&self->driver);
-  tilebed_status status = TB_CUDA(&self->driver, cuModuleLoadData, &kernel->module, binary.cubin);
-  if (status == TILEBED_OK) {
-    status = prepare_function(self, program->entry, kernel);
-    if (status != TILEBED_OK) self->driver.cuModuleUnload(kernel->module);
-  }
-  if (status != TILEBED_OK) tb_set_error("cannot load %s: %s", program->entry, tilebed_last_error());
-  tb_driver_restore_capture(&self->driver, mode);
-  tb_binary_free(&binary);
-  return leave_with(&self->base, previous, status);
-}
-
-static const tb_kernel *find_kernel(gpu *self, tb_digest digest) {
-  pthread_mutex_lock(&self->lock);
-  const tb_kernel *kernel = self->kernels;
-  while (kernel && !tb_digest_equal(kernel->digest, digest)) kernel = kernel->next;
-  pthread_mutex_unlock(&self->lock);
-  return kernel;
-}
-
-/* Compiles outside the lock. Threads that race for one program each load a copy, which does no harm. */
-static tilebed_status load(tb_device *device, const tb_program *program, tb_block_shape shape,
-                           const tb_kernel **result) {
-  gpu *self = as_gpu(device);
-  tb_digest digest = tb_program_digest(program);
-  tb_digest_add(&digest, &shape, sizeof shape);
-  *result = find_kernel(self, digest);
-  if (*result) return TILEBED_OK;
-
-  tb_kernel *kernel = malloc(sizeof *kernel);
-  if (!kernel) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "out of host memory");
-  *kernel = (tb_kernel){.digest = digest, .shape = shape};
-  const tilebed_status status = load_module(self, program, kernel);
-  if (status != TILEBED_OK) {
-    free(kernel);
-    return status;
-  }
-  pthread_mutex_lock(&self->lock);
-  kernel->next = self->kernels;
-  *result = self->kernels = kernel;
-  pthread_mutex_unlock(&self->lock);
-  return TILEBED_OK;
-}
-
-/* ---- Launching ---- */
-
-static CUlaunchConfig configure(const tb_device *device, const tb_launch *launch,
-                                CUlaunchAttribute attributes[2]) {
-  unsigned count = 0;
-  if (launch->cluster > 1)
-    attributes[count++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                                              .value.clusterDim = {(unsigned)launch->cluster, 1, 1}};
-  if (launch->overlap && device->info.arch >= 90)
-    attributes[count++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                                              .value.programmaticStreamSerializationAllowed = 1};
-  return (CUlaunchConfig){.gridDimX = (unsigned)launch->blocks,
-                          .gridDimY = 1,
-                          .gridDimZ = 1,
-                          .blockDimX = (unsigned)launch->kernel->shape.threads,
-                          .blockDimY = 1,
-                          .blockDimZ = 1,
-                          .sharedMemBytes =
-                              (unsigned)(launch->kernel->shape.shared_bytes + launch->extra_shared_bytes),
-                          .hStream = launch->stream,
-                          .attrs = attributes,
-                          .numAttrs = count};
-}
-
-static tilebed_status launch_kernel(tb_device *device, const tb_launch *launch) {
-  if (launch->blocks < 1 || launch->blocks > INT32_MAX)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "a grid has 1 to 2^31 - 1 blocks, not %" PRId64, launch->blocks);
-  CUlaunchAttribute attributes[2];
-  const CUlaunchConfig config = configure(device, launch, attributes);
-  void *parameters = (void *)launch->parameters;
-  CUcontext previous = tb_gpu_enter(device);
-  return leave_with(
-      device, previous,
-      TB_CUDA(tb_gpu_driver(device), cuLaunchKernelEx, &config, launch->kernel->function, &parameters, NULL));
-}
-
-static tilebed_status resident_blocks(tb_device *device, const tb_launch *launch, int *blocks) {
-  const tb_driver *driver = tb_gpu_driver(device);
-  CUlaunchAttribute attributes[2];
-  CUlaunchConfig config = configure(device, launch, attributes);
-  CUfunction function = launch->kernel->function;
-  CUcontext previous = tb_gpu_enter(device);
-  int count = 0;
-  config.gridDimX = (unsigned)launch->cluster;
-  const tilebed_status status = launch->cluster > 1
-                                    ? TB_CUDA(driver, cuOccupancyMaxActiveClusters, &count, function, &config)
-                                    : TB_CUDA(driver, cuOccupancyMaxActiveBlocksPerMultiprocessor, &count,
-                                              function, (int)config.blockDimX, config.sharedMemBytes);
-  *blocks = count * (launch->cluster > 1 ? launch->cluster : device->info.multiprocessors);
-  return leave_with(device, previous, status);
 }
 
 static tilebed_status encode_tensor_map(tb_device *device, const tb_tensor_shape *shape, void *map) {
@@ -245,33 +124,99 @@ static tilebed_status encode_tensor_map(tb_device *device, const tb_tensor_shape
                             CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
 }
 
+/* ---- Contexts ---- */
+
+static tb_context *find_context(const tb_gpu *gpu, CUcontext handle, unsigned long long id) {
+  tb_context *context = atomic_load(&gpu->contexts);
+  while (context && !(context->id == id && context->handle == handle)) context = context->next;
+  return context;
+}
+
+static tilebed_status prepare_context(tb_context *context) {
+  const tb_driver *driver = &context->gpu->driver;
+  TB_TRY(TB_CUDA(driver, cuCtxGetDevice, &context->device));
+  if (context->device != context->gpu->id) return TILEBED_OK;
+  tb_describe_context(driver, context->handle, &context->base.info);
+  return tb_graph_workspaces_create(&context->graph_workspaces, driver);
+}
+
+/* `whole` describes the whole GPU. */
+static tilebed_status add_context(tb_gpu *gpu, const tb_device *whole, CUcontext handle,
+                                  unsigned long long id, tb_context **result) {
+  tb_context *context = malloc(sizeof *context);
+  if (!context) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "out of host memory");
+  *context = (tb_context){.base = *whole, .gpu = gpu, .next = gpu->contexts, .handle = handle, .id = id};
+  CUcontext previous = tb_gpu_enter(&context->base);
+  const CUstreamCaptureMode mode = tb_driver_relax_capture(&gpu->driver);
+  const tilebed_status status = prepare_context(context);
+  tb_driver_restore_capture(&gpu->driver, mode);
+  tb_gpu_leave(&context->base, previous);
+  if (status == TILEBED_OK)
+    atomic_store(&gpu->contexts, *result = context);
+  else
+    free(context);
+  return status;
+}
+
+static tilebed_status find_or_add_context(tb_gpu *gpu, CUcontext handle, tb_context **context) {
+  unsigned long long id;
+  TB_TRY(TB_CUDA(&gpu->driver, cuCtxGetId, handle, &id));
+  *context = find_context(gpu, handle, id);
+  if (*context) return TILEBED_OK;
+  pthread_mutex_lock(&gpu->lock);
+  *context = find_context(gpu, handle, id); /* another thread may have added it meanwhile */
+  const tilebed_status status =
+      *context ? TILEBED_OK : add_context(gpu, &gpu->primary->base, handle, id, context);
+  pthread_mutex_unlock(&gpu->lock);
+  return status;
+}
+
+static tilebed_status for_stream(tb_device *device, void *stream, tb_device **result) {
+  tb_gpu *gpu = tb_context_of(device)->gpu;
+  const bool is_default = !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+  CUcontext handle = NULL;
+  TB_TRY(is_default ? TB_CUDA(&gpu->driver, cuCtxGetCurrent, &handle)
+                    : TB_CUDA(&gpu->driver, cuStreamGetCtx, stream, &handle));
+  tb_context *context = gpu->primary;
+  if (handle) TB_TRY(find_or_add_context(gpu, handle, &context));
+  TB_REQUIRE(is_default || context->device == gpu->id, "stream belongs to gpu:%d, but the handle to gpu:%d",
+             context->device, gpu->id);
+  *result = context->device == gpu->id ? &context->base : &gpu->primary->base;
+  return TILEBED_OK;
+}
+
 /* ---- Opening and closing ---- */
 
 static void close_gpu(tb_device *device) {
-  gpu *self = as_gpu(device);
-  CUcontext previous = tb_gpu_enter(device);
-  self->driver.cuCtxSynchronize();
-  tb_workspaces_destroy(&self->workspaces);
-  for (tb_kernel *kernel; (kernel = self->kernels);) {
-    self->kernels = kernel->next;
-    self->driver.cuModuleUnload(kernel->module);
-    free(kernel);
+  tb_gpu *gpu = tb_context_of(device)->gpu;
+  CUcontext previous = tb_gpu_enter(&gpu->primary->base);
+  const CUstreamCaptureMode mode = tb_driver_relax_capture(&gpu->driver);
+  /* These come first, because each waits for its context's work. */
+  for (tb_context *context = gpu->contexts; context; context = context->next)
+    tb_graph_workspaces_destroy(&context->graph_workspaces);
+  tb_stream_workspaces_destroy(&gpu->stream_workspaces);
+  tb_gpu_unload_all(gpu);
+  tb_gpu_leave(&gpu->primary->base, previous);
+  gpu->driver.cuDevicePrimaryCtxRelease(gpu->id);
+  tb_driver_restore_capture(&gpu->driver, mode);
+  for (tb_context *context = gpu->contexts, *next; context; context = next) {
+    next = context->next;
+    free(context);
   }
-  tb_gpu_leave(device, previous);
-  self->driver.cuDevicePrimaryCtxRelease(self->id);
-  free(self);
+  free(gpu);
 }
 
 static const tb_device_calls calls = {
     .close = close_gpu,
+    .for_stream = for_stream,
     .allocate = allocate,
     .release = release,
     .copy = copy,
     .synchronize = synchronize,
-    .load = load,
-    .resident_blocks = resident_blocks,
+    .load = tb_gpu_load,
+    .resident_blocks = tb_gpu_resident_blocks,
     .encode_tensor_map = encode_tensor_map,
-    .launch = launch_kernel,
+    .launch = tb_gpu_launch,
     .borrow_workspace = borrow_workspace,
     .return_workspace = return_workspace,
 };
@@ -291,43 +236,35 @@ static tilebed_status find_gpu(const tb_driver *driver, int ordinal, CUdevice *i
   return TB_CUDA(driver, cuDeviceGet, id, ordinal);
 }
 
-static tilebed_status describe(const tb_driver *driver, CUdevice id, tb_device_info *info) {
-  int major, minor, l2_bytes;
-  TB_TRY(TB_CUDA(driver, cuDeviceGetName, info->name, (int)sizeof info->name, id));
-  TB_TRY(TB_CUDA(driver, cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, id));
-  TB_TRY(TB_CUDA(driver, cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, id));
-  TB_TRY(TB_CUDA(driver, cuDeviceGetAttribute, &l2_bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, id));
-  TB_TRY(TB_CUDA(driver, cuDeviceGetAttribute, &info->multiprocessors,
-                 CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, id));
-  TB_TRY(TB_CUDA(driver, cuDeviceGetAttribute, &info->shared_bytes_per_block,
-                 CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, id));
-  info->arch = 10 * major + minor;
-  info->l2_bytes = l2_bytes;
-  return TILEBED_OK;
-}
-
-static tilebed_status attach(gpu *self, int ordinal) {
-  const tb_driver *driver = &self->driver;
-  TB_TRY(find_gpu(driver, ordinal, &self->id));
-  TB_TRY(describe(driver, self->id, &self->base.info));
-  TB_TRY(TB_CUDA(driver, cuDevicePrimaryCtxRetain, &self->context, self->id));
-  CUcontext previous = tb_gpu_enter(&self->base);
-  const tilebed_status status = tb_workspaces_create(&self->workspaces, driver, self->id);
-  tb_gpu_leave(&self->base, previous);
-  if (status != TILEBED_OK) driver->cuDevicePrimaryCtxRelease(self->id);
-  return status;
+static tilebed_status attach(tb_gpu *gpu, int ordinal) {
+  const tb_driver *driver = &gpu->driver;
+  tb_device whole = {.calls = &calls};
+  CUcontext primary;
+  unsigned long long id;
+  TB_TRY(find_gpu(driver, ordinal, &gpu->id));
+  TB_TRY(tb_describe_gpu(driver, gpu->id, &whole.info));
+  TB_TRY(TB_CUDA(driver, cuDevicePrimaryCtxRetain, &primary, gpu->id));
+  tilebed_status status = TB_CUDA(driver, cuCtxGetId, primary, &id);
+  if (status == TILEBED_OK) status = add_context(gpu, &whole, primary, id, &gpu->primary);
+  if (status != TILEBED_OK) {
+    driver->cuDevicePrimaryCtxRelease(gpu->id);
+    return status;
+  }
+  CUcontext previous = tb_gpu_enter(&gpu->primary->base);
+  tb_stream_workspaces_create(&gpu->stream_workspaces, driver, gpu->id);
+  return leave_with(&gpu->primary->base, previous, TILEBED_OK);
 }
 
 tilebed_status tb_gpu_open(const tb_driver *driver, int ordinal, tb_device **device) {
-  gpu *self = malloc(sizeof *self);
-  if (!self) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "out of host memory");
-  *self = (gpu){.base.calls = &calls, .driver = *driver, .lock = PTHREAD_MUTEX_INITIALIZER};
+  tb_gpu *gpu = malloc(sizeof *gpu);
+  if (!gpu) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "out of host memory");
+  *gpu = (tb_gpu){.driver = *driver, .lock = PTHREAD_MUTEX_INITIALIZER};
   const CUstreamCaptureMode mode = tb_driver_relax_capture(driver);
-  const tilebed_status status = attach(self, ordinal);
+  const tilebed_status status = attach(gpu, ordinal);
   tb_driver_restore_capture(driver, mode);
   if (status == TILEBED_OK)
-    *device = &self->base;
+    *device = &gpu->primary->base;
   else
-    free(self);
+    free(gpu);
   return status;
 }

@@ -1,5 +1,5 @@
-/* The device interface on the CUDA driver. It works in the device's primary context, which is the CUDA
- * runtime's too, so the two share memory and streams. */
+/* The device interface on the CUDA driver. The device that opens is the GPU's primary context, which is the
+ * CUDA runtime's too. tb_device_for_stream gives those of other contexts. */
 #ifndef TB_DEVICE_GPU_H
 #define TB_DEVICE_GPU_H
 

@@ -43,11 +43,19 @@ static int resident_blocks(const search *s, const tb_decision *d) {
   return tb_estimate_resident_blocks(&d->geometry, cluster, s->device);
 }
 
+static bool allows_cluster(const tb_device_info *device, int blocks) {
+  return !device->max_cluster_blocks || blocks <= device->max_cluster_blocks;
+}
+
 static void weigh(search *s, tb_decision *d, tb_split split, int slices) {
   d->split = split;
   d->slices = slices;
   tb_route route;
-  const tilebed_status status = tb_route_make(s->task, d, resident_blocks(s, d), &route);
+  const tilebed_status status =
+      allows_cluster(s->device, tb_decision_cluster(d, s->task))
+          ? tb_route_make(s->task, d, resident_blocks(s, d), &route)
+          : TB_FAIL(TILEBED_UNSUPPORTED, "this context allows clusters of %d blocks at most",
+                    s->device->max_cluster_blocks);
   if (status != TILEBED_OK) s->refusal = status;
   if (status != TILEBED_OK || !(s->forced || s->task->split_k > 1 || is_frugal(&route))) return;
   s->visited++;
@@ -55,7 +63,8 @@ static void weigh(search *s, tb_decision *d, tb_split split, int slices) {
 }
 
 static void weigh_slices(search *s, tb_decision *d, int slices) {
-  const bool in_cluster = s->device->arch >= 90 && d->geometry.can_slice && slices <= MOST_CLUSTER_SPLITS;
+  const bool in_cluster = s->device->arch >= 90 && d->geometry.can_slice && slices <= MOST_CLUSTER_SPLITS &&
+                          allows_cluster(s->device, slices);
   weigh(s, d, in_cluster ? TB_SPLIT_IN_CLUSTER : TB_SPLIT_IN_WORKSPACE, slices);
 }
 

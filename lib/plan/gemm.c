@@ -6,7 +6,7 @@
 static tilebed_status run(tilebed_handle *handle, tb_itinerary *itinerary) {
   TB_REQUIRE(handle, "handle is NULL");
   TB_TRY(tb_itinerary_plan(handle, itinerary));
-  return tb_itinerary_run(handle, itinerary);
+  return tb_itinerary_run(itinerary);
 }
 
 tilebed_status tilebed_gemm(tilebed_handle *handle, const tilebed_problem *problem) {

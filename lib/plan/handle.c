@@ -1,12 +1,24 @@
 /* The public calls on a handle, other than products. */
 #include "plan/handle.h"
 
+#include "api/open_device.h"
 #include "base/error.h"
 #include "plan/catalogue.h"
 #include "plan/repeats.h"
 #include "plan/routes.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+static tilebed_status open_device(tilebed_options options, tb_device **device) {
+  const char *pdl = getenv("TILEBED_PDL");
+  if (!pdl || !*pdl) pdl = "1";
+  TB_REQUIRE(strcmp(pdl, "0") == 0 || strcmp(pdl, "1") == 0, "TILEBED_PDL is \"%.64s\", but must be 0 or 1",
+             pdl);
+  TB_TRY(tb_device_open(options.device, device));
+  (*device)->pdl_disabled = options.disable_pdl || *pdl == '0';
+  return TILEBED_OK;
+}
 
 tilebed_status tilebed_create(tilebed_handle **handle, const tilebed_options *options) {
   TB_REQUIRE(handle, "handle is NULL");
@@ -18,7 +30,7 @@ tilebed_status tilebed_create(tilebed_handle **handle, const tilebed_options *op
   tilebed_status status =
       h->routes && h->repeats ? TILEBED_OK : TB_FAIL(TILEBED_OUT_OF_MEMORY, "no host memory for a handle");
   if (status == TILEBED_OK && asked.tuning_file) status = tb_tuning_load(asked.tuning_file, &h->tuning);
-  if (status == TILEBED_OK) status = tb_device_open(asked.device, &h->device);
+  if (status == TILEBED_OK) status = open_device(asked, &h->device);
   if (status == TILEBED_OK) return status;
   tilebed_destroy(h);
   *handle = NULL;
@@ -40,23 +52,33 @@ void tb_handle_set_overlay(tilebed_handle *handle, tb_sources overlay) { handle-
 tilebed_status tilebed_allocate(tilebed_handle *handle, void **memory, size_t bytes) {
   TB_REQUIRE(handle && memory, "%s is NULL", handle ? "memory" : "handle");
   *memory = NULL;
-  return bytes ? handle->device->calls->allocate(handle->device, bytes, memory) : TILEBED_OK;
+  tb_device *device;
+  TB_TRY(tb_device_for_stream(handle->device, NULL, &device));
+  return bytes ? device->calls->allocate(device, bytes, memory) : TILEBED_OK;
 }
 
 void tilebed_free(tilebed_handle *handle, void *memory) {
-  if (handle && memory) handle->device->calls->release(handle->device, memory);
+  if (!handle || !memory) return;
+  tb_device *device;
+  tb_device_for_stream(handle->device, NULL,
+                       &device); /* after a failure it is the handle's, which serves too */
+  device->calls->release(device, memory);
 }
 
 tilebed_status tilebed_copy(tilebed_handle *handle, void *to, const void *from, size_t bytes) {
   TB_REQUIRE(handle, "handle is NULL");
   if (!bytes) return TILEBED_OK;
   TB_REQUIRE(to && from, "%s is NULL", to ? "from" : "to");
-  return handle->device->calls->copy(handle->device, to, from, bytes);
+  tb_device *device;
+  TB_TRY(tb_device_for_stream(handle->device, NULL, &device));
+  return device->calls->copy(device, to, from, bytes);
 }
 
 tilebed_status tilebed_synchronize(tilebed_handle *handle, void *stream) {
   TB_REQUIRE(handle, "handle is NULL");
-  return handle->device->calls->synchronize(handle->device, stream);
+  tb_device *device;
+  TB_TRY(tb_device_for_stream(handle->device, stream, &device));
+  return device->calls->synchronize(device, stream);
 }
 
 typedef struct {

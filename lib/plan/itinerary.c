@@ -34,7 +34,7 @@ static tilebed_status plan_unfused(tilebed_handle *handle, tb_itinerary *it) {
   TB_TRY(size_middle(&it->order.requests[0].problem, &it->middle_bytes));
   for (int leg = 0; leg < 2; leg++) {
     const tb_order plain = unfused(&it->order, leg, NULL);
-    TB_TRY(tb_route_for(handle, &plain, &it->routes[leg]));
+    TB_TRY(tb_route_for(handle, it->device, &plain, &it->routes[leg]));
     it->workspace_bytes =
         TB_MAX(it->workspace_bytes, it->middle_bytes + it->routes[leg].route.workspace_bytes);
   }
@@ -46,10 +46,11 @@ tilebed_status tb_itinerary_plan(tilebed_handle *handle, tb_itinerary *it) {
   const tilebed_problem *p = &main->problem;
   it->legs = !main->empty;
   it->middle_bytes = it->workspace_bytes = 0;
+  TB_TRY(tb_device_for_stream(handle->device, p->stream, &it->device));
   if (main->empty) return TILEBED_OK;
   const bool may_part = it->order.form == TB_FORM_B2B && !p->choice.kernel;
   if (may_part && p->k > TB_WIDEST_MIDDLE) return plan_unfused(handle, it);
-  const tilebed_status status = tb_route_for(handle, &it->order, it->routes);
+  const tilebed_status status = tb_route_for(handle, it->device, &it->order, it->routes);
   /* Some devices have no fused kernel for the type, or no room for the middle matrix. */
   if (status == TILEBED_UNSUPPORTED && may_part && p->k > 0) return plan_unfused(handle, it);
   if (status == TILEBED_OK) it->workspace_bytes = it->routes[0].route.workspace_bytes;
@@ -65,8 +66,8 @@ static tilebed_status launch_legs(tb_device *device, const tb_itinerary *it, u8 
   return TILEBED_OK;
 }
 
-tilebed_status tb_itinerary_run(tilebed_handle *handle, const tb_itinerary *it) {
-  tb_device *device = handle->device;
+tilebed_status tb_itinerary_run(const tb_itinerary *it) {
+  tb_device *device = it->device;
   const tilebed_problem *p = &tb_order_main(&it->order)->problem;
   TB_REQUIRE(!p->workspace || p->workspace_bytes >= it->workspace_bytes,
              "workspace_bytes is %zu, but the problem needs %zu", p->workspace_bytes, it->workspace_bytes);

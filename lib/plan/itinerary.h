@@ -7,13 +7,14 @@
 
 typedef struct {
   tb_order order;
-  int legs; /* 0 where D has no elements */
+  tb_device *device; /* of the stream's context when it was planned */
+  int legs;          /* 0 where D has no elements */
   tb_loaded_route routes[2];
   size_t middle_bytes, workspace_bytes;
 } tb_itinerary;
 
 /* Fills in all but the order. */
 tilebed_status tb_itinerary_plan(tilebed_handle *handle, tb_itinerary *itinerary);
-tilebed_status tb_itinerary_run(tilebed_handle *handle, const tb_itinerary *itinerary);
+tilebed_status tb_itinerary_run(const tb_itinerary *itinerary);
 
 #endif

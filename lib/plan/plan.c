@@ -124,6 +124,23 @@ tilebed_plan_info tilebed_plan_describe(const tilebed_plan *plan) {
   return info;
 }
 
+/* On a default stream, a plan may run in another context than it was made in, and is then planned again. */
+static tilebed_status run_unchanged(const tilebed_plan *plan) {
+  const tb_itinerary *it = &plan->itinerary;
+  tb_device *device;
+  if (!it->legs) return TILEBED_OK;
+  TB_TRY(tb_device_for_stream(plan->handle->device, tb_order_main(&it->order)->problem.stream, &device));
+  if (device == it->device) return tb_itinerary_run(it);
+  if (it->order.form == TB_FORM_PLAIN) return tilebed_gemm(plan->handle, &plan->problem);
+  tb_itinerary again = {.order = it->order};
+  for (int i = 0; i < 2; i++) {
+    tilebed_choice *choice = &again.order.requests[i].problem.choice;
+    if (choice->kernel) choice->kernel = plan->kernel; /* the caller's string may be gone */
+  }
+  TB_TRY(tb_itinerary_plan(plan->handle, &again));
+  return tb_itinerary_run(&again);
+}
+
 /* New pointers are checked like any others, and may need another route if they are aligned differently. */
 tilebed_status tilebed_plan_run(const tilebed_plan *plan, const tilebed_operands *operands) {
   TB_REQUIRE(plan, "plan is NULL");
@@ -136,7 +153,7 @@ tilebed_status tilebed_plan_run(const tilebed_plan *plan, const tilebed_operands
   const tb_itinerary *it = &plan->itinerary;
   if (!operands && it->order.form == TB_FORM_PLAIN && !it->workspace_bytes && tb_can_repeat(&plan->problem))
     return tb_repeat_gemm(plan->handle, &plan->problem);
-  if (!operands || !it->legs) return tb_itinerary_run(plan->handle, it);
+  if (!operands || !it->legs) return run_unchanged(plan);
   tilebed_problem p = plan->problem;
   p.a.data = operands->a, p.b.data = operands->b, p.c.data = operands->c, p.d.data = operands->d;
   p.stream = operands->stream;

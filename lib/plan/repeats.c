@@ -11,6 +11,7 @@ typedef struct {
   tilebed_problem problem;
   double alpha, beta;
   int64_t has_alpha, has_beta;
+  tb_device *device; /* a default stream means another in each context */
 } call_key;
 
 #define END_OF(field) (offsetof(tilebed_problem, field) + sizeof((tilebed_problem){0}.field))
@@ -35,13 +36,14 @@ tilebed_status tb_repeat_gemm(tilebed_handle *handle, const tilebed_problem *pro
   call_key key;
   tb_multiply_launch launch;
   make_key(problem, &key);
+  TB_TRY(tb_device_for_stream(handle->device, problem->stream, &key.device));
   if (!tb_memo_recall(handle->repeats, &key, &launch)) {
     tb_itinerary it;
     TB_TRY(tb_order_plain(problem, &it.order));
     TB_TRY(tb_itinerary_plan(handle, &it));
-    if (!it.legs || it.workspace_bytes) return tb_itinerary_run(handle, &it);
-    TB_TRY(tb_make_only_launch(handle->device, it.routes, &it.order, &launch));
+    if (!it.legs || it.workspace_bytes) return tb_itinerary_run(&it);
+    TB_TRY(tb_make_only_launch(key.device, it.routes, &it.order, &launch));
     tb_memo_keep(handle->repeats, &key, &launch);
   }
-  return tb_launch_multiply(handle->device, &launch);
+  return tb_launch_multiply(key.device, &launch);
 }

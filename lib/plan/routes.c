@@ -11,36 +11,37 @@ static const double SHORT_KERNEL_US = 12;
 
 typedef struct {
   tb_task task;
-  tb_digest kernel; /* of the name that the caller forced, or zeros */
+  tb_digest kernel;        /* of the name that the caller forced, or zeros */
+  const tb_device *device; /* each context has its own kernels and multiprocessors */
 } route_key;
 
 tb_memo *tb_routes_create(void) { return tb_memo_create(sizeof(route_key), sizeof(tb_loaded_route)); }
 
-static tilebed_status load(tilebed_handle *handle, const tb_config *config, tb_phase phase,
+static tilebed_status load(tilebed_handle *handle, tb_device *device, const tb_config *config, tb_phase phase,
                            const char *epilogue, tb_loaded_route *loaded) {
   tb_program program;
   tb_block_shape block;
   void *memory = NULL;
   tb_config_phase(config, phase, &program, &block);
   program.overlay = handle->overlay;
-  if (epilogue && phase != TB_PREPARE) TB_TRY(tb_program_add_epilogue(&program, epilogue, &memory));
-  const tilebed_status status =
-      handle->device->calls->load(handle->device, &program, block, &loaded->kernels[phase]);
+  if (epilogue && phase != TB_PREPARE)
+    TB_TRY(tb_program_add_epilogue(&program, epilogue, tb_scalar_type(config->types), &memory));
+  const tilebed_status status = device->calls->load(device, &program, block, &loaded->kernels[phase]);
   free(memory);
   return status;
 }
 
 /* Only a loaded kernel tells how many of its blocks the device runs at once. Where that is fewer than the
  * choice counted on, it is made again. */
-static tilebed_status choose_and_load(tilebed_handle *handle, const tb_task *task, const tb_config *forced,
-                                      const char *epilogue, tb_loaded_route *loaded) {
-  tb_device *device = handle->device;
+static tilebed_status choose_and_load(tilebed_handle *handle, tb_device *device, const tb_task *task,
+                                      const tb_config *forced, const char *epilogue,
+                                      tb_loaded_route *loaded) {
   for (tb_surprises surprises = {0};;) {
     tb_winner winner;
     TB_TRY(tb_choose(task, forced, &device->info, &surprises, &winner));
     tb_residence found = {winner.decision.config, tb_decision_cluster(&winner.decision, task), 0};
     *loaded = (tb_loaded_route){.estimated_us = winner.estimated_us, .weighed = winner.weighed};
-    TB_TRY(load(handle, &found.config, TB_MULTIPLY, epilogue, loaded));
+    TB_TRY(load(handle, device, &found.config, TB_MULTIPLY, epilogue, loaded));
     const tb_launch launch = {.kernel = loaded->kernels[TB_MULTIPLY], .cluster = found.cluster};
     TB_TRY(device->calls->resident_blocks(device, &launch, &found.blocks));
     const bool surprising = found.blocks && found.blocks < winner.expected_blocks && !device->info.simulated;
@@ -78,45 +79,47 @@ static tilebed_status spread_blocks(tb_device *device, tb_loaded_route *loaded) 
   return TILEBED_OK;
 }
 
-static tilebed_status make_route(tilebed_handle *handle, const tb_task *task, const char *kernel,
-                                 const char *epilogue, tb_loaded_route *loaded) {
+static tilebed_status make_route(tilebed_handle *handle, tb_device *device, const tb_task *task,
+                                 const char *kernel, const char *epilogue, tb_loaded_route *loaded) {
   tb_config forced;
   if (kernel) TB_TRY(tb_config_parse(kernel, &forced));
-  TB_TRY(choose_and_load(handle, task, kernel ? &forced : NULL, epilogue, loaded));
-  TB_TRY(spread_blocks(handle->device, loaded));
+  TB_TRY(choose_and_load(handle, device, task, kernel ? &forced : NULL, epilogue, loaded));
+  TB_TRY(spread_blocks(device, loaded));
   const tb_config config = tb_route_config(&loaded->route);
   for (tb_phase phase = 0; phase < TB_PHASES; phase++)
     if (phase != TB_MULTIPLY && loaded->route.blocks[phase])
-      TB_TRY(load(handle, &config, phase, epilogue, loaded));
+      TB_TRY(load(handle, device, &config, phase, epilogue, loaded));
   return TILEBED_OK;
 }
 
 /* A tuning file speaks only of plain products, and only where the caller made no choice. One of its entries
  * that does not suit this problem's strides, or this release, gives way to the dispatcher. So does one that
  * would split f32 unasked. */
-static bool make_tuned_route(tilebed_handle *handle, const tilebed_problem *problem, tb_task task,
-                             const char **named, tb_loaded_route *loaded) {
+static bool make_tuned_route(tilebed_handle *handle, tb_device *device, const tilebed_problem *problem,
+                             tb_task task, const char **named, tb_loaded_route *loaded) {
   const tilebed_choice *asked = &problem->choice;
   tilebed_choice tuned;
   if (task.form != TB_FORM_PLAIN || task.math || asked->kernel || asked->tiling || asked->split_k ||
-      asked->stream_k || !tb_tuning_find(handle->tuning, handle->device->info.arch, problem, &tuned))
+      asked->stream_k || !tb_tuning_find(handle->tuning, device->info.arch, problem, &tuned))
     return false;
   *named = tuned.kernel;
   task.tiling = tuned.tiling, task.split_k = tuned.split_k, task.stream_k = tuned.stream_k;
-  loaded->tuned = make_route(handle, &task, tuned.kernel, problem->epilogue.source, loaded) == TILEBED_OK &&
-                  !(loaded->route.decision.config.split && task.types.a == TILEBED_F32);
+  loaded->tuned =
+      make_route(handle, device, &task, tuned.kernel, problem->epilogue.source, loaded) == TILEBED_OK &&
+      !(loaded->route.decision.config.split && task.types.a == TILEBED_F32);
   return loaded->tuned;
 }
 
 /* No lock is held while kernels compile, so that one thread's first call does not stall the others. */
-tilebed_status tb_route_for(tilebed_handle *handle, const tb_order *order, tb_loaded_route *loaded) {
+tilebed_status tb_route_for(tilebed_handle *handle, tb_device *device, const tb_order *order,
+                            tb_loaded_route *loaded) {
   const tilebed_problem *p = &tb_order_main(order)->problem;
-  route_key key = {.task = tb_task_of(order)};
+  route_key key = {.task = tb_task_of(order), .device = device};
   if (p->choice.kernel) tb_digest_add_text(&key.kernel, p->choice.kernel);
   if (tb_memo_recall(handle->routes, &key, loaded)) return TILEBED_OK;
   const char *named = NULL;
-  if (!make_tuned_route(handle, p, key.task, &named, loaded)) {
-    TB_TRY(make_route(handle, &key.task, p->choice.kernel, p->epilogue.source, loaded));
+  if (!make_tuned_route(handle, device, p, key.task, &named, loaded)) {
+    TB_TRY(make_route(handle, device, &key.task, p->choice.kernel, p->epilogue.source, loaded));
     loaded->unused_tuned = named;
   }
   tb_memo_keep(handle->routes, &key, loaded);

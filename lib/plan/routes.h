@@ -17,6 +17,7 @@ struct tilebed_handle {
 tb_memo *tb_routes_create(void);
 
 /* The order must not be empty. */
-tilebed_status tb_route_for(tilebed_handle *handle, const tb_order *order, tb_loaded_route *loaded);
+tilebed_status tb_route_for(tilebed_handle *handle, tb_device *device, const tb_order *order,
+                            tb_loaded_route *loaded);
 
 #endif

@@ -4,6 +4,7 @@
 #include "device/driver.h"
 
 #include <elf.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,17 +13,40 @@
 // prototypes
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-enum { DEVICES = 2, ALIGNMENT = 256, SHARED_BYTES_WITHOUT_OPT_IN = 48 * 1024 };
+enum {
+  DEVICES = 2,
+  MULTIPROCESSORS = 132,
+  GREEN_CLUSTER = 4,
+  MOST_DEPENDENCIES = 4,
+  ALIGNMENT = 256,
+  SHARED_BYTES_WITHOUT_OPT_IN = 48 * 1024
+};
 
 tb_fake_state tb_fake = {.version = CUDA_VERSION};
 
-static struct CUctx_st { CUdevice device; } contexts[DEVICES] = {{0}, {1}};
+/* The first are the devices' primary contexts. An id of 0 marks a free one. */
+static struct CUctx_st {
+  CUdevice device;
+  unsigned long long id;
+  int multiprocessors;
+} contexts[8] = {{0, 1, MULTIPROCESSORS}, {1, 2, MULTIPROCESSORS}};
 
-struct CUmod_st {
+struct CUlib_st {
   struct CUfunc_st {
-    CUcontext context;
+    unsigned long long context_id;
     int shared_bytes;
-  } function;
+  } functions[TB_COUNT(contexts)];
+};
+
+typedef struct {
+  size_t count;
+  CUgraphNode nodes[MOST_DEPENDENCIES];
+} node_set;
+
+struct CUgraphNode_st {
+  CUgraphNode next; /* in its graph */
+  node_set dependencies;
+  tb_edge_data edge; /* from each of them */
 };
 
 struct CUuserObject_st {
@@ -33,17 +57,20 @@ struct CUuserObject_st {
 
 struct CUgraph_st {
   cuuint64_t capture_id;
+  CUgraphNode nodes;
   size_t object_count;
   CUuserObject objects[16];
 };
 
 static struct CUstream_st {
   unsigned long long id;
+  CUcontext context;
   CUgraph capture;
+  node_set dependencies;
 } default_stream;
 static _Thread_local struct CUstream_st threads_stream;
 
-static atomic_ullong last_id;
+static atomic_ullong last_id = DEVICES;
 static atomic_int captures_under_way;
 static _Thread_local CUcontext current;
 static _Thread_local CUstreamCaptureMode capture_mode;
@@ -53,8 +80,13 @@ static _Thread_local CUstreamCaptureMode capture_mode;
 #define SET(output, value) (*(output) = (value), CUDA_SUCCESS)
 
 static bool spared(void) { return atomic_fetch_sub(&tb_fake.until_failure, 1) != 1; }
+static bool obeyed(bool rule) {
+  if (!rule) tb_fake.violations++;
+  return rule;
+}
+
 static bool spoils_no_capture(void) {
-  return !captures_under_way || capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED;
+  return obeyed(!captures_under_way || capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED);
 }
 
 static CUresult hold(void) {
@@ -90,7 +122,7 @@ CUresult cuDeviceGetCount(int *count) { return SET(count, DEVICES); }
 CUresult cuDeviceGet(CUdevice *device, int ordinal) { return SET(device, ordinal); }
 
 CUresult cuDeviceGetName(char *name, int bytes, CUdevice device) {
-  snprintf(name, (size_t)bytes, "fake %d", device);
+  snprintf(name, (size_t)bytes, "%s %d", tb_fake.name ? tb_fake.name : "fake H100", device);
   return CUDA_SUCCESS;
 }
 
@@ -98,9 +130,13 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
   switch (attribute) {
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return SET(value, 9);
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return SET(value, 0);
-  case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return SET(value, 132);
+  case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return SET(value, MULTIPROCESSORS);
   case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return SET(value, 232448);
   case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: return SET(value, 50 << 20);
+  case CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: return SET(value, 2);
+  case CU_DEVICE_ATTRIBUTE_CLOCK_RATE: return SET(value, 1980000);
+  case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: return SET(value, 2619000);
+  case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: return SET(value, 5120);
   default: return CUDA_ERROR_NOT_SUPPORTED;
   }
 }
@@ -112,28 +148,105 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) { return drop(NULL); }
 CUresult cuCtxGetCurrent(CUcontext *context) { return SET(context, current); }
-CUresult cuCtxSetCurrent(CUcontext context) { return SET(&current, context); }
+CUresult cuCtxSetCurrent(CUcontext context) {
+  REQUIRE(obeyed(!context || context->id), CONTEXT_IS_DESTROYED);
+  return SET(&current, context);
+}
+
+CUresult cuCtxGetId(CUcontext context, unsigned long long *id) { return SET(id, context->id); }
+
+/* In any capture mode, this invalidates the context's captures. */
+CUresult cuCtxSynchronize(void) {
+  tb_fake.device_waits++;
+  return obeyed(!captures_under_way) ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
+CUresult get_resource(CUcontext context, tb_sm_resource *resource, int type) __asm__("cuCtxGetDevResource");
+CUresult get_resource(CUcontext context, tb_sm_resource *resource, int type) {
+  return SET(resource,
+             ((tb_sm_resource){.count = (unsigned)context->multiprocessors, .coscheduled = GREEN_CLUSTER}));
+}
+
 CUresult cuCtxGetDevice(CUdevice *device) {
   return current ? SET(device, current->device) : CUDA_ERROR_INVALID_CONTEXT;
 }
 
-/* ---- Memory: host memory that starts with its size ---- */
+/* ---- Memory: host memory behind a header ---- */
 
-CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
+typedef struct allocation {
+  struct allocation *next;
+  size_t bytes;
+  unsigned long long id;
+  CUcontext owner; /* NULL for a pool's memory */
+} allocation;
+
+static allocation *allocations;
+static pthread_mutex_t allocations_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static CUdeviceptr address_of(const allocation *a) { return (CUdeviceptr)a + ALIGNMENT; }
+
+/* With the lock held. */
+static allocation **link_to(CUdeviceptr address) {
+  allocation **link = &allocations;
+  while (*link && address_of(*link) != address) link = &(*link)->next;
+  return link;
+}
+
+static CUresult allocate(CUdeviceptr *address, size_t bytes, CUcontext owner) {
   REQUIRE(current, INVALID_CONTEXT);
   const CUresult result = hold();
   if (result != CUDA_SUCCESS) return result;
-  size_t *header = aligned_alloc(ALIGNMENT, ALIGNMENT + (size_t)tb_round_up((int64_t)bytes, ALIGNMENT));
-  tb_fake.bytes_held += *header = bytes;
+  allocation *a = aligned_alloc(ALIGNMENT, ALIGNMENT + (size_t)tb_round_up((int64_t)bytes, ALIGNMENT));
+  memset((void *)address_of(a), 0xff, TB_MIN(bytes, 1 << 19)); /* so that nothing is zero by luck */
+  pthread_mutex_lock(&allocations_lock);
+  *a = (allocation){allocations, bytes, ++last_id, owner};
+  allocations = a;
+  pthread_mutex_unlock(&allocations_lock);
+  tb_fake.bytes_held += bytes;
   tb_fake.allocations_made++;
-  return SET(address, (CUdeviceptr)header + ALIGNMENT);
+  return SET(address, address_of(a));
+}
+
+/* A green context's memory belongs to the primary context. */
+CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
+  REQUIRE(current, INVALID_CONTEXT);
+  return allocate(address, bytes,
+                  current->multiprocessors < MULTIPROCESSORS ? &contexts[current->device] : current);
+}
+
+static CUresult unlink_and_free(allocation **link) {
+  allocation *a = *link;
+  *link = a->next;
+  tb_fake.bytes_held -= a->bytes;
+  return drop(a);
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
   REQUIRE(spoils_no_capture(), STREAM_CAPTURE_UNSUPPORTED);
-  size_t *header = (size_t *)(address - ALIGNMENT);
-  tb_fake.bytes_held -= *header;
-  return drop(header);
+  pthread_mutex_lock(&allocations_lock);
+  allocation **link = link_to(address);
+  if (*link && (*link)->owner) tb_fake.device_waits++;
+  const CUresult result = obeyed(*link) ? unlink_and_free(link) : CUDA_ERROR_INVALID_VALUE;
+  pthread_mutex_unlock(&allocations_lock);
+  return result;
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values,
+                                CUdeviceptr address) {
+  REQUIRE(count == 1 && *attributes == CU_POINTER_ATTRIBUTE_BUFFER_ID, NOT_SUPPORTED);
+  pthread_mutex_lock(&allocations_lock);
+  const allocation *a = *link_to(address);
+  *(unsigned long long *)*values = a ? a->id : 0;
+  pthread_mutex_unlock(&allocations_lock);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes, CUstream stream) {
+  REQUIRE(!resolve(stream)->capture, NOT_SUPPORTED); /* it would add a memset node */
+  REQUIRE(spared(), OUT_OF_MEMORY);
+  memset((void *)address, value, bytes);
+  tb_fake.memsets++;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
@@ -141,32 +254,50 @@ CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) { return hold(); }
+CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *properties) {
+  REQUIRE(!tb_fake.lacks_pools && spoils_no_capture(), NOT_SUPPORTED);
+  tb_fake.held++;
+  return SET(pool, (CUmemoryPool)&allocations);
+}
+
 CUresult cuMemPoolDestroy(CUmemoryPool pool) { return drop(NULL); }
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) { return cuMemFree(address); }
 
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr *address, size_t bytes, CUmemoryPool pool, CUstream stream) {
   REQUIRE(!resolve(stream)->capture, NOT_SUPPORTED); /* it would add a memory node */
-  return cuMemAlloc(address, bytes);
+  REQUIRE(pool, INVALID_VALUE);
+  return allocate(address, bytes, NULL);
 }
 
 /* ---- Kernels ---- */
 
-CUresult cuModuleLoadData(CUmodule *module, const void *image) {
-  REQUIRE(current, INVALID_CONTEXT);
+CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *jit_options,
+                           void **jit_values, unsigned jit_count, CUlibraryOption *options, void **values,
+                           unsigned count) {
   REQUIRE(memcmp(image, ELFMAG, SELFMAG) == 0, INVALID_IMAGE);
   const CUresult result = hold();
   if (result != CUDA_SUCCESS) return result;
-  *module = malloc(sizeof **module);
-  (*module)->function = (struct CUfunc_st){current, SHARED_BYTES_WITHOUT_OPT_IN};
-  tb_fake.modules_loaded++;
-  return CUDA_SUCCESS;
+  *library = malloc(sizeof **library);
+  return SET(*library, (struct CUlib_st){0});
 }
 
-CUresult cuModuleUnload(CUmodule module) { return drop(module); }
+CUresult cuLibraryUnload(CUlibrary library) {
+  REQUIRE(spoils_no_capture(), STREAM_CAPTURE_UNSUPPORTED);
+  return drop(library);
+}
 
-CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
-  return spared() ? SET(function, &module->function) : CUDA_ERROR_OUT_OF_MEMORY;
+CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) {
+  return SET(kernel, (CUkernel)library);
+}
+
+CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
+  REQUIRE(current, INVALID_CONTEXT);
+  REQUIRE(spoils_no_capture(), STREAM_CAPTURE_UNSUPPORTED);
+  REQUIRE(spared(), OUT_OF_MEMORY);
+  *function = &((CUlibrary)kernel)->functions[current - contexts];
+  tb_fake.modules_loaded++;
+  tb_fake.device_waits++;
+  return SET(*function, ((struct CUfunc_st){current->id, SHARED_BYTES_WITHOUT_OPT_IN}));
 }
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
@@ -192,15 +323,31 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
   return current ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
+static CUgraphNode capture_kernel(CUstream handle, int port) {
+  CUstream stream = resolve(handle);
+  CUgraphNode node = aligned_alloc(ALIGNMENT, ALIGNMENT); /* the tests make malloc fail */
+  *node = (struct CUgraphNode_st){
+      stream->capture->nodes, stream->dependencies, {.from_port = (unsigned char)port, .type = port == 1}};
+  stream->dependencies = (node_set){1, {node}};
+  return stream->capture->nodes = node;
+}
+
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters,
                           void **extra) {
-  REQUIRE(function->context == current, INVALID_CONTEXT);
+  CUstream stream = resolve(config->hStream);
+  REQUIRE(current && function->context_id == current->id, INVALID_CONTEXT);
+  REQUIRE(!stream->context || stream->context == current, INVALID_HANDLE);
   REQUIRE((int)config->sharedMemBytes <= function->shared_bytes, INVALID_VALUE);
   tb_fake.last_cluster = tb_fake.last_overlap = 0;
   for (const CUlaunchAttribute *a = config->attrs; a < config->attrs + config->numAttrs; a++) {
     if (a->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) tb_fake.last_cluster = a->value.clusterDim.x;
     if (a->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) tb_fake.last_overlap = 1;
   }
+  REQUIRE(current->multiprocessors == MULTIPROCESSORS || tb_fake.last_cluster <= GREEN_CLUSTER,
+          INVALID_CLUSTER_SIZE);
+  if (stream->capture) capture_kernel(config->hStream, (int)tb_fake.last_overlap);
+  tb_fake.last_context = current;
+  tb_fake.last_blocks = config->gridDimX;
   tb_fake.last_shared_bytes = config->sharedMemBytes;
   tb_fake.launches++;
   return CUDA_SUCCESS;
@@ -210,8 +357,10 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
   *stream = malloc(sizeof **stream);
-  return SET(*stream, ((struct CUstream_st){.id = ++last_id}));
+  return SET(*stream, ((struct CUstream_st){.id = ++last_id, .context = current ? current : contexts}));
 }
+
+CUresult cuStreamGetCtx(CUstream stream, CUcontext *context) { return SET(context, stream->context); }
 
 CUresult cuStreamDestroy(CUstream stream) {
   free(stream);
@@ -232,6 +381,7 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
   captures_under_way++;
+  stream->dependencies.count = 0;
   stream->capture = malloc(sizeof *stream->capture);
   return SET(stream->capture, (struct CUgraph_st){.capture_id = ++last_id});
 }
@@ -242,16 +392,48 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
   return SET(&stream->capture, NULL);
 }
 
-CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
-                                   CUgraph *graph, const CUgraphNode **dependencies, size_t *count) {
-  CUgraph capture = resolve(stream)->capture;
-  if (!capture) return SET(status, CU_STREAM_CAPTURE_STATUS_NONE);
-  *graph = capture;
-  *id = capture->capture_id;
+/* cuda.h's versions differ in what they declare of the next four, so these take their symbols by name. */
+CUresult capture_info_v3(CUstream handle, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
+                         const CUgraphNode **dependencies, const tb_edge_data **edges,
+                         size_t *count) __asm__("cuStreamGetCaptureInfo_v3");
+CUresult capture_info_v2(CUstream handle, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
+                         const CUgraphNode **dependencies,
+                         size_t *count) __asm__("cuStreamGetCaptureInfo_v2");
+CUresult dependencies_v2(CUgraphNode node, CUgraphNode *nodes, tb_edge_data *edges,
+                         size_t *count) __asm__("cuGraphNodeGetDependencies_v2");
+CUresult dependencies_v1(CUgraphNode node, CUgraphNode *nodes,
+                         size_t *count) __asm__("cuGraphNodeGetDependencies");
+
+CUresult capture_info_v2(CUstream handle, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
+                         const CUgraphNode **dependencies, size_t *count) {
+  CUstream stream = resolve(handle);
+  if (!stream->capture) return SET(status, CU_STREAM_CAPTURE_STATUS_NONE);
+  *graph = stream->capture;
+  *id = stream->capture->capture_id;
+  *dependencies = stream->dependencies.nodes;
+  *count = stream->dependencies.count;
   return SET(status, CU_STREAM_CAPTURE_STATUS_ACTIVE);
 }
 
-void tb_fake_join_capture(CUstream stream, CUstream origin) { resolve(stream)->capture = origin->capture; }
+CUresult capture_info_v3(CUstream handle, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
+                         const CUgraphNode **dependencies, const tb_edge_data **edges, size_t *count) {
+  static const tb_edge_data plain[MOST_DEPENDENCIES];
+  *edges = plain;
+  return capture_info_v2(handle, status, id, graph, dependencies, count);
+}
+
+CUresult dependencies_v2(CUgraphNode node, CUgraphNode *nodes, tb_edge_data *edges, size_t *count) {
+  REQUIRE(!nodes || edges || !node->edge.from_port, UNKNOWN); /* CUDA_ERROR_LOSSY_QUERY, from CUDA 12.3 on */
+  for (size_t i = 0; nodes && i < TB_MIN(*count, node->dependencies.count); i++) {
+    nodes[i] = node->dependencies.nodes[i];
+    if (edges) edges[i] = node->edge;
+  }
+  return SET(count, node->dependencies.count);
+}
+
+CUresult dependencies_v1(CUgraphNode node, CUgraphNode *nodes, size_t *count) {
+  return dependencies_v2(node, nodes, NULL, count);
+}
 
 CUresult cuUserObjectCreate(CUuserObject *object, void *data, CUhostFn destroy, unsigned references,
                             unsigned flags) {
@@ -275,7 +457,39 @@ CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned co
 
 CUresult cuGraphDestroy(CUgraph graph) {
   for (size_t i = 0; i < graph->object_count; i++) cuUserObjectRelease(graph->objects[i], 1);
+  for (CUgraphNode node; (node = graph->nodes); free(node)) graph->nodes = node->next;
   free(graph);
   return CUDA_SUCCESS;
 }
+
+/* ---- What a user's program does ---- */
+
+static CUcontext create_context(CUdevice device, int multiprocessors) {
+  CUcontext context = contexts;
+  while (context->id) context++;
+  *context = (struct CUctx_st){device, ++last_id, multiprocessors};
+  return context;
+}
+
+static void destroy_context(CUcontext context) {
+  pthread_mutex_lock(&allocations_lock);
+  for (allocation **link = &allocations; *link;) {
+    if ((*link)->owner == context)
+      unlink_and_free(link);
+    else
+      link = &(*link)->next;
+  }
+  pthread_mutex_unlock(&allocations_lock);
+  context->id = 0;
+  if (current == context) current = NULL;
+}
+
+static void join_capture(CUstream handle, CUstream origin, const CUgraphNode *nodes, size_t count) {
+  CUstream stream = resolve(handle);
+  stream->capture = origin->capture;
+  stream->dependencies.count = count;
+  for (size_t i = 0; i < count; i++) stream->dependencies.nodes[i] = nodes[i];
+}
+
+const tb_fake_user_calls tb_fake_user = {create_context, destroy_context, join_capture, capture_kernel};
 // NOLINTEND(readability-inconsistent-declaration-parameter-name, misc-unused-parameters)

@@ -45,6 +45,9 @@ typedef struct tilebed_options {
   const char *device;
   /* A file that `tilebed tune` wrote. Its choices replace the dispatcher's for the problems in it. */
   const char *tuning_file;
+  /* Launch without programmatic dependent launch, so that captured graphs have only plain edges. Setting
+   * $TILEBED_PDL to 0 does the same. */
+  bool disable_pdl;
 } tilebed_options;
 
 /* `options` may be NULL. */
@@ -203,7 +206,7 @@ typedef struct tilebed_problem {
   tilebed_choice choice;
   void *workspace; /* 256-byte aligned device memory to use instead of the handle's */
   size_t workspace_bytes;
-  void *stream; /* a cudaStream_t or CUstream */
+  void *stream; /* a cudaStream_t or CUstream; the call runs in its context, or for NULL in the thread's */
 } tilebed_problem;
 
 /* Queues the problem on its stream. The first use of a kernel compiles it, or reads it from the cache. */

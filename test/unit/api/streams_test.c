@@ -261,16 +261,16 @@ static CUresult count_pool_allocation(CUdeviceptr *address, size_t bytes, CUmemo
   return real_driver.cuMemAllocFromPoolAsync(address, bytes, pool, stream);
 }
 
-static CUresult count_module(CUmodule *module, const void *image) {
+static CUresult count_module(CUfunction *function, CUkernel kernel) {
   device_requests++;
-  return real_driver.cuModuleLoadData(module, image);
+  return real_driver.cuKernelGetFunction(function, kernel);
 }
 
 static void count_device_requests(tb_driver *calls) {
   real_driver = *calls;
   calls->cuMemAlloc = count_allocation;
   calls->cuMemAllocFromPoolAsync = count_pool_allocation;
-  calls->cuModuleLoadData = count_module;
+  calls->cuKernelGetFunction = count_module;
 }
 
 static int64_t host_bytes_in_use(void) { return (int64_t)(mallinfo2().uordblks + mallinfo2().hblkhd); }

@@ -104,7 +104,7 @@ TEST(Compile, succeeds_in_eight_processes_on_one_empty_cache) {
 TEST(Compile, says_what_an_architecture_needs) {
   EXPECT_ERROR(compile_and_free(probe(990, 1), 990), TILEBED_UNSUPPORTED, "SM990: that needs a newer NVRTC");
   tb_nvrtc nvrtc;
-  ASSERT_OK(tb_nvrtc_find(90, &nvrtc));
+  ASSERT_OK(tb_nvrtc_find(90, 0, &nvrtc));
   setenv("TILEBED_NVRTC", nvrtc.path, 1);
   if (nvrtc.major >= 13)
     EXPECT_ERROR(compile_and_free(probe(70, 1), 70), TILEBED_UNSUPPORTED, "needs a CUDA 12 NVRTC");
@@ -113,7 +113,7 @@ TEST(Compile, says_what_an_architecture_needs) {
 
 TEST(Compile, uses_a_cuda_12_nvrtc_for_sm70_beside_the_usual_one) {
   tb_nvrtc nvrtc;
-  if (tb_nvrtc_find(70, &nvrtc) != TILEBED_OK) SKIP("%s", tilebed_last_error());
+  if (tb_nvrtc_find(70, 0, &nvrtc) != TILEBED_OK) SKIP("%s", tilebed_last_error());
   setenv("TILEBED_CACHE_DIR", tb_scratch_folder(), 1);
   EXPECT_OK(compile_and_free(probe(90, 1), 90));
   EXPECT_OK(compile_and_free(probe(70, 1), 70));

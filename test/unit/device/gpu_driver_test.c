@@ -1,49 +1,16 @@
-/* The GPU device against the fake driver: contexts, faults and the bookkeeping of workspaces. */
+/* The GPU device against the fake driver: finding it, describing it, contexts, kernels and faults. */
+#include "api/open_device.h"
 #include "common/scratch.h"
-#include "common/shim.h"
-#include "device/gpu.h"
-#include "device/workspace.h"
-#include "fake_driver/fake_driver.h"
+#include "unit/device/fake_gpu.h"
 #include "unit/support/faults.h"
 
-#include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MEGABYTE = 1 << 20 };
-
-static tb_driver driver;
-static tb_fake_state *fake;
-
 static const tb_source idle_source = {"idle.c", "extern \"C\" __global__ void idle(int unused) {}"};
 static const tb_program idle_program = {.file = "idle.c", .entry = "idle", .overlay = {&idle_source, 1}};
 static const tb_block_shape large_block = {.threads = 128, .shared_bytes = 100 * 1024};
-
-static void load_fake_driver(void) {
-  fake = dlsym(dlopen(TB_FAKE_DRIVER, RTLD_NOW), "tb_fake");
-  ASSERT(fake);
-  *fake = (tb_fake_state){.version = CUDA_VERSION};
-  ASSERT_OK(tb_driver_load(TB_FAKE_DRIVER, &driver));
-  driver.cuCtxSetCurrent(NULL);
-}
-
-static tb_device *open_gpu(int ordinal) {
-  tb_device *device = NULL;
-  ASSERT_OK(tb_gpu_open(&driver, ordinal, &device));
-  return device;
-}
-
-static void close_last_gpu(tb_device *device) {
-  device->calls->close(device);
-  EXPECT_EQ(fake->held, 0);
-}
-
-static CUstream new_stream(void) {
-  CUstream stream;
-  driver.cuStreamCreate(&stream, 0);
-  return stream;
-}
 
 /* ---- Finding the driver and the device ---- */
 
@@ -77,14 +44,33 @@ TEST(Device, refuses_a_malformed_name) {
 TEST(Device, is_the_threads_current_one_by_default) {
   load_fake_driver();
   tb_device *first = open_gpu(TB_CURRENT_GPU), *second = open_gpu(1), *none;
-  EXPECT_STREQ(first->info.name, "fake 0");
+  EXPECT_STREQ(first->info.name, "fake H100 0");
   tb_gpu_enter(second);
   tb_device *current = open_gpu(TB_CURRENT_GPU);
-  EXPECT_STREQ(current->info.name, "fake 1");
+  EXPECT_STREQ(current->info.name, "fake H100 1");
   EXPECT_ERROR(tb_gpu_open(&driver, 2, &none), TILEBED_NO_DEVICE, "there is no gpu:2");
   first->calls->close(first);
   second->calls->close(second);
   close_last_gpu(current);
+}
+
+TEST(Device, knows_its_rates_and_that_an_h800_is_slow_in_f64_whatever_the_driver_says) {
+  static const struct {
+    const char *name;
+    int ratio;
+  } gpus[] = {{"NVIDIA H100 80GB HBM3", 2},
+              {"NVIDIA GH200 480GB", 2},
+              {"NVIDIA H800 PCIe", 64},
+              {"NVIDIA H20", 64},
+              {"NVIDIA H20-3e", 64}};
+  load_fake_driver();
+  for (size_t i = 0; i < sizeof gpus / sizeof *gpus; i++) {
+    fake->name = gpus[i].name;
+    tb_device *device = open_gpu(0);
+    EXPECT_EQ(device->info.f64_ratio, gpus[i].ratio);
+    EXPECT(device->info.clock_hz == 1.98e9 && device->info.memory_bytes_per_s == 3352.32e9);
+    close_last_gpu(device);
+  }
 }
 
 /* ---- Kernels ---- */
@@ -116,140 +102,86 @@ TEST(Device, each_grants_its_own_shared_memory_and_restores_the_context) {
   close_last_gpu(first);
 }
 
-/* ---- Workspaces ---- */
+/* ---- Contexts ---- */
 
-static tilebed_status try_workspace(tb_device *device, CUstream stream, size_t bytes, void **memory) {
-  tb_workspace workspace;
-  TB_TRY(device->calls->borrow_workspace(device, stream, bytes, &workspace));
-  *memory = workspace.memory;
-  device->calls->return_workspace(device, &workspace);
-  return TILEBED_OK;
+static tb_device *device_for(tb_device *device, CUstream stream) {
+  tb_device *found = NULL;
+  ASSERT_OK(tb_device_for_stream(device, stream, &found));
+  return found;
 }
 
-static void *workspace_of(tb_device *device, CUstream stream, size_t bytes) {
-  void *memory = NULL;
-  EXPECT_OK(try_workspace(device, stream, bytes, &memory));
-  return memory;
-}
-
-TEST(Workspace, is_kept_per_stream_and_grows) {
+TEST(Context, is_the_streams_or_for_a_default_stream_the_threads) {
   load_fake_driver();
-  tb_device *device = open_gpu(0);
+  tb_device *primary = open_gpu(0);
+  CUstream primary_stream = new_stream();
+  EXPECT(device_for(primary, NULL) == primary);
+  CUcontext green = user->create_context(0, 16);
+  driver.cuCtxSetCurrent(green);
+  CUstream green_stream = new_stream();
+  tb_device *part = device_for(primary, NULL);
+  EXPECT(part != primary && part->info.multiprocessors == 16 && part->info.max_cluster_blocks == 4);
+  EXPECT(device_for(primary, CU_STREAM_PER_THREAD) == part && device_for(primary, primary_stream) == primary);
+  driver.cuCtxSetCurrent(NULL);
+  EXPECT(device_for(primary, green_stream) == part);
+  EXPECT_OK(load_and_launch(part, (tb_launch){.blocks = 1, .stream = green_stream}));
+  EXPECT(fake->last_context == green);
+
+  tb_launch launch = {.cluster = 4};
+  int blocks;
+  ASSERT_OK(part->calls->load(part, &idle_program, large_block, &launch.kernel));
+  ASSERT_OK(part->calls->resident_blocks(part, &launch, &blocks));
+  EXPECT_EQ(blocks, 2 * 16);
+  driver.cuStreamDestroy(primary_stream);
+  driver.cuStreamDestroy(green_stream);
+  user->destroy_context(green);
+  close_last_gpu(primary);
+}
+
+TEST(Context, of_another_gpu_is_refused_for_a_stream_and_passed_over_for_a_thread) {
+  load_fake_driver();
+  tb_device *device = open_gpu(0), *found;
+  CUcontext other = user->create_context(1, 132);
+  driver.cuCtxSetCurrent(other);
   CUstream stream = new_stream();
-  void *memory = workspace_of(device, stream, 4 * MEGABYTE);
-  EXPECT(workspace_of(device, NULL, 4 * MEGABYTE) != memory);
-  EXPECT(workspace_of(device, stream, 100) == memory);
-  EXPECT_EQ(fake->allocations_made, 2);
-  workspace_of(device, stream, 9 * MEGABYTE);
-  EXPECT_EQ(fake->bytes_held, (4 + 9) * MEGABYTE);
+  EXPECT(device_for(device, NULL) == device);
+  EXPECT_ERROR(tb_device_for_stream(device, stream, &found), TILEBED_INVALID_ARGUMENT,
+               "stream belongs to gpu:1, but the handle to gpu:0");
   driver.cuStreamDestroy(stream);
+  user->destroy_context(other);
   close_last_gpu(device);
 }
 
-TEST(Workspace, is_bounded_however_many_streams_come_and_go) {
-  load_fake_driver();
-  for (size_t bytes = MEGABYTE; bytes <= 100 * MEGABYTE; bytes *= 100) {
-    tb_device *device = open_gpu(0);
-    fake->allocations_made = 0;
-    for (int i = 0; i < 200; i++) {
-      CUstream stream = new_stream(); /* often with the last one's handle, whose work may still be running */
-      workspace_of(device, stream, bytes);
-      driver.cuStreamDestroy(stream);
+TEST(Context, may_be_destroyed_before_the_device_and_its_handle_reused) {
+  for (int lacks_pools = 0; lacks_pools < 2; lacks_pools++) {
+    load_fake_driver();
+    fake->lacks_pools = lacks_pools;
+    tb_device *primary = open_gpu(0);
+    for (int round = 0; round < 3; round++) {
+      CUcontext own = user->create_context(0, 132);
+      driver.cuCtxSetCurrent(own);
+      EXPECT_OK(load_and_launch(device_for(primary, NULL), (tb_launch){.blocks = 1}));
+      EXPECT_OK(try_workspace(device_for(primary, NULL), NULL, 100, &(tb_workspace){0}));
+      user->destroy_context(own);
     }
-    EXPECT_EQ(fake->allocations_made, 200);
-    EXPECT(fake->bytes_held <= TB_MOST_KEPT_BLOCKS * bytes && fake->bytes_held <= TB_MOST_KEPT_BYTES);
-    close_last_gpu(device);
+    EXPECT_EQ(fake->modules_loaded, 3);
+    close_last_gpu(primary);
   }
 }
 
-static void *scribble_in_workspaces(void *argument) {
-  tb_device *device = argument;
-  for (size_t i = 1; i <= 2000; i++) {
-    tb_workspace workspace;
-    if (!EXPECT_OK(device->calls->borrow_workspace(device, NULL, i * 2000, &workspace))) break;
-    volatile pthread_t *mark = workspace.memory;
-    *mark = pthread_self();
-    sched_yield();
-    EXPECT(pthread_equal(*mark, pthread_self()));
-    device->calls->return_workspace(device, &workspace);
-  }
-  return NULL;
-}
-
-TEST(Workspace, is_never_shared_by_threads_on_one_stream) {
-  load_fake_driver();
-  tb_device *device = open_gpu(0);
-  pthread_t threads[4];
-  for (int i = 0; i < 4; i++) ASSERT_EQ(pthread_create(&threads[i], NULL, scribble_in_workspaces, device), 0);
-  for (int i = 0; i < 4; i++) pthread_join(threads[i], NULL);
-  close_last_gpu(device);
-}
-
-static CUgraph capture_workspace(tb_device *device, CUstream stream, size_t bytes, void **memory) {
-  CUgraph graph;
-  driver.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
-  *memory = workspace_of(device, stream, bytes);
-  EXPECT(workspace_of(device, stream, bytes) == *memory);
-  driver.cuStreamEndCapture(stream, &graph);
-  return graph;
-}
-
-TEST(Workspace, of_a_capture_lasts_as_long_as_its_graph) {
+TEST(Device, closes_after_its_work_and_invalidates_no_capture) {
   load_fake_driver();
   tb_device *device = open_gpu(0);
   CUstream stream = new_stream();
-  void *eager = workspace_of(device, stream, 8 * MEGABYTE), *memory[3];
-  CUgraph first = capture_workspace(device, stream, 4 * MEGABYTE, &memory[0]);
-  CUgraph second = capture_workspace(device, stream, 2 * MEGABYTE, &memory[1]);
-  EXPECT(memory[0] != eager && memory[1] != eager && memory[0] != memory[1]);
-  driver.cuGraphDestroy(first);
-  CUgraph third = capture_workspace(device, stream, MEGABYTE, &memory[2]);
-  EXPECT_EQ(fake->bytes_held, (8 + 2 + 1) * MEGABYTE);
-  driver.cuGraphDestroy(second);
-  device->calls->close(device);
-  driver.cuGraphDestroy(third); /* the driver may run a destructor this late */
-  driver.cuStreamDestroy(stream);
-  EXPECT_EQ(fake->held, 0);
-}
-
-typedef struct {
-  tb_device *device;
-  CUstream stream, origin;
-  void *memory;
-} branch;
-
-static void *borrow_in_branch(void *argument) {
-  branch *self = argument;
-  __typeof__(tb_fake_join_capture) *join = dlsym(dlopen(TB_FAKE_DRIVER, RTLD_NOW), "tb_fake_join_capture");
-  join(self->stream, self->origin);
-  self->memory = workspace_of(self->device, self->stream, MEGABYTE);
-  return NULL;
-}
-
-/* The branches of a graph run at the same time. Two of these have one handle: each thread's default stream.
- */
-TEST(Workspace, differs_between_the_branches_of_a_capture) {
-  load_fake_driver();
-  tb_device *device = open_gpu(0);
-  CUstream origin = new_stream(), forked = new_stream();
-  driver.cuStreamBeginCapture(origin, CU_STREAM_CAPTURE_MODE_GLOBAL);
-  branch branches[] = {{device, origin, origin, NULL},
-                       {device, forked, origin, NULL},
-                       {device, CU_STREAM_PER_THREAD, origin, NULL},
-                       {device, CU_STREAM_PER_THREAD, origin, NULL}};
-  for (int i = 0; i < 3; i++) borrow_in_branch(&branches[i]);
-  pthread_t other;
-  ASSERT_EQ(pthread_create(&other, NULL, borrow_in_branch, &branches[3]), 0);
-  pthread_join(other, NULL);
-  for (int i = 0; i < 4; i++)
-    for (int j = 0; j < i; j++)
-      EXPECT_THAT(branches[i].memory != branches[j].memory, "%d and %d share", j, i);
   CUgraph graph;
-  driver.cuStreamEndCapture(origin, &graph);
-  driver.cuGraphDestroy(graph);
-  driver.cuStreamDestroy(origin);
-  driver.cuStreamDestroy(forked);
+  EXPECT_OK(load_and_launch(device, (tb_launch){.blocks = 1}));
+  EXPECT_OK(try_workspace(device, NULL, 100, &(tb_workspace){0}));
+  driver.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  fake->device_waits = 0;
   close_last_gpu(device);
+  EXPECT(fake->device_waits > 0);
+  driver.cuStreamEndCapture(stream, &graph);
+  driver.cuGraphDestroy(graph);
+  driver.cuStreamDestroy(stream);
 }
 
 /* ---- Faults ---- */
@@ -259,8 +191,11 @@ static tilebed_status use_during_capture(tb_device *device, CUstream capturing) 
   void *memory;
   TB_TRY(device->calls->allocate(device, 100, &memory));
   device->calls->release(device, memory);
-  TB_TRY(try_workspace(device, NULL, 100, &memory));
-  TB_TRY(try_workspace(device, capturing, 100, &memory));
+  TB_TRY(try_workspace(device, NULL, 100, &(tb_workspace){0}));
+  for (int i = 0; i < 2; i++) {
+    TB_TRY(try_workspace(device, capturing, 100, &(tb_workspace){0}));
+    user->capture_kernel(capturing, 0);
+  }
   return load_and_launch(device, (tb_launch){.blocks = 1, .stream = capturing});
 }
 

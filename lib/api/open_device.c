@@ -1,5 +1,4 @@
-/* From a device's name to the implementation that serves it. */
-#include "device/device.h"
+#include "api/open_device.h"
 
 #include "base/error.h"
 #include "device/gpu.h"
