@@ -25,21 +25,19 @@ static const char opening[] =
 
 /* No function may hold a namespace, so a brace that the caller left open is an error on this line, and not
  * somewhere in our sources. */
-static const char closing[] = "\n} /* the end of the epilogue */\n"
-                              "#ifdef __CUDACC_RTC__\n"
-                              "namespace {} /* an error here means that the epilogue leaves a brace open */\n"
-                              "#endif\n"
-                              "#pragma pack(pop)\n"
-                              "#pragma nv_diagnostic pop\n";
+static const char closing[] =
+    "\n} /* the end of the epilogue */\n"
+    "#ifdef __CUDACC_RTC__\n"
+    "namespace {} /* an error here: the epilogue leaves a brace or a comment open */\n"
+    "#endif\n"
+    "#pragma pack(pop)\n"
+    "#pragma nv_diagnostic pop\n";
 
 /* NVRTC has <math.h>'s functions, but no headers to define these. */
-static const char standard_constants[] = "#ifndef INFINITY\n"
-                                         "#define INFINITY __int_as_float(0x7f800000)\n"
-                                         "#define NAN __int_as_float(0x7fffffff)\n"
-                                         "#endif\n"
-                                         "#ifndef NULL\n"
-                                         "#define NULL nullptr\n"
-                                         "#endif\n";
+static const char standard_constants[] =
+    "#ifndef INFINITY\n#define INFINITY __int_as_float(0x7f800000)\n#endif\n"
+    "#ifndef NAN\n#define NAN __int_as_float(0x7fffffff)\n#endif\n"
+    "#ifndef NULL\n#define NULL nullptr\n#endif\n";
 
 /* Skips backslashes that join two lines. */
 static const char *skip_splices(const char *at) {
@@ -47,20 +45,39 @@ static const char *skip_splices(const char *at) {
   return at;
 }
 
-static bool is_in_word(char letter) { return isalnum((unsigned char)letter) || letter == '_'; }
-
-/* Writes `pragma` for each word of the source. Whatever the caller defines or undefines is among those, so
- * saving and restoring them all keeps the caller's macros out of our code, with no need to parse theirs. */
-static void write_pragma_for_each_word(FILE *out, const char *pragma, const char *source) {
-  if (!strchr(source, '#') && !strstr(source, "%:")) return;
-  for (const char *at = source; *at;) {
-    if (!is_in_word(*at) || isdigit((unsigned char)*at)) {
+/* Skips what may stand between the words of a directive. */
+static const char *skip_blanks(const char *at) {
+  for (const char *end;;) {
+    at = skip_splices(at);
+    if (*at && strchr(" \t\v\f", *at))
       at++;
-      continue;
-    }
-    fprintf(out, "#pragma %s(\"", pragma);
-    for (; is_in_word(*at); at = skip_splices(at + 1)) fputc(*at, out);
-    fputs("\")\n", out);
+    else if (at[0] == '/' && at[1] == '*' && (end = strstr(at + 2, "*/")))
+      at = end + 2;
+    else
+      return at;
+  }
+}
+
+/* What follows `word` if the text starts with it; otherwise NULL. */
+static const char *after_word(const char *at, const char *word) {
+  for (; *word; word++, at = skip_splices(at + 1))
+    if (*at != *word) return NULL;
+  return at;
+}
+
+static bool is_in_name(char letter) { return isalnum((unsigned char)letter) || letter == '_'; }
+
+/* Writes an #undef for each #define of the source, since NVRTC has no #pragma push_macro. One for a
+ * directive that is commented out or skipped does no harm. */
+static void undefine_macros(FILE *out, const char *source) {
+  for (const char *at = source; *at; at++) {
+    const char *directive = *at == '#' ? at + 1 : after_word(at, "%:");
+    const char *rest = directive ? after_word(skip_blanks(directive), "define") : NULL;
+    const char *name = rest ? skip_blanks(rest) : NULL;
+    if (name == rest || !is_in_name(*name) || isdigit((unsigned char)*name)) continue;
+    fputs("#undef ", out);
+    for (; is_in_name(*name); name = skip_splices(name + 1)) fputc(*name, out);
+    fputc('\n', out);
   }
 }
 
@@ -72,10 +89,9 @@ static void write_file(FILE *out, const char *source, tilebed_type scalar) {
           scalar == TILEBED_F64   ? "double"
           : scalar == TILEBED_S32 ? "int"
                                   : "float");
-  write_pragma_for_each_word(out, "push_macro", source);
   fprintf(out, "%s%s%s", opening, source, closing);
-  write_pragma_for_each_word(out, "pop_macro", source);
-  fputs("#endif\n", out);
+  undefine_macros(out, source);
+  fprintf(out, "%s#endif\n", standard_constants); /* again, in case the source has undefined one */
 }
 
 tilebed_status tb_program_add_epilogue(tb_program *program, const char *source, tilebed_type scalar,

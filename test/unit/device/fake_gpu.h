@@ -8,6 +8,7 @@
 #include "fake_driver/fake_driver.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 static tb_driver driver;
 static tb_fake_state *fake;
@@ -46,6 +47,9 @@ static inline tilebed_status try_workspace(tb_device *device, CUstream stream, s
                                            tb_workspace *seen) {
   TB_TRY(device->calls->borrow_workspace(device, stream, bytes, seen));
   tb_workspace borrowed = *seen;
+  static const char zeros[TB_WORKSPACE_FLAG_BYTES];
+  EXPECT(memcmp(borrowed.flags, zeros, sizeof zeros) == 0);
+  memset(borrowed.memory, 1, 100);
   if (borrowed.captured) user->capture_kernel(stream, 0);
   device->calls->return_workspace(device, &borrowed);
   return TILEBED_OK;
