@@ -1,16 +1,11 @@
 /* `tilebed precompile`. */
-#include "base/arithmetic.h"
-#include "cli/command.h"
-#include "compile/compile.h"
-#include "plan/catalogue.h"
+#include "precompile/precompile.h"
 
-#include <errno.h>
-#include <fnmatch.h>
+#include "api/open_device.h"
+#include "cli/command.h"
+
 #include <getopt.h>
-#include <limits.h>
-#include <pthread.h>
-#include <stdatomic.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 
 static const char help[] =
@@ -22,77 +17,6 @@ static const char help[] =
     "  --jobs N        threads (default: one for each core)\n";
 
 enum { MOST_ARCHS = 16, MOST_THREADS = 256 };
-
-typedef struct {
-  tb_program program;
-  tb_digest digest;
-  int arch;
-  tb_binary binary;
-} job;
-
-typedef struct {
-  job *jobs;
-  size_t count;
-  atomic_size_t next;
-  atomic_bool failed;
-} job_list;
-
-/* ---- Choosing ---- */
-
-typedef struct {
-  job_list *list;
-  const char *word;
-  int arch;
-  bool matched;
-  tilebed_status status;
-} search;
-
-static void add_program(search *found, const tb_config *config, tb_phase phase) {
-  tb_program program;
-  tb_block_shape block;
-  if (!tb_config_phase(config, phase, &program, &block)) return;
-  job_list *list = found->list;
-  const tb_digest digest = tb_program_digest(&program);
-  for (size_t i = 0; i < list->count; i++)
-    if (list->jobs[i].arch == found->arch && tb_digest_equal(list->jobs[i].digest, digest)) return;
-  job *jobs = realloc(list->jobs, (list->count + 1) * sizeof *jobs);
-  if (!jobs) {
-    found->status = TB_FAIL(TILEBED_OUT_OF_MEMORY, "out of host memory");
-    return;
-  }
-  list->jobs = jobs;
-  jobs[list->count++] = (job){.program = program, .digest = digest, .arch = found->arch};
-}
-
-static void add_kernel(const char *name, search *found) {
-  tb_config config;
-  if (found->status == TILEBED_OK) found->status = tb_config_parse(name, &config);
-  if (found->status != TILEBED_OK) return;
-  if (tb_config_runs_on(&config, &(tb_device_info){.arch = found->arch, .shared_bytes_per_block = INT_MAX}))
-    return;
-  found->matched = true;
-  for (tb_phase phase = 0; phase < TB_PHASES; phase++) add_program(found, &config, phase);
-}
-
-static void add_kernel_if_it_matches(const char *name, void *context) {
-  search *found = context;
-  if (fnmatch(found->word, name, FNM_CASEFOLD) == 0) add_kernel(name, found);
-}
-
-/* `archs` ends in 0. A word need not match in every architecture. */
-static tilebed_status add_word(job_list *list, const char *word, const int *archs) {
-  search found = {.list = list, .word = word};
-  while ((found.arch = *archs++)) {
-    if (strpbrk(word, "*?"))
-      tb_catalogue_visit(found.arch, TB_CATALOGUE_ALL, add_kernel_if_it_matches, &found);
-    else
-      add_kernel(word, &found);
-  }
-  if (found.status != TILEBED_OK || found.matched) return found.status;
-  return TB_FAIL(
-      TILEBED_UNSUPPORTED,
-      "'%s' matches no kernel for these architectures; `tilebed list --all-kernels` names them all", word);
-}
 
 static tilebed_status parse_archs(char *text, int archs[MOST_ARCHS + 1]) {
   int count = 0;
@@ -115,48 +39,6 @@ static tilebed_status find_arch_of_device(int *arch) {
   return TILEBED_OK;
 }
 
-/* ---- Compiling ---- */
-
-static void *compile_jobs(void *argument) {
-  job_list *list = argument;
-  for (size_t i; !list->failed && (i = list->next++) < list->count;) {
-    job *next = &list->jobs[i];
-    if (tb_compile(&next->program, next->arch, &next->binary) != TILEBED_OK &&
-        !atomic_exchange(&list->failed, true))
-      tb_complain(TB_EXIT_FAILED, "%s", tilebed_last_error());
-  }
-  return NULL;
-}
-
-static void compile_all(job_list *list, size_t thread_count) {
-  pthread_t threads[MOST_THREADS];
-  size_t started = 0;
-  while (started + 1 < thread_count && pthread_create(&threads[started], NULL, compile_jobs, list) == 0)
-    started++;
-  compile_jobs(list);
-  while (started > 0) pthread_join(threads[--started], NULL);
-}
-
-static bool write_pack(const job_list *list, const char *path) {
-  FILE *pack = fopen(path, "wb");
-  if (!pack) return false;
-  for (const job *done = list->jobs; done < list->jobs + list->count; done++)
-    tb_binary_add_to_pack(&done->binary, &done->program, done->arch, pack);
-  const bool written = !ferror(pack);
-  return fclose(pack) == 0 && written;
-}
-
-static int precompile(job_list *list, size_t threads, const char *output) {
-  compile_all(list, TB_MIN(TB_MIN(threads, list->count), MOST_THREADS));
-  if (list->failed) return TB_EXIT_FAILED;
-  if (output && !write_pack(list, output))
-    return tb_complain(TB_EXIT_FAILED, "cannot write %s: %s", output, strerror(errno));
-  size_t bytes = 0;
-  for (size_t i = 0; i < list->count; i++) bytes += list->jobs[i].binary.bytes;
-  printf("%zu programs compiled, %.1f MB\n", list->count, (double)bytes / 1e6);
-  return TB_EXIT_PASSED;
-}
-
 int tb_precompile_main(int argc, char **argv) {
   static const struct option options[] = {{"arch", required_argument, NULL, 'a'},
                                           {"output", required_argument, NULL, 'o'},
@@ -164,7 +46,7 @@ int tb_precompile_main(int argc, char **argv) {
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
   int archs[MOST_ARCHS + 1] = {0};
-  uint64_t threads = tb_core_count();
+  uint64_t threads = 0;
   const char *output = NULL;
   tilebed_status status = TILEBED_OK;
   for (int option; status == TILEBED_OK && (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
@@ -179,11 +61,12 @@ int tb_precompile_main(int argc, char **argv) {
   if (status == TILEBED_OK && optind == argc)
     status = TB_FAIL(TILEBED_INVALID_ARGUMENT, "name the kernels to compile, such as '*_Gemm_bf16*'");
   if (status == TILEBED_OK && !archs[0]) status = find_arch_of_device(&archs[0]);
+  if (status != TILEBED_OK) return tb_complain_of(status);
 
-  job_list list = {0};
-  for (int i = optind; status == TILEBED_OK && i < argc; i++) status = add_word(&list, argv[i], archs);
-  const int exit_status = status == TILEBED_OK ? precompile(&list, threads, output) : tb_complain_of(status);
-  for (size_t i = 0; i < list.count; i++) tb_binary_free(&list.jobs[i].binary);
-  free(list.jobs);
-  return exit_status;
+  tb_precompiled done;
+  status = tb_precompile(&(tb_precompile_options){argv + optind, archs, (int)threads, output}, &done);
+  if (status == TILEBED_COMPILE_ERROR) return tb_complain(TB_EXIT_FAILED, "%s", tilebed_last_error());
+  if (status == TILEBED_OK)
+    printf("%zu programs compiled, %.1f MB\n", done.programs, (double)done.bytes / 1e6);
+  return tb_complain_of(status);
 }
