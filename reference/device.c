@@ -11,7 +11,7 @@
 extern const tb_sources tb_reference_sources;
 _Static_assert(REFERENCE_INTERLEAVE == TB_INTERLEAVE, "both references interleave alike");
 
-static reference_view in_bytes(tb_view view) {
+reference_view tb_view_in_bytes(tb_view view) {
   const int bytes = tb_format_of(view.type)->bytes;
   return (reference_view){view.data,
                           view.row_stride * bytes,
@@ -20,13 +20,6 @@ static reference_view in_bytes(tb_view view) {
                           view.row_jump * bytes,
                           view.column_jump * bytes,
                           (int)view.type};
-}
-
-static tilebed_status load_once(tb_device *device, const char *file, const char *entry,
-                                const tb_kernel **kernel) {
-  if (*kernel) return TILEBED_OK;
-  const tb_program program = {.file = file, .entry = entry, .overlay = tb_reference_sources};
-  return device->calls->load(device, &program, (tb_block_shape){.threads = REFERENCE_THREADS}, kernel);
 }
 
 /* A thread for each element, up to as many as fill a GPU. The simulator pays for each thread that it starts.
@@ -43,50 +36,39 @@ static tilebed_status launch(tb_device *device, const tb_kernel *kernel, referen
                                                     .parameter_bytes = bytes});
 }
 
+tilebed_status tb_reference_launch(tb_device_reference *reference, const char *name, const void *parameters,
+                                   size_t bytes) {
+  tb_device *device = reference->device;
+  size_t slot = 0;
+  while (reference->loaded[slot].name && strcmp(reference->loaded[slot].name, name) != 0) slot++;
+  const tb_kernel **kernel = &reference->loaded[slot].kernel;
+  if (!*kernel) {
+    char file[64];
+    snprintf(file, sizeof file, "%s.c", name);
+    const tb_program program = {.file = file, .entry = name, .overlay = tb_reference_sources};
+    TB_TRY(device->calls->load(device, &program, (tb_block_shape){.threads = REFERENCE_THREADS}, kernel));
+    reference->loaded[slot].name = name;
+  }
+  return launch(device, *kernel, *(const reference_output *)parameters, parameters, bytes);
+}
+
 tilebed_status tb_device_gemm_batched(tb_device_reference *reference, const tb_reference_problem *problem,
                                       int64_t count) {
-  const reference_gemm_parameters parameters = {.d = {in_bytes(problem->d), problem->m, problem->n, count},
-                                                .a = in_bytes(problem->a),
-                                                .b = in_bytes(problem->b),
-                                                .c = in_bytes(problem->c),
-                                                .k = problem->alpha == 0 ? 0 : problem->k,
-                                                .alpha = problem->alpha,
-                                                .beta = problem->beta,
-                                                .initial_accumulator = problem->initial_accumulator,
-                                                .relu = problem->relu};
-  TB_TRY(load_once(reference->device, "reference_gemm.c", "reference_gemm", &reference->gemm));
-  return launch(reference->device, reference->gemm, parameters.d, &parameters, sizeof parameters);
+  const reference_gemm_parameters parameters = {
+      .d = {tb_view_in_bytes(problem->d), problem->m, problem->n, count},
+      .a = tb_view_in_bytes(problem->a),
+      .b = tb_view_in_bytes(problem->b),
+      .c = tb_view_in_bytes(problem->c),
+      .k = problem->alpha == 0 ? 0 : problem->k,
+      .alpha = problem->alpha,
+      .beta = problem->beta,
+      .initial_accumulator = problem->initial_accumulator,
+      .relu = problem->relu};
+  return tb_reference_launch(reference, "reference_gemm", &parameters, sizeof parameters);
 }
 
 tilebed_status tb_device_gemm(tb_device_reference *reference, const tb_reference_problem *problem) {
   return tb_device_gemm_batched(reference, problem, 1);
-}
-
-tilebed_status tb_device_b2b(tb_device_reference *reference, const tb_reference_b2b *problem) {
-  tb_device *device = reference->device;
-  void *middle;
-  TB_TRY(device->calls->allocate(device, tb_b2b_middle_bytes(problem) + 1, &middle));
-  const tb_reference_b2b joined = tb_b2b_through(problem, middle);
-  tilebed_status status = tb_device_gemm(reference, &joined.first);
-  if (status == TILEBED_OK) status = tb_device_gemm(reference, &joined.second);
-  if (status == TILEBED_OK) status = device->calls->synchronize(device, NULL);
-  device->calls->release(device, middle);
-  return status;
-}
-
-tilebed_status tb_device_planar(tb_device_reference *reference, const tb_reference_planar *p, int64_t count) {
-  const reference_planar_parameters parameters = {
-      .d = {{in_bytes(p->d.real), p->m, p->n, count}, {in_bytes(p->d.imaginary), p->m, p->n, count}},
-      .a = {in_bytes(p->a.real), in_bytes(p->a.imaginary)},
-      .b = {in_bytes(p->b.real), in_bytes(p->b.imaginary)},
-      .c = {in_bytes(p->c.real), in_bytes(p->c.imaginary)},
-      .k = p->alpha.real == 0 && p->alpha.imaginary == 0 ? 0 : p->k,
-      .alpha = {p->alpha.real, p->alpha.imaginary},
-      .beta = {p->beta.real, p->beta.imaginary},
-      .a_sign = p->conjugate_a ? -1 : 1,
-      .b_sign = p->conjugate_b ? -1 : 1};
-  TB_TRY(load_once(reference->device, "reference_planar.c", "reference_planar", &reference->planar));
-  return launch(reference->device, reference->planar, parameters.d[0], &parameters, sizeof parameters);
 }
 
 static tilebed_status load_epilogue(tb_device *device, const char *source, tilebed_type scalar,
@@ -107,7 +89,7 @@ tilebed_status tb_device_epilogue(tb_device_reference *reference, tilebed_epilog
                                   tilebed_type scalar, double *values, int64_t rows, int64_t columns,
                                   int64_t batch) {
   const reference_epilogue_parameters parameters = {
-      {in_bytes(tb_view_of_doubles(values, columns)), rows, columns, 1}, batch, epilogue.data};
+      {tb_view_in_bytes(tb_view_of_doubles(values, columns)), rows, columns, 1}, batch, epilogue.data};
   const tb_kernel **kernel = &reference->epilogue[scalar];
   if (!*kernel) TB_TRY(load_epilogue(reference->device, epilogue.source, scalar, kernel));
   return launch(reference->device, *kernel, parameters.values, &parameters, sizeof parameters);
@@ -115,11 +97,10 @@ tilebed_status tb_device_epilogue(tb_device_reference *reference, tilebed_epilog
 
 tilebed_status tb_device_fill(tb_device_reference *reference, tb_view view, int64_t rows, int64_t columns,
                               int64_t count, tb_device_pattern pattern) {
-  const reference_fill_parameters parameters = {.to = {in_bytes(view), rows, columns, count},
+  const reference_fill_parameters parameters = {.to = {tb_view_in_bytes(view), rows, columns, count},
                                                 .seed = pattern.seed,
                                                 .lowest = pattern.lowest,
                                                 .choices = (uint64_t)pattern.choices,
                                                 .period = (uint64_t)pattern.period};
-  TB_TRY(load_once(reference->device, "reference_fill.c", "reference_fill", &reference->fill));
-  return launch(reference->device, reference->fill, parameters.to, &parameters, sizeof parameters);
+  return tb_reference_launch(reference, "reference_fill", &parameters, sizeof parameters);
 }

@@ -4,21 +4,28 @@
 
 #include "device/device.h"
 #include "reference/gemm.h"
+#include "reference/kernels/reference_parameters.h"
 
 /* Start from `{.device = device}`. Kernels are loaded at first use, and last until the device is closed. */
 typedef struct {
   tb_device *device;
-  const tb_kernel *gemm, *planar, *fill, *epilogue[TILEBED_S32 + 1];
+  struct {
+    const char *name;
+    const tb_kernel *kernel;
+  } loaded[16];
+  const tb_kernel *epilogue[TILEBED_S32 + 1];
 } tb_device_reference;
 
 /* These queue their work on the default stream. */
 tilebed_status tb_device_gemm(tb_device_reference *reference, const tb_reference_problem *problem);
 tilebed_status tb_device_gemm_batched(tb_device_reference *reference, const tb_reference_problem *problem,
                                       int64_t count);
-tilebed_status tb_device_planar(tb_device_reference *reference, const tb_reference_planar *problem,
-                                int64_t count);
-/* This one also waits for it. */
-tilebed_status tb_device_b2b(tb_device_reference *reference, const tb_reference_b2b *problem);
+
+/* For other operations' references: launches the kernel `name` of kernels/`name`.c. Its parameters start with
+ * the reference_output that it writes. */
+tilebed_status tb_reference_launch(tb_device_reference *reference, const char *name, const void *parameters,
+                                   size_t bytes);
+reference_view tb_view_in_bytes(tb_view view);
 
 /* Applies a user's epilogue, computing in `scalar`, to product `batch`, which `values` holds as packed
  * row-major f64. One reference serves one source. */

@@ -28,33 +28,8 @@ typedef struct {
   bool relu; /* before the rounding; it keeps NaN */
 } tb_reference_problem;
 
-/* Two products back to back. The middle matrix is rounded to the type of first.a. The views first.d and
- * second.a, and second's m and k, are ignored. A bias is a C with a stride of 0. */
-typedef struct {
-  tb_reference_problem first, second;
-} tb_reference_b2b;
-
-typedef struct {
-  tb_view real, imaginary;
-} tb_planes;
-
-/* D = alpha A B + beta C on complex matrices of a floating-point type. For each l, a sum takes the product
- * with A's real part and then the one with its imaginary part. */
-typedef struct {
-  int64_t m, n, k;
-  tb_planes a, b, c, d;
-  bool conjugate_a, conjugate_b;
-  tilebed_complex alpha, beta;
-} tb_reference_planar;
-
-/* On host memory; C may be D. All return false if there is no memory for their copies of the operands. */
+/* On host memory; C may be D. Both return false if there is no memory for their copies of the operands. */
 bool tb_host_gemm(const tb_reference_problem *problem);
 bool tb_host_gemm_batched(const tb_reference_problem *problem, int64_t count);
-bool tb_host_b2b(const tb_reference_b2b *problem);
-bool tb_host_planar(const tb_reference_planar *problem, int64_t count);
-
-/* The two products, joined by a packed middle matrix at `middle`. */
-tb_reference_b2b tb_b2b_through(const tb_reference_b2b *problem, void *middle);
-size_t tb_b2b_middle_bytes(const tb_reference_b2b *problem);
 
 #endif

@@ -1,4 +1,5 @@
 /* D = relu(alpha1 relu(alpha0 A B0) B1) as one kernel and as two, in f16 and in s8. */
+#include "reference/b2b.h"
 #include "support.h"
 
 #include <stdio.h>

@@ -1,4 +1,5 @@
 /* D = alpha conj(A) B + beta C on a batch of planar complex f16 matrices, through arrays of pointers. */
+#include "reference/planar.h"
 #include "support.h"
 
 #include <math.h>

@@ -25,15 +25,6 @@ typedef struct {
   int relu;
 } reference_gemm_parameters;
 
-/* Each array holds the real part and then the imaginary part. */
-typedef struct {
-  reference_output d[2];
-  reference_view a[2], b[2], c[2];
-  long long k;
-  double alpha[2], beta[2];
-  double a_sign, b_sign; /* of the imaginary parts */
-} reference_planar_parameters;
-
 /* Replaces each f64 of one product's matrix by what a user's epilogue makes of it. */
 typedef struct {
   reference_output values;

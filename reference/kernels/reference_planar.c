@@ -1,4 +1,5 @@
 /* The device's reference for complex products: each thread sums both parts of one element of D. */
+#include "reference_planar.h"
 #include "reference_elements.h"
 
 typedef struct {

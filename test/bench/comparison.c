@@ -5,7 +5,7 @@
 #include "bench/epilogue_check.h"
 #include "bench/kernels/elementwise.h"
 #include "plan/handle.h"
-#include "testbed/projection.h"
+#include "testbed/harness/projection.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -43,28 +43,29 @@ tilebed_status tb_context_load(tb_bench_context *context, const tb_workload *wor
   TB_TRY(tb_operands_place(&context->arena, workload, most_calls(context), context->timer->stream,
                            &context->operands));
   for (int slice = 0; slice < tb_operands_slices(&context->operands); slice++) {
-    const tb_job job = tb_operands_slice(&context->operands, slice);
+    const tb_call job = tb_operands_slice(&context->operands, slice);
     TB_TRY(tb_fill_for_timing(&context->reference, &job, (uint64_t)slice));
     TB_TRY(tb_fill_bias(&context->reference, &job.parts[TB_MAIN]));
   }
   return TILEBED_OK;
 }
 
-static tb_job with_choice(const tb_job *job, const tilebed_choice *choice) {
-  tb_job chosen = *job;
+static tb_call with_choice(const tb_call *job, const tilebed_choice *choice) {
+  tb_call chosen = *job;
   if (choice) chosen.parts[TB_MAIN].choice = *choice;
   return chosen;
 }
 
-static tilebed_status call_ours(const tb_sample *sample, const tb_job *job) {
-  return tb_job_run(sample->handle, sample->choice ? (tb_job[]){with_choice(job, sample->choice)} : job);
+static tilebed_status call_ours(const tb_sample *sample, const tb_call *job) {
+  return tb_op_of(job)->run(sample->handle,
+                            sample->choice ? (tb_call[]){with_choice(job, sample->choice)} : job, NULL);
 }
 
-static tilebed_status call_peer(const tb_sample *sample, const tb_job *job) {
+static tilebed_status call_peer(const tb_sample *sample, const tb_call *job) {
   for (int step = 0; step < TB_MOST_STEPS; step++) {
     if (!sample->steps[step].run) continue;
     double scalars[2];
-    const tilebed_problem problem = tb_job_step(job, step, scalars);
+    const tilebed_problem problem = tb_op_of(job)->step(job, step, scalars);
     TB_TRY(sample->steps[step].run(&problem, sample->steps[step].context));
   }
   return TILEBED_OK;
@@ -139,9 +140,9 @@ tilebed_status tb_prepare_peer(tb_bench_context *context, const tb_contender ste
 tilebed_status tb_prepare_ours(tb_bench_context *context, const tilebed_choice *choice,
                                tb_candidate *candidate) {
   *candidate = (tb_candidate){.sample = {&context->operands, context->handle, choice, .calls = 1}};
-  const tb_job job = with_choice(&context->operands.sets[0], choice);
+  const tb_call job = with_choice(&context->operands.sets[0], choice);
   tilebed_plan *plan;
-  TB_TRY(tb_job_plan(context->handle, &job, &plan));
+  TB_TRY(tb_op_of(&job)->run(context->handle, &job, &plan));
   snprintf(candidate->name, sizeof candidate->name, "%s", tilebed_plan_describe(plan).kernel);
   snprintf(candidate->reason, sizeof candidate->reason, "%s", tilebed_plan_describe(plan).reason);
   tilebed_plan_destroy(plan);
@@ -214,7 +215,7 @@ typedef struct {
 } rerun;
 
 /* One sample computes all the slices, the one that is being checked among them. */
-static tilebed_status run_again(const tb_job *slice, void *argument) {
+static tilebed_status run_again(const tb_call *slice, void *argument) {
   (void)slice;
   const rerun *again = argument;
   double us;
@@ -224,7 +225,7 @@ static tilebed_status run_again(const tb_job *slice, void *argument) {
 static tilebed_status project(tb_bench_context *context, const tb_sample *sample, bool *right) {
   *right = true;
   for (int slice = 0; *right && slice < tb_operands_slices(&context->operands); slice++) {
-    const tb_job job = tb_operands_slice(&context->operands, slice);
+    const tb_call job = tb_operands_slice(&context->operands, slice);
     tb_verdict verdict;
     const tb_workload *workload = context->operands.workload;
     tilebed_problem problem = job.parts[TB_MAIN];

@@ -71,8 +71,8 @@ static void add_estimate(const tilebed_choice *choice, double estimated_us, void
 int tb_estimate_candidates(tilebed_handle *handle, const tb_workload *workload, int most,
                            tb_estimate *estimates) {
   estimate_list list = {workload, estimates, .most = most};
-  const tb_job job = tb_operands_pretend(workload);
-  if (job.family == TB_PLAIN) tb_catalogue_candidates(handle, &job.parts[TB_MAIN], add_estimate, &list);
+  const tb_call job = tb_operands_pretend(workload);
+  if (job.op == TB_PLAIN_GEMM) tb_catalogue_candidates(handle, &job.parts[TB_MAIN], add_estimate, &list);
   return list.count;
 }
 
@@ -92,11 +92,11 @@ static void *plan_queue(void *argument) {
     const tb_estimate *item = &queue->items[turn % queue->count];
     const bool repeated = item > queue->items && *item->kernel && strcmp(item->kernel, item[-1].kernel) == 0;
     if (repeated != (turn >= queue->count)) continue;
-    tb_job job = tb_operands_pretend(item->workload);
+    tb_call job = tb_operands_pretend(item->workload);
     tilebed_choice *choice = &job.parts[TB_MAIN].choice;
     if (queue->forced) *choice = item->choice, choice->kernel = item->kernel;
     tilebed_plan *plan;
-    if (tb_job_plan(queue->handle, &job, &plan) == TILEBED_OK) tilebed_plan_destroy(plan);
+    if (tb_op_of(&job)->run(queue->handle, &job, &plan) == TILEBED_OK) tilebed_plan_destroy(plan);
   }
   return NULL;
 }

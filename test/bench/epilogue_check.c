@@ -72,7 +72,7 @@ static void compare(const tilebed_problem *p, double *grids, int64_t size, tb_ve
 }
 
 tilebed_status tb_epilogue_check(tb_device_reference *reference, const tilebed_problem *p,
-                                 tilebed_status (*run)(const tb_job *job, void *context), void *context,
+                                 tilebed_status (*run)(const tb_call *job, void *context), void *context,
                                  tb_verdict *verdict) {
   *verdict = (tb_verdict){.check = TB_PASSED};
   if (p->m == 0) return TILEBED_OK;

@@ -3,7 +3,7 @@
 #ifndef TB_BENCH_EPILOGUE_CHECK_H
 #define TB_BENCH_EPILOGUE_CHECK_H
 
-#include "testbed/projection.h"
+#include "testbed/harness/projection.h"
 
 /* Fills the problem's bias, if it has one, with small integers. Returns when it is done. */
 tilebed_status tb_fill_bias(tb_device_reference *reference, const tilebed_problem *problem);
@@ -12,7 +12,7 @@ tilebed_status tb_fill_bias(tb_device_reference *reference, const tilebed_proble
  * elements with the reference GEMM. The status is about the check itself; what `run` gets wrong goes in
  * `verdict`. */
 tilebed_status tb_epilogue_check(tb_device_reference *reference, const tilebed_problem *problem,
-                                 tilebed_status (*run)(const tb_job *job, void *context), void *context,
+                                 tilebed_status (*run)(const tb_call *job, void *context), void *context,
                                  tb_verdict *verdict);
 
 #endif

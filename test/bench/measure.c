@@ -28,7 +28,8 @@ static bool prepare_ours(tb_bench_context *context, tb_candidate *candidate, tb_
 static int screen_peer(tb_bench_context *context, tb_peer *peer, int step,
                        tb_contender finalists[PEER_FINALISTS][TB_MOST_STEPS], tb_timing *timing) {
   double scalars[2];
-  const tilebed_problem problem = tb_job_step(&context->operands.peer_sets[0], step, scalars);
+  const tilebed_problem problem =
+      tb_op_of(&context->operands.peer_sets[0])->step(&context->operands.peer_sets[0], step, scalars);
   tb_contender contenders[PEER_CANDIDATES] = {peer->standard};
   const int found = 1 + peer->search(peer, step, &problem, context->operands.alignment, contenders + 1);
   tb_candidate candidates[PEER_CANDIDATES], *field[PEER_CANDIDATES];
@@ -57,7 +58,7 @@ static int prepare_peer(tb_bench_context *context, tb_peer *peer, tb_candidate c
                         tb_timing *timing) {
   tb_contender finalists[PEER_FINALISTS][TB_MOST_STEPS] = {0};
   int count = 0;
-  for (int step = 0; step < tb_step_count(context->operands.workload->family); step++) {
+  for (int step = 0; step < tb_op_modules[context->operands.workload->op]->steps; step++) {
     const int best = screen_peer(context, peer, step, finalists, timing);
     if (best == 0) return 0;
     count = TB_MAX(count, best);

@@ -32,13 +32,13 @@ static int64_t packed_elements(const tilebed_problem *problem, int operand) {
 }
 
 static layout layout_of(const tb_workload *workload, int sets) {
-  const tb_job job = tb_workload_job(workload);
-  layout at = {workload, sets, tb_part_count(job.family) * EACH_PART, .matrices = sets * workload->batch};
+  const tb_call job = tb_workload_job(workload);
+  layout at = {workload, sets, tb_op_modules[job.op]->parts * EACH_PART, .matrices = sets * workload->batch};
   for (int operand = A; operand < at.operands; operand++) {
     const tilebed_problem *part = &job.parts[operand / EACH_PART];
     at.element_bytes[operand] = tb_type_bytes(operand % EACH_PART == D ? part->d.type : part->a.type);
     const int64_t packed = packed_elements(part, operand % EACH_PART) * at.element_bytes[operand];
-    const bool is_middle = job.family == TB_FUSED && (operand == A || operand == MIDDLE);
+    const bool is_middle = tb_op_modules[job.op]->has_intermediate && (operand == A || operand == MIDDLE);
     /* A lone matrix starts where an allocation would. */
     at.matrix_bytes[operand] = is_middle ? 0 : workload->batch == 1 ? tb_round_up(packed, ALIGNMENT) : packed;
     at.set_bytes += workload->batch * at.matrix_bytes[operand];
@@ -62,7 +62,7 @@ static void *matrix_address(const layout *at, int operand, int64_t matrix) {
   return address(at, at->starts[operand] + matrix * at->matrix_bytes[operand]);
 }
 
-static void point_at(tb_job *job, int operand, void *data, int64_t batch_stride) {
+static void point_at(tb_call *job, int operand, void *data, int64_t batch_stride) {
   tilebed_problem *part = &job->parts[operand / EACH_PART];
   if (operand % EACH_PART == D) {
     part->c.data = part->d.data = data;
@@ -74,8 +74,8 @@ static void point_at(tb_job *job, int operand, void *data, int64_t batch_stride)
   }
 }
 
-static tb_job job_with_bias(const layout *at) {
-  tb_job job = tb_workload_job(at->workload);
+static tb_call job_with_bias(const layout *at) {
+  tb_call job = tb_workload_job(at->workload);
   tilebed_problem *problem = &job.parts[TB_MAIN];
   if (at->workload->bias)
     problem->bias = (tilebed_vector){address(at, at->bias_start), problem->d.type,
@@ -84,8 +84,8 @@ static tb_job job_with_bias(const layout *at) {
 }
 
 /* Every `step`th matrix from `first`, as a batch of the given kind. */
-static tb_job batch_job(const layout *at, tilebed_batch batch, int64_t first, int64_t step) {
-  tb_job job = job_with_bias(at);
+static tb_call batch_job(const layout *at, tilebed_batch batch, int64_t first, int64_t step) {
+  tb_call job = job_with_bias(at);
   job.parts[TB_MAIN].batch = job.parts[TB_OTHER].batch = batch;
   for (int operand = A; operand < at->operands; operand++) {
     const int64_t pointer = at->table_start + (operand * at->matrices + first) * (int64_t)sizeof(void *);
@@ -97,11 +97,11 @@ static tb_job batch_job(const layout *at, tilebed_batch batch, int64_t first, in
   return job;
 }
 
-static tb_job set_job(const layout *at, int set, tilebed_batching kind) {
+static tb_call set_job(const layout *at, int set, tilebed_batching kind) {
   const int64_t count = at->workload->batch, first = set * count;
   if (kind != TILEBED_GROUPED)
     return batch_job(at, (tilebed_batch){kind, .count = kind ? count : 0}, first, 1);
-  tb_job job = job_with_bias(at);
+  tb_call job = job_with_bias(at);
   job.parts[TB_MAIN].batch.groups = address(at, at->table_start + first * (int64_t)sizeof(tilebed_group));
   return job;
 }
@@ -171,14 +171,16 @@ static uint32_t alignment_of(const layout *at) {
   return (uint32_t)(bits & -bits);
 }
 
-static tb_job bound_to(tb_operands *operands, void *stream, tb_job job) {
+static tb_call bound_to(tb_operands *operands, void *stream, tb_call job) {
   job.parts[TB_MAIN].alpha = &operands->alpha;
   job.parts[TB_MAIN].beta = &operands->beta;
   job.parts[TB_MAIN].stream = stream;
   return job;
 }
 
-static int input_a(const tb_workload *workload) { return workload->family == TB_FUSED ? EACH_PART + A : A; }
+static int input_a(const tb_workload *workload) {
+  return tb_op_modules[workload->op]->has_intermediate ? EACH_PART + A : A;
+}
 
 tilebed_status tb_operands_place(tb_arena *arena, const tb_workload *workload, int most_sets, void *stream,
                                  tb_operands *operands) {
@@ -198,7 +200,8 @@ tilebed_status tb_operands_place(tb_arena *arena, const tb_workload *workload, i
                             .alignment = alignment_of(&at),
                             .fits_in_cache = wanted > most_sets};
   const tilebed_batching kind = workload->batching;
-  const tilebed_batching peers_kind = workload->family == TB_PLANAR && kind ? TILEBED_STRIDED : kind;
+  const tilebed_batching peers_kind =
+      tb_op_modules[workload->op]->outputs == 2 && kind ? TILEBED_STRIDED : kind;
   for (int set = 0; set < at.sets; set++) {
     operands->sets[set] = bound_to(operands, stream, set_job(&at, set, kind));
     operands->peer_sets[set] = bound_to(operands, stream, set_job(&at, set, peers_kind));
@@ -210,11 +213,11 @@ int tb_operands_slices(const tb_operands *operands) {
   return operands->workload->batching == TILEBED_GROUPED ? (int)operands->workload->batch : 1;
 }
 
-tb_job tb_operands_slice(const tb_operands *operands, int slice) {
+tb_call tb_operands_slice(const tb_operands *operands, int slice) {
   layout at = layout_of(operands->workload, operands->count);
   at.base = (uintptr_t)operands->memory;
   const int64_t step = tb_operands_slices(operands);
-  tb_job job = batch_job(&at, (tilebed_batch){TILEBED_STRIDED, .count = at.matrices / step}, slice, step);
+  tb_call job = batch_job(&at, (tilebed_batch){TILEBED_STRIDED, .count = at.matrices / step}, slice, step);
   tilebed_problem *problem = &job.parts[TB_MAIN];
   problem->alpha = &operands->alpha;
   problem->beta = &operands->beta;
@@ -230,7 +233,7 @@ tb_job tb_operands_slice(const tb_operands *operands, int slice) {
   return job;
 }
 
-tb_job tb_operands_pretend(const tb_workload *workload) {
+tb_call tb_operands_pretend(const tb_workload *workload) {
   layout at = layout_of(workload, 1);
   at.base = (uintptr_t)1 << 40;
   return set_job(&at, 0, workload->batching);

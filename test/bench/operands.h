@@ -19,9 +19,9 @@ typedef struct {
   const tb_workload *workload;
   void *memory;
   int count;
-  tb_job sets[TB_MAX_SETS]; /* C is D */
+  tb_call sets[TB_MAX_SETS]; /* C is D */
   /* The same, but a planar batch is always strided: that is how four plain products run fastest. */
-  tb_job peer_sets[TB_MAX_SETS];
+  tb_call peer_sets[TB_MAX_SETS];
   char *a;            /* each set's A in turn */
   size_t a_bytes;     /* of one set */
   double alpha, beta; /* of all of those */
@@ -37,10 +37,10 @@ tilebed_status tb_operands_place(tb_arena *arena, const tb_workload *workload, i
 /* For filling and verifying, all the sets together are cut into slices, each a strided batch on the default
  * stream: one slice, or one for each group. */
 int tb_operands_slices(const tb_operands *operands);
-tb_job tb_operands_slice(const tb_operands *operands, int slice);
+tb_call tb_operands_slice(const tb_operands *operands, int slice);
 
 /* A job like any set's, at made-up addresses: fit for planning, but never to be run. */
-tb_job tb_operands_pretend(const tb_workload *workload);
+tb_call tb_operands_pretend(const tb_workload *workload);
 void tb_arena_release(tb_arena *arena);
 
 #endif

@@ -37,7 +37,7 @@ static const tb_column columns[] = {
     {"batch batch_count batch_size batches num_batches b l", TB_CELL_EXTENT, FIELD(batch), NULL},
     {"timing", TB_CELL_WORD, FIELD(timing), tb_timing_words},
     {"batching", TB_CELL_WORD, FIELD(batching), tb_batching_names},
-    {"operation", TB_CELL_WORD, FIELD(family), tb_family_names},
+    {"operation", TB_CELL_WORD, FIELD(op), tb_op_names},
     {"middle", TB_CELL_SIZE, FIELD(middle), NULL},
     {"math", TB_CELL_WORD, FIELD(math), tb_math_names},
     {"input_b b_type b_dtype type_b dtype_b b", TB_CELL_TYPE, FIELD(types.b), NULL},

@@ -40,7 +40,7 @@ typedef struct {
 
 /* A tuning file's line says nothing of the operation or of `math`. */
 static bool is_tunable(const tuner *self, const tb_workload *workload) {
-  return workload->family == TB_PLAIN && !(workload->math && self->settings->tuning_file);
+  return workload->op == TB_PLAIN_GEMM && !(workload->math && self->settings->tuning_file);
 }
 
 /* ---- Screening ---- */

@@ -43,24 +43,25 @@ static tilebed_status adopt_letters(const char *field, char *stated, const char 
   return TILEBED_OK;
 }
 
-static tilebed_status adopt_operation(tb_workload *workload, tb_operation operation) {
-  const tilebed_batching batching = tb_batching_of(operation);
-  const tb_family family = tb_family_of(operation);
-  if (workload->family && workload->family != family)
-    return disagree("operation", tb_family_names[workload->family], tb_family_names[family]);
-  if (family == TB_FUSED && !workload->middle) return disagree("operation", "not fused", "fused");
+static tilebed_status adopt_operation(tb_workload *workload, const tb_config *config) {
+  const tilebed_batching batching = tb_batching_of(config->operation);
+  const int op = tb_op_of_kernel(config);
+  if (workload->op && workload->op != op)
+    return disagree("operation", tb_op_names[workload->op], tb_op_names[op]);
+  if (tb_op_modules[op]->has_intermediate && !workload->middle)
+    return disagree("operation", "not fused", "fused");
   if (workload->batching && workload->batching != batching)
     return disagree("batching", tb_batching_names[workload->batching], tb_batching_names[batching]);
   if (batching != TILEBED_STRIDED) workload->batching = batching;
-  workload->family = family;
+  workload->op = op;
   return TILEBED_OK;
 }
 
 static void default_output_layout(tb_workload *workload) {
   if (*workload->output_layout) return;
-  *workload->output_layout = (char)(*workload->layout == 'i'       ? 'i'
-                                    : workload->family == TB_FUSED ? 't'
-                                                                   : 'n');
+  *workload->output_layout = (char)(*workload->layout == 'i'                        ? 'i'
+                                    : tb_op_modules[workload->op]->has_intermediate ? 't'
+                                                                                    : 'n');
 }
 
 /* The library swaps and transposes operands to suit a kernel, so its name may not be the problem's. */
@@ -81,7 +82,7 @@ static void turn_to_suit(tb_workload *workload, tb_config *config) {
 tilebed_status tb_workload_force(tb_workload *workload, const char *kernel, bool in_any_layout) {
   tb_config config;
   TB_TRY(tb_config_parse(kernel, &config));
-  TB_TRY(adopt_operation(workload, config.operation));
+  TB_TRY(adopt_operation(workload, &config));
   if (in_any_layout) turn_to_suit(workload, &config);
   TB_TRY(adopt_type("input", &workload->types.a, config.types.a));
   TB_TRY(adopt_type("input_b", &workload->types.b, config.types.b));
@@ -101,7 +102,8 @@ static bool is_s32(double value) { return value == floor(value) && fabs(value) <
 
 /* The library says what else it refuses, row by row. */
 static tilebed_status check_family(const tb_workload *workload) {
-  const bool fused = workload->family == TB_FUSED, planar = workload->family == TB_PLANAR;
+  const bool fused = tb_op_modules[workload->op]->has_intermediate,
+             planar = tb_op_modules[workload->op]->outputs == 2;
   TB_REQUIRE(fused == (workload->middle > 0), "a fused problem needs a middle, and no other has one");
   TB_REQUIRE(!(fused || planar || *workload->layout == 'i') || !(workload->bias || workload->activation),
              "fused, planar and interleaved problems take no bias or activation here");
@@ -123,7 +125,7 @@ tilebed_status tb_workload_complete(tb_workload *workload) {
   if (*workload->kernel) TB_TRY(tb_workload_force(workload, workload->kernel, true));
   workload->types = tb_types_with_defaults(workload->types);
   if (!*workload->class_name) memcpy(workload->class_name, "all", sizeof "all");
-  const bool fused = workload->family == TB_FUSED;
+  const bool fused = tb_op_modules[workload->op]->has_intermediate;
   if (!*workload->layout) memcpy(workload->layout, fused ? "tn" : "nn", sizeof "nn");
   default_output_layout(workload);
   if (workload->batching == TILEBED_SINGLE && workload->batch > 1) workload->batching = TILEBED_STRIDED;
@@ -141,7 +143,7 @@ tilebed_status tb_workload_complete(tb_workload *workload) {
   return TILEBED_OK;
 }
 
-tb_job tb_workload_job(const tb_workload *workload) {
+tb_call tb_workload_job(const tb_workload *workload) {
   static const double zero = 0, one = 1;
   const tilebed_problem problem = {
       .m = workload->m,
@@ -153,7 +155,7 @@ tb_job tb_workload_job(const tb_workload *workload) {
       .accumulator = workload->types.accumulator,
       .alpha = &workload->alpha,
       .beta = &workload->beta,
-      .activation = workload->family == TB_FUSED ? TILEBED_RELU : workload->activation,
+      .activation = tb_op_modules[workload->op]->has_intermediate ? TILEBED_RELU : workload->activation,
       .math = workload->math,
       .batch = {.kind = workload->batching, .count = workload->batching ? workload->batch : 0},
       .choice = {.kernel = *workload->kernel ? workload->kernel : NULL,
@@ -161,13 +163,13 @@ tb_job tb_workload_job(const tb_workload *workload) {
                  .split_k = workload->split_k,
                  .stream_k = workload->stream_k},
   };
-  tb_job job = {workload->family,
-                {problem, problem},
-                .conjugate_a = is_conjugate(workload->layout[0]),
-                .conjugate_b = is_conjugate(workload->layout[1])};
+  tb_call job = {workload->op,
+                 {problem, problem},
+                 .conjugate_a = is_conjugate(workload->layout[0]),
+                 .conjugate_b = is_conjugate(workload->layout[1])};
   tilebed_problem *other = &job.parts[TB_OTHER];
   other->alpha = other->beta = &zero;
-  if (workload->family == TB_FUSED) {
+  if (tb_op_modules[workload->op]->has_intermediate) {
     other->alpha = &one;
     other->n = job.parts[TB_MAIN].k = workload->middle;
     other->d = (tilebed_output){.type = problem.a.type, .layout = problem.a.layout};
@@ -194,16 +196,17 @@ void tb_workload_group_rows(const tb_workload *workload, int64_t *rows) {
 
 double tb_workload_flops(const tb_workload *workload) {
   const double m = (double)workload->m, n = (double)workload->n, k = (double)workload->k;
-  if (workload->family == TB_FUSED) return 2 * m * (double)workload->middle * (k + n);
-  return (workload->family == TB_PLANAR ? 8 : 2) * m * n * k * (double)workload->batch;
+  if (tb_op_modules[workload->op]->has_intermediate) return 2 * m * (double)workload->middle * (k + n);
+  return (tb_op_modules[workload->op]->outputs == 2 ? 8 : 2) * m * n * k * (double)workload->batch;
 }
 
 double tb_workload_bytes(const tb_workload *workload) {
   const double m = (double)workload->m, n = (double)workload->n, k = (double)workload->k;
   const double output = m * n * tb_type_bytes(workload->types.d) * (workload->beta == 0 ? 1 : 2);
-  const double inputs = m * k + (workload->family == TB_FUSED ? (double)workload->middle * (k + n) : k * n);
+  const double inputs =
+      m * k + (tb_op_modules[workload->op]->has_intermediate ? (double)workload->middle * (k + n) : k * n);
   return (inputs * tb_type_bytes(workload->types.a) + output) *
-         (double)(workload->batch * tb_output_count(workload->family));
+         (double)(workload->batch * tb_op_modules[workload->op]->outputs);
 }
 
 void tb_workload_label(const tb_workload *workload, char label[TB_LABEL_BYTES]) {
@@ -211,7 +214,7 @@ void tb_workload_label(const tb_workload *workload, char label[TB_LABEL_BYTES]) 
   FILE *text = fmemopen(label, TB_LABEL_BYTES, "w");
   *label = '\0';
   if (!text) return;
-  if (workload->family) fprintf(text, "%s ", tb_family_names[workload->family]);
+  if (workload->op) fprintf(text, "%s ", tb_op_names[workload->op]);
   fputs(tb_type_name(types.a), text);
   if (types.b != types.a) fprintf(text, ",%s", tb_type_name(types.b));
   fprintf(text, ">%s", tb_type_name(types.d));

@@ -2,7 +2,7 @@
 #ifndef TB_BENCH_WORKLOAD_H
 #define TB_BENCH_WORKLOAD_H
 
-#include "testbed/job.h"
+#include "testbed/core/op.h"
 
 enum {
   TB_CLASS_BYTES = 64,
@@ -24,7 +24,7 @@ extern const char *const tb_timing_words[], *const tb_activation_words[];
 /* As the columns of a problem file. One that was not stated takes its default in tb_workload_complete. */
 typedef struct {
   char class_name[TB_CLASS_BYTES];
-  tb_family family;
+  int op;
   tb_types types;
   char layout[3], output_layout[2]; /* "tn" and "n", in the letters of kernels' names */
   int64_t m, n, k;                  /* for a grouped batch, m is the groups' mean */
@@ -58,7 +58,7 @@ tilebed_status tb_workload_complete(tb_workload *workload);
 
 /* Has every field but the operands' addresses and strides, and borrows from `workload`. A fused job has a
  * ReLU after each product. */
-tb_job tb_workload_job(const tb_workload *workload);
+tb_call tb_workload_job(const tb_workload *workload);
 /* The m of each of a grouped workload's `batch` groups: from 0 to about twice the mean, the same each time.
  */
 void tb_workload_group_rows(const tb_workload *workload, int64_t *rows);

@@ -3,8 +3,7 @@
 #ifndef TB_TESTBED_CORE_DATA_H
 #define TB_TESTBED_CORE_DATA_H
 
-#include "common/random.h"
-#include "testbed/core/problem.h"
+#include "testbed/core/subject.h"
 
 typedef struct {
   tb_range a, b, c, bias, scale;
@@ -21,9 +20,8 @@ typedef struct {
 } tb_data_plan;
 
 tb_data_plan tb_plan_data(const tb_subject *subject, const tb_problem *problem);
-/* For the second of two products, whose A is given: whole numbers up to `middle.high`, times
- * 2^middle.exponent. */
-tb_data_plan tb_plan_second_product(const tb_subject *subject, const tb_problem *problem, tb_range middle);
+/* For a main part whose A is an intermediate matrix: whole numbers up to `a.high`, times 2^a.exponent. */
+tb_data_plan tb_plan_given_a(const tb_subject *subject, const tb_problem *problem, tb_range a);
 /* A user's epilogue may be any function, so it can be judged only where its argument has one right value. */
 bool tb_suits_epilogue(const tb_subject *subject, const tb_problem *problem);
 

@@ -176,8 +176,8 @@ static void plan_whole_numbers(planner *p, tb_precision precision) {
   const double room = room_in_epilogue(p, precision.exact_epilogue);
   const double exact_sum = precision.exact_sum / p->terms;
   double budget = fmin(exact_sum, room >= SMALL * SMALL ? room : INFINITY);
-  /* A middle matrix that overflowed would leave the second product nothing to show. */
-  if (p->problem->family == TB_FUSED && !p->d->integer) budget = fmin(budget, p->d->highest / 8);
+  /* An intermediate that overflowed would leave the second product nothing to show. */
+  if (tb_op_of(p->problem)->has_intermediate && !p->d->integer) budget = fmin(budget, p->d->highest / 8);
   if (kind == TB_DATA_ONES) {
     plan->a = plan->b = (tb_range){.low = 1, .high = 1};
   } else if (wide) {
@@ -208,7 +208,7 @@ static planner planner_for(const tb_subject *subject, const tb_problem *problem)
       .d = tb_format_of(types.d),
       .accumulator = tb_format_of(types.accumulator),
       .k = (double)TB_MAX(problem->k, 1),
-      .terms = tb_output_count(problem->family),
+      .terms = tb_op_of(problem)->outputs,
       .plan = {
           .period = 1, .alpha = scalars[0], .beta = scalars[1], .alpha_i = scalars[2], .beta_i = scalars[3]}};
 }
@@ -223,28 +223,28 @@ tb_data_plan tb_plan_data(const tb_subject *subject, const tb_problem *problem) 
   return p.plan;
 }
 
-/* B scales the middle matrix down to below 8, so that no sum overflows even in f16. Sums in f16 have so loose
+/* B scales the intermediate down to below 8, so that no sum overflows even in f16. Sums in f16 have so loose
  * a bound that B is also thinned out until they are exact. */
-tb_data_plan tb_plan_second_product(const tb_subject *subject, const tb_problem *problem, tb_range middle) {
+tb_data_plan tb_plan_given_a(const tb_subject *subject, const tb_problem *problem, tb_range a) {
   planner p = planner_for(subject, problem);
   p.plan = tb_plan_data(subject, problem);
-  const int shift = p.b->integer ? 0 : TB_MIN(2 - ilogb(middle.high) - middle.exponent, 0);
-  p.plan.a = middle;
+  const int shift = p.b->integer ? 0 : TB_MIN(2 - ilogb(a.high) - a.exponent, 0);
+  p.plan.a = a;
   p.plan.b.exponent += shift;
   if (tb_is_full_precision(problem->data)) return p.plan;
 
   const tb_precision precision = tb_precision_of(subject, problem->types, problem->k);
-  const double units = floor(precision.exact_sum / middle.high); /* that a column of B may add up to */
+  const double units = floor(precision.exact_sum / a.high); /* that a column of B may add up to */
   p.plan.b.high = fmin(fmax(floor(units / p.k), 1), SMALL);
   p.plan.b_period = problem->types.accumulator == TILEBED_F16 ? (int64_t)ceil(p.k / fmax(units, 1)) : 1;
-  const double sum = ceil(p.k / (double)p.plan.b_period) * p.plan.b.high * middle.high;
-  const bool underflows = middle.exponent + shift < p.accumulator->min_exponent && !p.b->integer;
+  const double sum = ceil(p.k / (double)p.plan.b_period) * p.plan.b.high * a.high;
+  const bool underflows = a.exponent + shift < p.accumulator->min_exponent && !p.b->integer;
   p.plan.exact_sums = sum <= precision.exact_sum && !underflows;
   p.plan.exact = p.plan.exact_sums && sum <= room_in_epilogue(&p, precision.exact_epilogue);
   return p.plan;
 }
 
 bool tb_suits_epilogue(const tb_subject *subject, const tb_problem *problem) {
-  return problem->family == TB_PLAIN && !problem->projected && problem->activation <= TILEBED_RELU &&
+  return problem->op == TB_PLAIN_GEMM && !problem->projected && problem->activation <= TILEBED_RELU &&
          tb_plan_data(subject, problem).exact;
 }

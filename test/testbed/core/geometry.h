@@ -2,7 +2,7 @@
 #ifndef TB_TESTBED_CORE_GEOMETRY_H
 #define TB_TESTBED_CORE_GEOMETRY_H
 
-#include "testbed/core/problem.h"
+#include "testbed/core/subject.h"
 
 typedef struct {
   int64_t m, n, k;

@@ -13,25 +13,20 @@ static bool is_small_whole(double scalar) { return scalar == rint(scalar) && fab
 
 uint32_t tb_features_for(const tb_subject *subject, const tb_problem *problem) {
   const uint32_t batches = TILEBED_HAS_STRIDED | TILEBED_HAS_ARRAY | TILEBED_HAS_GROUPED;
-  const uint32_t of_planar =
-      TILEBED_HAS_SEPARATE_C | TILEBED_HAS_STRIDED | TILEBED_HAS_ARRAY | TILEBED_HAS_THREAD_SAFETY;
-  if (problem->family == TB_PLANAR) return subject->declared.features & of_planar;
-  return subject->declared.features & (problem->family == TB_FUSED || problem->interleaved ? ~batches : ~0u);
+  return subject->declared.features & tb_op_of(problem)->features & (problem->interleaved ? ~batches : ~0u);
 }
 
 bool tb_may_split_k(const tb_subject *subject, const tb_problem *problem) {
-  return subject->splits_k && problem->family == TB_PLAIN && problem->batching <= TILEBED_STRIDED;
+  return subject->splits_k && problem->op == TB_PLAIN_GEMM && problem->batching <= TILEBED_STRIDED;
 }
 
 tb_problem tb_problem_for(const tb_subject *subject) {
-  tb_problem problem = {tb_family_of(subject->operation),
-                        .types = tb_domain_types(&subject->declared),
-                        .interleaved = subject->interleaved,
-                        .alpha = 1,
-                        .conjugate_a = subject->conjugate_a,
-                        .conjugate_b = subject->conjugate_b,
-                        .first.alpha = 1,
-                        .math = subject->math};
+  tb_problem problem = tb_plain_problem(subject->op);
+  problem.types = tb_domain_types(&subject->declared);
+  problem.interleaved = subject->interleaved;
+  problem.conjugate_a = subject->conjugate_a;
+  problem.conjugate_b = subject->conjugate_b;
+  problem.math = subject->math;
   tb_set_layouts(&problem, ffs((int)subject->declared.layouts) - 1);
   return problem;
 }
@@ -147,14 +142,14 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_problem *
       {problem->data == TB_DATA_SPECIAL || isnan(problem->alpha + problem->beta),
        !(limits & TILEBED_ONLY_FINITE), "NaN or infinity"},
       {problem->separate_c, features & TILEBED_HAS_SEPARATE_C, "a separate C"},
-      {problem->family != tb_family_of(subject->operation), subject->is_dispatcher, "this operation"},
+      {problem->op != subject->op, subject->is_dispatcher, "this operation"},
       {problem->interleaved != subject->interleaved || problem->conjugate_a != subject->conjugate_a ||
            problem->conjugate_b != subject->conjugate_b,
        subject->is_dispatcher, "these layouts"},
       {problem->math != subject->math, subject->is_dispatcher, "this math"},
-      {problem->middle > subject->widest_middle, false, "so wide a middle"},
+
       {problem->epilogue, subject->epilogue, "an epilogue without --epilogue"},
-      {!problem->batching, tb_batching_of(subject->operation) <= TILEBED_STRIDED, "single problems"},
+      {!problem->batching, subject->batching <= TILEBED_STRIDED, "single problems"},
       {problem->batching == TILEBED_STRIDED, features & TILEBED_HAS_STRIDED, "strided batches"},
       {problem->batching == TILEBED_ARRAY, features & TILEBED_HAS_ARRAY, "pointer arrays"},
       {grouped, features & TILEBED_HAS_GROUPED, "groups"},
@@ -163,9 +158,9 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_problem *
       {problem->scale_a || problem->scale_b, features & TILEBED_HAS_SCALES, "scales"},
       {problem->activation, features & TILEBED_HAS_ACTIVATION, "an activation"},
       {problem->contended, features & TILEBED_HAS_THREAD_SAFETY, "two threads"},
-      {problem->tiling, subject->is_dispatcher && problem->family == TB_PLAIN, "a tiling"},
+      {problem->tiling, subject->is_dispatcher && problem->op == TB_PLAIN_GEMM, "a tiling"},
       {problem->split_k || problem->stream_k, tb_may_split_k(subject, problem), "splits of k"},
-      {problem->workspace, subject->handle && problem->family != TB_PLANAR, "a workspace"},
+      {problem->workspace, subject->handle && tb_op_of(problem)->takes_workspace, "a workspace"},
       {problem->graph, subject->handle && on_gpu, "graphs"},
       {problem->projected, subject->device, "projected problems"},
   };
@@ -175,41 +170,19 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_problem *
   return check_storage(declared, problem);
 }
 
-static tilebed_status check_family(const tb_problem *problem) {
-  const tb_first_product first = problem->first;
-  const bool fused = problem->family == TB_FUSED, planar = problem->family == TB_PLANAR;
-  const bool is_tnt = !problem->a_layout && problem->b_layout && !problem->d_layout;
+static tilebed_status check_interleaving(const tb_problem *problem) {
   const tb_types types = problem->types;
-  TB_REQUIRE(fused || !(problem->middle || first.alpha != 1 || first.scale_a || first.scale_b || first.bias ||
-                        first.activation),
-             "middle and first are for fused problems");
-  TB_REQUIRE(planar || !(problem->alpha_i != 0 || problem->beta_i != 0 || problem->conjugate_a ||
-                         problem->conjugate_b),
-             "alpha_i, beta_i and conjugates are for planar problems");
-  TB_REQUIRE(!problem->own_sizes || (planar && problem->batching == TILEBED_ARRAY),
-             "own_sizes is for planar arrays");
-  TB_REQUIRE(!problem->interleaved ||
-                 (is_tnt && types.a == TILEBED_S8 && types.b == TILEBED_S8 && types.d == TILEBED_S8),
-             "an interleaved problem has types=s8 and layouts=tnt");
-  TB_REQUIRE(!fused || (is_tnt && types.b == types.a && types.d != TILEBED_S32),
-             "a fused problem has one input type, no s32 output, and layouts=tnt");
-  TB_REQUIRE(!planar || !tb_type_is_integer(types.a), "a planar problem has a floating-point type");
-  TB_REQUIRE(!problem->b_is_a || !(fused || problem->own_sizes || problem->interleaved),
-             "b_is_a is not for fused or interleaved problems, or own_sizes");
-  TB_REQUIRE(!problem->projected || (problem->alpha_i == 0 && problem->beta_i == 0),
-             "a projected problem has real scalars");
-  /* 0 times infinity is NaN, but a kernel may as well leave out the term. */
-  TB_REQUIRE(!planar || problem->data != TB_DATA_SPECIAL ||
-                 ((problem->alpha == 0) == (problem->alpha_i == 0) &&
-                  (problem->beta == 0) == (problem->beta_i == 0)),
-             "with special data, both parts of a complex scalar are 0 or neither is");
+  TB_REQUIRE(!problem->interleaved || (tb_is_tnt(problem) && types.a == TILEBED_S8 && types.b == TILEBED_S8 &&
+                                       types.d == TILEBED_S8 && !problem->b_is_a),
+             "an interleaved problem has types=s8 and layouts=tnt, and no b_is_a");
   return TILEBED_OK;
 }
 
 tilebed_status tb_problem_check(const tb_subject *subject, const tb_problem *problem) {
   TB_TRY(tb_types_check(problem->types));
-  TB_TRY(check_family(problem));
-  for (int part = 0; part < tb_part_count(problem->family); part++) {
+  TB_TRY(check_interleaving(problem));
+  if (tb_op_of(problem)->check) TB_TRY(tb_op_of(problem)->check(subject, problem));
+  for (int part = 0; part < tb_op_of(problem)->parts; part++) {
     const tb_problem own = tb_problem_part(problem, (tb_part)part);
     TB_TRY(check_scale(&own));
     TB_TRY(check_arrangement(&own));

@@ -3,9 +3,13 @@
 #ifndef TB_TESTBED_CORE_PROBLEM_H
 #define TB_TESTBED_CORE_PROBLEM_H
 
+#include "base/types.h"
+#include "common/random.h"
 #include "common/tensor.h"
-#include "testbed/core/subject.h"
 
+typedef struct tb_subject tb_subject;
+
+typedef enum { TB_MAIN, TB_OTHER, TB_PARTS } tb_part; /* see op.h */
 typedef enum { TB_A, TB_B, TB_C, TB_D, TB_OPERANDS } tb_operand;
 
 typedef enum {
@@ -38,19 +42,12 @@ typedef struct {
   tb_spacing spacing; /* of a batch: one after another, all the same one, or side by side in each line */
 } tb_placement;
 
-typedef struct {
-  double alpha;
-  tilebed_axis scale_a, scale_b, bias;
-  tilebed_activation activation;
-} tb_first_product;
-
-/* Which sizes each product of a planar array has its own of. */
+/* Which sizes differ among the products of a pointer array. */
 enum { TB_OWN_M = 1, TB_OWN_N = 2, TB_OWN_K = 4 };
 
-/* In a fused problem, A is m x k and D is m x n. The fields for B, the scalars and the epilogue are the
- * second product's. In a planar problem they are those of the real parts. */
+/* The sizes are those of A, which is m x k, and of D. B, the scalars and the epilogue are the main part's. */
 typedef struct {
-  tb_family family;
+  int op;          /* the operation's row in tb_op_modules */
   int64_t m, n, k; /* of a grouped batch: the first group's, and the limit of the others' */
   tb_types types;
   tilebed_layout a_layout, b_layout, d_layout;
@@ -75,13 +72,12 @@ typedef struct {
 
   bool epilogue; /* the subject's, which a user wrote */
 
-  tb_placement other[TB_OPERANDS]; /* of the imaginary planes, or the first product's B */
-  double alpha_i, beta_i;
+  /* Only some operations have these. */
+  tb_placement other[TB_OPERANDS]; /* of the other part */
+  double alpha_i, beta_i;          /* imaginary parts */
   bool conjugate_a, conjugate_b;
   unsigned own_sizes;
-
-  int64_t middle; /* the first product's n, and the second's k */
-  tb_first_product first;
+  _Alignas(8) char op_fields[64]; /* a struct that only the operation's module knows */
 
   tilebed_math math;
   tilebed_tiling tiling;
@@ -103,6 +99,11 @@ static inline void tb_set_layouts(tb_problem *problem, int64_t combination) {
   problem->d_layout = combination & 1;
 }
 
+/* A and D are row-major, and B is column-major. */
+static inline bool tb_is_tnt(const tb_problem *problem) {
+  return !problem->a_layout && problem->b_layout && !problem->d_layout;
+}
+
 static inline bool tb_has_alpha(const tb_problem *problem) {
   return problem->alpha != 0 || problem->alpha_i != 0;
 }
@@ -113,17 +114,57 @@ static inline bool tb_has_vectors(const tb_problem *problem) {
   return problem->scale_a || problem->scale_b || problem->bias;
 }
 
-/* The problem of one of job.h's parts: its own sizes, scalars, epilogue and placements are in the usual
- * fields. The imaginary part has the real scalars in alpha_i and beta_i. */
-tb_problem tb_problem_part(const tb_problem *problem, tb_part part);
-/* Takes back a part's scalars and placements, and a first product's epilogue. */
-void tb_problem_set_part(tb_problem *problem, tb_part part, const tb_problem *from);
-
-/* The subject's features, less those that the problem's family or layout rules out. */
+/* The subject's features, less those that the problem's operation or layout rules out. */
 uint32_t tb_features_for(const tb_subject *subject, const tb_problem *problem);
 bool tb_may_split_k(const tb_subject *subject, const tb_problem *problem);
-/* A problem with no sizes yet, and with the family, types and first layouts of the subject. */
+/* A problem with no sizes yet, and with the operation, types and first layouts of the subject. */
 tb_problem tb_problem_for(const tb_subject *subject);
+
+/* ---- Fields, as replay lines name them ---- */
+
+typedef enum {
+  TB_FIELD_WHOLE,
+  TB_FIELD_REAL,
+  TB_FIELD_FLAG,
+  TB_FIELD_CHOICE,
+  TB_FIELD_TYPES,
+  TB_FIELD_LAYOUTS
+} tb_field_kind;
+
+typedef struct {
+  const char *name;
+  tb_field_kind kind;
+  size_t offset; /* in tb_problem */
+  /* How a report says that a failure needs a value other than the plain one: "with a bias". May be NULL. */
+  const char *condition;
+  const char *const *words; /* of a choice, by value, ending in NULL */
+  double plain;             /* of a real */
+} tb_field;
+
+// clang-format off
+#define TB_FIELD(member, kind, ...) {#member, TB_FIELD_##kind, offsetof(tb_problem, member), __VA_ARGS__}
+/* The rows for one operand's placement. `noun` is what a report calls the operand. */
+#define TB_PLACEMENT_FIELDS(name, place, noun)                                                                  \
+  {name ".align", TB_FIELD_WHOLE, offsetof(tb_problem, place.align), .condition = NULL},                        \
+  {name ".pad", TB_FIELD_WHOLE, offsetof(tb_problem, place.pad), .condition = "with padding in " noun},         \
+  {name ".gap", TB_FIELD_WHOLE, offsetof(tb_problem, place.gap), .condition = "with gaps between the matrices of " noun}, \
+  {name ".offset", TB_FIELD_WHOLE, offsetof(tb_problem, place.offset), .condition = "when " noun " is misaligned"}, \
+  {name ".spacing", TB_FIELD_CHOICE, offsetof(tb_problem, place.spacing),                                       \
+   "when the matrices of " noun " are shared or interleaved", .words = tb_spacing_names}
+// clang-format on
+
+/* The words for each enumeration, by value and ending in NULL. */
+extern const char *const tb_batching_names[], *const tb_tiling_names[], *const tb_math_names[];
+extern const char *const tb_spacing_names[], *const tb_axis_names[], *const tb_activation_names[];
+
+/* Field number `index` of an operation's problems, the common fields first; NULL after the last. */
+const tb_field *tb_field_at(int op, int index);
+/* An empty problem of the operation, with every field at its plain value. */
+tb_problem tb_plain_problem(int op);
+/* Gives a field its plain value, and returns whether that changed it. */
+bool tb_problem_reset(tb_problem *problem, const tb_field *field);
+/* Sets a field from its text. Fails, naming it, if the problem's operation has no such field. */
+tilebed_status tb_problem_set(tb_problem *problem, const char *name, const char *value);
 
 enum { TB_PROBLEM_TEXT_BYTES = 1536 };
 

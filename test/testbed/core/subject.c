@@ -14,10 +14,10 @@ enum {
   BATCHING_FEATURES = TILEBED_HAS_STRIDED | TILEBED_HAS_ARRAY | TILEBED_HAS_GROUPED
 };
 
-tilebed_status tb_subject_run(const tb_subject *subject, const tb_job *job) {
+tilebed_status tb_subject_run(const tb_subject *subject, const tb_call *call) {
   void *context = subject->declared.context;
-  return job->family == TB_PLAIN ? subject->declared.run(&job->parts[TB_MAIN], context)
-                                 : subject->run_job(job, context);
+  return call->op == TB_PLAIN_GEMM ? subject->declared.run(&call->parts[TB_MAIN], context)
+                                   : subject->run_call(call, context);
 }
 
 static void fill_defaults(tb_subject *subject, const char *name) {
@@ -62,7 +62,9 @@ static tilebed_status run_library(const tilebed_problem *problem, void *handle) 
   return tilebed_gemm(handle, problem);
 }
 
-static tilebed_status run_library_job(const tb_job *job, void *handle) { return tb_job_run(handle, job); }
+static tilebed_status run_library_call(const tb_call *call, void *handle) {
+  return tb_op_of(call)->run(handle, call, NULL);
+}
 
 static tb_subject library_subject(tilebed_handle *handle) {
   return (tb_subject){.declared = {.version = TILEBED_SUBJECT_VERSION,
@@ -73,13 +75,13 @@ static tb_subject library_subject(tilebed_handle *handle) {
                       .device = tb_handle_device(handle),
                       .handle = handle,
                       .splits_k = true,
-                      .run_job = run_library_job};
+                      .run_call = run_library_call};
 }
 
 void tb_subject_dispatcher(tilebed_handle *handle, tb_subject *subject) {
   *subject = library_subject(handle);
   subject->is_dispatcher = true;
-  subject->widest_middle = INT32_MAX;
+  subject->widest_intermediate = INT32_MAX;
   fill_defaults(subject, "dispatcher");
 }
 
@@ -89,13 +91,15 @@ void tb_subject_kernel(tilebed_handle *handle, const tb_config *config, tb_subje
                                       [TILEBED_GROUPED] = TILEBED_HAS_GROUPED};
   *subject = library_subject(handle);
   subject->is_simt = config->kind == TB_SIMT;
-  subject->operation = config->operation;
+  subject->op = tb_op_of_kernel(config);
+  if (config->operation == TB_GEMM_BATCHED || tb_batching_of(config->operation) > TILEBED_STRIDED)
+    subject->batching = tb_batching_of(config->operation);
   subject->interleaved = config->a_layout == TILEBED_INTERLEAVED_32;
   subject->conjugate_a = config->conjugate_a;
   subject->conjugate_b = config->conjugate_b;
   subject->splits_k = !config->direct;
   subject->math = config->split && config->types.a == TILEBED_F32 ? TILEBED_MATH_SPLIT : TILEBED_MATH_PLAIN;
-  subject->widest_middle = config->middle;
+  subject->widest_intermediate = config->middle;
   tilebed_subject *declared = &subject->declared;
   declared->a = config->types.a;
   declared->b = config->types.b;

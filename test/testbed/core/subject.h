@@ -3,11 +3,11 @@
 #define TB_TESTBED_CORE_SUBJECT_H
 
 #include "testbed/core/domain.h"
-#include "testbed/job.h"
+#include "testbed/core/op.h"
 
 #include <tilebed/subject.h>
 
-typedef struct {
+struct tb_subject {
   tilebed_subject declared; /* `name` is NULL here; see below */
   char name[TB_NAME_BYTES];
   tb_device *device; /* whose memory holds the operands; NULL for the host's */
@@ -15,15 +15,17 @@ typedef struct {
   tilebed_handle *handle;
   bool is_dispatcher; /* then it takes any types; otherwise `name` is the kernel to force */
   bool is_simt;       /* then it rounds each sum, whatever its types */
-  tb_operation operation;
+  int op;             /* as in tb_problem */
+  /* The batches that a kernel is named for. TILEBED_SINGLE leaves it to the features. */
+  tilebed_batching batching;
   bool interleaved, conjugate_a, conjugate_b;
-  bool splits_k;         /* takes split_k and stream_k */
-  tilebed_math math;     /* that its problems ask for */
-  int64_t widest_middle; /* of a fused subject */
-  const char *epilogue;  /* a user's source, which its plain problems then have; or NULL */
-  /* Stands in for `declared.run`, and gets its context, where the job is not plain. */
-  tilebed_status (*run_job)(const tb_job *job, void *context);
-} tb_subject;
+  bool splits_k;               /* takes split_k and stream_k */
+  tilebed_math math;           /* that its problems ask for */
+  int64_t widest_intermediate; /* of an operation that has one */
+  const char *epilogue;        /* a user's source, which its plain problems then have; or NULL */
+  /* Stands in for `declared.run`, and gets its context, where the call is not plain. */
+  tilebed_status (*run_call)(const tb_call *call, void *context);
+};
 
 /* Somebody else's GEMM. Fails, naming the field, if the declaration is unsound. `device` is ignored unless
  * the subject declares `cuda`. Like the two below, it allocates nothing and the result may be copied. */
@@ -32,6 +34,11 @@ tilebed_status tb_subject_foreign(const tilebed_subject *declared, tb_device *de
 void tb_subject_kernel(tilebed_handle *handle, const tb_config *config, tb_subject *subject);
 void tb_subject_dispatcher(tilebed_handle *handle, tb_subject *subject);
 
-tilebed_status tb_subject_run(const tb_subject *subject, const tb_job *job);
+/* What tilebed_choice.kernel must be. */
+static inline const char *tb_forced_kernel(const tb_subject *subject) {
+  return subject->handle && !subject->is_dispatcher ? subject->name : NULL;
+}
+
+tilebed_status tb_subject_run(const tb_subject *subject, const tb_call *call);
 
 #endif

@@ -39,7 +39,7 @@ typedef struct {
   bool map[TB_MAP_SIDE][TB_MAP_SIDE];
 } tb_wrong_elements;
 
-typedef struct {
+typedef struct tb_verdict {
   tb_check check;
   char message[TB_MESSAGE_BYTES]; /* what was seen, with the first wrong element where there is one */
   tb_wrong_elements wrong;

@@ -2,7 +2,7 @@
 #ifndef TB_TESTBED_CUBLAS_PEER_H
 #define TB_TESTBED_CUBLAS_PEER_H
 
-#include "testbed/job.h"
+#include "testbed/core/op.h"
 
 typedef struct {
   char name[16];

@@ -61,11 +61,12 @@ static bool varies(tb_prober *prober) {
 /* A condition is named if every rejected problem met it, and the shrunk one passes without it. */
 static void name_conditions(tb_prober *prober, tb_traits common_traits) {
   begin_step(prober);
-  for (int trait = 0; trait < tb_trait_count; ++trait) {
+  for (int trait = TB_TRAITS - 1; trait >= 0; --trait) {
     tb_problem other = prober->failure->problem;
-    if ((common_traits >> trait & 1) && tb_trait_remove(trait, &prober->worker->profile, &other) &&
-        tb_probe(prober, &other) == TB_PROBE_PASSES)
-      observe(prober->failure, "only %s", tb_trait_condition(trait));
+    const char *condition =
+        common_traits >> trait & 1 ? tb_trait_remove(trait, &prober->worker->profile, &other) : NULL;
+    if (condition && tb_probe(prober, &other) == TB_PROBE_PASSES)
+      observe(prober->failure, "only %s", condition);
   }
 }
 

@@ -3,6 +3,8 @@
 #include "testbed/explain/probe.h"
 #include "testbed/explain/traits.h"
 
+#include <string.h>
+
 static bool adopt(tb_prober *prober, const tb_problem *candidate) {
   if (tb_probe(prober, candidate) != TB_PROBE_FAILS_ALIKE) return false;
   prober->failure->problem = *candidate;
@@ -12,7 +14,7 @@ static bool adopt(tb_prober *prober, const tb_problem *candidate) {
 
 static bool drop_traits(tb_prober *prober) {
   bool progress = false;
-  for (int trait = 0; trait < tb_simplifying_traits; ++trait) {
+  for (int trait = TB_TRAITS - 1; trait >= tb_first_simplifying_trait; --trait) {
     tb_problem candidate = prober->failure->problem;
     if (tb_trait_remove(trait, &prober->worker->profile, &candidate)) progress |= adopt(prober, &candidate);
   }
@@ -50,16 +52,12 @@ static bool lower(tb_prober *prober, size_t offset) {
 }
 
 static bool lower_numbers(tb_prober *prober) {
-  static const size_t sizes[] = {offsetof(tb_problem, count),  offsetof(tb_problem, m),
-                                 offsetof(tb_problem, n),      offsetof(tb_problem, k),
-                                 offsetof(tb_problem, middle), offsetof(tb_problem, split_k)};
-  bool progress = false;
-  for (size_t i = 0; i < TB_COUNT(sizes); ++i) progress |= lower(prober, sizes[i]);
-  for (size_t operand = 0; operand < TB_OPERANDS; ++operand) {
-    const size_t place = offsetof(tb_problem, place) + operand * sizeof(tb_placement);
-    progress |= lower(prober, place + offsetof(tb_placement, pad));
-    progress |= lower(prober, place + offsetof(tb_placement, offset));
-  }
+  bool progress = lower(prober, offsetof(tb_problem, count));
+  const tb_field *field;
+  for (int i = 0; (field = tb_field_at(prober->failure->problem.op, i)); ++i)
+    if (field->kind == TB_FIELD_WHOLE && field->offset != offsetof(tb_problem, seed) &&
+        !strstr(field->name, ".align"))
+      progress |= lower(prober, field->offset);
   return progress;
 }
 

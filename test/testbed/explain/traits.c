@@ -1,6 +1,7 @@
 #include "testbed/explain/traits.h"
 
 #include "base/arithmetic.h"
+#include "testbed/core/geometry.h"
 
 #include <string.h>
 
@@ -44,11 +45,27 @@ static bool unbatch(const trait *self, const tb_profile *profile, tb_problem *pr
   return true;
 }
 
-static bool unpad(const trait *self, const tb_profile *profile, tb_problem *problem) {
+/* The trait is that a leading dimension is rounded up further than the subject needs. */
+static bool unalign(const trait *self, const tb_profile *profile, tb_problem *problem) {
   tb_placement *place = field(self, problem);
-  const bool had = place->pad > 0 || place->align > profile->declared.alignment;
-  place->pad = 0;
-  place->align = TB_MIN(place->align, profile->declared.alignment);
+  if (place->align <= profile->declared.alignment) return false;
+  place->align = profile->declared.alignment;
+  return true;
+}
+
+static bool bring_near(const trait *self, const tb_profile *profile, tb_problem *problem) {
+  (void)self, (void)profile;
+  bool had = false;
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
+    const tb_storage storage = tb_storage_of(problem, operand);
+    tb_placement *place = &problem->place[operand];
+    if (TB_MAX(storage.span, storage.ld) * tb_type_bytes(storage.type) < 1 << 28 ||
+        place->pad + place->gap < 1 << 12)
+      continue;
+    place->pad %= 1 << 12;
+    place->gap %= 1 << 12;
+    had = true;
+  }
   return had;
 }
 
@@ -100,66 +117,20 @@ static bool plain_data(const trait *self, const tb_profile *profile, tb_problem 
          zero(self, profile, problem);
 }
 
+/* Besides these, each field that has a condition is a simplifying trait. */
 static const trait simplifying[] = {
-    {"with two threads at once", zero, FIELD(contended), 0},
-    {"in a graph", zero, FIELD(graph), 0},
-    {"after an earlier call on the same addresses", zero, FIELD(primed), 0},
-    {"when the call is repeated", zero, FIELD(repeats), 0},
-    {"with the caller's workspace", zero, FIELD(workspace), 0},
-    {"with stream-K", zero, FIELD(stream_k), 0},
-    {"with a forced split of k", zero, FIELD(split_k), 0},
-    {"with a tiling preset", zero, FIELD(tiling), 0},
-    {"with the user's epilogue", zero, FIELD(epilogue), 0},
-    {"with split math", zero, FIELD(math), 0},
-    {"with an activation in the first product", zero, FIELD(first.activation), 0},
-    {"with a bias in the first product", zero, FIELD(first.bias), 0},
-    {"with a scale on the first product's A", zero, FIELD(first.scale_a), 0},
-    {"with a scale on the first product's B", zero, FIELD(first.scale_b), 0},
-    {"when the first product's alpha is 0", to_one, FIELD(first.alpha), 0},
-    {"when the first product's alpha is not 1", to_one, FIELD(first.alpha), 1},
-    {"when products have their own sizes", zero, FIELD(own_sizes), 0},
-    {"when A is conjugated", zero, FIELD(conjugate_a), 0},
-    {"when B is conjugated", zero, FIELD(conjugate_b), 0},
-    {"when alpha is not real", zero, FIELD(alpha_i), 0},
-    {"when beta is not real", zero, FIELD(beta_i), 0},
-    {"when A's imaginary plane is padded or misaligned", zero, FIELD(other[TB_A]), 0},
-    {"when the other part's B is padded or misaligned", zero, FIELD(other[TB_B]), 0},
-    {"when C's imaginary plane is padded or misaligned", zero, FIELD(other[TB_C]), 0},
-    {"when D's imaginary plane is padded or misaligned", zero, FIELD(other[TB_D]), 0},
-    {"with an activation", zero, FIELD(activation), 0},
-    {"when a bias or scale is misaligned", zero, FIELD(vector_offset), 0},
-    {"with a bias in the scalar type", zero, FIELD(wide_bias), 0},
-    {"with a bias", zero, FIELD(bias), 0},
-    {"with a scale on A", zero, FIELD(scale_a), 0},
-    {"with a scale on B", zero, FIELD(scale_b), 0},
-    {"with scalars on the device", zero, FIELD(device_scalars), 0},
-    {"in a batch", unbatch, FIELD(batching), 0},
-    {"when B is A's memory", zero, FIELD(b_is_a), 0},
-    {"when C is not D", zero, FIELD(separate_c), 0},
-    {"when buffers touch unmapped pages", zero, FIELD(edge), 0},
-    {"with padding in A", unpad, FIELD(place[TB_A]), 0},
-    {"with padding in B", unpad, FIELD(place[TB_B]), 0},
-    {"with padding in C", unpad, FIELD(place[TB_C]), 0},
-    {"with padding in D", unpad, FIELD(place[TB_D]), 0},
-    {"when A is misaligned", zero, FIELD(place[TB_A].offset), 0},
-    {"when B is misaligned", zero, FIELD(place[TB_B].offset), 0},
-    {"when C is misaligned", zero, FIELD(place[TB_C].offset), 0},
-    {"when D is misaligned", zero, FIELD(place[TB_D].offset), 0},
-    {"with gaps between A's matrices", zero, FIELD(place[TB_A].gap), 0},
-    {"with gaps between B's matrices", zero, FIELD(place[TB_B].gap), 0},
-    {"with gaps between C's matrices", zero, FIELD(place[TB_C].gap), 0},
-    {"with gaps between D's matrices", zero, FIELD(place[TB_D].gap), 0},
-    {"when A's matrices are shared or interleaved", zero, FIELD(place[TB_A].spacing), 0},
-    {"when B's matrices are shared or interleaved", zero, FIELD(place[TB_B].spacing), 0},
-    {"when C's matrices are shared or interleaved", zero, FIELD(place[TB_C].spacing), 0},
-    {"when D's matrices are interleaved", zero, FIELD(place[TB_D].spacing), 0},
+    {"with data other than random small integers", plain_data, FIELD(data), 0},
+    {"with subnormal numbers", flip, FIELD(data), TB_DATA_SUBNORMAL},
+    {"with NaN or infinity in the data", flip, FIELD(data), TB_DATA_SPECIAL},
+    {"when beta is not 1", to_one, FIELD(beta), 1},
     {"when alpha is 0", to_one, FIELD(alpha), 0},
     {"when alpha is not 1", to_one, FIELD(alpha), 1},
-    {"when beta is not 0", zero, FIELD(beta), 0},
-    {"when beta is not 1", to_one, FIELD(beta), 1},
-    {"with NaN or infinity in the data", flip, FIELD(data), TB_DATA_SPECIAL},
-    {"with subnormal numbers", flip, FIELD(data), TB_DATA_SUBNORMAL},
-    {"with data other than random small integers", plain_data, FIELD(data), 0},
+    {"with a huge leading dimension or batch stride", bring_near, FIELD(place), 0},
+    {"when A's leading dimension is rounded up", unalign, FIELD(place[TB_A]), 0},
+    {"when B's leading dimension is rounded up", unalign, FIELD(place[TB_B]), 0},
+    {"when C's leading dimension is rounded up", unalign, FIELD(place[TB_C]), 0},
+    {"when D's leading dimension is rounded up", unalign, FIELD(place[TB_D]), 0},
+    {"in a batch", unbatch, FIELD(batching), 0},
 };
 
 static const trait contrasting[] = {
@@ -182,26 +153,27 @@ static const trait contrasting[] = {
     {"when k is not a multiple of 64", round_to_64, FIELD(k), 2},
 };
 
-const int tb_simplifying_traits = TB_COUNT(simplifying);
-const int tb_trait_count = TB_COUNT(simplifying) + TB_COUNT(contrasting);
-_Static_assert(TB_COUNT(simplifying) + TB_COUNT(contrasting) <= 8 * sizeof(tb_traits),
-               "each trait has a bit");
+const int tb_first_simplifying_trait = TB_COUNT(contrasting);
 
-static const trait *numbered(int index) {
-  return index < tb_simplifying_traits ? &simplifying[index] : &contrasting[index - tb_simplifying_traits];
+const char *tb_trait_remove(int index, const tb_profile *profile, tb_problem *problem) {
+  const int first_field = TB_COUNT(contrasting) + TB_COUNT(simplifying);
+  if (index < first_field) {
+    const trait *self = index < tb_first_simplifying_trait ? &contrasting[index]
+                                                           : &simplifying[index - tb_first_simplifying_trait];
+    return self->remove(self, profile, problem) ? self->condition : NULL;
+  }
+  const tb_field *row;
+  for (int i = 0; (row = tb_field_at(problem->op, i)); i++)
+    if (row->condition && index-- == first_field)
+      return tb_problem_reset(problem, row) ? row->condition : NULL;
+  return NULL;
 }
-
-bool tb_trait_remove(int index, const tb_profile *profile, tb_problem *problem) {
-  return numbered(index)->remove(numbered(index), profile, problem);
-}
-
-const char *tb_trait_condition(int index) { return numbered(index)->condition; }
 
 tb_traits tb_traits_of(const tb_problem *problem, const tb_profile *profile) {
   tb_traits traits = 0;
-  for (int index = 0; index < tb_trait_count; ++index) {
+  for (int index = 0; index < TB_TRAITS; ++index) {
     tb_problem scratch = *problem;
-    traits |= (tb_traits)tb_trait_remove(index, profile, &scratch) << index;
+    traits |= (tb_traits)(tb_trait_remove(index, profile, &scratch) != NULL) << index;
   }
   return traits;
 }

@@ -5,15 +5,15 @@
 #include "testbed/worker/protocol.h"
 
 typedef __uint128_t tb_traits; /* a bit for each */
+enum { TB_TRAITS = 8 * sizeof(tb_traits) };
 
-/* Traits are numbered from 0. Removing one of the first `tb_simplifying_traits` makes a problem plainer;
- * removing a later one only makes it different. */
-extern const int tb_simplifying_traits, tb_trait_count;
+/* Removing a trait from this number on makes a problem plainer. Removing an earlier one only makes it
+ * different. */
+extern const int tb_first_simplifying_trait;
 
-/* Returns whether the problem had it. The result may be outside the subject's domain. */
-bool tb_trait_remove(int index, const tb_profile *profile, tb_problem *problem);
-/* What follows "only": "with padding in A". */
-const char *tb_trait_condition(int index);
+/* Returns what a report says after "only", as "with padding in A"; NULL if the problem lacks the trait. The
+ * result may be outside the subject's domain. */
+const char *tb_trait_remove(int index, const tb_profile *profile, tb_problem *problem);
 /* Bit i is set where the problem has trait i. */
 tb_traits tb_traits_of(const tb_problem *problem, const tb_profile *profile);
 

@@ -35,42 +35,9 @@ tb_view tb_buffers_live(const tb_buffers *buffers, tb_operand operand, int64_t p
 
 /* ---- Arranging ---- */
 
-tilebed_problem tb_bare_problem(const tb_subject *subject, const tb_problem *problem,
-                                void *const data[TB_OPERANDS]) {
-  tb_storage s[TB_OPERANDS];
-  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
-    s[operand] = tb_storage_of(problem, operand);
-    if (problem->batching != TILEBED_STRIDED) s[operand].batch_stride = 0;
-    if (problem->interleaved) s[operand].layout = TILEBED_INTERLEAVED_32;
-  }
-  return (tilebed_problem){
-      .m = problem->m,
-      .n = problem->n,
-      .k = problem->k,
-      .a = {data[TB_A], s[TB_A].type, s[TB_A].layout, s[TB_A].ld, s[TB_A].batch_stride},
-      .b = {data[TB_B], s[TB_B].type, s[TB_B].layout, s[TB_B].ld, s[TB_B].batch_stride},
-      .c = {data[TB_C], s[TB_C].ld, s[TB_C].batch_stride},
-      .d = {data[TB_D], s[TB_D].type, s[TB_D].layout, s[TB_D].ld, s[TB_D].batch_stride},
-      .accumulator = problem->types.accumulator,
-      .alpha = &problem->alpha,
-      .beta = &problem->beta,
-      .activation = problem->activation,
-      .math = problem->math,
-      .batch = {.kind = problem->batching, .count = problem->count},
-      .choice = {.kernel = subject->handle && !subject->is_dispatcher ? subject->name : NULL,
-                 .tiling = problem->tiling,
-                 .split_k = (int32_t)problem->split_k,
-                 .stream_k = problem->stream_k}};
-}
-
 static bool is_read(const tb_buffers *buffers, tb_operand operand) {
   if (operand != TB_C) return operand != TB_D && tb_has_alpha(&buffers->problem);
   return tb_has_beta(&buffers->problem) || buffers->subject->declared.limits & TILEBED_READS_C;
-}
-
-bool tb_is_given(const tb_problem *problem, tb_part part, tb_operand operand) {
-  const bool is_middle = problem->family == TB_FUSED && operand == (part == TB_MAIN ? TB_A : TB_D);
-  return tb_owner_of(problem, operand) == operand && !is_middle;
 }
 
 static tilebed_status arrange_operand(tb_buffers *buffers, tb_operand operand) {
@@ -218,7 +185,7 @@ tilebed_status tb_buffers_arrange(tb_buffers *buffers, const tb_problem *given) 
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++)
     if (buffers->used[tb_owner_of(problem, operand)])
       data[operand] = tb_buffers_live(buffers, operand, 0).data;
-  buffers->args = tb_bare_problem(buffers->subject, problem, data);
+  buffers->args = tb_bare_arguments(problem, tb_forced_kernel(buffers->subject), data);
 
   tilebed_problem *args = &buffers->args;
   const tilebed_type scalar = tb_scalar_type(problem->types);
@@ -336,7 +303,7 @@ tilebed_status tb_buffers_collect(tb_buffers *buffers, void *result, tb_verdict 
     if (buffers->used[i]) TB_TRY(tb_tensor_collect(&buffers->tensors[i], result, &stray));
     if (!stray.found) continue;
     char name[64];
-    snprintf(name, sizeof name, "%s%s", names[i], tb_part_remark(buffers->problem.family, buffers->part));
+    snprintf(name, sizeof name, "%s%s", names[i], tb_op_of(&buffers->problem)->part_remarks[buffers->part]);
     report_stray(&buffers->tensors[i], name, stray.element, verdict);
   }
   return TILEBED_OK;

@@ -1,9 +1,9 @@
-/* A buffers: one part of a problem set out in memory, as guarded tensors and the tilebed_problem that points
- * at them. */
+/* One part of a problem set out in memory: its guarded tensors, and the arguments that point at them. */
 #ifndef TB_TESTBED_HARNESS_BUFFERS_H
 #define TB_TESTBED_HARNESS_BUFFERS_H
 
 #include "testbed/core/data.h"
+#include "testbed/core/subject.h"
 #include "testbed/core/verdict.h"
 
 /* The tensors that follow the four of tb_operand. */
@@ -40,7 +40,7 @@ void tb_buffers_close(tb_buffers *buffers);
 /* Lays its part of the problem out and builds its problem. Every operand then holds poison, until
  * tb_buffers_fill. */
 tilebed_status tb_buffers_arrange(tb_buffers *buffers, const tb_problem *given);
-/* These two come after that. The first gives the job's table of sizes, and the second the problem a
+/* These two come after that. The first gives the call's table of sizes, and the second the problem a
  * workspace. */
 tilebed_status tb_buffers_add_sizes(tb_buffers *buffers, tilebed_sizes *sizes);
 tilebed_status tb_buffers_add_workspace(tb_buffers *buffers, size_t bytes);
@@ -53,11 +53,5 @@ tilebed_status tb_buffers_collect(tb_buffers *buffers, void *result, tb_verdict 
 /* One product's matrix of an operand, as it was before the call: on the host, or in the subject's memory. */
 tb_view tb_buffers_image(const tb_buffers *buffers, tb_operand operand, int64_t product);
 tb_view tb_buffers_live(const tb_buffers *buffers, tb_operand operand, int64_t product);
-
-/* Whether a part's operand is the caller's memory: it is no other operand's, and not the middle matrix. */
-bool tb_is_given(const tb_problem *problem, tb_part part, tb_operand operand);
-/* A part's problem with the given operands, and no vector, table or workspace. It points into `problem`. */
-tilebed_problem tb_bare_problem(const tb_subject *subject, const tb_problem *problem,
-                                void *const data[TB_OPERANDS]);
 
 #endif

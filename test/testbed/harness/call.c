@@ -16,34 +16,34 @@ static tilebed_status await_tensors(const tb_subject *subject) {
 }
 
 /* Somebody else's kernel runs in the current context, and may use a stream of its own. */
-static tilebed_status call_foreign_on_gpu(const tb_subject *subject, const tb_job *job) {
+static tilebed_status call_foreign_on_gpu(const tb_subject *subject, const tb_call *call) {
   TB_TRY(await_tensors(subject));
   const tb_driver *driver = tb_gpu_driver(subject->device);
   CUcontext previous = tb_gpu_enter(subject->device);
-  tilebed_status status = tb_subject_run(subject, job);
+  tilebed_status status = tb_subject_run(subject, call);
   if (status == TILEBED_OK) status = tb_driver_status(driver, "cuCtxSynchronize", driver->cuCtxSynchronize());
   tb_gpu_leave(subject->device, previous);
   return status;
 }
 
-tilebed_status tb_call(const tb_subject *subject, const tb_job *job) {
+tilebed_status tb_run_and_wait(const tb_subject *subject, const tb_call *call) {
   tb_set_error("%s", "");
-  if (gpu_of(subject) && !subject->handle) return call_foreign_on_gpu(subject, job);
-  TB_TRY(tb_subject_run(subject, job));
-  return subject->device ? subject->device->calls->synchronize(subject->device, job->parts[TB_MAIN].stream)
+  if (gpu_of(subject) && !subject->handle) return call_foreign_on_gpu(subject, call);
+  TB_TRY(tb_subject_run(subject, call));
+  return subject->device ? subject->device->calls->synchronize(subject->device, call->parts[TB_MAIN].stream)
                          : TILEBED_OK;
 }
 
-static tilebed_status on_new_stream(const tb_subject *subject, tb_job job,
-                                    tilebed_status (*call)(const tb_subject *, const tb_job *)) {
-  if (!gpu_of(subject)) return call(subject, &job);
+static tilebed_status on_new_stream(const tb_subject *subject, tb_call call,
+                                    tilebed_status (*run)(const tb_subject *, const tb_call *)) {
+  if (!gpu_of(subject)) return run(subject, &call);
   const tb_driver *driver = tb_gpu_driver(subject->device);
   CUcontext previous = tb_gpu_enter(subject->device);
   CUstream stream;
   tilebed_status status = TB_CUDA(driver, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
   if (status == TILEBED_OK) {
-    job.parts[TB_MAIN].stream = stream;
-    status = call(subject, &job);
+    call.parts[TB_MAIN].stream = stream;
+    status = run(subject, &call);
     driver->cuStreamDestroy(stream);
   }
   tb_gpu_leave(subject->device, previous);
@@ -61,22 +61,22 @@ static tilebed_status launch_graph(const tb_driver *driver, CUgraph graph, CUstr
   return status;
 }
 
-static tilebed_status capture_and_launch(const tb_subject *subject, const tb_job *job) {
+static tilebed_status capture_and_launch(const tb_subject *subject, const tb_call *call) {
   const tb_driver *driver = tb_gpu_driver(subject->device);
-  TB_TRY(
-      TB_CUDA(driver, cuStreamBeginCapture, job->parts[TB_MAIN].stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
-  tilebed_status status = tb_subject_run(subject, job);
+  TB_TRY(TB_CUDA(driver, cuStreamBeginCapture, call->parts[TB_MAIN].stream,
+                 CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+  tilebed_status status = tb_subject_run(subject, call);
   CUgraph graph = NULL;
-  const CUresult ended = driver->cuStreamEndCapture(job->parts[TB_MAIN].stream, &graph);
+  const CUresult ended = driver->cuStreamEndCapture(call->parts[TB_MAIN].stream, &graph);
   if (status == TILEBED_OK) status = tb_driver_status(driver, "cuStreamEndCapture", ended);
-  if (status == TILEBED_OK) status = launch_graph(driver, graph, job->parts[TB_MAIN].stream);
+  if (status == TILEBED_OK) status = launch_graph(driver, graph, call->parts[TB_MAIN].stream);
   if (graph) driver->cuGraphDestroy(graph);
   return status;
 }
 
-tilebed_status tb_call_in_graph(const tb_subject *subject, const tb_job *job) {
+tilebed_status tb_run_in_graph(const tb_subject *subject, const tb_call *call) {
   TB_TRY(await_tensors(subject));
-  return on_new_stream(subject, *job, capture_and_launch);
+  return on_new_stream(subject, *call, capture_and_launch);
 }
 
 /* ---- Rivals ---- */
@@ -87,14 +87,14 @@ static void *keep_calling(void *argument) {
   tb_rival *rival = argument;
   rival->running = true;
   for (int calls = 0; calls < MOST_RIVAL_CALLS && rival->status == TILEBED_OK && !rival->stopping; calls++)
-    rival->status = on_new_stream(rival->subject, rival->job, tb_call);
+    rival->status = on_new_stream(rival->subject, rival->call, tb_run_and_wait);
   snprintf(rival->message, sizeof rival->message, "%s", tilebed_last_error());
   return NULL;
 }
 
-tilebed_status tb_rival_start(tb_rival *rival, const tb_subject *subject, const tb_job *job) {
+tilebed_status tb_rival_start(tb_rival *rival, const tb_subject *subject, const tb_call *call) {
   TB_TRY(await_tensors(subject));
-  *rival = (tb_rival){.subject = subject, .job = *job};
+  *rival = (tb_rival){.subject = subject, .call = *call};
   const int error = pthread_create(&rival->thread, NULL, keep_calling, rival);
   if (error) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "cannot start a thread: %s", strerror(error));
   while (!rival->running) sched_yield();

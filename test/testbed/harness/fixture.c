@@ -10,41 +10,38 @@ void tb_fixture_close(tb_fixture *fixture) {
   free(fixture->uncertainty.data);
 }
 
-tb_job tb_bare_job(const tb_problem *problem) {
-  return (tb_job){problem->family, .conjugate_a = problem->conjugate_a, .conjugate_b = problem->conjugate_b};
-}
-
 /* Exactly as many bytes as the plan asks for. If there can be no plan, the call itself will say why. */
 static tilebed_status add_workspace(tb_fixture *fixture) {
   tb_buffers *buffers = &fixture->parts[TB_MAIN];
   tilebed_plan *plan;
-  if (tb_job_plan(buffers->subject->handle, &fixture->job, &plan) != TILEBED_OK) return TILEBED_OK;
+  if (tb_op_of(&fixture->call)->run(buffers->subject->handle, &fixture->call, &plan) != TILEBED_OK)
+    return TILEBED_OK;
   const size_t bytes = tilebed_plan_describe(plan).workspace_bytes;
   tilebed_plan_destroy(plan);
   if (bytes) TB_TRY(tb_buffers_add_workspace(buffers, bytes));
-  fixture->job.parts[TB_MAIN] = buffers->args;
+  fixture->call.parts[TB_MAIN] = buffers->args;
   return TILEBED_OK;
 }
 
 tilebed_status tb_fixture_arrange(tb_fixture *fixture, const tb_problem *problem) {
-  fixture->job = tb_bare_job(problem);
+  fixture->call = tb_bare_call(problem);
   fixture->has_uncertainty = false;
-  for (int part = 0; part < tb_part_count(problem->family); part++) {
+  for (int part = 0; part < tb_op_of(problem)->parts; part++) {
     TB_TRY(tb_buffers_arrange(&fixture->parts[part], problem));
-    fixture->job.parts[part] = fixture->parts[part].args;
+    fixture->call.parts[part] = fixture->parts[part].args;
   }
-  if (problem->own_sizes) TB_TRY(tb_buffers_add_sizes(&fixture->parts[TB_MAIN], &fixture->job.sizes));
+  if (problem->own_sizes) TB_TRY(tb_buffers_add_sizes(&fixture->parts[TB_MAIN], &fixture->call.sizes));
   return problem->workspace ? add_workspace(fixture) : TILEBED_OK;
 }
 
 tilebed_status tb_fixture_send(tb_fixture *fixture) {
-  for (int part = 0; part < tb_part_count(fixture->job.family); part++)
+  for (int part = 0; part < tb_op_of(&fixture->call)->parts; part++)
     TB_TRY(tb_buffers_send(&fixture->parts[part]));
   return TILEBED_OK;
 }
 
 tilebed_status tb_fixture_reset(tb_fixture *fixture) {
-  for (int part = 0; part < tb_output_count(fixture->job.family); part++)
+  for (int part = 0; part < tb_op_of(&fixture->call)->outputs; part++)
     TB_TRY(tb_tensor_send(&fixture->parts[part].tensors[TB_D]));
   return TILEBED_OK;
 }
@@ -59,8 +56,8 @@ int64_t tb_result_bytes(const tb_fixture *fixture) {
 
 tilebed_status tb_fixture_collect(tb_fixture *fixture, tb_growable *result, tb_verdict *verdict) {
   const int64_t bytes = tb_result_bytes(fixture);
-  TB_TRY(tb_reserve(result, tb_output_count(fixture->job.family) * bytes, 1));
-  for (int part = 0; part < tb_part_count(fixture->job.family); part++)
+  TB_TRY(tb_reserve(result, tb_op_of(&fixture->call)->outputs * bytes, 1));
+  for (int part = 0; part < tb_op_of(&fixture->call)->parts; part++)
     TB_TRY(tb_buffers_collect(&fixture->parts[part], (char *)result->data + part * bytes, verdict));
   return TILEBED_OK;
 }

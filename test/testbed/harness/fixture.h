@@ -1,14 +1,14 @@
-/* A fixture: a whole problem in memory, as a buffers for each of its parts and the job that joins them. */
+/* A whole problem in memory: the buffers of each of its parts, and the call that joins them. */
 #ifndef TB_TESTBED_HARNESS_FIXTURE_H
 #define TB_TESTBED_HARNESS_FIXTURE_H
 
 #include "testbed/harness/buffers.h"
 
-typedef struct {
+typedef struct tb_fixture {
   tb_buffers parts[TB_PARTS];
-  tb_job job;
-  /* Where the first of two products is inexact, its rounding may go either way. Each element of the middle
-   * matrix may then be this far from the one in the second product's buffers. */
+  tb_call call;
+  /* Where an intermediate matrix is inexact, its rounding may go either way. Each of its elements may then be
+   * this far from the one that the main part holds as its A. */
   bool has_uncertainty;
   tb_growable uncertainty;
 } tb_fixture;
@@ -26,8 +26,5 @@ tilebed_status tb_fixture_collect(tb_fixture *fixture, tb_growable *result, tb_v
 tilebed_status tb_fixture_reset(tb_fixture *fixture);
 /* Of one plane of a result. */
 int64_t tb_result_bytes(const tb_fixture *fixture);
-
-/* The problem's job with no parts yet. */
-tb_job tb_bare_job(const tb_problem *problem);
 
 #endif

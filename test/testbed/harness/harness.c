@@ -4,9 +4,9 @@
 #include "simulator/simulator.h"
 #include "testbed/core/geometry.h"
 #include "testbed/harness/call.h"
-#include "testbed/harness/filling.h"
+
 #include "testbed/harness/judge.h"
-#include "testbed/projection.h"
+#include "testbed/harness/projection.h"
 
 #include <fenv.h>
 #include <float.h>
@@ -55,7 +55,7 @@ static int probe_modes(void) {
 }
 
 /* Each call of a problem has its own schedule, so a repeat on the simulator swaps early for late. */
-static tilebed_status call_subject(const tb_job *job, void *context) {
+static tilebed_status call_subject(const tb_call *call, void *context) {
   tb_harness *harness = context;
   tb_device *device = harness->subject.device;
   if (device && device->info.simulated)
@@ -63,7 +63,7 @@ static tilebed_status call_subject(const tb_job *job, void *context) {
   fesetenv(&harness->subject_modes);
   const int modes = probe_modes();
   const tilebed_status status =
-      (harness->problem->graph ? tb_call_in_graph : tb_call)(&harness->subject, job);
+      (harness->problem->graph ? tb_run_in_graph : tb_run_and_wait)(&harness->subject, call);
   if (probe_modes() != modes)
     tb_verdict_fail(harness->verdict, TB_CHECK_ENVIRONMENT,
                     "the call left the thread rounding differently, or flushing subnormals");
@@ -74,12 +74,20 @@ static tilebed_status call_subject(const tb_job *job, void *context) {
 static bool passing(const tb_harness *harness) { return harness->verdict->check == TB_PASSED; }
 
 static tilebed_status run_once(tb_harness *harness, tb_growable *result) {
-  const tilebed_status status = call_subject(&harness->fixture.job, harness);
+  const tilebed_status status = call_subject(&harness->fixture.call, harness);
   if (status != TILEBED_OK) tb_verdict_fail_call(harness->verdict, status);
   return passing(harness) ? tb_fixture_collect(&harness->fixture, result, harness->verdict) : TILEBED_OK;
 }
 
 /* ---- Problems that the host checks ---- */
+
+static tilebed_status fill(tb_harness *harness, tb_fixture *fixture) {
+  const tb_op_module *op = tb_op_of(&fixture->call);
+  if (op->parts > 1) TB_TRY(tb_buffers_fill(&fixture->parts[TB_OTHER]));
+  if (op->prepare) TB_TRY(op->prepare(fixture, &harness->judge.oracle, harness->verdict));
+  TB_TRY(tb_buffers_fill(&fixture->parts[TB_MAIN]));
+  return tb_fixture_send(fixture);
+}
 
 static tilebed_status run_and_repeat(tb_harness *harness) {
   tb_fixture *fixture = &harness->fixture;
@@ -102,9 +110,9 @@ static tilebed_status run_against_rival(tb_harness *harness) {
   tb_problem other = *harness->problem;
   other.seed ^= 1;
   TB_TRY(tb_fixture_arrange(&harness->rival, &other));
-  TB_TRY(tb_fixture_fill(&harness->rival, &harness->judge.oracle, harness->verdict));
+  TB_TRY(fill(harness, &harness->rival));
   tb_rival rival;
-  TB_TRY(tb_rival_start(&rival, &harness->subject, &harness->rival.job));
+  TB_TRY(tb_rival_start(&rival, &harness->subject, &harness->rival.call));
   const tilebed_status status = run_and_repeat(harness), rival_status = tb_rival_stop(&rival);
   if (rival_status != TILEBED_OK && passing(harness)) tb_verdict_fail_call(harness->verdict, rival_status);
   return status;
@@ -116,7 +124,7 @@ static tilebed_status run_guarded(tb_harness *harness) {
     TB_TRY(tb_fixture_send(&harness->fixture));
     TB_TRY(run_once(harness, &harness->first));
   }
-  if (passing(harness)) TB_TRY(tb_fixture_fill(&harness->fixture, &harness->judge.oracle, harness->verdict));
+  if (passing(harness)) TB_TRY(fill(harness, &harness->fixture));
   if (!passing(harness)) return TILEBED_OK;
   return harness->problem->contended ? run_against_rival(harness) : run_and_repeat(harness);
 }
@@ -136,7 +144,7 @@ static tilebed_status allocate_part(const tb_subject *subject, const tb_problem 
     data[operand] = (char *)memory[operand] + offset * bytes;
   }
   data[TB_C] = data[tb_owner_of(problem, TB_C)];
-  *args = tb_bare_problem(subject, problem, data);
+  *args = tb_bare_arguments(problem, tb_forced_kernel(subject), data);
   return TILEBED_OK;
 }
 
@@ -145,14 +153,14 @@ static tilebed_status run_projected(tb_harness *harness) {
   tb_device *device = harness->subject.device;
   tb_problem parts[TB_PARTS];
   void *memory[TB_PARTS][TB_OPERANDS] = {0};
-  tb_job job = tb_bare_job(problem);
+  tb_call call = tb_bare_call(problem);
   tilebed_status status = TILEBED_OK;
-  for (int part = 0; part < tb_part_count(problem->family) && status == TILEBED_OK; part++) {
+  for (int part = 0; part < tb_op_of(problem)->parts && status == TILEBED_OK; part++) {
     parts[part] = tb_problem_part(problem, (tb_part)part);
-    status = allocate_part(&harness->subject, &parts[part], (tb_part)part, memory[part], &job.parts[part]);
+    status = allocate_part(&harness->subject, &parts[part], (tb_part)part, memory[part], &call.parts[part]);
   }
   if (status == TILEBED_OK)
-    status = tb_projection_check(&harness->judge.oracle.reference, &job, (uint64_t)problem->seed,
+    status = tb_projection_check(&harness->judge.oracle.reference, &call, (uint64_t)problem->seed,
                                  problem->repeats, call_subject, harness, harness->verdict);
   for (tb_part part = TB_MAIN; part < TB_PARTS; part++)
     for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++)

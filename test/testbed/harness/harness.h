@@ -3,7 +3,7 @@
 #ifndef TB_TESTBED_HARNESS_HARNESS_H
 #define TB_TESTBED_HARNESS_HARNESS_H
 
-#include "testbed/core/problem.h"
+#include "testbed/core/subject.h"
 #include "testbed/core/verdict.h"
 
 typedef struct tb_harness tb_harness;

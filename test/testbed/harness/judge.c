@@ -64,7 +64,7 @@ static void report(const tb_buffers *buffers, tb_check check, const char *remark
   tb_verdict_fail(verdict, check,
                   "D(%" PRId64 ", %" PRId64 ")%s%s is %.*g, but should be %.*g%s%s; %" PRId64 " of %" PRId64
                   " elements are wrong",
-                  wrong->row, wrong->column, tb_part_remark(buffers->problem.family, buffers->part), batch,
+                  wrong->row, wrong->column, tb_op_of(&buffers->problem)->part_remarks[buffers->part], batch,
                   digits, wrong->got, digits, wrong->want, bound, remark, wrong->count, wrong->m * wrong->n);
 }
 
@@ -157,7 +157,7 @@ tilebed_status tb_judge_values(tb_judge *judge, const tb_fixture *fixture, char 
     tb_expectation expected;
     TB_TRY(tb_expect(&judge->oracle, fixture, p.index, &expected, verdict));
     TB_TRY(tb_reserve(&judge->got, p.m * p.n, sizeof(double)));
-    for (int plane = 0; plane < tb_output_count(fixture->job.family) && verdict->check == TB_PASSED; plane++)
+    for (int plane = 0; plane < tb_op_of(&fixture->call)->outputs && verdict->check == TB_PASSED; plane++)
       judge_matrix(&fixture->parts[plane], view_of(buffers, result + plane * plane_bytes, p), p,
                    plane_of(expected, plane * p.m * p.n), judge->got.data, &errors, verdict);
     if (verdict->check != TB_PASSED) return TILEBED_OK;
@@ -191,6 +191,6 @@ static void compare_runs(const tb_buffers *buffers, char *first, char *again, tb
 
 void tb_judge_repeat(const tb_fixture *fixture, char *first, char *again, tb_verdict *verdict) {
   const int64_t bytes = tb_result_bytes(fixture);
-  for (int plane = 0; plane < tb_output_count(fixture->job.family) && verdict->check == TB_PASSED; plane++)
+  for (int plane = 0; plane < tb_op_of(&fixture->call)->outputs && verdict->check == TB_PASSED; plane++)
     compare_runs(&fixture->parts[plane], first + plane * bytes, again + plane * bytes, verdict);
 }

@@ -4,14 +4,14 @@
 
 #include "reference/numbers.h"
 #include "testbed/core/geometry.h"
-#include "testbed/harness/sums.h"
+#include "testbed/harness/product.h"
 
 #include <math.h>
 
 void tb_oracle_close(tb_oracle *oracle) {
   tb_device *device = oracle->reference.device;
   if (oracle->device_values) device->calls->release(device, oracle->device_values);
-  const tb_growable all[] = {oracle->want, oracle->bound, oracle->typical, oracle->addend, oracle->spare};
+  const tb_growable all[] = {oracle->want, oracle->bound, oracle->typical, oracle->source, oracle->spare};
   for (size_t i = 0; i < TB_COUNT(all); i++) free(all[i].data);
 }
 
@@ -25,11 +25,11 @@ static void read_vector(const tb_product *p, int which, tilebed_axis axis, doubl
   tb_read_matrix(view, p->m, p->n, values);
 }
 
-/* want = factor * want + weight * addend, as s32 arithmetic gives it. */
+/* want = factor * want + weight * source, as s32 arithmetic gives it. */
 static void combine_words(const tb_product *p, double factor, double weight) {
   for (int64_t i = 0; i < p->elements; i++)
     p->want[i] = (int32_t)((uint32_t)(int32_t)factor * (uint32_t)(int32_t)p->want[i] +
-                           (uint32_t)(int32_t)weight * (uint32_t)(int32_t)p->addend[i]);
+                           (uint32_t)(int32_t)weight * (uint32_t)(int32_t)p->source[i]);
 }
 
 /* Turns the sums of magnitudes in `bound` into the errors of the sums themselves. */
@@ -45,17 +45,17 @@ static void bound_sums(const tb_product *p, bool inexact) {
   }
 }
 
-/* Multiplies by `factor`, or with `each` by the elements of `addend`. */
+/* Multiplies by `factor`, or with `each` by the elements of `source`. */
 static void multiply(const tb_product *p, double factor, bool each) {
   double *arrays[] = {p->want, p->bound, p->typical};
   for (size_t which = 0; which < TB_COUNT(arrays); which++)
     for (int64_t i = 0; arrays[which] && i < p->elements; i++) {
-      const double by = each ? p->addend[i] : factor;
+      const double by = each ? p->source[i] : factor;
       arrays[which][i] *= which == 0 ? by : fabs(by);
     }
 }
 
-static void add(const tb_product *p, double weight) {
+void tb_add_source(const tb_product *p, double weight) {
   const tb_precision precision = p->precision;
   const double worst = precision.epilogue + (precision.folds ? precision.worst : 0);
   const double typical = precision.epilogue + (precision.folds ? precision.typical : 0);
@@ -63,10 +63,10 @@ static void add(const tb_product *p, double weight) {
     combine_words(p, 1, weight);
     return;
   }
-  for (int64_t i = 0; i < p->elements; i++) p->want[i] += weight * p->addend[i];
-  for (int64_t i = 0; p->bound && i < p->elements; i++) p->bound[i] += worst * fabs(weight * p->addend[i]);
+  for (int64_t i = 0; i < p->elements; i++) p->want[i] += weight * p->source[i];
+  for (int64_t i = 0; p->bound && i < p->elements; i++) p->bound[i] += worst * fabs(weight * p->source[i]);
   for (int64_t i = 0; p->typical && i < p->elements; i++)
-    p->typical[i] += typical * fabs(weight * p->addend[i]);
+    p->typical[i] += typical * fabs(weight * p->source[i]);
 }
 
 static bool rounds_twice(const tb_buffers *buffers) {
@@ -78,16 +78,16 @@ static void allow_early_rounding(const tb_product *p, double weight) {
   const tb_format *d = tb_format_of(p->buffers->problem.types.d);
   const double unit = ldexp(1, -d->precision), least = d->integer ? 1 : ldexp(2 * unit, d->min_exponent);
   for (int64_t i = 0; i < p->elements; i++) {
-    const double product = fabs(p->want[i]) + p->bound[i], addend = fabs(weight * p->addend[i]);
-    p->bound[i] += fmax(product, addend) > d->highest ? INFINITY : unit * (product + addend) + least;
+    const double product = fabs(p->want[i]) + p->bound[i], source = fabs(weight * p->source[i]);
+    p->bound[i] += fmax(product, source) > d->highest ? INFINITY : unit * (product + source) + least;
   }
 }
 
-static void apply_linear_terms(const tb_product *p) {
+void tb_apply_real_terms(const tb_product *p) {
   const tb_problem *problem = &p->buffers->problem;
   const tb_data_plan *plan = &p->buffers->plan;
   if (plan->alpha != 1 && problem->types.d == TILEBED_S32) {
-    for (int64_t i = 0; i < p->elements; i++) p->addend[i] = 0;
+    for (int64_t i = 0; i < p->elements; i++) p->source[i] = 0;
     combine_words(p, plan->alpha, 0);
   } else if (plan->alpha != 1 && p->k > 0) {
     multiply(p, plan->alpha, false);
@@ -95,17 +95,17 @@ static void apply_linear_terms(const tb_product *p) {
   const tilebed_axis scales[] = {problem->scale_a, problem->scale_b};
   for (int i = 0; i < 2; i++)
     if (scales[i]) {
-      read_vector(p, TB_SCALE_A + i, scales[i], p->addend);
+      read_vector(p, TB_SCALE_A + i, scales[i], p->source);
       multiply(p, 1, true);
     }
   if (plan->beta != 0) {
-    tb_read_matrix(tb_buffers_image(p->buffers, TB_C, p->index), p->m, p->n, p->addend);
+    tb_read_matrix(tb_buffers_image(p->buffers, TB_C, p->index), p->m, p->n, p->source);
     if (p->bound && rounds_twice(p->buffers)) allow_early_rounding(p, plan->beta);
-    add(p, plan->beta);
+    tb_add_source(p, plan->beta);
   }
   if (problem->bias) {
-    read_vector(p, TB_BIAS, problem->bias, p->addend);
-    add(p, 1);
+    read_vector(p, TB_BIAS, problem->bias, p->source);
+    tb_add_source(p, 1);
   }
 }
 
@@ -126,39 +126,6 @@ static void activate(const tb_product *p) {
   }
 }
 
-/* ---- Complex scalars ---- */
-
-static double term(double weight, double value) { return weight == 0 ? 0 : weight * value; }
-
-/* Multiplies both planes by alpha; or where they are errors, finds the most that that makes of them. */
-static void rotate(const tb_product *p, double *values, bool are_errors) {
-  const tb_data_plan *plan = &p->buffers->plan;
-  const double real = are_errors ? fabs(plan->alpha) : plan->alpha,
-               imaginary = are_errors ? fabs(plan->alpha_i) : plan->alpha_i;
-  for (int64_t i = 0, area = p->m * p->n; values && i < area; i++) {
-    const double x = values[i], y = values[area + i];
-    values[i] = term(real, x) + term(imaginary, are_errors ? y : -y);
-    values[area + i] = term(real, y) + term(imaginary, x);
-  }
-}
-
-static void apply_complex_scalars(const tb_product *p) {
-  const tb_data_plan *plan = &p->buffers->plan;
-  const int64_t area = p->m * p->n;
-  rotate(p, p->want, false);
-  rotate(p, p->bound, true);
-  rotate(p, p->typical, true);
-  for (int times_i = 0; times_i < 2; times_i++) {
-    const double weight = times_i ? plan->beta_i : plan->beta;
-    if (weight == 0) continue;
-    for (int plane = 0; plane < 2; plane++)
-      tb_read_matrix(tb_buffers_image(&p->buffers[plane ^ times_i], TB_C, p->index), p->m, p->n,
-                     p->addend + plane * area);
-    for (int64_t i = 0; times_i && i < area; i++) p->addend[i] = -p->addend[i];
-    add(p, weight);
-  }
-}
-
 /* ---- A user's epilogue ---- */
 
 static tilebed_status evaluate(const tb_product *p, double *values) {
@@ -174,12 +141,12 @@ static tilebed_status evaluate(const tb_product *p, double *values) {
 
 /* Its argument is exact, but for the sign of a zero, so it is tried with both. */
 static tilebed_status apply_users_epilogue(const tb_product *p) {
-  for (int64_t i = 0; i < p->elements; i++) p->addend[i] = p->want[i] == 0 ? -p->want[i] : p->want[i];
+  for (int64_t i = 0; i < p->elements; i++) p->source[i] = p->want[i] == 0 ? -p->want[i] : p->want[i];
   TB_TRY(evaluate(p, p->want));
-  TB_TRY(evaluate(p, p->addend));
+  TB_TRY(evaluate(p, p->source));
   const bool integers = p->buffers->problem.types.d == TILEBED_S32;
   for (int64_t i = 0; i < p->elements; i++) {
-    const bool agree = p->want[i] == p->addend[i] || (isnan(p->want[i]) && isnan(p->addend[i]));
+    const bool agree = p->want[i] == p->source[i] || (isnan(p->want[i]) && isnan(p->source[i]));
     p->bound[i] = integers ? 0 : p->precision.epilogue * fabs(p->want[i]);
     if (!agree) p->want[i] = 0, p->bound[i] = INFINITY;
   }
@@ -188,14 +155,14 @@ static tilebed_status apply_users_epilogue(const tb_product *p) {
 
 /* ---- All of it ---- */
 
-/* A uncertainty about the middle matrix is an error of the second product's sums, and makes its terms larger.
+/* An uncertainty about the intermediate is an error of the second product's sums, and makes its terms larger.
  */
 static void add_uncertainties(const tb_product *p, const double *uncertainties) {
   const double growth = (1 + p->precision.worst) * (1 + p->precision.epilogue);
   for (int64_t i = 0; i < p->elements; i++) p->bound[i] += growth * uncertainties[i];
 }
 
-/* Where the middle matrix may or may not have overflowed, nothing is known of what follows from it. */
+/* Where the intermediate may or may not have overflowed, nothing is known of what follows from it. */
 static void excuse_unknowns(const tb_product *p, const double *uncertainties) {
   for (int64_t i = 0; i < p->elements; i++) {
     if (!isfinite(uncertainties[i])) p->want[i] = 0, p->bound[i] = INFINITY;
@@ -213,22 +180,23 @@ static tilebed_status expect(tb_product p, double *uncertainty, tb_expectation *
   const bool bounded = !buffers->plan.exact || problem->activation > TILEBED_RELU || rounds_twice(buffers);
   const bool inexact_sums = !buffers->plan.exact_sums || (!buffers->plan.exact && p.precision.folds);
   const bool statistical = tb_is_full_precision(problem->data) && p.precision.typical > 0 && p.k > 0 &&
-                           !problem->activation && problem->family != TB_FUSED && !rounds_twice(buffers);
+                           !problem->activation && !tb_op_of(problem)->has_intermediate &&
+                           !rounds_twice(buffers);
 
-  tb_growable *arrays[] = {&p.oracle->want, &p.oracle->bound, &p.oracle->typical, &p.oracle->addend};
+  tb_growable *arrays[] = {&p.oracle->want, &p.oracle->bound, &p.oracle->typical, &p.oracle->source};
   for (size_t i = 0; i < TB_COUNT(arrays); i++) TB_TRY(tb_reserve(arrays[i], p.elements, sizeof(double)));
   p.want = p.oracle->want.data;
   p.bound = bounded ? p.oracle->bound.data : NULL;
   p.typical = statistical ? p.oracle->typical.data : NULL;
-  p.addend = p.oracle->addend.data;
+  p.source = p.oracle->source.data;
 
   TB_TRY(tb_sum_products(&p, verdict));
   if (inexact_sums) TB_TRY(tb_sum_magnitudes(&p));
   if (bounded) bound_sums(&p, inexact_sums);
-  double *uncertainties = p.oracle->typical.data; /* which is free, for a fused problem has no RMS test */
+  double *uncertainties = p.oracle->typical.data; /* free, since it has no RMS test */
   if (uncertainty) TB_TRY(tb_sum_uncertainties(&p, uncertainty, uncertainties));
   if (uncertainty) add_uncertainties(&p, uncertainties);
-  (p.planes == 2 ? apply_complex_scalars : apply_linear_terms)(&p);
+  tb_op_of(problem)->apply_linear_terms(&p);
   activate(&p);
   if (uncertainty) excuse_unknowns(&p, uncertainties);
   if (problem->epilogue && p.elements) {
@@ -241,11 +209,11 @@ static tilebed_status expect(tb_product p, double *uncertainty, tb_expectation *
 
 tilebed_status tb_expect(tb_oracle *oracle, const tb_fixture *fixture, int64_t index,
                          tb_expectation *expected, tb_verdict *verdict) {
-  const tb_product p = {oracle, fixture->parts, tb_output_count(fixture->job.family), .index = index};
+  const tb_product p = {oracle, fixture->parts, tb_op_of(&fixture->call)->outputs, .index = index};
   return expect(p, fixture->has_uncertainty ? fixture->uncertainty.data : NULL, expected, verdict);
 }
 
-tilebed_status tb_expect_middle(tb_oracle *oracle, const tb_fixture *fixture, tb_expectation *expected,
-                                tb_verdict *verdict) {
+tilebed_status tb_expect_intermediate(tb_oracle *oracle, const tb_fixture *fixture, tb_expectation *expected,
+                                      tb_verdict *verdict) {
   return expect((tb_product){oracle, &fixture->parts[TB_OTHER], .planes = 1}, NULL, expected, verdict);
 }

@@ -15,11 +15,11 @@ typedef struct {
 } tb_expectation;
 
 /* Start from `{.reference = {.device = the subject's}}`. */
-typedef struct {
+typedef struct tb_oracle {
   tb_device_reference reference;
   void *device_values;
   int64_t device_capacity;
-  tb_growable want, bound, typical, addend, spare;
+  tb_growable want, bound, typical, source, spare;
 } tb_oracle;
 
 void tb_oracle_close(tb_oracle *oracle);
@@ -28,8 +28,8 @@ void tb_oracle_close(tb_oracle *oracle);
  * the verdict fails unless they equal the host's. */
 tilebed_status tb_expect(tb_oracle *oracle, const tb_fixture *fixture, int64_t index,
                          tb_expectation *expected, tb_verdict *verdict);
-/* The same for the first of two products. */
-tilebed_status tb_expect_middle(tb_oracle *oracle, const tb_fixture *fixture, tb_expectation *expected,
-                                tb_verdict *verdict);
+/* The same for the other part's D, where that is an intermediate. */
+tilebed_status tb_expect_intermediate(tb_oracle *oracle, const tb_fixture *fixture, tb_expectation *expected,
+                                      tb_verdict *verdict);
 
 #endif

@@ -1,4 +1,5 @@
-#include "testbed/harness/sums.h"
+/* The oracle's sums of products: by the host's reference, and where it is affordable by the device's too. */
+#include "testbed/harness/product.h"
 
 #include "reference/numbers.h"
 
@@ -10,7 +11,7 @@ enum {
   CROSS_CHECKED_ELEMENTS = 1 << 18
 };
 
-static tilebed_status on_host(bool done) {
+tilebed_status tb_host_status(bool done) {
   return done ? TILEBED_OK : TB_FAIL(TILEBED_OUT_OF_MEMORY, "the reference is out of memory");
 }
 
@@ -30,24 +31,17 @@ tilebed_status tb_device_values(const tb_product *p, double **values) {
 
 /* ---- Products ---- */
 
-static tb_planes planes_of(const tb_product *p, tb_operand operand, bool live) {
-  tb_view (*view_of)(const tb_buffers *, tb_operand, int64_t) = live ? tb_buffers_live : tb_buffers_image;
-  return (tb_planes){view_of(p->buffers, operand, p->index),
-                     view_of(p->buffers + p->planes - 1, operand, p->index)};
-}
-
-static tilebed_status sum(const tb_product *p, bool on_device, double *sums) {
-  tb_device_reference *reference = &p->oracle->reference;
-  const tb_planes a = planes_of(p, TB_A, on_device), b = planes_of(p, TB_B, on_device);
-  const tb_planes d = {tb_view_of_doubles(sums, p->n), tb_view_of_doubles(sums + p->m * p->n, p->n)};
-  if (p->planes == 1) {
-    const tb_reference_problem args = {p->m, p->n, p->k, a.real, b.real, .d = d.real, .alpha = 1};
-    return on_device ? tb_device_gemm(reference, &args) : on_host(tb_host_gemm(&args));
-  }
-  const tb_problem *problem = &p->buffers->problem;
-  const tb_reference_planar args = {
-      p->m, p->n, p->k, a, b, .d = d, problem->conjugate_a, problem->conjugate_b, .alpha = {1, 0}};
-  return on_device ? tb_device_planar(reference, &args, 1) : on_host(tb_host_planar(&args, 1));
+tilebed_status tb_sum_real(const tb_product *p, bool on_device, double *sums) {
+  tb_view (*view_of)(const tb_buffers *, tb_operand, int64_t) =
+      on_device ? tb_buffers_live : tb_buffers_image;
+  const tb_reference_problem args = {p->m,
+                                     p->n,
+                                     p->k,
+                                     view_of(p->buffers, TB_A, p->index),
+                                     view_of(p->buffers, TB_B, p->index),
+                                     .d = tb_view_of_doubles(sums, p->n),
+                                     .alpha = 1};
+  return on_device ? tb_device_gemm(&p->oracle->reference, &args) : tb_host_status(tb_host_gemm(&args));
 }
 
 static bool affords_cross_check(const tb_product *p) {
@@ -58,12 +52,12 @@ static bool affords_cross_check(const tb_product *p) {
 }
 
 tilebed_status tb_sum_products(const tb_product *p, tb_verdict *verdict) {
-  TB_TRY(sum(p, false, p->want));
+  TB_TRY(tb_op_of(&p->buffers->problem)->sum(p, false, p->want));
   if (!affords_cross_check(p)) return TILEBED_OK;
   tb_device *device = p->oracle->reference.device;
-  double *on_device, *sums = p->addend;
+  double *on_device, *sums = p->source;
   TB_TRY(tb_device_values(p, &on_device));
-  TB_TRY(sum(p, true, on_device));
+  TB_TRY(tb_op_of(&p->buffers->problem)->sum(p, true, on_device));
   TB_TRY(device->calls->copy(device, sums, on_device, (size_t)p->elements * sizeof(double)));
   for (int64_t i = 0; i < p->elements; i++)
     if (sums[i] != p->want[i] && !(isnan(sums[i]) && isnan(p->want[i]))) {
@@ -87,7 +81,7 @@ static tilebed_status add_magnitudes(const tb_product *p, tb_view a, tb_view b, 
   tb_read_matrix(b, p->k, p->n, of_b);
   for (int64_t i = 0; i < count; i++) of_a[i] = fabs(of_a[i]);
   const tb_view d = tb_view_of_doubles(sums, p->n);
-  return on_host(
+  return tb_host_status(
       tb_host_gemm(&(tb_reference_problem){p->m, p->n, p->k, tb_view_of_doubles(of_a, p->k),
                                            tb_view_of_doubles(of_b, p->n), d, d, 1, .beta = beta}));
 }

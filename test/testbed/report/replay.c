@@ -48,7 +48,7 @@ static void put_subject(const line *to, const tb_settings *settings, const char 
   if (settings->origin != TB_FROM_DISPATCHER && *subject != '-') put_word(to, subject);
 }
 
-/* With one job, the dispatcher's problems too come in order in one process. */
+/* With one call, the dispatcher's problems too come in order in one process. */
 static void put_sweep(const line *to, const tb_settings *settings, const tb_failure *failure) {
   put_option(to, "--level", tb_level_name(settings->level));
   put_number(to, "--seed", settings->seed);

@@ -111,3 +111,14 @@ void tb_builder_vary(tb_builder *builder) {
   if (tb_chance(builder, builder->target == TB_ON_HOST ? 15 : 40)) tb_builder_align(builder);
   if (tb_chance(builder, 12)) tb_builder_vary_epilogue(builder);
 }
+
+void tb_builder_add_part(tb_builder *builder) {
+  if (!tb_op_of(&builder->problem)->add_part) return;
+  tb_builder spare = *builder;
+  spare.random.state = tb_random_bits(&builder->random);
+  tb_drop_epilogue(&spare.problem);
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++)
+    spare.problem.place[operand] = (tb_placement){0};
+  tb_builder_vary(&spare);
+  tb_op_of(&builder->problem)->add_part(builder, &spare);
+}

@@ -10,7 +10,7 @@
 
 typedef enum { TB_ON_HOST, TB_ON_SIMULATOR, TB_ON_GPU, TB_TARGETS } tb_target;
 
-typedef struct {
+typedef struct tb_builder {
   const tb_subject *subject;
   tb_target target;
   tb_level level;
@@ -40,8 +40,7 @@ void tb_builder_vary(tb_builder *builder);
 void tb_builder_align(tb_builder *builder);
 void tb_builder_vary_epilogue(tb_builder *builder);
 void tb_drop_epilogue(tb_problem *problem);
-/* After the recipe: gives a fused or planar problem its other part, in the spirit of what the recipe chose.
- */
+/* After the recipe: fills in the second part of an operation that has one. */
 void tb_builder_add_part(tb_builder *builder);
 void tb_builder_legalize(tb_builder *builder);
 

@@ -12,7 +12,8 @@ static bool is_limited(const tb_builder *builder, tilebed_limit limit) {
 }
 
 static bool has_any_vectors(const tb_problem *problem) {
-  return tb_has_vectors(problem) || problem->first.scale_a || problem->first.scale_b || problem->first.bias;
+  const tb_problem other = tb_problem_part(problem, TB_OTHER);
+  return tb_has_vectors(problem) || tb_has_vectors(&other);
 }
 
 static void legalize_features(tb_builder *builder) {
@@ -27,13 +28,13 @@ static void legalize_features(tb_builder *builder) {
   if (!tb_has(builder, TILEBED_HAS_BIAS)) problem->bias = TILEBED_DEFAULT_AXIS;
   if (!tb_has(builder, TILEBED_HAS_ACTIVATION)) problem->activation = TILEBED_IDENTITY;
   if (words && problem->activation) problem->activation = TILEBED_RELU;
-  if (!problem->bias && !problem->first.bias) problem->wide_bias = false;
+  if (!problem->bias && !tb_problem_part(problem, TB_OTHER).bias) problem->wide_bias = false;
   if (!has_any_vectors(problem)) problem->vector_offset = 0;
   if (!tb_may_split_k(builder->subject, problem)) problem->split_k = problem->stream_k = 0;
   problem->separate_c &= tb_has(builder, TILEBED_HAS_SEPARATE_C);
   problem->device_scalars &= tb_has(builder, TILEBED_HAS_DEVICE_SCALARS);
   problem->contended &= tb_has(builder, TILEBED_HAS_THREAD_SAFETY);
-  problem->workspace &= ours && problem->family != TB_PLANAR;
+  problem->workspace &= ours && tb_op_of(problem)->takes_workspace;
   problem->graph &= ours && builder->target == TB_ON_GPU;
 }
 
@@ -42,7 +43,7 @@ static void legalize_data(tb_builder *builder) {
   const bool exponents = problem->data == TB_DATA_SCALED || problem->data == TB_DATA_SUBNORMAL;
   const bool narrow_d =
       tb_format_of(problem->types.d)->precision < tb_format_of(problem->types.accumulator)->precision;
-  const bool requantised = problem->family == TB_FUSED && tb_type_is_integer(problem->types.a);
+  const bool requantised = tb_op_of(problem)->has_intermediate && tb_type_is_integer(problem->types.a);
   if (requantised && tb_is_full_precision(problem->data)) problem->data = TB_DATA_UNIFORM;
   if ((exponents && (has_any_vectors(problem) || requantised)) ||
       (problem->data == TB_DATA_SUBNORMAL && is_limited(builder, TILEBED_ONLY_NORMAL)) ||
@@ -64,7 +65,7 @@ static void legalize_scalars(tb_builder *builder, tb_part part) {
   }
   /* BLAS says nothing of scalars that are NaN. */
   if (problem->data == TB_DATA_SPECIAL && problem->k > 0 && !d->integer && builder->subject->handle &&
-      problem->family == TB_PLAIN && tb_chance(builder, 8))
+      problem->op == TB_PLAIN_GEMM && tb_chance(builder, 8))
     *(tb_chance(builder, 50) ? &problem->alpha : &problem->beta) = NAN;
   if (problem->types.d == TILEBED_S32) {
     problem->alpha = rint(problem->alpha * (fabs(problem->alpha) < 1 ? 4 : 1));
@@ -74,8 +75,8 @@ static void legalize_scalars(tb_builder *builder, tb_part part) {
   if (problem->data == TB_DATA_UNIFORM && tb_type_is_integer(problem->types.a) && d->highest < INT32_MAX)
     problem->alpha =
         ldexp(problem->alpha, -7 - ilogb((double)problem->k + 1) / (problem->types.a == TILEBED_U8 ? 1 : 2));
-  /* So would sums over a middle matrix of 8-bit integers. */
-  else if (problem->family == TB_FUSED && part == TB_MAIN && d->integer && !problem->projected)
+  /* So would sums over an intermediate of 8-bit integers. */
+  else if (tb_op_of(problem)->has_intermediate && part == TB_MAIN && d->integer && !problem->projected)
     problem->alpha = ldexp(problem->alpha, -2 - ilogb((double)problem->k + 1) / 2);
   if (is_limited(builder, TILEBED_ONLY_ALPHA_ONE)) problem->alpha = 1;
   if (is_limited(builder, TILEBED_ONLY_BETA_ZERO)) problem->beta = 0;
@@ -173,7 +174,10 @@ static void legalize_part(tb_builder *whole, tb_part part) {
   builder.problem = tb_problem_part(&whole->problem, part);
   legalize_scalars(&builder, part);
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) legalize_placement(&builder, operand);
-  tb_problem_set_part(&whole->problem, part, &builder.problem);
+  if (tb_op_of(&whole->problem)->set_part)
+    tb_op_of(&whole->problem)->set_part(&whole->problem, part, &builder.problem);
+  else
+    whole->problem = builder.problem;
   whole->random = builder.random;
 }
 
@@ -186,6 +190,6 @@ void tb_builder_legalize(tb_builder *builder) {
   legalize_data(builder);
   const tb_storage a = tb_storage_of(problem, TB_A), b = tb_storage_of(problem, TB_B);
   problem->b_is_a &= a.type == b.type && a.lines == b.lines && a.length == b.length && !problem->interleaved;
-  for (int part = 0; part < tb_part_count(problem->family); part++) legalize_part(builder, (tb_part)part);
+  for (int part = 0; part < tb_op_of(problem)->parts; part++) legalize_part(builder, (tb_part)part);
   problem->epilogue = builder->subject->epilogue && tb_suits_epilogue(builder->subject, problem);
 }

@@ -1,10 +1,7 @@
 #include "testbed/sweep/builder.h"
 
 enum { FULL_OVER_GATE = 4 };
-enum {
-  PLAIN_RUNS = 8,
-  RUNS_IN_ROUND = 12
-}; /* the dispatcher's other runs are fused, interleaved or planar */
+enum { PLAIN_RUNS = 8, RUNS_IN_ROUND = 12 }; /* the other operations take turns for the rest */
 
 static tb_target target_of(const tb_subject *subject) {
   if (!subject->device) return TB_ON_HOST;
@@ -32,80 +29,23 @@ int64_t tb_sweep_length(const tb_subject *subject, tb_level level) {
 
 /* ---- What selects the code that runs ---- */
 
-static tb_types any_types(tb_random *random, int64_t run) {
-  static const tilebed_type inputs[] = {TILEBED_BF16, TILEBED_F32,  TILEBED_S8,  TILEBED_F16,
-                                        TILEBED_E4M3, TILEBED_TF32, TILEBED_F64, TILEBED_U8,
-                                        TILEBED_F16,  TILEBED_E5M2, TILEBED_S32};
-  const tilebed_type a = inputs[run % (int64_t)TB_COUNT(inputs)];
-  tb_types types;
-  do {
-    types = (tb_types){.a = a, .b = (tilebed_type)tb_random_between(random, 0, TB_LAST_TYPE)};
-    types.d = (tilebed_type)tb_random_between(random, 0, TB_LAST_TYPE);
-    if (a == TILEBED_F16 && tb_random_chance(random, 40)) types.accumulator = TILEBED_F16;
-    types = tb_types_with_defaults(types);
-  } while (tb_types_check(types) != TILEBED_OK);
-  return types;
-}
-
-static void choose_plain(tb_problem *problem, tb_random *random, int64_t run) {
-  static const tilebed_batching kinds[] = {TILEBED_SINGLE, TILEBED_GROUPED, TILEBED_STRIDED,
-                                           TILEBED_SINGLE, TILEBED_ARRAY,   TILEBED_SINGLE};
-  problem->types = any_types(random, run);
-  tb_set_layouts(problem, tb_random_between(random, 0, 7));
-  problem->batching = kinds[run % (int64_t)TB_COUNT(kinds)];
-  if (tb_random_chance(random, 30))
-    problem->tiling = (tilebed_tiling)tb_random_between(random, TILEBED_TILING_SMALL, TILEBED_TILING_WIDE);
-  if (problem->types.a == TILEBED_F32 && tb_random_chance(random, 50)) problem->math = TILEBED_MATH_SPLIT;
-}
-
-static void choose_planar(tb_problem *problem, tb_random *random, int64_t run) {
-  static const tilebed_type inputs[] = {TILEBED_F16, TILEBED_F32, TILEBED_BF16, TILEBED_F64};
-  static const tilebed_batching kinds[] = {TILEBED_ARRAY, TILEBED_SINGLE, TILEBED_STRIDED};
-  const tilebed_type input = inputs[run % (int64_t)TB_COUNT(inputs)];
-  const bool widens = tb_type_bytes(input) == 2 && tb_random_chance(random, 50);
-  problem->family = TB_PLANAR;
-  problem->types = tb_types_with_defaults((tb_types){.a = input, .d = widens ? TILEBED_F32 : input});
-  tb_set_layouts(problem, tb_random_between(random, 0, 7));
-  problem->conjugate_a = tb_random_chance(random, 50);
-  problem->conjugate_b = tb_random_chance(random, 50);
-  problem->batching = kinds[run % (int64_t)TB_COUNT(kinds)];
-}
-
-/* These share one combination of layouts. */
-static void choose_fused_or_interleaved(tb_problem *problem, int64_t run) {
-  static const struct {
-    tb_family family;
-    tilebed_type input, accumulator;
-    bool interleaved;
-  } kinds[] = {{TB_FUSED, TILEBED_F16, TILEBED_F32, false},  {TB_FUSED, TILEBED_S8, TILEBED_S32, true},
-               {TB_FUSED, TILEBED_BF16, TILEBED_F32, false}, {TB_PLAIN, TILEBED_S8, TILEBED_S32, true},
-               {TB_FUSED, TILEBED_S8, TILEBED_S32, false},   {TB_FUSED, TILEBED_F16, TILEBED_F16, false}};
-  const size_t at = (size_t)run % TB_COUNT(kinds);
-  problem->family = kinds[at].family;
-  problem->types =
-      tb_types_with_defaults((tb_types){.a = kinds[at].input, .accumulator = kinds[at].accumulator});
-  problem->interleaved = kinds[at].interleaved;
-  problem->b_layout = TILEBED_COLUMN_MAJOR;
-}
-
-static void choose_for_dispatcher(tb_problem *problem, uint64_t seed, int64_t run) {
+static tb_problem choose_for_dispatcher(uint64_t seed, int64_t run) {
   tb_random random = tb_random_from(seed, -1 - run);
   const int64_t round = run / RUNS_IN_ROUND, place = run % RUNS_IN_ROUND;
-  if (place < PLAIN_RUNS)
-    choose_plain(problem, &random, round * PLAIN_RUNS + place);
-  else if (place % 2)
-    choose_planar(problem, &random, 2 * round + (place - PLAIN_RUNS) / 2);
-  else
-    choose_fused_or_interleaved(problem, 2 * round + (place - PLAIN_RUNS) / 2);
+  int others = 1;
+  while (tb_op_modules[others + 1]) others++;
+  const int64_t turn = round * (RUNS_IN_ROUND - PLAIN_RUNS) + place - PLAIN_RUNS;
+  tb_problem problem = tb_plain_problem(place < PLAIN_RUNS ? TB_PLAIN_GEMM : 1 + (int)(turn % others));
+  tb_op_of(&problem)->choose(&problem, &random,
+                             place < PLAIN_RUNS ? round * PLAIN_RUNS + place : turn / others);
+  return problem;
 }
 
 static tilebed_batching choose_batching(tb_builder *builder) {
   static const uint32_t features[] = {[TILEBED_STRIDED] = TILEBED_HAS_STRIDED,
                                       [TILEBED_ARRAY] = TILEBED_HAS_ARRAY,
                                       [TILEBED_GROUPED] = TILEBED_HAS_GROUPED};
-  const tb_operation operation = builder->subject->operation;
-  if (operation == TB_GEMM_BATCHED || tb_batching_of(operation) > TILEBED_STRIDED)
-    return tb_batching_of(operation);
+  if (builder->subject->batching) return builder->subject->batching;
   const tilebed_batching kind = (tilebed_batching)tb_between(builder, TILEBED_STRIDED, TILEBED_GROUPED);
   return tb_has(builder, features[kind]) && tb_chance(builder, 40) ? kind : TILEBED_SINGLE;
 }
@@ -140,7 +80,7 @@ tb_problem tb_sweep_problem(const tb_subject *subject, tb_level level, uint64_t 
   tb_builder builder = {subject, target_of(subject), level, .random = tb_random_from(seed, index),
                         .problem = tb_problem_for(subject)};
   if (subject->is_dispatcher)
-    choose_for_dispatcher(&builder.problem, seed, index / TB_SWEEP_RUN);
+    builder.problem = choose_for_dispatcher(seed, index / TB_SWEEP_RUN);
   else
     choose_for_subject(&builder, seed, index);
   choose_tile(&builder);

@@ -3,7 +3,7 @@
 #ifndef TB_TESTBED_SWEEP_SWEEP_H
 #define TB_TESTBED_SWEEP_SWEEP_H
 
-#include "testbed/core/problem.h"
+#include "testbed/core/subject.h"
 
 typedef enum { TB_QUICK, TB_GATE, TB_FULL } tb_level;
 

@@ -60,7 +60,7 @@ static tilebed_status open_foreign(server *self, const char *name, tb_profile *p
 
 static tilebed_status add_epilogue(server *self) {
   const char *path = self->settings.epilogue;
-  TB_REQUIRE(tb_family_of(self->subject.operation) == TB_PLAIN, "%s takes no epilogue: only plain kernels do",
+  TB_REQUIRE(self->subject.op == TB_PLAIN_GEMM, "%s takes no epilogue: only plain kernels do",
              self->subject.name);
   if (!self->epilogue) TB_TRY(tb_read_text_file(path, TILEBED_MOST_EPILOGUE_BYTES, &self->epilogue));
   TB_REQUIRE(self->epilogue && self->epilogue[strspn(self->epilogue, " \t\r\n")],

@@ -163,11 +163,8 @@ static double time_limit(const tb_worker *worker, const tb_problem *problem) {
   double allowance = simulated ? 300 : on_gpu ? (worker->warm ? 30 : 60) : 10;
   if (settings->timeout) allowance = (double)settings->timeout;
   if (worker->has_hung) allowance /= 10; /* it has failed already, and may hang a hundred times more */
-  const double products = (double)problem->m *
-                          ((double)problem->n * (double)(problem->k + 16) +
-                           (double)problem->middle * (double)(problem->k + problem->n)) *
-                          tb_step_count(problem->family) * (double)TB_MAX(problem->count, 1) *
-                          (double)(problem->repeats + 1);
+  const double elements = (double)problem->m * (double)problem->n * (double)TB_MAX(problem->count, 1);
+  const double products = (tb_problem_flops(problem) / 2 + 16 * elements) * (double)(problem->repeats + 1);
   return allowance + products / (on_gpu && problem->projected ? 1e11 : 2e7);
 }
 

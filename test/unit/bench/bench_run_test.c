@@ -39,9 +39,9 @@ static tilebed_status run_peer(const tilebed_problem *problem, void *context) {
   const script *acts = context;
   if (acts->conduct == REFUSES) return TB_FAIL(TILEBED_UNSUPPORTED, "not today");
   const tb_operands *operands = &fixture.context.operands;
-  const tb_job *last = &operands->peer_sets[operands->count - 1];
+  const tb_call *last = &operands->peer_sets[operands->count - 1];
   if (acts->conduct == SKIPS_A_SET &&
-      problem->d.data == last->parts[tb_output_count(last->family) - 1].d.data)
+      problem->d.data == last->parts[tb_op_modules[last->op]->outputs - 1].d.data)
     return TILEBED_OK;
   tilebed_problem done = *problem;
   if (acts->conduct == SKIPS_BIAS) done.bias.data = NULL;
@@ -158,7 +158,7 @@ TEST(BenchRun, a_peer_takes_two_calls_for_a_fused_problem_and_four_for_a_planar_
          "fused,f16,tn,7,5,70,60\nfused,s8,ii,7,35,33,40,,,3,1\n"
          "planar,f16,cn,7,5,3,,2,array\nplanar,f32,th,7,5,3,,2,,-1,0.5\nplanar,f32,hc,7,5,3");
   for (size_t row = 0; row < fixture.workloads.count; row++) {
-    const bool fused = fixture.workloads.items[row].family == TB_FUSED;
+    const bool fused = tb_op_modules[fixture.workloads.items[row].op]->has_intermediate;
     fixture.peers[2].conduct = HONEST;
     const tb_bench_result result = measure(row);
     EXPECT_THAT(result.ours.status == TB_VERIFIED, "row %zu: %s", row, result.ours.note);

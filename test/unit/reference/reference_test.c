@@ -4,8 +4,9 @@
 #include "common/random.h"
 #include "common/shim.h"
 #include "plan/handle.h"
-#include "reference/device.h"
+#include "reference/b2b.h"
 #include "reference/numbers.h"
+#include "reference/planar.h"
 
 #include <complex.h>
 #include <math.h>

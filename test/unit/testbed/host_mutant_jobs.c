@@ -6,6 +6,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define IS(fault) (mutation == (fault))
 
@@ -114,19 +115,19 @@ static plane plane_of(const tilebed_problem *p, int64_t batch) {
                  (float)*p->beta};
 }
 
-static void multiply_planar(tb_job_mutation mutation, tb_job job, int64_t batch) {
-  const tilebed_problem *p = &job.parts[TB_MAIN];
+static void multiply_planar(tb_job_mutation mutation, tb_call call, int64_t batch) {
+  const tilebed_problem *p = &call.parts[TB_MAIN];
   if (IS(takes_the_real_ld_for_the_imaginary))
-    job.parts[TB_OTHER].b.ld = TB_MIN(p->b.ld, job.parts[TB_OTHER].b.ld);
-  const plane x = plane_of(p, batch), y = plane_of(&job.parts[TB_OTHER], batch);
-  const float a_sign = job.conjugate_a != IS(flips_the_conjugate_of_a) ? -1 : 1;
-  const float b_sign = job.conjugate_b != IS(flips_the_conjugate_of_b) ? -1 : 1;
+    call.parts[TB_OTHER].b.ld = TB_MIN(p->b.ld, call.parts[TB_OTHER].b.ld);
+  const plane x = plane_of(p, batch), y = plane_of(&call.parts[TB_OTHER], batch);
+  const float a_sign = call.conjugate_a != IS(flips_the_conjugate_of_a) ? -1 : 1;
+  const float b_sign = call.conjugate_b != IS(flips_the_conjugate_of_b) ? -1 : 1;
   const float beta_i = IS(conjugates_beta) ? -y.beta : y.beta;
   const bool adds = x.beta != 0 || (y.beta != 0 && !IS(takes_an_imaginary_beta_for_zero));
-  const int64_t m = own_size(mutation, job.sizes.m, batch, p->m),
-                n = own_size(mutation, job.sizes.n, batch, p->n);
-  const int64_t k = x.alpha == 0 && y.alpha == 0 ? 0 : own_size(mutation, job.sizes.k, batch, p->k);
-  if (IS(skips_a_product_without_k) && job.sizes.k && job.sizes.k[batch] == 0) return;
+  const int64_t m = own_size(mutation, call.sizes.m, batch, p->m),
+                n = own_size(mutation, call.sizes.n, batch, p->n);
+  const int64_t k = x.alpha == 0 && y.alpha == 0 ? 0 : own_size(mutation, call.sizes.k, batch, p->k);
+  if (IS(skips_a_product_without_k) && call.sizes.k && call.sizes.k[batch] == 0) return;
   for (int64_t i = 0; i < m; i++)
     for (int64_t j = 0; j < n; j++) {
       const float real = sum_of(x.a, x.b, i, j, k) - a_sign * b_sign * sum_of(y.a, y.b, i, j, k);
@@ -141,13 +142,14 @@ static void multiply_planar(tb_job_mutation mutation, tb_job job, int64_t batch)
 
 /* ---- As subjects ---- */
 
-static tilebed_status run(const tb_job *job, void *context) {
+static tilebed_status run(const tb_call *call, void *context) {
   const tb_job_mutation mutation = (tb_job_mutation)(uintptr_t)context;
-  const tilebed_problem *p = &job->parts[TB_MAIN];
+  const tilebed_problem *p = &call->parts[TB_MAIN];
   double middle[256];
-  if (job->family == TB_FUSED) multiply_fused(mutation, job->parts[TB_OTHER], *p, middle);
-  for (int64_t batch = 0; job->family == TB_PLANAR && batch < (p->batch.kind ? p->batch.count : 1); batch++)
-    multiply_planar(mutation, *job, batch);
+  if (tb_op_of(call)->has_intermediate) multiply_fused(mutation, call->parts[TB_OTHER], *p, middle);
+  for (int64_t batch = 0; tb_op_of(call)->outputs == 2 && batch < (p->batch.kind ? p->batch.count : 1);
+       batch++)
+    multiply_planar(mutation, *call, batch);
   return TILEBED_OK;
 }
 
@@ -173,11 +175,12 @@ tilebed_status tb_job_mutant(tb_job_subject which, tb_job_mutation mutation, tb_
       .tile_n = 16,
       .tile_k = 8};
   const tilebed_status status = tb_subject_foreign(&declared, NULL, subject);
-  subject->operation = fused ? TB_B2B_GEMM : which == planar_array ? TB_GEMM_PLANAR_ARRAY : TB_GEMM_PLANAR;
+  while (strcmp(tb_op_names[subject->op], fused ? "fused" : "planar") != 0) subject->op++;
+  if (which == planar_array) subject->batching = TILEBED_ARRAY;
   subject->interleaved = which == interleaved;
   subject->conjugate_a = which == planar_f16;
   subject->conjugate_b = which == planar_array;
-  subject->widest_middle = 256;
-  subject->run_job = run;
+  subject->widest_intermediate = 256;
+  subject->run_call = run;
   return status;
 }

@@ -1,5 +1,8 @@
 /* The host's complex product, as one real product twice as deep and twice as wide: an element x + iy of A
  * becomes the row (x y), and an element u + iv of B the block with the rows (u v) and (-v u). */
+#include "reference/planar.h"
+
+#include "reference/kernels/reference_planar.h"
 #include "reference/numbers.h"
 
 #include <stdlib.h>
@@ -74,4 +77,19 @@ bool tb_host_planar(const tb_reference_planar *problem, int64_t count) {
   }
   free(s.a);
   return done;
+}
+
+tilebed_status tb_device_planar(tb_device_reference *reference, const tb_reference_planar *p, int64_t count) {
+  const reference_planar_parameters parameters = {
+      .d = {{tb_view_in_bytes(p->d.real), p->m, p->n, count},
+            {tb_view_in_bytes(p->d.imaginary), p->m, p->n, count}},
+      .a = {tb_view_in_bytes(p->a.real), tb_view_in_bytes(p->a.imaginary)},
+      .b = {tb_view_in_bytes(p->b.real), tb_view_in_bytes(p->b.imaginary)},
+      .c = {tb_view_in_bytes(p->c.real), tb_view_in_bytes(p->c.imaginary)},
+      .k = p->alpha.real == 0 && p->alpha.imaginary == 0 ? 0 : p->k,
+      .alpha = {p->alpha.real, p->alpha.imaginary},
+      .beta = {p->beta.real, p->beta.imaginary},
+      .a_sign = p->conjugate_a ? -1 : 1,
+      .b_sign = p->conjugate_b ? -1 : 1};
+  return tb_reference_launch(reference, "reference_planar", &parameters, sizeof parameters);
 }

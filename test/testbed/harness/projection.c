@@ -1,6 +1,6 @@
 /* Every product here is one of the device's reference GEMM with a single column. All values are whole numbers
  * below 2^53, so f64 holds them exactly and the order of the sums does not matter. */
-#include "testbed/projection.h"
+#include "testbed/harness/projection.h"
 
 #include "base/arithmetic.h"
 #include "base/types.h"
@@ -31,13 +31,13 @@ typedef struct {
 
 typedef struct {
   tb_device_reference *reference;
-  const tb_job *job;
+  const tb_call *call;
   tb_types types;
   product parts[TB_PARTS];
   int64_t count; /* of the batch */
   bool positive; /* no value may be negative */
   uint64_t seed;
-  double *x, *bx, *middle, *want[TB_PARTS], *residual, *slices, *one; /* on the device */
+  double *x, *bx, *intermediate, *want[TB_PARTS], *residual, *slices, *one; /* on the device */
 } projection;
 
 static operand operand_of(const tilebed_problem *problem, tilebed_input input, bool is_b, int64_t rows,
@@ -67,22 +67,23 @@ static product product_of(const tilebed_problem *problem) {
       *problem->beta};
 }
 
-static tilebed_status describe(tb_device_reference *reference, const tb_job *job, uint64_t seed,
+static tilebed_status describe(tb_device_reference *reference, const tb_call *call, uint64_t seed,
                                projection *p) {
-  const tilebed_problem *chief = &job->parts[TB_MAIN];
-  TB_REQUIRE(chief->batch.kind <= TILEBED_STRIDED,
+  const tilebed_problem *main_part = &call->parts[TB_MAIN];
+  TB_REQUIRE(main_part->batch.kind <= TILEBED_STRIDED,
              "only single and strided problems are filled on the device");
-  *p = (projection){.reference = reference,
-                    .job = job,
-                    .types = {chief->a.type, chief->b.type, chief->d.type, chief->accumulator},
-                    .positive = chief->d.type == TILEBED_U8,
-                    .seed = seed};
-  for (int part = 0; part < tb_part_count(job->family); part++) {
-    p->parts[part] = product_of(&job->parts[part]);
-    p->positive |= job->parts[part].activation == TILEBED_RELU;
+  *p =
+      (projection){.reference = reference,
+                   .call = call,
+                   .types = {main_part->a.type, main_part->b.type, main_part->d.type, main_part->accumulator},
+                   .positive = main_part->d.type == TILEBED_U8,
+                   .seed = seed};
+  for (int part = 0; part < tb_op_of(call)->parts; part++) {
+    p->parts[part] = product_of(&call->parts[part]);
+    p->positive |= call->parts[part].activation == TILEBED_RELU;
   }
   p->count = p->parts[TB_MAIN].d.count;
-  if (job->family == TB_FUSED) p->parts[TB_MAIN].a.count = 0; /* the middle matrix is no input */
+  if (tb_op_of(call)->has_intermediate) p->parts[TB_MAIN].a.count = 0; /* the intermediate is no input */
   return TILEBED_OK;
 }
 
@@ -104,13 +105,13 @@ static tilebed_status fill_fully(const projection *p, operand to, int salt) {
   return fill(p, to, salt, (tb_device_pattern){.lowest = format->lowest, .choices = choices});
 }
 
-tilebed_status tb_fill_for_timing(tb_device_reference *reference, const tb_job *job, uint64_t seed) {
+tilebed_status tb_fill_for_timing(tb_device_reference *reference, const tb_call *call, uint64_t seed) {
   projection p;
-  TB_TRY(describe(reference, job, seed, &p));
-  for (int part = 0; part < tb_part_count(job->family); part++) {
+  TB_TRY(describe(reference, call, seed, &p));
+  for (int part = 0; part < tb_op_of(call)->parts; part++) {
     TB_TRY(fill_fully(&p, p.parts[part].a, "aA"[part]));
     TB_TRY(fill_fully(&p, p.parts[part].b, "bB"[part]));
-    if (p.parts[TB_MAIN].beta != 0 && part < tb_output_count(job->family))
+    if (p.parts[TB_MAIN].beta != 0 && part < tb_op_of(call)->outputs)
       TB_TRY(fill_fully(&p, p.parts[part].c, "cC"[part]));
   }
   return finish(&p);
@@ -124,17 +125,17 @@ static tilebed_status fill_with_units(const projection *p, operand to, int salt,
       (tb_device_pattern){.lowest = is_unsigned ? 0 : -1, .choices = 3 - is_unsigned, .period = period});
 }
 
-/* How many products of units a sum may have, and still be exact in the accumulator, the middle matrix and D.
+/* How many products of units a sum may have, and still be exact in the accumulator, the intermediate and D.
  */
 static tilebed_status count_terms(const projection *p, double *terms) {
-  const bool fused = p->job->family == TB_FUSED;
+  const bool chained = tb_op_of(p->call)->has_intermediate;
   const double beta = p->parts[TB_MAIN].beta;
-  const double alphas[] = {p->parts[TB_MAIN].alpha, fused ? p->parts[TB_OTHER].alpha : 1};
+  const double alphas[] = {p->parts[TB_MAIN].alpha, chained ? p->parts[TB_OTHER].alpha : 1};
   const int bits =
-      TB_MIN(tb_format_of(p->types.d)->precision, fused ? tb_format_of(p->types.a)->precision : 53);
+      TB_MIN(tb_format_of(p->types.d)->precision, chained ? tb_format_of(p->types.a)->precision : 53);
   const double limit = fmin(tb_precision_of(&(tb_subject){0}, p->types, 1).exact_sum, ldexp(1, bits) - 1);
   *terms = (limit - fabs(beta)) / fmax(fabs(alphas[0]), 1) / fmax(fabs(alphas[1]), 1);
-  *terms = floor(fused ? sqrt(*terms) : *terms / tb_part_count(p->job->family));
+  *terms = floor(chained ? sqrt(*terms) : *terms / tb_op_of(p->call)->parts);
   const bool whole = alphas[0] == rint(alphas[0]) && alphas[1] == rint(alphas[1]) && beta == rint(beta);
   TB_REQUIRE(*terms >= 1 && whole && !(p->positive && fmin(fmin(alphas[0], alphas[1]), beta) < 0),
              "alpha = %g and beta = %g do not keep a D of %s exact", alphas[0], beta,
@@ -146,12 +147,12 @@ static tilebed_status count_terms(const projection *p, double *terms) {
 static tilebed_status fill_inputs(const projection *p) {
   double terms;
   TB_TRY(count_terms(p, &terms));
-  for (int part = 0; part < tb_part_count(p->job->family); part++) {
+  for (int part = 0; part < tb_op_of(p->call)->parts; part++) {
     const product *x = &p->parts[part];
     const int64_t period = tb_divide_up(x->a.columns, (int64_t)terms);
     TB_TRY(fill_with_units(p, x->a, "aA"[part], period));
-    TB_TRY(
-        fill_with_units(p, x->b, "bB"[part], p -> job -> family == TB_FUSED && part == TB_MAIN ? period : 1));
+    TB_TRY(fill_with_units(p, x->b, "bB"[part],
+                           tb_op_of(p->call) -> has_intermediate &&part == TB_MAIN ? period : 1));
   }
   return TILEBED_OK;
 }
@@ -159,7 +160,7 @@ static tilebed_status fill_inputs(const projection *p) {
 /* D first, since C may be D. */
 static tilebed_status fill_outputs(const projection *p) {
   const tb_device_pattern poison = {.lowest = tb_type_is_integer(p->types.d) ? 99 : NAN, .choices = 1};
-  for (int part = 0; part < tb_output_count(p->job->family); part++) {
+  for (int part = 0; part < tb_op_of(p->call)->outputs; part++) {
     TB_TRY(fill(p, p->parts[part].d, 'd', poison));
     if (p->parts[TB_MAIN].beta != 0) TB_TRY(fill_with_units(p, p->parts[part].c, "cC"[part], 1));
   }
@@ -208,14 +209,15 @@ static tilebed_status multiply(const projection *p, double weight, operand matri
   return tb_device_gemm(p->reference, &whole);
 }
 
-/* to = alpha A (B x) + beta C x, or with `adds` + to itself. In a fused job, x goes through both Bs. */
+/* to = alpha A (B x) + beta C x, or with `adds` + to itself. Where there is an intermediate, x goes through
+ * both Bs. */
 static tilebed_status project_product(const projection *p, product x, bool adds, double *to) {
   tb_view bx = column_at(p->bx, x.b.rows);
   TB_TRY(multiply(p, 1, x.b, column_at(p->x, 0), NULL, p->bx));
-  if (p->job->family == TB_FUSED) {
+  if (tb_op_of(p->call)->has_intermediate) {
     const product *first = &p->parts[TB_OTHER];
-    TB_TRY(multiply(p, first->alpha, first->b, bx, NULL, p->middle));
-    bx = column_at(p->middle, first->b.rows);
+    TB_TRY(multiply(p, first->alpha, first->b, bx, NULL, p->intermediate));
+    bx = column_at(p->intermediate, first->b.rows);
     x.a = first->a;
   }
   TB_TRY(multiply(p, x.alpha, x.a, bx, adds ? to : NULL, to));
@@ -228,11 +230,12 @@ static tilebed_status project_inputs(const projection *p) {
                 one = {column_at(p->one, 0), 1, 1, 1};
   TB_TRY(fill(p, x, 'x', (tb_device_pattern){.lowest = 1, .choices = X_CHOICES}));
   TB_TRY(fill(p, one, '1', (tb_device_pattern){.lowest = 1, .choices = 1}));
-  if (p->job->family != TB_PLANAR) return project_product(p, p->parts[TB_MAIN], false, p->want[TB_MAIN]);
-  for (int step = 0; step < tb_step_count(TB_PLANAR); step++) {
+  const tb_op_module *op = tb_op_of(p->call);
+  if (op->has_intermediate) return project_product(p, p->parts[TB_MAIN], false, p->want[TB_MAIN]);
+  for (int step = 0, each = op->steps / op->outputs; step < op->steps; step++) {
     double scalars[2];
-    const tilebed_problem problem = tb_job_step(p->job, step, scalars);
-    TB_TRY(project_product(p, product_of(&problem), step % 2, p->want[step / 2]));
+    const tilebed_problem problem = op->step(p->call, step, scalars);
+    TB_TRY(project_product(p, product_of(&problem), step % each, p->want[step / each]));
   }
   return TILEBED_OK;
 }
@@ -258,7 +261,7 @@ static tilebed_status verify(const projection *p, int part, double *chunk, int64
 }
 
 typedef struct {
-  tilebed_status (*run)(const tb_job *job, void *context);
+  tilebed_status (*run)(const tb_call *call, void *context);
   void *context;
   int64_t repeats;
 } runs;
@@ -270,32 +273,34 @@ static tilebed_status run_and_verify(const projection *p, runs r, double *chunk,
     TB_TRY(fill_outputs(p));
     if (run == 0) TB_TRY(project_inputs(p));
     TB_TRY(finish(p));
-    tilebed_status status = r.run(p->job, r.context);
-    if (status == TILEBED_OK) status = device->calls->synchronize(device, p->job->parts[TB_MAIN].stream);
+    tilebed_status status = r.run(p->call, r.context);
+    if (status == TILEBED_OK) status = device->calls->synchronize(device, p->call->parts[TB_MAIN].stream);
     if (status != TILEBED_OK) tb_verdict_fail_call(verdict, status);
-    for (int part = 0; part < tb_output_count(p->job->family) && verdict->check == TB_PASSED; part++)
+    for (int part = 0; part < tb_op_of(p->call)->outputs && verdict->check == TB_PASSED; part++)
       TB_TRY(verify(p, part, chunk, run, verdict));
   }
   return TILEBED_OK;
 }
 
-tilebed_status tb_projection_check(tb_device_reference *reference, const tb_job *job, uint64_t seed,
-                                   int64_t repeats, tilebed_status (*run)(const tb_job *job, void *context),
+tilebed_status tb_projection_check(tb_device_reference *reference, const tb_call *call, uint64_t seed,
+                                   int64_t repeats, tilebed_status (*run)(const tb_call *call, void *context),
                                    void *context, tb_verdict *verdict) {
   *verdict = (tb_verdict){.check = TB_PASSED};
   projection p;
-  TB_TRY(describe(reference, job, seed, &p));
-  const tilebed_problem *chief = &job->parts[TB_MAIN];
-  const int64_t rows = chief->m * p.count, depth = TB_MAX(chief->k, p.parts[TB_OTHER].b.rows) * p.count;
+  TB_TRY(describe(reference, call, seed, &p));
+  const tilebed_problem *main_part = &call->parts[TB_MAIN];
+  const int64_t rows = main_part->m * p.count,
+                depth = TB_MAX(main_part->k, p.parts[TB_OTHER].b.rows) * p.count;
   tb_device *device = reference->device;
   void *memory;
   TB_TRY(device->calls->allocate(
-      device, (size_t)(1 + chief->n + 2 * depth + 3 * rows + 2 * BUSY_THREADS) * sizeof(double), &memory));
+      device, (size_t)(1 + main_part->n + 2 * depth + 3 * rows + 2 * BUSY_THREADS) * sizeof(double),
+      &memory));
   p.one = memory;
   p.x = p.one + 1;
-  p.bx = p.x + chief->n;
-  p.middle = p.bx + depth;
-  p.want[TB_MAIN] = p.middle + depth;
+  p.bx = p.x + main_part->n;
+  p.intermediate = p.bx + depth;
+  p.want[TB_MAIN] = p.intermediate + depth;
   p.want[TB_OTHER] = p.want[TB_MAIN] + rows;
   p.residual = p.want[TB_OTHER] + rows;
   p.slices = p.residual + rows;

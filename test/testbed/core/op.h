@@ -1,0 +1,99 @@
+/* An operation as the testbed and the benchmark see it: one file in testbed/ops, and one row of its table.
+ *
+ * Every operation is held as one or two parts, each of which looks like a plain GEMM. So the code that lays
+ * out, fills and judges plain GEMMs serves them all. The main part has the stream, the choice and the
+ * workspace. */
+#ifndef TB_TESTBED_CORE_OP_H
+#define TB_TESTBED_CORE_OP_H
+
+#include "config/config.h"
+#include "testbed/core/problem.h"
+
+/* The arguments of one call: a problem bound to memory. Every type is filled in, and so are alpha and beta
+ * unless they are on the device. */
+typedef struct {
+  int op;
+  tilebed_problem parts[TB_PARTS];
+  bool conjugate_a, conjugate_b;
+  tilebed_sizes sizes;
+} tb_call;
+
+enum { TB_MOST_STEPS = 4 };
+
+struct tb_builder;
+struct tb_fixture;
+struct tb_oracle;
+struct tb_product;
+struct tb_verdict;
+
+/* The functions marked optional may be NULL. */
+typedef struct {
+
+  bool (*has_kernel)(const tb_config *config); /* the plain GEMM has the kernels that no other claims */
+
+  /* ---- Fields ---- */
+  const tb_field *fields; /* besides those of every problem; they end with a zeroed one */
+  uint32_t features;      /* the tilebed_feature bits that it can have */
+  bool takes_workspace;
+  /* Optional: the operation's own rules. `subject` is NULL to ask only whether the problem is sound. */
+  tilebed_status (*check)(const tb_subject *subject, const tb_problem *problem);
+
+  /* ---- Tensors ---- */
+  int parts;
+  int outputs;           /* how many parts, from the first, have a D that the caller sees */
+  bool has_intermediate; /* the other part's D is the main part's A, and is not the caller's memory */
+  const char *part_remarks[TB_PARTS]; /* what follows an operand's name in a message */
+  /* Where there are two parts: one of them as a plain problem, and taking back its scalars and placements. */
+  tb_problem (*part)(const tb_problem *problem, tb_part part);
+  void (*set_part)(tb_problem *problem, tb_part part, const tb_problem *from);
+
+  /* ---- Running ---- */
+  /* Calls the library; or where `plan` is not NULL, makes a plan instead. */
+  tilebed_status (*run)(tilebed_handle *handle, const tb_call *call, tilebed_plan **plan);
+  /* The plain GEMMs that another library needs for it, which also give its FLOPs. A step may point into
+   * `scalars`. alpha and beta must be real. Each output's steps are adjacent, and the later ones add to it.
+   */
+  int steps;
+  tilebed_problem (*step)(const tb_call *call, int step, double scalars[2]);
+
+  /* ---- Reference and error bound ---- */
+  /* Optional: runs once the other part has its data, and before the main part gets its own. */
+  tilebed_status (*prepare)(struct tb_fixture *fixture, struct tb_oracle *oracle, struct tb_verdict *verdict);
+  /* The sums of products in f64, for each output, by the host's reference or the device's. */
+  tilebed_status (*sum)(const struct tb_product *product, bool on_device, double *sums);
+  /* Applies the scalars, C and the vectors to the sums and to their error bounds. */
+  void (*apply_linear_terms)(const struct tb_product *product);
+
+  /* ---- Sweep ---- */
+  /* The types, layouts and batching of the dispatcher's run number `run` of this operation. */
+  void (*choose)(tb_problem *problem, tb_random *random, int64_t run);
+  /* Where there are two parts: fills in the other one after a recipe. `spare` holds more random choices. */
+  void (*add_part)(struct tb_builder *builder, struct tb_builder *spare);
+} tb_op_module;
+
+/* Both end with NULL. The first is the plain GEMM, which alone takes a tiling, a split of k or a user's
+ * epilogue. */
+extern const tb_op_module *const tb_op_modules[];
+extern const char *const tb_op_names[];
+enum { TB_PLAIN_GEMM = 0 };
+
+/* Of a pointer to a problem, a call or a subject. */
+#define tb_op_of(holder) tb_op_modules[(holder)->op]
+
+int tb_op_of_kernel(const tb_config *config);
+
+/* One part as a plain problem, with its own sizes, scalars, epilogue and placements in the usual fields. */
+tb_problem tb_problem_part(const tb_problem *problem, tb_part part);
+/* Whether an operand of a part is the caller's memory: it is no other operand's, and no intermediate. */
+bool tb_is_given(const tb_problem *problem, tb_part part, tb_operand operand);
+
+double tb_problem_flops(const tb_problem *problem);
+/* The least that must cross the memory bus: each input read once, and each output written once. */
+double tb_problem_bytes(const tb_problem *problem);
+
+/* A part's arguments with the given operands, and no vector, table or workspace. They point into `part`. */
+tilebed_problem tb_bare_arguments(const tb_problem *part, const char *kernel, void *const data[TB_OPERANDS]);
+/* The problem's call with no parts yet. */
+tb_call tb_bare_call(const tb_problem *problem);
+
+#endif

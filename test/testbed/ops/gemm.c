@@ -1,0 +1,59 @@
+/* The plain GEMM: D = activation(alpha scale_a scale_b A B + beta C + bias). */
+#include "testbed/harness/product.h"
+#include "testbed/sweep/builder.h"
+
+static tilebed_status run(tilebed_handle *handle, const tb_call *call, tilebed_plan **plan) {
+  return plan ? tilebed_plan_create(handle, call->parts, plan) : tilebed_gemm(handle, call->parts);
+}
+
+static tilebed_problem step_of(const tb_call *call, int step, double scalars[2]) {
+  (void)step, (void)scalars;
+  return call->parts[TB_MAIN];
+}
+
+static tb_types any_types(tb_random *random, int64_t run) {
+  static const tilebed_type inputs[] = {TILEBED_BF16, TILEBED_F32,  TILEBED_S8,  TILEBED_F16,
+                                        TILEBED_E4M3, TILEBED_TF32, TILEBED_F64, TILEBED_U8,
+                                        TILEBED_F16,  TILEBED_E5M2, TILEBED_S32};
+  const tilebed_type a = inputs[run % (int64_t)TB_COUNT(inputs)];
+  tb_types types;
+  do {
+    types = (tb_types){.a = a, .b = (tilebed_type)tb_random_between(random, 0, TB_LAST_TYPE)};
+    types.d = (tilebed_type)tb_random_between(random, 0, TB_LAST_TYPE);
+    if (a == TILEBED_F16 && tb_random_chance(random, 40)) types.accumulator = TILEBED_F16;
+    types = tb_types_with_defaults(types);
+  } while (tb_types_check(types) != TILEBED_OK);
+  return types;
+}
+
+static void choose(tb_problem *problem, tb_random *random, int64_t run) {
+  static const tilebed_batching kinds[] = {TILEBED_SINGLE, TILEBED_GROUPED, TILEBED_STRIDED,
+                                           TILEBED_SINGLE, TILEBED_ARRAY,   TILEBED_SINGLE};
+  if (run % 13 == 12) {
+    problem->types = tb_types_with_defaults((tb_types){.a = TILEBED_S8});
+    problem->interleaved = true;
+    problem->b_layout = TILEBED_COLUMN_MAJOR;
+    return;
+  }
+  problem->types = any_types(random, run);
+  tb_set_layouts(problem, tb_random_between(random, 0, 7));
+  problem->batching = kinds[run % (int64_t)TB_COUNT(kinds)];
+  if (tb_random_chance(random, 30))
+    problem->tiling = (tilebed_tiling)tb_random_between(random, TILEBED_TILING_SMALL, TILEBED_TILING_WIDE);
+  if (problem->types.a == TILEBED_F32 && tb_random_chance(random, 50)) problem->math = TILEBED_MATH_SPLIT;
+}
+
+const tb_op_module tb_gemm_module = {
+    .fields = (const tb_field[]){{0}},
+    .features = ~0u,
+    .takes_workspace = true,
+    .parts = 1,
+    .outputs = 1,
+    .part_remarks = {""},
+    .run = run,
+    .steps = 1,
+    .step = step_of,
+    .sum = tb_sum_real,
+    .apply_linear_terms = tb_apply_real_terms,
+    .choose = choose,
+};

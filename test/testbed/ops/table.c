@@ -1,0 +1,12 @@
+/* The testbed's operations: each one's name in replay lines and problem files, and its module. */
+#include "testbed/core/op.h"
+
+#define OPERATIONS(X) X("gemm", tb_gemm_module) X("fused", tb_b2b_module) X("planar", tb_planar_module)
+
+#define DECLARATION(name, module) extern const tb_op_module module;
+#define MODULE(name, module) &module,
+#define NAME(name, module) name,
+
+OPERATIONS(DECLARATION)
+const tb_op_module *const tb_op_modules[] = {OPERATIONS(MODULE) NULL};
+const char *const tb_op_names[] = {OPERATIONS(NAME) NULL};
