@@ -1,11 +1,12 @@
 #include "reference/device.h"
 
 #include "base/error.h"
-#include "base/types.h"
+#include "compile/user_epilogue.h"
 #include "reference/kernels/reference_parameters.h"
 #include "reference/numbers.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 extern const tb_sources tb_reference_sources;
@@ -20,6 +21,10 @@ reference_view tb_view_in_bytes(tb_view view) {
                           view.row_jump * bytes,
                           view.column_jump * bytes,
                           (int)view.type};
+}
+
+tilebed_status tb_host_status(bool done) {
+  return done ? TILEBED_OK : TB_FAIL(TILEBED_OUT_OF_MEMORY, "the reference is out of memory");
 }
 
 /* A thread for each element, up to as many as fill a GPU. The simulator pays for each thread that it starts.
@@ -54,6 +59,7 @@ tilebed_status tb_reference_launch(tb_device_reference *reference, const char *n
 
 tilebed_status tb_device_gemm_batched(tb_device_reference *reference, const tb_reference_problem *problem,
                                       int64_t count) {
+  if (!reference->device) return tb_host_status(tb_host_gemm_batched(problem, count));
   const reference_gemm_parameters parameters = {
       .d = {tb_view_in_bytes(problem->d), problem->m, problem->n, count},
       .a = tb_view_in_bytes(problem->a),
@@ -73,16 +79,14 @@ tilebed_status tb_device_gemm(tb_device_reference *reference, const tb_reference
 
 static tilebed_status load_epilogue(tb_device *device, const char *source, tilebed_type scalar,
                                     const tb_kernel **kernel) {
-  tb_source files[tb_reference_sources.count];
-  for (size_t i = 0; i < tb_reference_sources.count; i++) {
-    files[i] = tb_reference_sources.files[i];
-    if (strcmp(files[i].name, "reference_users_source.h") == 0) files[i].text = source;
-  }
-  tb_program program = {.file = "reference_epilogue.c",
-                        .entry = "reference_epilogue",
-                        .overlay = {files, tb_reference_sources.count}};
-  snprintf(program.defines, sizeof program.defines, "SCALAR=%s", tb_type_name(scalar));
-  return device->calls->load(device, &program, (tb_block_shape){.threads = REFERENCE_THREADS}, kernel);
+  tb_program program = {
+      .file = "reference_epilogue.c", .entry = "reference_epilogue", .overlay = tb_reference_sources};
+  void *memory;
+  TB_TRY(tb_program_add_epilogue(&program, source, scalar, &memory));
+  const tilebed_status status =
+      device->calls->load(device, &program, (tb_block_shape){.threads = REFERENCE_THREADS}, kernel);
+  free(memory);
+  return status;
 }
 
 tilebed_status tb_device_epilogue(tb_device_reference *reference, tilebed_epilogue epilogue,
@@ -97,6 +101,10 @@ tilebed_status tb_device_epilogue(tb_device_reference *reference, tilebed_epilog
 
 tilebed_status tb_device_fill(tb_device_reference *reference, tb_view view, int64_t rows, int64_t columns,
                               int64_t count, tb_device_pattern pattern) {
+  if (!reference->device) {
+    tb_host_fill(view, rows, columns, count, pattern);
+    return TILEBED_OK;
+  }
   const reference_fill_parameters parameters = {.to = {tb_view_in_bytes(view), rows, columns, count},
                                                 .seed = pattern.seed,
                                                 .lowest = pattern.lowest,

@@ -6,7 +6,8 @@
 #include "reference/gemm.h"
 #include "reference/kernels/reference_parameters.h"
 
-/* Start from `{.device = device}`. Kernels are loaded at first use, and last until the device is closed. */
+/* Start from `{.device = device}`. Kernels are loaded at first use, and last until the device is closed.
+ * With no device, tb_device_gemm and tb_device_fill work on host memory. */
 typedef struct {
   tb_device *device;
   struct {
@@ -21,6 +22,9 @@ tilebed_status tb_device_gemm(tb_device_reference *reference, const tb_reference
 tilebed_status tb_device_gemm_batched(tb_device_reference *reference, const tb_reference_problem *problem,
                                       int64_t count);
 
+/* The status for what a host reference returned. */
+tilebed_status tb_host_status(bool done);
+
 /* For other operations' references: launches the kernel `name` of kernels/`name`.c. Its parameters start with
  * the reference_output that it writes. */
 tilebed_status tb_reference_launch(tb_device_reference *reference, const char *name, const void *parameters,
@@ -32,13 +36,6 @@ reference_view tb_view_in_bytes(tb_view view);
 tilebed_status tb_device_epilogue(tb_device_reference *reference, tilebed_epilogue epilogue,
                                   tilebed_type scalar, double *values, int64_t rows, int64_t columns,
                                   int64_t batch);
-
-typedef struct {
-  uint64_t seed;
-  double lowest;   /* values are `lowest` plus a whole number below `choices` */
-  int64_t choices; /* at most 2^32; 0 gives about standard normal values instead */
-  int64_t period;  /* above 1: all but every period'th diagonal is zero */
-} tb_device_pattern;
 
 tilebed_status tb_device_fill(tb_device_reference *reference, tb_view view, int64_t rows, int64_t columns,
                               int64_t count, tb_device_pattern pattern);

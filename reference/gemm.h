@@ -32,4 +32,13 @@ typedef struct {
 bool tb_host_gemm(const tb_reference_problem *problem);
 bool tb_host_gemm_batched(const tb_reference_problem *problem, int64_t count);
 
+typedef struct {
+  uint64_t seed;
+  double lowest;   /* values are `lowest` plus a whole number below `choices` */
+  int64_t choices; /* at most 2^32; 0 gives about standard normal values instead */
+  int64_t period;  /* above 1: all but every period'th diagonal is zero */
+} tb_device_pattern;
+
+void tb_host_fill(tb_view view, int64_t rows, int64_t columns, int64_t count, tb_device_pattern pattern);
+
 #endif

@@ -12,6 +12,20 @@
 
 enum { MARGIN = 8 * TB_SPACE_UNIT };
 
+tilebed_status tb_memory_allocate(tb_device *device, size_t bytes, void **memory) {
+  if (device) return device->calls->allocate(device, bytes, memory);
+  *memory = aligned_alloc(256, (size_t)tb_round_up((int64_t)bytes + 1, 256));
+  return *memory ? TILEBED_OK
+                 : TB_FAIL(TILEBED_OUT_OF_MEMORY, "the testbed cannot allocate %zu bytes", bytes);
+}
+
+void tb_memory_release(tb_device *device, void *memory) {
+  if (device)
+    device->calls->release(device, memory);
+  else
+    free(memory);
+}
+
 static int by_beginning(const void *x, const void *y) {
   const int64_t first = ((const tb_byte_range *)x)->begin, second = ((const tb_byte_range *)y)->begin;
   return (first > second) - (first < second);

@@ -19,6 +19,10 @@ typedef struct {
   int64_t mapped_count;
 } tb_space;
 
+/* Plain memory, on a device or with NULL on the host. */
+tilebed_status tb_memory_allocate(tb_device *device, size_t bytes, void **memory);
+void tb_memory_release(tb_device *device, void *memory);
+
 /* Sorts the ranges and joins those that touch. Returns how many remain. */
 int64_t tb_join_ranges(tb_byte_range *ranges, int64_t count);
 

@@ -37,7 +37,7 @@ static tilebed_status check_scale(const tb_problem *problem) {
   const double count = (double)TB_MAX(problem->count, 1), elements = count * (m * k + k * n + m * n);
   TB_REQUIRE(elements <= 0x1p35 && count <= 0x1p24, "the problem has over 2^35 elements or 2^24 products");
   TB_REQUIRE(problem->projected || (elements <= 0x1p27 && count * m * n * k <= 0x1p38),
-             "the host checks up to 2^27 elements and 2^38 products; on a device, add projected=1");
+             "the host checks up to 2^27 elements and 2^38 products; add projected=1");
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
     const tb_placement place = problem->place[operand];
     TB_REQUIRE(place.align <= 256 && (place.align & (place.align - 1)) == 0 && place.offset <= 256,
@@ -162,7 +162,7 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_problem *
       {problem->split_k || problem->stream_k, tb_may_split_k(subject, problem), "splits of k"},
       {problem->workspace, subject->handle && tb_op_of(problem)->takes_workspace, "a workspace"},
       {problem->graph, subject->handle && on_gpu, "graphs"},
-      {problem->projected, subject->device, "projected problems"},
+
   };
   for (size_t i = 0; i < TB_COUNT(requests); i++)
     TB_REQUIRE(!requests[i].asked || requests[i].offered, "%s does not take %s", subject->name,

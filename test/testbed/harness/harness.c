@@ -139,8 +139,7 @@ static tilebed_status allocate_part(const tb_subject *subject, const tb_problem 
     if (!tb_is_given(problem, part, operand)) continue;
     const tb_storage storage = tb_storage_of(problem, operand);
     const int64_t bytes = tb_type_bytes(storage.type), offset = problem->place[operand].offset;
-    TB_TRY(subject->device->calls->allocate(subject->device, (size_t)((offset + storage.span) * bytes),
-                                            &memory[operand]));
+    TB_TRY(tb_memory_allocate(subject->device, (size_t)((offset + storage.span) * bytes), &memory[operand]));
     data[operand] = (char *)memory[operand] + offset * bytes;
   }
   data[TB_C] = data[tb_owner_of(problem, TB_C)];
@@ -164,7 +163,7 @@ static tilebed_status run_projected(tb_harness *harness) {
                                  problem->repeats, call_subject, harness, harness->verdict);
   for (tb_part part = TB_MAIN; part < TB_PARTS; part++)
     for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++)
-      if (memory[part][operand]) device->calls->release(device, memory[part][operand]);
+      if (memory[part][operand]) tb_memory_release(device, memory[part][operand]);
   return status;
 }
 

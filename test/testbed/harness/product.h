@@ -20,8 +20,6 @@ tilebed_status tb_sum_real(const tb_product *p, bool on_device, double *sums);
 void tb_apply_real_terms(const tb_product *p);
 /* Adds `weight` times `source` to `want`, and that addition's error to the bounds. */
 void tb_add_source(const tb_product *p, double weight);
-/* The status for what a host reference returned. */
-tilebed_status tb_host_status(bool done);
 
 /* Leaves the sums in `want`, and may use `source`. */
 tilebed_status tb_sum_products(const tb_product *p, tb_verdict *verdict);

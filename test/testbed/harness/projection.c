@@ -87,8 +87,9 @@ static tilebed_status describe(tb_device_reference *reference, const tb_call *ca
   return TILEBED_OK;
 }
 
-static tilebed_status finish(const projection *p) {
-  return p->reference->device->calls->synchronize(p->reference->device, NULL);
+static tilebed_status await(const projection *p, void *stream) {
+  tb_device *device = p->reference->device;
+  return device ? device->calls->synchronize(device, stream) : TILEBED_OK;
 }
 
 /* ---- Filling ---- */
@@ -114,7 +115,7 @@ tilebed_status tb_fill_for_timing(tb_device_reference *reference, const tb_call 
     if (p.parts[TB_MAIN].beta != 0 && part < tb_op_of(call)->outputs)
       TB_TRY(fill_fully(&p, p.parts[part].c, "cC"[part]));
   }
-  return finish(&p);
+  return await(&p, NULL);
 }
 
 /* -1, 0 and 1, or only 0 and 1. */
@@ -187,7 +188,8 @@ static tilebed_status multiply(const projection *p, double weight, operand matri
                                 .alpha = weight,
                                 .beta = addend != NULL};
   const int64_t slices = TB_MIN(length / LEAST_SLICE, BUSY_THREADS / TB_MAX(rows, 1));
-  if (p->count != 1 || slices < 2) return tb_device_gemm_batched(p->reference, &whole, p->count);
+  if (!p->reference->device || p->count != 1 || slices < 2)
+    return tb_device_gemm_batched(p->reference, &whole, p->count);
 
   /* Equal slices as a batch, then the short one that is left, then the sum of them all. */
   const int64_t slice_length = tb_round_up(tb_divide_up(length, slices), TB_INTERLEAVE),
@@ -247,7 +249,10 @@ static tilebed_status verify(const projection *p, int part, double *chunk, int64
   TB_TRY(multiply(p, -1, p->parts[part].d, column_at(p->x, 0), p->want[part], p->residual));
   for (int64_t start = 0; start < rows; start += CHUNK) {
     const int64_t count = TB_MIN(CHUNK, rows - start);
-    TB_TRY(device->calls->copy(device, chunk, p->residual + start, (size_t)count * sizeof(double)));
+    if (device)
+      TB_TRY(device->calls->copy(device, chunk, p->residual + start, (size_t)count * sizeof(double)));
+    else
+      chunk = p->residual + start;
     for (int64_t i = 0; i < count; i++)
       if (chunk[i] != 0 && wrong++ == 0) first = start + i;
   }
@@ -267,14 +272,13 @@ typedef struct {
 } runs;
 
 static tilebed_status run_and_verify(const projection *p, runs r, double *chunk, tb_verdict *verdict) {
-  tb_device *device = p->reference->device;
   TB_TRY(fill_inputs(p));
   for (int64_t run = 0; run <= r.repeats && verdict->check == TB_PASSED; run++) {
     TB_TRY(fill_outputs(p));
     if (run == 0) TB_TRY(project_inputs(p));
-    TB_TRY(finish(p));
+    TB_TRY(await(p, NULL));
     tilebed_status status = r.run(p->call, r.context);
-    if (status == TILEBED_OK) status = device->calls->synchronize(device, p->call->parts[TB_MAIN].stream);
+    if (status == TILEBED_OK) status = await(p, p->call->parts[TB_MAIN].stream);
     if (status != TILEBED_OK) tb_verdict_fail_call(verdict, status);
     for (int part = 0; part < tb_op_of(p->call)->outputs && verdict->check == TB_PASSED; part++)
       TB_TRY(verify(p, part, chunk, run, verdict));
@@ -293,7 +297,7 @@ tilebed_status tb_projection_check(tb_device_reference *reference, const tb_call
                 depth = TB_MAX(main_part->k, p.parts[TB_OTHER].b.rows) * p.count;
   tb_device *device = reference->device;
   void *memory;
-  TB_TRY(device->calls->allocate(
+  TB_TRY(tb_memory_allocate(
       device, (size_t)(1 + main_part->n + 2 * depth + 3 * rows + 2 * BUSY_THREADS) * sizeof(double),
       &memory));
   p.one = memory;
@@ -308,6 +312,6 @@ tilebed_status tb_projection_check(tb_device_reference *reference, const tb_call
   tilebed_status status = tb_reserve(&chunk, TB_MIN(rows, CHUNK), sizeof(double));
   if (status == TILEBED_OK) status = run_and_verify(&p, (runs){run, context, repeats}, chunk.data, verdict);
   free(chunk.data);
-  device->calls->release(device, memory);
+  tb_memory_release(device, memory);
   return status;
 }

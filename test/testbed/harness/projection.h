@@ -1,4 +1,5 @@
-/* Problems too large for the host, filled and verified on the device in O(n^2).
+/* Problems too large for the references, filled and verified in O(n^2) where they lie: on a device or the
+ * host.
  *
  * A, B and C are filled with small integers, sparse enough that every element of D is exact in D's type.
  * For a random integer vector x, D x must then equal alpha A (B x) + beta C x with no tolerance at all, so

@@ -11,10 +11,6 @@ enum {
   CROSS_CHECKED_ELEMENTS = 1 << 18
 };
 
-tilebed_status tb_host_status(bool done) {
-  return done ? TILEBED_OK : TB_FAIL(TILEBED_OUT_OF_MEMORY, "the reference is out of memory");
-}
-
 tilebed_status tb_device_values(const tb_product *p, double **values) {
   tb_oracle *oracle = p->oracle;
   tb_device *device = oracle->reference.device;

@@ -59,7 +59,10 @@ static bool reap(tb_worker *worker) {
 }
 
 void tb_worker_kill(tb_worker *worker) {
+  char reason[TB_MESSAGE_BYTES];
+  snprintf(reason, sizeof reason, "%s", tilebed_last_error());
   if (worker->process) reap(worker);
+  tb_set_error("%s", reason);
 }
 
 bool tb_worker_interrupted(const tb_worker *worker) {
@@ -141,10 +144,8 @@ tilebed_status tb_worker_compile(tb_worker *worker, const char *name, tb_compila
 
 static tilebed_status revive(tb_worker *worker) {
   if (worker->process || open_subject(worker) == TILEBED_OK) return TILEBED_OK;
-  char reason[TB_MESSAGE_BYTES];
-  snprintf(reason, sizeof reason, "%s", tilebed_last_error());
   tb_worker_kill(worker);
-  return TB_FAIL(TILEBED_DEVICE_ERROR, "cannot open the subject again: %s", reason);
+  return TB_FAIL(TILEBED_DEVICE_ERROR, "cannot open the subject again: %s", tilebed_last_error());
 }
 
 tilebed_status tb_worker_problem(tb_worker *worker, int64_t index, tb_problem *problem) {

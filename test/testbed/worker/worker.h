@@ -32,7 +32,7 @@ tilebed_status tb_worker_problem(tb_worker *worker, int64_t index, tb_problem *p
  */
 tilebed_status tb_worker_run(tb_worker *worker, const tb_problem *problem, tb_verdict *verdict);
 
-/* The next call gets a new process. */
+/* The next call gets a new process. The latest error message is kept. */
 void tb_worker_kill(tb_worker *worker);
 /* Lets the process tidy up and exit. Fails if it does not exit cleanly, as when a sanitizer finds a leak. */
 tilebed_status tb_worker_retire(tb_worker *worker);
