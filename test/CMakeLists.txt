@@ -81,6 +81,15 @@ target_compile_definitions(tilebed_tests PRIVATE TB_READ_PAST_C="$<TARGET_FILE:r
                                                  TB_NAIVE_CBLAS="$<TARGET_FILE:subject_naive_cblas>")
 tilebed_add_subject(example_subject SOURCES ${PROJECT_SOURCE_DIR}/examples/subject/my_gemm.c)
 
+# For tests of dlopen: the shared library, and a shared object that links the static one.
+add_library(plugin MODULE ${PROJECT_SOURCE_DIR}/lib/include/tilebed/tilebed.h)
+set_target_properties(plugin PROPERTIES LINKER_LANGUAGE C)
+target_link_libraries(plugin PRIVATE tilebed::static)
+target_link_options(plugin PRIVATE LINKER:--undefined=tilebed_gemm)
+add_dependencies(tilebed_tests tilebed plugin)
+set_source_files_properties(unit/device/dlopen_test.c PROPERTIES COMPILE_DEFINITIONS
+  "TB_SHARED_LIBRARY=\"$<TARGET_FILE:tilebed>\";TB_PLUGIN=\"$<TARGET_FILE:plugin>\"")
+
 # Tools that tests run.
 find_program(TILEBED_NVCC nvcc HINTS ${TILEBED_CUDA_INCLUDE_DIR}/../bin ${TILEBED_CUDA_INCLUDE_DIR}/../../../bin)
 target_compile_definitions(tilebed_tests PRIVATE TB_CC="${CMAKE_C_COMPILER}" TB_CXX="${CMAKE_CXX_COMPILER}"

@@ -42,7 +42,7 @@ static void keep_node(void *node) { (void)node; }
 static tilebed_status enqueue(search *s, const CUgraphNode *nodes, const tb_edge_data *edges, size_t count) {
   if (s->length + count > s->capacity) {
     s->capacity = 2 * (s->length + count);
-    CUgraphNode *larger = reallocarray(s->queue, s->capacity, sizeof(CUgraphNode));
+    CUgraphNode *larger = realloc(s->queue, s->capacity * sizeof(CUgraphNode));
     if (!larger) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "out of host memory");
     s->queue = larger;
   }
