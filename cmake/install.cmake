@@ -4,6 +4,7 @@ include(CMakePackageConfigHelpers)
 set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilebed)
 
 install(TARGETS tilebed tilebed_static tilebed_command EXPORT tilebed INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS tilebed_cudart DESTINATION ${CMAKE_INSTALL_BINDIR}/../lib/tilebed/simulate) # where the command looks
 install(DIRECTORY lib/include/ TYPE INCLUDE)
 
 # The manual comes with every file that it links to, each where the link expects it.
@@ -37,8 +38,8 @@ endif()
 
 install(EXPORT tilebed NAMESPACE tilebed:: FILE tilebed-targets.cmake DESTINATION ${config_dir})
 write_basic_package_version_file(tilebed-config-version.cmake COMPATIBILITY SameMajorVersion)
-install(FILES cmake/tilebed-config.cmake cmake/subjects.cmake ${PROJECT_BINARY_DIR}/tilebed-config-version.cmake
-        DESTINATION ${config_dir})
+install(FILES cmake/tilebed-config.cmake cmake/subjects.cmake cmake/listed_tests.cmake.in
+        ${PROJECT_BINARY_DIR}/tilebed-config-version.cmake DESTINATION ${config_dir})
 
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/tilebed.pc.in tilebed.pc @ONLY)

@@ -9,6 +9,6 @@ endforeach()
 # These check their results against the device reference, so they are built only in this tree.
 foreach(name fused planar split)
   add_executable(example_${name} timed/${name}.c timed/support.c)
-  target_link_libraries(example_${name} PRIVATE tilebed_bench)
+  target_link_libraries(example_${name} PRIVATE tilebed_cli)
 endforeach()
 add_dependencies(tilebed_tests example_first example_epilogue example_fused example_planar example_split)

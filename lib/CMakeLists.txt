@@ -8,7 +8,7 @@ set(system_libraries pthread dl m)
 
 tilebed_host_sources(sources .)
 tilebed_host_sources(simulator_sources simulator)
-list(FILTER sources EXCLUDE REGEX ^simulator/)
+list(FILTER sources EXCLUDE REGEX "^simulator/|^precompile/main.c")
 
 add_library(tilebed_core OBJECT ${sources})
 target_link_libraries(tilebed_core PRIVATE tilebed_headers)
@@ -32,6 +32,8 @@ add_library(tilebed_internal STATIC ${objects})
 target_link_libraries(tilebed_internal PUBLIC tilebed_headers ${system_libraries})
 
 if(TILEBED_KERNELS)
+  add_executable(tilebed_make_pack precompile/main.c)
+  target_link_libraries(tilebed_make_pack PRIVATE tilebed_internal)
   include(../cmake/precompile.cmake)
   tilebed_precompile(tilebed_pack "${TILEBED_ARCHS}" "${TILEBED_KERNELS}")
   list(APPEND objects $<TARGET_OBJECTS:tilebed_pack>)

@@ -23,7 +23,13 @@ target_include_directories(tilebed_common PUBLIC .)
 target_compile_definitions(tilebed_common PUBLIC TB_VERSION="${PROJECT_VERSION}"
                                                  TB_CUDA_LIBRARY_DIR="${TILEBED_CUDA_LIBRARY_DIR}")
 
-tilebed_layer(testbed tilebed_common tilebed_cli)
+add_subdirectory(cudart)
+tilebed_layer(cuda tilebed_common)
+tilebed_embed(tilebed_cuda tb_public_headers ${PROJECT_SOURCE_DIR}/lib/include)
+target_compile_definitions(tilebed_cuda PRIVATE
+  TB_STAND_IN_FROM_BIN="../lib/tilebed/simulate/$<TARGET_FILE_NAME:tilebed_cudart>")
+
+tilebed_layer(testbed tilebed_cuda)
 tilebed_embed(tilebed_testbed tb_case_files unit/cases *.cases)
 
 tilebed_layer(bench tilebed_testbed)
@@ -35,6 +41,7 @@ add_executable(tilebed_command cli/main.c)
 add_executable(tilebed::command ALIAS tilebed_command)
 set_target_properties(tilebed_command PROPERTIES OUTPUT_NAME tilebed EXPORT_NAME command)
 target_link_libraries(tilebed_command PRIVATE tilebed_cli)
+add_dependencies(tilebed_command tilebed_cudart)
 
 include(${PROJECT_SOURCE_DIR}/cmake/subjects.cmake)
 

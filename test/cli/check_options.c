@@ -11,7 +11,7 @@
 #include <string.h>
 
 static const char help[] =
-    "Usage: tilebed check [OPTION...] [NAME|PATTERN...]\n"
+    "Usage: tilebed check [OPTION...] [NAME|PATTERN...] [-- NVCC_ARGUMENT...]\n"
     "Checks GEMM kernels. Any legal name works, listed or not; patterns use * and ? on the listed\n"
     "cases. With no name, checks the main cases.\n\n"
     "What to check\n"
@@ -21,6 +21,9 @@ static const char help[] =
     "  --cblas LIB         sgemm and dgemm of any BLAS library; a NAME may be their symbol\n"
     "  --cublas            cuBLAS\n"
     "  --subject LIB       your own kernel, declared as in tilebed/subject.h\n"
+    "  --cuda FILE         compile a CUDA file that declares such a subject, or that --call uses\n"
+    "  --call CALL         as in 'sgemm(m, n, k, alpha, a, b, beta, c)'; a <<<...>>> launch will do.\n"
+    "                      It may also use d, lda, ldb, ldc, ldd and stream.\n"
     "  --epilogue FILE     give the kernels, or the dispatcher, this epilogue of your own\n"
     "The domain of somebody else's GEMM, on top of what it declares\n"
     "  --types A:B:D:ACC   as in f32 or f16:f16:f32; in a library, chooses the subjects that have them\n"
@@ -50,6 +53,8 @@ enum {
   CBLAS,
   CUBLAS,
   SUBJECT,
+  CUDA,
+  CALL,
   EPILOGUE,
   DOMAIN,
   LEVEL,
@@ -69,6 +74,8 @@ static const struct option known[] = {{"cases", required_argument, NULL, CASES},
                                       {"cblas", required_argument, NULL, CBLAS},
                                       {"cublas", no_argument, NULL, CUBLAS},
                                       {"subject", required_argument, NULL, SUBJECT},
+                                      {"cuda", required_argument, NULL, CUDA},
+                                      {"call", required_argument, NULL, CALL},
                                       {"epilogue", required_argument, NULL, EPILOGUE},
                                       {"types", required_argument, NULL, DOMAIN},
                                       {"layouts", required_argument, NULL, DOMAIN},
@@ -113,6 +120,8 @@ static tilebed_status apply(tb_check_options *options, int option, const char *n
   case CBLAS: return tb_set_origin(settings, TB_FROM_CBLAS, value);
   case CUBLAS: return tb_set_origin(settings, TB_FROM_CUBLAS, NULL);
   case SUBJECT: return tb_set_origin(settings, TB_FROM_PLUGIN, value);
+  case CUDA: settings->cuda.file = value; return tb_set_origin(settings, TB_FROM_PLUGIN, NULL);
+  case CALL: settings->cuda.call = value; return TILEBED_OK;
   case EPILOGUE:
     TB_REQUIRE(realpath(value, settings->epilogue), "cannot open %s: %s", value, strerror(errno));
     return TILEBED_OK;
@@ -156,19 +165,22 @@ static tilebed_status complete(tb_check_options *options) {
   TB_TRY(check_combination(options));
   if (!options->jobs) options->jobs = TB_MIN(tb_core_count(), TB_MOST_JOBS);
   const tb_settings given = options->settings;
-  return copy_value("a device's name", tb_choose_device(given.device[0] ? given.device : NULL),
-                    options->settings.device, sizeof given.device);
+  TB_TRY(copy_value("a device's name", tb_choose_device(given.device[0] ? given.device : NULL),
+                    options->settings.device, sizeof given.device));
+  return tb_build_subjects(&options->settings);
 }
 
 bool tb_read_check_options(int argc, char **argv, tb_check_options *options, int *exit_status) {
   *options = (tb_check_options){.settings = {.level = TB_GATE, .seed = 1}, .selection.main_by_default = true};
-  for (int option, row = 0; (option = getopt_long(argc, argv, "h", known, &row)) != -1;) {
+  const int own_count = tb_count_before_dashes(argc, argv);
+  for (int option, row = 0; (option = getopt_long(own_count, argv, "h", known, &row)) != -1;) {
     if (option == 'h') fputs(help, stdout);
     *exit_status = option == 'h'   ? TB_EXIT_PASSED
                    : option == '?' ? TB_EXIT_USAGE
                                    : tb_complain_of(apply(options, option, known[row].name, optarg));
     if (option == 'h' || *exit_status) return false;
   }
+  tb_take_nvcc_arguments(&options->settings, argc, argv, own_count);
   options->selection.words = argv + optind;
   *exit_status = tb_complain_of(complete(options));
   return *exit_status == 0;

@@ -35,6 +35,7 @@ const char *tb_choose_device(const char *requested);
 /* The subcommands. Each takes its own name, such as "tilebed list", as argv[0], and handles --help. */
 int tb_list_main(int argc, char **argv);
 int tb_check_main(int argc, char **argv);
+int tb_simulate_main(int argc, char **argv);
 int tb_precompile_main(int argc, char **argv);
 int tb_resources_main(int argc, char **argv);
 int tb_bench_main(int argc, char **argv);

@@ -13,6 +13,7 @@ static const struct {
 } subcommands[] = {
     {"list", tb_list_main, "print the listed cases, one name a line"},
     {"check", tb_check_main, "check kernels, the dispatcher, or somebody else's GEMM"},
+    {"simulate", tb_simulate_main, "run a CUDA program with its kernels on the simulator"},
     {"bench", tb_bench_main, "time problems or kernels on a GPU, beside cuBLAS if asked"},
     {"tune", tb_tune_main, "find the fastest kernel for each problem, and write a tuning file"},
     {"precompile", tb_precompile_main, "compile kernels ahead of their first call"},

@@ -11,12 +11,36 @@
 /* A file that exists is meant, even without a slash. Any other name is left to the loader's search. */
 tilebed_status tb_set_origin(tb_settings *settings, tb_origin origin, const char *library) {
   TB_REQUIRE(settings->origin == TB_FROM_CASES,
-             "give only one of --dispatcher, --cblas, --cublas and --subject");
+             "give only one of --dispatcher, --cblas, --cublas, --subject and --cuda");
   settings->origin = origin;
   if (!library || realpath(library, settings->library)) return TILEBED_OK;
   TB_REQUIRE(*library && snprintf(settings->library, PATH_MAX, "%s", library) < PATH_MAX,
              "a library's name takes from 1 to %d characters", PATH_MAX - 1);
   return TILEBED_OK;
+}
+
+int tb_count_before_dashes(int argc, char *const *argv) {
+  int count = 1;
+  while (count < argc && strcmp(argv[count], "--") != 0) count++;
+  return count;
+}
+
+void tb_take_nvcc_arguments(tb_settings *settings, int argc, char **argv, int own_count) {
+  if (own_count == argc) return;
+  if (settings->cuda.file) {
+    argv[own_count] = NULL;
+    settings->cuda.arguments = argv + own_count + 1;
+  } else {
+    memmove(argv + own_count, argv + own_count + 1, (size_t)(argc - own_count) * sizeof *argv);
+  }
+}
+
+tilebed_status tb_build_subjects(tb_settings *settings) {
+  TB_REQUIRE(settings->cuda.file || !settings->cuda.call,
+             "--call needs --cuda, with the file that it calls into");
+  if (!settings->cuda.file) return TILEBED_OK;
+  return tb_cuda_build(&settings->cuda, tb_domain_types(&settings->domain), settings->device,
+                       settings->library);
 }
 
 void tb_subject_names_free(tb_subject_names *list) {

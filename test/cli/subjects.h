@@ -18,4 +18,11 @@ void tb_subject_names_free(tb_subject_names *list);
 /* Sets where the subjects come from. `library` is NULL for an origin that has none. */
 tilebed_status tb_set_origin(tb_settings *settings, tb_origin origin, const char *library);
 
+/* With --cuda, what follows `--` is nvcc's. So read the options among the first tb_count_before_dashes words,
+ * and then call tb_take_nvcc_arguments, which leaves only the names in `argv` after them. */
+int tb_count_before_dashes(int argc, char *const *argv);
+void tb_take_nvcc_arguments(tb_settings *settings, int argc, char **argv, int own_count);
+/* Makes `library` of the source that --cuda named, if any. The device must have been chosen. */
+tilebed_status tb_build_subjects(tb_settings *settings);
+
 #endif

@@ -1,6 +1,7 @@
 #include "testbed/report/replay.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -40,7 +41,12 @@ static void put_subject(const line *to, const tb_settings *settings, const char 
   if (settings->origin == TB_FROM_DISPATCHER) put_word(to, "--dispatcher");
   if (settings->origin == TB_FROM_CUBLAS) put_word(to, "--cublas");
   if (settings->origin == TB_FROM_CBLAS) put_option(to, "--cblas", settings->library);
-  if (settings->origin == TB_FROM_PLUGIN) put_option(to, "--subject", settings->library);
+  char source[PATH_MAX];
+  if (settings->cuda.file)
+    put_option(to, "--cuda", realpath(settings->cuda.file, source) ? source : settings->cuda.file);
+  else if (settings->origin == TB_FROM_PLUGIN)
+    put_option(to, "--subject", settings->library);
+  if (settings->cuda.call) put_option(to, "--call", settings->cuda.call);
   if (settings->epilogue[0]) put_option(to, "--epilogue", settings->epilogue);
   char domain[TB_DOMAIN_TEXT_BYTES];
   tb_domain_as_options(&settings->domain, domain);
@@ -60,7 +66,13 @@ static void put_sweep(const line *to, const tb_settings *settings, const tb_fail
 void tb_write_replay(FILE *out, tb_text_writer *put, const tb_settings *settings, const tb_outcome *outcome,
                      const tb_failure *failure) {
   const line to = {out, put};
-  char program[PATH_MAX] = "";
+  char program[PATH_MAX] = "", folder[PATH_MAX];
+  char *const *nvcc_arguments = settings->cuda.arguments;
+  if (nvcc_arguments && getcwd(folder, sizeof folder)) { /* they may have relative paths */
+    put("env", out);
+    put_option(&to, "-C", folder);
+    put(" ", out);
+  }
   put_quoted(&to, readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? program : "tilebed");
   put_word(&to, "check");
   put_subject(&to, settings, outcome->name);
@@ -79,4 +91,6 @@ void tb_write_replay(FILE *out, tb_text_writer *put, const tb_settings *settings
   } else {
     put_sweep(&to, settings, failure);
   }
+  if (nvcc_arguments) put_word(&to, "--");
+  while (nvcc_arguments && *nvcc_arguments) put_word(&to, *nvcc_arguments++);
 }

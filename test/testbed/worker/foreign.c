@@ -9,10 +9,14 @@
 #include <stdio.h>
 #include <string.h>
 
-static tilebed_status plugin_subject(void *library, const char *path, int index, tilebed_subject *declared) {
+static tilebed_status plugin_subject(const tb_settings *settings, int index, tilebed_subject *declared) {
+  void *library;
+  TB_TRY(tb_cuda_load(settings->library, settings->device, &library));
+  const char *path = settings->cuda.file ? "the file" : settings->library;
   const tilebed_subject *const only[] = {dlsym(library, "tilebed_subject_under_test"), NULL};
   const tilebed_subject *const *list = dlsym(library, "tilebed_subjects_under_test");
-  TB_REQUIRE(list || only[0], "%s does not export tilebed_subject_under_test; see tilebed/subject.h", path);
+  TB_REQUIRE(list || only[0], "%s does not export tilebed_subject_under_test; %ssee tilebed/subject.h", path,
+             settings->cuda.file ? "give --call, or " : "");
   TB_REQUIRE(!list || !only[0],
              "%s exports both tilebed_subject_under_test and tilebed_subjects_under_test; keep one", path);
   if (!list) list = only;
@@ -31,9 +35,9 @@ static tilebed_status plugin_subject(void *library, const char *path, int index,
 static tilebed_status declare(const tb_settings *settings, int index, const char *symbol,
                               tilebed_subject *declared) {
   if (settings->origin == TB_FROM_CUBLAS) return tb_cublas_subject(index, declared);
+  if (settings->origin == TB_FROM_PLUGIN) return plugin_subject(settings, index, declared);
   void *library = dlopen(settings->library, RTLD_NOW | RTLD_LOCAL);
   if (!library) return TB_FAIL(TILEBED_INVALID_ARGUMENT, "cannot load %s", dlerror());
-  if (settings->origin == TB_FROM_PLUGIN) return plugin_subject(library, settings->library, index, declared);
   return symbol ? tb_blas_subject_named(library, symbol, declared)
                 : tb_blas_subject(library, index, declared);
 }

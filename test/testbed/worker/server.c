@@ -51,11 +51,15 @@ static tilebed_status open_kernel(server *self, const char *name, tb_profile *pr
 static tilebed_status open_foreign(server *self, const char *name, tb_profile *profile) {
   tilebed_subject declared;
   TB_TRY(tb_foreign_find(&self->settings, name, &declared));
-  if (!declared.cuda) return tb_subject_foreign(&declared, NULL, &self->subject);
-  if (strncasecmp(self->settings.device, "sim", 3) == 0)
-    return TB_FAIL(TILEBED_NO_DEVICE, "%s needs a GPU: the simulator runs only tilebed's own kernels", name);
-  TB_TRY(renew_handle(self, self->settings.device, profile));
-  return tb_subject_foreign(&declared, tb_handle_device(self->handle), &self->subject);
+  tb_device *device = NULL;
+  if (tb_names_simulator(self->settings.device)) {
+    TB_TRY(tb_cuda_simulate(self->settings.library, &declared, &device));
+  } else if (declared.cuda) {
+    TB_TRY(renew_handle(self, self->settings.device, profile));
+    device = tb_handle_device(self->handle);
+  }
+  if (device) profile->device = device->info;
+  return tb_subject_foreign(&declared, device, &self->subject);
 }
 
 static tilebed_status add_epilogue(server *self) {

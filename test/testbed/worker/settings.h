@@ -1,7 +1,9 @@
-/* What one run of `tilebed check` was asked to do. It holds no pointer, for worker processes get a copy. */
+/* What one run of `tilebed check` was asked to do. Worker processes get a copy, and follow none of its
+ * pointers. */
 #ifndef TB_TESTBED_WORKER_SETTINGS_H
 #define TB_TESTBED_WORKER_SETTINGS_H
 
+#include "cuda/subject.h"
 #include "testbed/sweep/sweep.h"
 
 #include <limits.h>
@@ -12,6 +14,7 @@ typedef enum { TB_FROM_CASES, TB_FROM_DISPATCHER, TB_FROM_CBLAS, TB_FROM_CUBLAS,
 typedef struct {
   tb_origin origin;
   char library[PATH_MAX];  /* of TB_FROM_CBLAS and TB_FROM_PLUGIN */
+  tb_cuda_source cuda;     /* that the library was compiled from, if its `file` is set */
   char epilogue[PATH_MAX]; /* the file that holds a user's, or "" */
   char device[32];
   tilebed_subject domain; /* what options such as --limits say about a library's subjects */

@@ -1,0 +1,23 @@
+# The stand-in CUDA runtime. It calls itself libcuda.so.1, so that a program that links the driver loads without
+# one. No file has that name, and it has a folder to itself, so no other program can take it for the driver.
+set(calls "")
+foreach(header cuda.h cuda_runtime_api.h)
+  file(READ ${TILEBED_CUDA_INCLUDE_DIR}/${header} text)
+  string(REGEX MATCHALL "(CUDA|CUDART)API cu[A-Za-z0-9_]+|cu[A-Za-z0-9]+_v[0-9]" found "${text}")
+  list(APPEND calls ${found})
+endforeach()
+list(TRANSFORM calls REPLACE "^[A-Z]+ " "")
+list(FILTER calls EXCLUDE REGEX "_pt(sz|ds)$")
+list(REMOVE_DUPLICATES calls)
+list(TRANSFORM calls REPLACE ".+" "LACKING(\\0)")
+list(JOIN calls "\n" calls)
+configure_file(lacking.c.in lacking.c @ONLY)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/lacking.c PROPERTIES COMPILE_OPTIONS -O0)
+
+tilebed_host_sources(sources .)
+add_library(tilebed_cudart MODULE ${sources} ${CMAKE_CURRENT_BINARY_DIR}/lacking.c)
+target_include_directories(tilebed_cudart PRIVATE ..)
+target_link_libraries(tilebed_cudart PRIVATE tilebed_internal)
+target_link_options(tilebed_cudart PRIVATE LINKER:-soname,libcuda.so.1,-Bsymbolic
+                                           LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(tilebed_cudart PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tilebed/simulate)
