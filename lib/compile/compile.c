@@ -18,7 +18,7 @@ typedef struct {
 #define CUBIN_FORMAT "cubin 1"
 #define PTX_FORMAT "ptx 1"
 
-/* Leaves out the compiler, which a precompiled kernel does without. */
+/* The pack's key. It leaves out NVRTC's version, because a precompiled kernel must be found without NVRTC. */
 static tb_digest key_of(const tb_program *program, int arch, const char *format) {
   tb_digest key = tb_program_digest(program);
   tb_digest_add_text(&key, format);
@@ -78,18 +78,19 @@ static tb_binary from_stored(tb_blob stored) {
   return (tb_binary){stored.data, bytes, facts.registers, facts.spill_bytes, facts.serialised};
 }
 
-/* The blocks that a kernel asks to fit on a multiprocessor are an estimate, and not worth spilling for. */
-static tilebed_status compile_with_room(const tb_nvrtc *nvrtc, const tb_program *program, int arch,
-                                        tb_binary *binary) {
+/* The blocks per multiprocessor in a kernel's launch bounds are an estimate. If they leave it so few
+ * registers that it spills, it is compiled again with fewer, through MOST_BLOCKS. */
+static tilebed_status compile_without_spills(const tb_nvrtc *nvrtc, const tb_program *program, int arch,
+                                             tb_binary *binary) {
   char *ptx;
   TB_TRY(compile_and_cache_ptx(nvrtc, program, arch, &ptx, binary));
   free(ptx);
   for (int blocks = program->blocks_per_sm * 5 / 6; binary->spill_bytes && blocks > 0;
        blocks = blocks * 3 / 4) {
-    tb_program roomier = *program;
-    tb_program_define_number(&roomier, "MOST_BLOCKS", blocks);
+    tb_program relaxed = *program;
+    tb_program_define_number(&relaxed, "MOST_BLOCKS", blocks);
     tb_binary_free(binary);
-    TB_TRY(tb_nvrtc_compile(nvrtc, &roomier, arch, NULL, binary));
+    TB_TRY(tb_nvrtc_compile(nvrtc, &relaxed, arch, NULL, binary));
   }
   return TILEBED_OK;
 }
@@ -97,7 +98,7 @@ static tilebed_status compile_with_room(const tb_nvrtc *nvrtc, const tb_program 
 static tilebed_status compile_to_stored(const tb_nvrtc *nvrtc, const tb_program *program, int arch,
                                         tb_blob *stored) {
   tb_binary binary;
-  TB_TRY(compile_with_room(nvrtc, program, arch, &binary));
+  TB_TRY(compile_without_spills(nvrtc, program, arch, &binary));
   const summary facts = {binary.registers, binary.spill_bytes, binary.serialised};
   stored->bytes = binary.bytes + sizeof facts;
   stored->data = realloc(binary.cubin, stored->bytes);

@@ -13,7 +13,7 @@
 #include <string.h>
 
 static const char *const common_options[] = {
-    "--fmad=false", /* a kernel rounds where its source says, as it does on the simulator */
+    "--fmad=false", /* no contraction: a kernel rounds exactly where its source says */
     "--ftz=false",
     "--no-source-include",  /* never look in the current folder */
     "--generate-line-info", /* for the simulator's reports; the next option keeps it out of the cubin */
@@ -43,8 +43,8 @@ static void make_options(const tb_nvrtc *nvrtc, int arch, bool assemble, option_
   options->count = (int)(next - options->items);
 }
 
-/* NVRTC opens its library of built-ins by name alone, which fails off the loader's path unless it is loaded.
- */
+/* NVRTC opens its library of built-ins by file name alone. That fails where its folder is not on the
+ * loader's path, unless the library is loaded already. */
 static void load_builtins(const tb_nvrtc *nvrtc) {
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%.*slibnvrtc-builtins.so.%d.%d", (int)(basename(nvrtc->path) - nvrtc->path),

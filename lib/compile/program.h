@@ -24,7 +24,7 @@ typedef struct {
   const char *entry;              /* the name that its KERNEL line gives */
   char defines[TB_DEFINES_BYTES]; /* "TILE_M=128 A_TYPE=f16"; the compiler adds TARGET_ARCH */
   tb_sources overlay;             /* files that add to tb_kernel_sources, or hide those of the same name */
-  int blocks_per_sm;              /* that its KERNEL line asks for, if it may make do with fewer */
+  int blocks_per_sm;              /* in its launch bounds, which the compiler lowers if the kernel spills */
   int oldest_nvrtc;               /* that has its instructions: 1204 for 12.4, or 0 for any */
 } tb_program;
 

@@ -35,10 +35,11 @@ typedef struct {
   const tb_kernel *kernel;
   int64_t blocks; /* 1 to 2^31 - 1, and a multiple of `cluster` */
   int cluster;    /* blocks in a cluster, up to 16; 0 or 1 for none */
-  /* Over the kernel's own, as far as half of what a block may have. Negative to do without some. */
+  /* Added to the kernel's own shared memory, usually to limit the blocks on a multiprocessor. It may be
+   * negative, and may raise the total to half of shared_bytes_per_block at most. */
   int extra_shared_bytes;
-  /* From SM90 on, start before the stream's previous kernel ends. The kernel must then call
-   * wait_for_earlier_kernels before it touches global memory. */
+  /* Programmatic dependent launch (PDL), from SM90 on: the kernel may start before the stream's previous one
+   * ends, and must execute griddepcontrol.wait before it touches global memory. */
   bool overlap;
   const void *parameters;
   size_t parameter_bytes;
@@ -55,7 +56,8 @@ typedef struct {
   int64_t line_stride_bytes, matrix_stride_bytes;
   int swizzle_bytes; /* 32, 64 or 128 */
   int box_lines;
-  int fetch_bytes; /* that L2 takes from memory at a time: 64, 256, or 0 for the usual 128 */
+  int fetch_bytes; /* L2 promotion, the bytes fetched from memory at a time: 64, 256, or 0 for the usual 128
+                    */
 } tb_tensor_shape;
 
 enum { TB_WORKSPACE_FLAG_BYTES = 4096 };
@@ -81,10 +83,11 @@ typedef struct {
   /* As tilebed_copy. */
   tilebed_status (*copy)(tb_device *device, void *to, const void *from, size_t bytes);
   tilebed_status (*synchronize)(tb_device *device, void *stream);
-  /* Compiles for this device and loads. Works while a stream is being captured. */
+  /* Compiles for this device and loads. Works while a stream is being captured, but may wait for the device.
+   */
   tilebed_status (*load)(tb_device *device, const tb_program *program, tb_block_shape shape,
                          const tb_kernel **kernel);
-  /* How many blocks the whole device runs at once, for the launch's kernel, cluster and shared memory. */
+  /* How many blocks the device runs at once, for the launch's kernel, cluster and shared memory. */
   tilebed_status (*resident_blocks)(tb_device *device, const tb_launch *launch, int *blocks);
   /* `map` is 128 bytes, aligned to 128. */
   tilebed_status (*encode_tensor_map)(tb_device *device, const tb_tensor_shape *shape, void *map);

@@ -176,26 +176,23 @@ TEST(Cache, loses_nothing_on_a_full_disk) {
   EXPECT_EQ(count_files(), 1);
 }
 
-static bool write_for_ever(void) {
-  const unsigned char *bytes = content(1);
-  alarm(10); /* in case the parent dies first */
-  for (;;) tb_cache_write((tb_digest){.low = 1}, bytes, ENTRY_BYTES);
+/* SIGXFSZ kills the process at its first write, when it has created its file and not yet filled it. */
+static bool write_and_get_killed(void) {
+  setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+  setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0});
+  signal(SIGXFSZ, SIG_DFL);
+  put(1);
   return false;
 }
 
 TEST(Cache, survives_a_kill_in_mid_write) {
   use_empty_cache();
   put(1);
-  for (useconds_t delay = 0; count_files() == 1;
-       delay = (delay + 130) % 5000) { /* until one leaves its file */
-    const pid_t child = fork();
-    ASSERT(child >= 0);
-    if (child == 0) _exit(write_for_ever());
-    usleep(delay);
-    kill(child, SIGKILL);
-    wait_for_child();
-    ASSERT(has(1));
-  }
+  start_child(write_and_get_killed);
+  const int status = wait_for_child();
+  EXPECT(WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ);
+  EXPECT_EQ(count_files(), 2);
+  EXPECT(has(1));
 }
 
 static bool write_without_permission(void) {

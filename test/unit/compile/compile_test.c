@@ -4,8 +4,10 @@
 #include "compile/nvrtc.h"
 #include "compile/parallel.h"
 #include "compile/report.h"
+#include "config/config.h"
 #include "unit/support/faults.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -109,6 +111,39 @@ TEST(Compile, says_what_an_architecture_needs) {
   if (nvrtc.major >= 13)
     EXPECT_ERROR(compile_and_free(probe(70, 1), 70), TILEBED_UNSUPPORTED, "needs a CUDA 12 NVRTC");
   unsetenv("TILEBED_NVRTC");
+}
+
+TEST(Compile, gives_a_gpu_that_nvrtc_does_not_know_its_familys_code) {
+  if (tb_nvrtc_find(100, 0, &(tb_nvrtc){0}) != TILEBED_OK) SKIP("%s", tilebed_last_error());
+  const tb_program program = probe(100, 1); /* it asserts that it is compiled for SM100 */
+  EXPECT_OK(compile_and_free(program, 109));
+  EXPECT(tb_is_compiled(&program, 109));
+}
+
+static int oldest_nvrtc_for(const char *kernel) {
+  tb_config config;
+  tb_program program;
+  ASSERT_OK(tb_config_parse(kernel, &config));
+  tb_config_program(&config, &program);
+  return program.oldest_nvrtc;
+}
+
+TEST(Compile, names_the_nvrtc_that_a_kernels_instructions_need) {
+  EXPECT_EQ(oldest_nvrtc_for("SM89_Device_Gemm_e4m3t_e4m3n_f32t_tensor_op_f32_64x32x64_32x32x64"), 1204);
+  EXPECT_EQ(oldest_nvrtc_for("SM90_Device_Gemm_s8t_u8n_s32t_tensor_op_gmma_s32_128x128x128"), 1204);
+  EXPECT_EQ(oldest_nvrtc_for("SM90_Device_Gemm_s8t_s8n_s32t_tensor_op_gmma_s32_128x128x128"), 0);
+  tb_program program = probe(90, 1);
+  program.oldest_nvrtc = 9904;
+  EXPECT_ERROR(compile_and_free(program, 90), TILEBED_UNSUPPORTED, "they need NVRTC 99.4 or later");
+}
+
+TEST(Compile, never_takes_an_nvrtc_that_is_newer_than_the_driver) {
+  tb_nvrtc nvrtc;
+  tb_compile_limit_to_driver(12);
+  if (tb_nvrtc_find(90, 0, &nvrtc) == TILEBED_OK) EXPECT_EQ(nvrtc.major, 12);
+  tb_compile_limit_to_driver(11);
+  EXPECT_ERROR(compile_and_free(probe(90, 1), 90), TILEBED_UNSUPPORTED, "is newer than the driver");
+  tb_compile_limit_to_driver(INT_MAX);
 }
 
 TEST(Compile, uses_a_cuda_12_nvrtc_for_sm70_beside_the_usual_one) {
