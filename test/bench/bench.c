@@ -19,28 +19,28 @@ static tb_tally conclude(const tb_bench_results *results, size_t asked, FILE *ta
   return (tb_tally){verified, failed + asked - results->count};
 }
 
-tb_tally tb_bench_run(tb_bench_context *context, tb_peer *peer, const tb_workloads *workloads,
+tb_tally tb_bench_run(tb_bench_context *context, tb_peer *peer, const tb_benchmarks *benchmarks,
                       const tb_bench_outputs *outputs) {
   tb_bench_results results = {.device = tb_handle_device(context->handle)->info.name,
                               .peer = peer ? peer->name : NULL,
                               .bandwidth = context->timer->bandwidth,
-                              .items = calloc(workloads->count, sizeof *results.items)};
+                              .items = calloc(benchmarks->count, sizeof *results.items)};
   if (!results.items) {
     fputs("There is no memory for the results.\n", outputs->table);
     return (tb_tally){0};
   }
-  const tb_columns columns = tb_columns_for(workloads);
+  const tb_columns columns = tb_columns_for(benchmarks);
   tb_table_head(outputs->table, &results);
   if (outputs->csv) tb_results_csv_head(outputs->csv, columns);
   fflush(NULL);
   /* All at once beforehand, for compilers running meanwhile would slow the timed calls. */
   const double start = tb_seconds();
-  tb_compile_ahead(context->handle, workloads, 0);
+  tb_compile_ahead(context->handle, benchmarks, 0);
   const double compiled = tb_seconds();
 
-  for (bool alive = true; alive && results.count < workloads->count; results.count++) {
+  for (bool alive = true; alive && results.count < benchmarks->count; results.count++) {
     tb_bench_result *result = &results.items[results.count];
-    tb_measure(context, peer, &workloads->items[results.count], result);
+    tb_measure(context, peer, &benchmarks->items[results.count], result);
     tb_table_row(outputs->table, &results, result, outputs->explain);
     if (outputs->csv) tb_results_csv_row(outputs->csv, columns, result);
     alive = tb_context_is_alive(context, outputs->table);
@@ -52,7 +52,7 @@ tb_tally tb_bench_run(tb_bench_context *context, tb_peer *peer, const tb_workloa
   if (outputs->page) tb_results_page(outputs->page, &results);
   fprintf(outputs->table, "Compiling took %.1f s, and measuring %.1f s.\n", compiled - start,
           tb_seconds() - compiled);
-  const tb_tally tally = conclude(&results, workloads->count, outputs->table);
+  const tb_tally tally = conclude(&results, benchmarks->count, outputs->table);
   free(results.items);
   return tally;
 }

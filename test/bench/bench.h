@@ -12,8 +12,8 @@ typedef struct {
   FILE *csv, *json, *page; /* each may be NULL */
 } tb_bench_outputs;
 
-/* Times every workload, beside `peer` unless that is NULL. It stops early only if the device is lost. */
-tb_tally tb_bench_run(tb_bench_context *context, tb_peer *peer, const tb_workloads *workloads,
+/* Times every benchmark, beside `peer` unless that is NULL. It stops early only if the device is lost. */
+tb_tally tb_bench_run(tb_bench_context *context, tb_peer *peer, const tb_benchmarks *benchmarks,
                       const tb_bench_outputs *outputs);
 
 #endif

@@ -1,6 +1,7 @@
 /* Reading and writing the cells of a problem file. */
 #include "bench/cell.h"
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "bench/csv.h"
 
@@ -122,8 +123,8 @@ static tilebed_status read_integer(const char *text, int least, int64_t *field) 
   return TILEBED_OK;
 }
 
-tilebed_status tb_cell_read(const tb_column *column, const char *text, tb_workload *workload) {
-  void *field = (char *)workload + column->offset;
+tilebed_status tb_cell_read(const tb_column *column, const char *text, tb_benchmark *benchmark) {
+  void *field = (char *)benchmark + column->offset;
   int64_t value = 0;
   switch (column->kind) {
   case TB_CELL_TEXT: return read_text(text, field, column->bytes);
@@ -133,7 +134,6 @@ tilebed_status tb_cell_read(const tb_column *column, const char *text, tb_worklo
   case TB_CELL_EXTENT: return read_integer(text, 1, field);
   case TB_CELL_SIZE: return read_integer(text, 0, field);
   case TB_CELL_REAL: return read_real(text, field);
-  case TB_CELL_COUNT: TB_TRY(read_integer(text, 0, &value)); break;
   case TB_CELL_WORD:
   case TB_CELL_SWITCH: TB_TRY(read_word(text, column->words, &value)); break;
   }
@@ -144,15 +144,15 @@ tilebed_status tb_cell_read(const tb_column *column, const char *text, tb_worklo
   return TILEBED_OK;
 }
 
-void tb_cell_write(const tb_column *column, const tb_workload *workload, FILE *file) {
-  const void *field = (const char *)workload + column->offset;
+void tb_cell_write(const tb_column *column, const tb_benchmark *benchmark, FILE *file) {
+  const void *field = (const char *)benchmark + column->offset;
+  if (column->op && column->op != benchmark->problem.op) return;
   switch (column->kind) {
   case TB_CELL_TEXT:
   case TB_CELL_LETTERS: tb_csv_write_text(file, field); break;
   case TB_CELL_TYPE: fputs(tb_type_name(*(const tilebed_type *)field), file); break;
-  case TB_CELL_SIZE:
-  case TB_CELL_EXTENT: fprintf(file, "%" PRId64, *(const int64_t *)field); break;
-  case TB_CELL_COUNT: fprintf(file, "%" PRId32, *(const int32_t *)field); break;
+  case TB_CELL_SIZE: fprintf(file, "%" PRId64, *(const int64_t *)field); break;
+  case TB_CELL_EXTENT: fprintf(file, "%" PRId64, TB_MAX(*(const int64_t *)field, 1)); break;
   case TB_CELL_REAL: fprintf(file, "%.15g", *(const double *)field); break;
   case TB_CELL_WORD: tb_write_spelling(column->words[*(const int32_t *)field], file); break;
   case TB_CELL_SWITCH: tb_write_spelling(column->words[*(const bool *)field], file); break;

@@ -2,7 +2,7 @@
 #ifndef TB_BENCH_CELL_H
 #define TB_BENCH_CELL_H
 
-#include "bench/workload.h"
+#include "bench/benchmark.h"
 
 #include <stdio.h>
 
@@ -13,7 +13,6 @@ typedef enum {
   TB_CELL_LETTER,  /* char: one operand's layout, from a transpose flag */
   TB_CELL_EXTENT,  /* int64_t, 1 or more */
   TB_CELL_SIZE,    /* int64_t, 0 or more */
-  TB_CELL_COUNT,   /* int32_t, 0 or more */
   TB_CELL_REAL,    /* double */
   TB_CELL_WORD,    /* an enumeration: an index into `words` */
   TB_CELL_SWITCH   /* bool: `words` has false and then true */
@@ -22,8 +21,9 @@ typedef enum {
 typedef struct {
   const char *titles; /* a list of spellings */
   tb_cell_kind kind;
-  size_t offset, bytes;     /* of its field in tb_workload */
+  size_t offset, bytes;     /* of its field in tb_benchmark */
   const char *const *words; /* each a list of spellings; ends in NULL */
+  int op;                   /* the only operation that has the column, or 0 for all */
 } tb_column;
 
 /* A list of spellings is separated by spaces, and starts with the one that we write. Letter case, spaces,
@@ -32,7 +32,7 @@ bool tb_spells(const char *text, const char *spellings);
 void tb_write_spelling(const char *spellings, FILE *file);
 
 /* Fails with the rule that the text breaks. */
-tilebed_status tb_cell_read(const tb_column *column, const char *text, tb_workload *workload);
-void tb_cell_write(const tb_column *column, const tb_workload *workload, FILE *file);
+tilebed_status tb_cell_read(const tb_column *column, const char *text, tb_benchmark *benchmark);
+void tb_cell_write(const tb_column *column, const tb_benchmark *benchmark, FILE *file);
 
 #endif

@@ -25,7 +25,7 @@ void tb_context_open(tb_bench_context *context, tilebed_handle *handle, tb_timer
   *context = (tb_bench_context){.handle = handle,
                                 .timer = timer,
                                 .budget_us = budget_us,
-                                .arena = {.handle = handle},
+                                .arena = {.device = tb_handle_device(handle)},
                                 .reference = {.device = tb_handle_device(handle)}};
 }
 
@@ -33,39 +33,39 @@ void tb_context_close(tb_bench_context *context) { tb_arena_release(&context->ar
 
 static int most_calls(const tb_bench_context *context) { return context->quick ? QUICK_CALLS : TB_MAX_SETS; }
 
-tilebed_status tb_context_load(tb_bench_context *context, const tb_workload *workload) {
+tilebed_status tb_context_load(tb_bench_context *context, const tb_benchmark *benchmark) {
   extern const tb_sources tb_bench_sources;
   const tb_program program = {.file = "elementwise.c", .entry = "elementwise", .overlay = tb_bench_sources};
   tb_device *device = context->reference.device;
-  if (workload->timing == TB_TIMING_ELEMENTWISE && !context->elementwise)
+  if (benchmark->timing == TB_TIMING_ELEMENTWISE && !context->elementwise)
     TB_TRY(device->calls->load(device, &program, (tb_block_shape){.threads = ELEMENTWISE_THREADS},
                                &context->elementwise));
-  TB_TRY(tb_operands_place(&context->arena, workload, most_calls(context), context->timer->stream,
+  TB_TRY(tb_operands_place(&context->arena, benchmark, most_calls(context), context->timer->stream,
                            &context->operands));
   for (int slice = 0; slice < tb_operands_slices(&context->operands); slice++) {
-    const tb_call job = tb_operands_slice(&context->operands, slice);
-    TB_TRY(tb_fill_for_timing(&context->reference, &job, (uint64_t)slice));
-    TB_TRY(tb_fill_bias(&context->reference, &job.parts[TB_MAIN]));
+    const tb_call call = tb_operands_slice(&context->operands, slice);
+    TB_TRY(tb_fill_for_timing(&context->reference, &call, (uint64_t)slice));
+    TB_TRY(tb_fill_bias(&context->reference, &call.parts[TB_MAIN]));
   }
   return TILEBED_OK;
 }
 
-static tb_call with_choice(const tb_call *job, const tilebed_choice *choice) {
-  tb_call chosen = *job;
+static tb_call with_choice(const tb_call *call, const tilebed_choice *choice) {
+  tb_call chosen = *call;
   if (choice) chosen.parts[TB_MAIN].choice = *choice;
   return chosen;
 }
 
-static tilebed_status call_ours(const tb_sample *sample, const tb_call *job) {
-  return tb_op_of(job)->run(sample->handle,
-                            sample->choice ? (tb_call[]){with_choice(job, sample->choice)} : job, NULL);
+static tilebed_status call_ours(const tb_sample *sample, const tb_call *call) {
+  return tb_op_of(call)->run(sample->handle,
+                             sample->choice ? (tb_call[]){with_choice(call, sample->choice)} : call, NULL);
 }
 
-static tilebed_status call_peer(const tb_sample *sample, const tb_call *job) {
+static tilebed_status call_peer(const tb_sample *sample, const tb_call *call) {
   for (int step = 0; step < TB_MOST_STEPS; step++) {
     if (!sample->steps[step].run) continue;
     double scalars[2];
-    const tilebed_problem problem = tb_op_of(job)->step(job, step, scalars);
+    const tilebed_problem problem = tb_op_of(call)->step(call, step, scalars);
     TB_TRY(sample->steps[step].run(&problem, sample->steps[step].context));
   }
   return TILEBED_OK;
@@ -87,8 +87,8 @@ static tilebed_status rewrite_a(const tb_sample *sample, int set) {
 
 tilebed_status tb_sample_call(const tb_sample *sample) {
   const tb_operands *operands = sample->operands;
-  for (int call = 0; call < sample->calls; call++) {
-    const int set = call % operands->count;
+  for (int at = 0; at < sample->calls; at++) {
+    const int set = at % operands->count;
     if (sample->elementwise) TB_TRY(rewrite_a(sample, set));
     TB_TRY(sample->handle ? call_ours(sample, &operands->sets[set])
                           : call_peer(sample, &operands->peer_sets[set]));
@@ -101,14 +101,14 @@ static tilebed_status time_sample(tb_bench_context *context, const tb_sample *sa
 }
 
 static tilebed_status record_sample(tb_bench_context *context, tb_sample *sample) {
-  return sample->operands->workload->timing == TB_TIMING_EAGER
+  return sample->operands->benchmark->timing == TB_TIMING_EAGER
              ? TILEBED_OK
              : context->timer->record(context->timer, sample);
 }
 
 static tilebed_status warm_up(tb_bench_context *context, tb_candidate *candidate) {
   candidate->sample.device = context->reference.device;
-  if (context->operands.workload->timing == TB_TIMING_ELEMENTWISE)
+  if (context->operands.benchmark->timing == TB_TIMING_ELEMENTWISE)
     candidate->sample.elementwise = context->elementwise;
   /* The first call loads code, and the second gives a rough time. */
   TB_TRY(tb_sample_call(&candidate->sample));
@@ -140,9 +140,9 @@ tilebed_status tb_prepare_peer(tb_bench_context *context, const tb_contender ste
 tilebed_status tb_prepare_ours(tb_bench_context *context, const tilebed_choice *choice,
                                tb_candidate *candidate) {
   *candidate = (tb_candidate){.sample = {&context->operands, context->handle, choice, .calls = 1}};
-  const tb_call job = with_choice(&context->operands.sets[0], choice);
+  const tb_call call = with_choice(&context->operands.sets[0], choice);
   tilebed_plan *plan;
-  TB_TRY(tb_op_of(&job)->run(context->handle, &job, &plan));
+  TB_TRY(tb_op_of(&call)->run(context->handle, &call, &plan));
   snprintf(candidate->name, sizeof candidate->name, "%s", tilebed_plan_describe(plan).kernel);
   snprintf(candidate->reason, sizeof candidate->reason, "%s", tilebed_plan_describe(plan).reason);
   tilebed_plan_destroy(plan);
@@ -225,16 +225,16 @@ static tilebed_status run_again(const tb_call *slice, void *argument) {
 static tilebed_status project(tb_bench_context *context, const tb_sample *sample, bool *right) {
   *right = true;
   for (int slice = 0; *right && slice < tb_operands_slices(&context->operands); slice++) {
-    const tb_call job = tb_operands_slice(&context->operands, slice);
+    const tb_call call = tb_operands_slice(&context->operands, slice);
     tb_verdict verdict;
-    const tb_workload *workload = context->operands.workload;
-    tilebed_problem problem = job.parts[TB_MAIN];
+    const tb_benchmark *benchmark = context->operands.benchmark;
+    tilebed_problem problem = call.parts[TB_MAIN];
     if (sample->steps[0].skips_activation) problem.activation = TILEBED_IDENTITY;
-    if (workload->bias || workload->activation)
+    if (benchmark->problem.bias || benchmark->problem.activation)
       TB_TRY(
           tb_epilogue_check(&context->reference, &problem, run_again, &(rerun){context, sample}, &verdict));
     else
-      TB_TRY(tb_projection_check(&context->reference, &job, (uint64_t)slice, 0, run_again,
+      TB_TRY(tb_projection_check(&context->reference, &call, (uint64_t)slice, 0, run_again,
                                  &(rerun){context, sample}, &verdict));
     *right = verdict.check == TB_PASSED;
     if (!*right) tb_set_error("%s", verdict.message);
@@ -247,19 +247,19 @@ static double exact_scalar(double value) { return value == 0 || value == 1 ? val
 
 tilebed_status tb_verify(tb_bench_context *context, const tb_candidate *candidate, bool *right) {
   tb_operands *operands = &context->operands;
-  const double alpha = operands->alpha, beta = operands->beta;
+  const double alpha = operands->parts->alpha, beta = operands->parts->beta;
   if (alpha == exact_scalar(alpha) && beta == 0) return project(context, &candidate->sample, right);
 
   /* The timed sample adds to D more than once, or rounds, so a single pass stands in for it. */
   tb_sample pass = candidate->sample;
   pass.calls = operands->count;
   pass.graph = NULL;
-  operands->alpha = exact_scalar(alpha);
-  operands->beta = exact_scalar(beta);
+  operands->parts->alpha = exact_scalar(alpha);
+  operands->parts->beta = exact_scalar(beta);
   tilebed_status status = record_sample(context, &pass);
   if (status == TILEBED_OK) status = project(context, &pass, right);
   context->timer->discard(context->timer, &pass);
-  operands->alpha = alpha;
-  operands->beta = beta;
+  operands->parts->alpha = alpha;
+  operands->parts->beta = beta;
   return status;
 }

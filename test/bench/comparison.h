@@ -1,4 +1,4 @@
-/* Timing contenders against each other on one workload, and verifying what they computed.
+/* Timing contenders against each other on one benchmark, and verifying what they computed.
  *
  * A card's clock drifts with its power draw, so contenders are only ever compared within one comparison, in
  * which their samples alternate. */
@@ -18,7 +18,7 @@ typedef struct {
   const tb_kernel *elementwise;
   tb_arena arena;
   tb_device_reference reference;
-  tb_operands operands; /* the present workload's */
+  tb_operands operands; /* the present benchmark's */
 } tb_bench_context;
 
 typedef struct {
@@ -35,11 +35,11 @@ typedef enum { TB_SCREENING, TB_FINAL } tb_stage;
 /* Borrows the handle and the timer. */
 void tb_context_open(tb_bench_context *context, tilebed_handle *handle, tb_timer *timer, double budget_us);
 void tb_context_close(tb_bench_context *context);
-/* Places a workload's operands, and fills them with random values. */
-tilebed_status tb_context_load(tb_bench_context *context, const tb_workload *workload);
+/* Places a benchmark's operands, and fills them with random values. */
+tilebed_status tb_context_load(tb_bench_context *context, const tb_benchmark *benchmark);
 
 /* Warms a peer's contenders up, sizes their sample and records it. Fails as they do. After a success, the
- * candidate must be released before the next workload is loaded. */
+ * candidate must be released before the next benchmark is loaded. */
 tilebed_status tb_prepare_peer(tb_bench_context *context, const tb_contender steps[TB_MOST_STEPS],
                                tb_candidate *candidate);
 /* The same for our own call, which is named for the kernel that it runs. `choice` is as in tb_sample. */

@@ -52,7 +52,7 @@ bool tb_context_is_alive(const tb_bench_context *context, FILE *table) {
 }
 
 typedef struct {
-  const tb_workload *workload;
+  const tb_benchmark *benchmark;
   tb_estimate *estimates;
   int count, most;
 } estimate_list;
@@ -63,16 +63,17 @@ static void add_estimate(const tilebed_choice *choice, double estimated_us, void
       (list->count && estimated_us > MOST_SLOWDOWN * list->estimates->estimated_us))
     return;
   tb_estimate *added = &list->estimates[list->count++];
-  *added = (tb_estimate){list->workload, .choice = *choice, .estimated_us = estimated_us};
+  *added = (tb_estimate){list->benchmark, .choice = *choice, .estimated_us = estimated_us};
   added->choice.kernel = NULL;
   snprintf(added->kernel, sizeof added->kernel, "%s", choice->kernel);
 }
 
-int tb_estimate_candidates(tilebed_handle *handle, const tb_workload *workload, int most,
+int tb_estimate_candidates(tilebed_handle *handle, const tb_benchmark *benchmark, int most,
                            tb_estimate *estimates) {
-  estimate_list list = {workload, estimates, .most = most};
-  const tb_call job = tb_operands_pretend(workload);
-  if (job.op == TB_PLAIN_GEMM) tb_catalogue_candidates(handle, &job.parts[TB_MAIN], add_estimate, &list);
+  estimate_list list = {benchmark, estimates, .most = most};
+  tb_problem parts[TB_PARTS];
+  const tb_call call = tb_operands_pretend(benchmark, parts);
+  if (call.op == TB_PLAIN_GEMM) tb_catalogue_candidates(handle, &call.parts[TB_MAIN], add_estimate, &list);
   return list.count;
 }
 
@@ -92,11 +93,12 @@ static void *plan_queue(void *argument) {
     const tb_estimate *item = &queue->items[turn % queue->count];
     const bool repeated = item > queue->items && *item->kernel && strcmp(item->kernel, item[-1].kernel) == 0;
     if (repeated != (turn >= queue->count)) continue;
-    tb_call job = tb_operands_pretend(item->workload);
-    tilebed_choice *choice = &job.parts[TB_MAIN].choice;
+    tb_problem parts[TB_PARTS];
+    tb_call call = tb_operands_pretend(item->benchmark, parts);
+    tilebed_choice *choice = &call.parts[TB_MAIN].choice;
     if (queue->forced) *choice = item->choice, choice->kernel = item->kernel;
     tilebed_plan *plan;
-    if (tb_op_of(&job)->run(queue->handle, &job, &plan) == TILEBED_OK) tilebed_plan_destroy(plan);
+    if (tb_op_of(&call)->run(queue->handle, &call, &plan) == TILEBED_OK) tilebed_plan_destroy(plan);
   }
   return NULL;
 }
@@ -105,18 +107,18 @@ static int by_kernel(const void *left, const void *right) {
   return strcmp(((const tb_estimate *)left)->kernel, ((const tb_estimate *)right)->kernel);
 }
 
-void tb_compile_ahead(tilebed_handle *handle, const tb_workloads *workloads, int candidates) {
+void tb_compile_ahead(tilebed_handle *handle, const tb_benchmarks *benchmarks, int candidates) {
   compile_queue queue = {handle, candidates > 0,
                          .items =
-                             calloc(workloads->count * (size_t)TB_MAX(candidates, 1), sizeof(tb_estimate))};
+                             calloc(benchmarks->count * (size_t)TB_MAX(candidates, 1), sizeof(tb_estimate))};
   if (!queue.items) return;
-  for (const tb_workload *workload = workloads->items; workload < workloads->items + workloads->count;
-       workload++) {
+  for (const tb_benchmark *benchmark = benchmarks->items; benchmark < benchmarks->items + benchmarks->count;
+       benchmark++) {
     tb_estimate *items = &queue.items[queue.count];
-    items->workload = workload;
-    memcpy(items->kernel, workload->kernel, sizeof items->kernel);
+    items->benchmark = benchmark;
+    memcpy(items->kernel, benchmark->kernel, sizeof items->kernel);
     const int found =
-        *items->kernel ? 0 : tb_estimate_candidates(handle, workload, TB_MAX(candidates, 1), items);
+        *items->kernel ? 0 : tb_estimate_candidates(handle, benchmark, TB_MAX(candidates, 1), items);
     queue.count += candidates ? (size_t)found : 1;
   }
   qsort(queue.items, queue.count, sizeof *queue.items, by_kernel);

@@ -16,7 +16,7 @@ bool tb_context_is_alive(const tb_bench_context *context, FILE *table);
 
 /* One of the dispatcher's candidates. */
 typedef struct {
-  const tb_workload *workload;
+  const tb_benchmark *benchmark;
   char kernel[TB_NAME_BYTES];
   tilebed_choice choice; /* whose `kernel` is left NULL */
   double estimated_us;
@@ -24,11 +24,11 @@ typedef struct {
 
 /* Gives up to `most` candidates for a plain GEMM, best estimate first, and returns how many. Those estimated
  * to take several times as long as the best are left out. */
-int tb_estimate_candidates(tilebed_handle *handle, const tb_workload *workload, int most,
+int tb_estimate_candidates(tilebed_handle *handle, const tb_benchmark *benchmark, int most,
                            tb_estimate *estimates);
 
-/* Compiles and loads, on all the cores, each workload's first `candidates` candidates, or with 0 the kernels
+/* Compiles and loads, on all the cores, each benchmark's first `candidates` candidates, or with 0 the kernels
  * that it runs as it is. A failure is left for the timed run to meet. */
-void tb_compile_ahead(tilebed_handle *handle, const tb_workloads *workloads, int candidates);
+void tb_compile_ahead(tilebed_handle *handle, const tb_benchmarks *benchmarks, int candidates);
 
 #endif

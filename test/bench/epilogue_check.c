@@ -21,7 +21,8 @@ static tb_view view_of(tilebed_input matrix, int64_t rows, int64_t columns) {
 
 static tb_view bias_of(const tilebed_problem *p) {
   const bool per_row = p->bias.axis == TILEBED_PER_ROW;
-  return (tb_view){(void *)p->bias.data, p->d.type, .row_stride = per_row, .column_stride = !per_row};
+  return (tb_view){(void *)p->bias.data, p->d.type, .row_stride = per_row,
+                   .column_stride = p->bias.axis == TILEBED_PER_COLUMN};
 }
 
 static tb_device_pattern units(tilebed_type type, uint64_t seed, int64_t period) {
@@ -31,7 +32,7 @@ static tb_device_pattern units(tilebed_type type, uint64_t seed, int64_t period)
 tilebed_status tb_fill_bias(tb_device_reference *reference, const tilebed_problem *p) {
   if (!p->bias.data) return TILEBED_OK;
   const tb_view bias = bias_of(p);
-  TB_TRY(tb_device_fill(reference, bias, bias.row_stride ? p->m : 1, bias.row_stride ? 1 : p->n, 1,
+  TB_TRY(tb_device_fill(reference, bias, bias.row_stride ? p->m : 1, bias.column_stride ? p->n : 1, 1,
                         units(bias.type, 1, 1)));
   return reference->device->calls->synchronize(reference->device, NULL);
 }
@@ -72,7 +73,7 @@ static void compare(const tilebed_problem *p, double *grids, int64_t size, tb_ve
 }
 
 tilebed_status tb_epilogue_check(tb_device_reference *reference, const tilebed_problem *p,
-                                 tilebed_status (*run)(const tb_call *job, void *context), void *context,
+                                 tilebed_status (*run)(const tb_call *call, void *context), void *context,
                                  tb_verdict *verdict) {
   *verdict = (tb_verdict){.check = TB_PASSED};
   if (p->m == 0) return TILEBED_OK;

@@ -12,7 +12,7 @@ tilebed_status tb_fill_bias(tb_device_reference *reference, const tilebed_proble
  * elements with the reference GEMM. The status is about the check itself; what `run` gets wrong goes in
  * `verdict`. */
 tilebed_status tb_epilogue_check(tb_device_reference *reference, const tilebed_problem *problem,
-                                 tilebed_status (*run)(const tb_call *job, void *context), void *context,
+                                 tilebed_status (*run)(const tb_call *call, void *context), void *context,
                                  tb_verdict *verdict);
 
 #endif

@@ -20,48 +20,48 @@ static void write_string(FILE *file, const char *key, const char *text) {
   fputc('"', file);
 }
 
-static void write_name(FILE *file, const char *library, const tb_workload *workload) {
+static void write_name(FILE *file, const char *library, const tb_benchmark *benchmark) {
   char label[TB_LABEL_BYTES];
-  tb_workload_label(workload, label);
+  tb_benchmark_label(benchmark, label);
   fprintf(file, "\"%s/", library);
-  write_characters(file, workload->class_name);
-  fprintf(file, "/%s%s%s\"", label, *workload->kernel ? "/" : "", workload->kernel);
+  write_characters(file, benchmark->class_name);
+  fprintf(file, "/%s%s%s\"", label, *benchmark->kernel ? "/" : "", benchmark->kernel);
 }
 
-static void write_group_rows(FILE *file, const tb_workload *workload) {
+static void write_group_rows(FILE *file, const tb_benchmark *benchmark) {
   int64_t rows[TB_MAX_GROUPS];
-  tb_workload_group_rows(workload, rows);
+  tb_group_rows(&benchmark->problem, rows);
   fputs(", \"group_rows\": \"", file);
-  for (int64_t group = 0; group < workload->batch; group++)
+  for (int64_t group = 0; group < benchmark->problem.count; group++)
     fprintf(file, "%s%" PRId64, group ? " " : "", rows[group]);
   fputc('"', file);
 }
 
 /* Leaves out a result that is not verified: compare.py cannot read an entry that has no time. */
-static void write_benchmark(FILE *file, size_t *written, const char *library, const tb_workload *workload,
+static void write_benchmark(FILE *file, size_t *written, const char *library, const tb_benchmark *benchmark,
                             const tb_timing *timing) {
   if (timing->status != TB_VERIFIED) return;
   const size_t index = (*written)++;
   fprintf(file, "%s\n    {\"name\": ", index ? "," : "");
-  write_name(file, library, workload);
+  write_name(file, library, benchmark);
   fputs(", \"run_name\": ", file);
-  write_name(file, library, workload);
+  write_name(file, library, benchmark);
   fprintf(file,
           ", \"family_index\": %zu, \"per_family_instance_index\": 0, \"run_type\": \"iteration\", "
           "\"repetitions\": 1, \"repetition_index\": 0, \"threads\": 1",
           index);
 
-  const double flops = tb_workload_flops(workload), seconds = timing->us / 1e6;
+  const double flops = tb_problem_flops(&benchmark->problem), seconds = timing->us / 1e6;
   fprintf(file,
           ", \"iterations\": %" PRId64 ", \"real_time\": %.6g, \"cpu_time\": %.6g, \"time_unit\": \"us\"",
           timing->calls, timing->us, timing->us);
   fprintf(file,
           ", \"M\": %" PRId64 ", \"N\": %" PRId64 ", \"K\": %" PRId64
           ", \"num_elements\": %.0f, \"flops\": %.6g, \"bytes_per_second\": %.6g",
-          workload->m, workload->n, workload->k, flops / 2, flops / seconds,
-          tb_workload_bytes(workload) / seconds);
+          benchmark->problem.m, benchmark->problem.n, benchmark->problem.k, flops / 2, flops / seconds,
+          tb_problem_bytes(&benchmark->problem) / seconds);
   write_string(file, "label", timing->name);
-  if (workload->batching == TILEBED_GROUPED) write_group_rows(file, workload);
+  if (benchmark->problem.batching == TILEBED_GROUPED) write_group_rows(file, benchmark);
   fputc('}', file);
 }
 
@@ -76,8 +76,8 @@ void tb_results_json(FILE *file, const tb_bench_results *results) {
   fputs(", \"json_schema_version\": 1},\n  \"benchmarks\": [", file);
   size_t written = 0;
   for (const tb_bench_result *result = results->items; result < results->items + results->count; result++) {
-    write_benchmark(file, &written, "tilebed", result->workload, &result->ours);
-    write_benchmark(file, &written, "cublas", result->workload, &result->peer);
+    write_benchmark(file, &written, "tilebed", result->benchmark, &result->ours);
+    write_benchmark(file, &written, "cublas", result->benchmark, &result->peer);
   }
   fputs("\n  ]\n}\n", file);
 }

@@ -1,5 +1,5 @@
 /* The peer's default and its suggested algorithms run a screening. The best two meet us in the final, and the
- * faster of them there gives the peer's time. A job of several steps has a screening for each. */
+ * faster of them there gives the peer's time. A call of several steps has a screening for each. */
 #include "bench/measure.h"
 
 #include "base/arithmetic.h"
@@ -32,23 +32,23 @@ static int screen_peer(tb_bench_context *context, tb_peer *peer, int step,
       tb_op_of(&context->operands.peer_sets[0])->step(&context->operands.peer_sets[0], step, scalars);
   tb_contender contenders[PEER_CANDIDATES] = {peer->standard};
   const int found = 1 + peer->search(peer, step, &problem, context->operands.alignment, contenders + 1);
-  tb_candidate candidates[PEER_CANDIDATES], *field[PEER_CANDIDATES];
+  tb_candidate candidates[PEER_CANDIDATES], *list[PEER_CANDIDATES];
   int prepared = 0;
   for (int at = 0; at < found; at++) {
     tb_contender alone[TB_MOST_STEPS] = {0};
     alone[step] = contenders[at];
-    field[prepared] = &candidates[prepared];
-    const tilebed_status status = tb_prepare_peer(context, alone, field[prepared]);
+    list[prepared] = &candidates[prepared];
+    const tilebed_status status = tb_prepare_peer(context, alone, list[prepared]);
     if (status == TILEBED_OK)
       prepared++;
     else
       note_failure(timing, status);
   }
   const tilebed_status status =
-      prepared > PEER_FINALISTS ? tb_compare(context, TB_SCREENING, field, prepared) : TILEBED_OK;
+      prepared > PEER_FINALISTS ? tb_compare(context, TB_SCREENING, list, prepared) : TILEBED_OK;
   for (int at = 0; prepared && at < PEER_FINALISTS; at++)
-    finalists[at][step] = field[at % prepared]->sample.steps[step];
-  for (int at = 0; at < prepared; at++) tb_release(context, field[at]);
+    finalists[at][step] = list[at % prepared]->sample.steps[step];
+  for (int at = 0; at < prepared; at++) tb_release(context, list[at]);
   if (status != TILEBED_OK) note_failure(timing, status);
   return status == TILEBED_OK ? TB_MIN(prepared, PEER_FINALISTS) : 0;
 }
@@ -58,7 +58,7 @@ static int prepare_peer(tb_bench_context *context, tb_peer *peer, tb_candidate c
                         tb_timing *timing) {
   tb_contender finalists[PEER_FINALISTS][TB_MOST_STEPS] = {0};
   int count = 0;
-  for (int step = 0; step < tb_op_modules[context->operands.workload->op]->steps; step++) {
+  for (int step = 0; step < tb_op_modules[context->operands.benchmark->problem.op]->steps; step++) {
     const int best = screen_peer(context, peer, step, finalists, timing);
     if (best == 0) return 0;
     count = TB_MAX(count, best);
@@ -90,20 +90,20 @@ static void finish(tb_bench_context *context, const tb_candidate *candidate, tb_
 /* `ours` may be NULL. */
 static tilebed_status compete(tb_bench_context *context, tb_candidate *ours, tb_candidate *peers,
                               int peer_count, tb_bench_result *result) {
-  tb_candidate *field[PEER_FINALISTS + 1];
+  tb_candidate *list[PEER_FINALISTS + 1];
   int finalists = 0;
-  for (; finalists < peer_count; finalists++) field[finalists] = &peers[finalists];
-  if (ours) field[finalists++] = ours;
-  TB_TRY(tb_compare(context, TB_FINAL, field, finalists));
+  for (; finalists < peer_count; finalists++) list[finalists] = &peers[finalists];
+  if (ours) list[finalists++] = ours;
+  TB_TRY(tb_compare(context, TB_FINAL, list, finalists));
   if (ours) finish(context, ours, &result->ours);
-  if (peer_count) finish(context, field[field[0] == ours], &result->peer);
+  if (peer_count) finish(context, list[list[0] == ours], &result->peer);
   return TILEBED_OK;
 }
 
-void tb_measure(tb_bench_context *context, tb_peer *peer, const tb_workload *workload,
+void tb_measure(tb_bench_context *context, tb_peer *peer, const tb_benchmark *benchmark,
                 tb_bench_result *result) {
-  *result = (tb_bench_result){.workload = workload};
-  tilebed_status status = tb_context_load(context, workload);
+  *result = (tb_bench_result){.benchmark = benchmark};
+  tilebed_status status = tb_context_load(context, benchmark);
   if (status != TILEBED_OK) {
     note_failure(&result->ours, status);
     return;
@@ -111,7 +111,7 @@ void tb_measure(tb_bench_context *context, tb_peer *peer, const tb_workload *wor
   tb_candidate ours, peers[PEER_FINALISTS];
   const bool prepared = prepare_ours(context, &ours, &result->ours);
   /* The peer has no call that takes the groups' sizes from device memory. */
-  const bool compared = peer && workload->batching != TILEBED_GROUPED;
+  const bool compared = peer && benchmark->problem.batching != TILEBED_GROUPED;
   const int peer_count = compared ? prepare_peer(context, peer, peers, &result->peer) : 0;
   status = compete(context, prepared ? &ours : NULL, peers, peer_count, result);
   if (status != TILEBED_OK && prepared) note_failure(&result->ours, status);

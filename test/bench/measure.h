@@ -7,7 +7,7 @@
 
 /* Times and verifies tilebed_gemm, and the best that `peer` (which may be NULL) can do. Whatever goes wrong
  * is recorded in `result`. */
-void tb_measure(tb_bench_context *context, tb_peer *peer, const tb_workload *workload,
+void tb_measure(tb_bench_context *context, tb_peer *peer, const tb_benchmark *benchmark,
                 tb_bench_result *result);
 
 #endif

@@ -17,16 +17,16 @@ static const char style[] =
     ".rows{overflow-x:auto}.rows table{font-size:13px;white-space:nowrap}"
     ".rows .number{text-align:right}</style>\n";
 
-static void write_label(FILE *file, const tb_workload *workload) {
+static void write_label(FILE *file, const tb_benchmark *benchmark) {
   char label[TB_LABEL_BYTES];
-  tb_workload_label(workload, label);
+  tb_benchmark_label(benchmark, label);
   tb_html_text(label, file);
 }
 
-static void draw_point(FILE *file, const char *kind, double x, double y, const tb_workload *workload,
+static void draw_point(FILE *file, const char *kind, double x, double y, const tb_benchmark *benchmark,
                        double value, const char *unit) {
   fprintf(file, "<circle class=\"%s\" cx=\"%.1f\" cy=\"%.1f\" r=\"3.5\"><title>", kind, x, y);
-  write_label(file, workload);
+  write_label(file, benchmark);
   fprintf(file, ": %.4g%s</title></circle>\n", value, unit);
 }
 
@@ -42,10 +42,10 @@ static void draw_class(FILE *file, const tb_bench_results *results, const tb_cla
   for (size_t at = 0; at < results->count; at++) {
     const tb_bench_result *result = &results->items[at];
     const double ratio = tb_result_ratio(result);
-    if (ratio == 0 || strcmp(result->workload->class_name, summary->name) != 0) continue;
+    if (ratio == 0 || strcmp(result->benchmark->class_name, summary->name) != 0) continue;
     const double y =
         middle + 16 * ((drawn++ + 0.5) / summary->compared - 0.5); /* so that none hides another */
-    draw_point(file, ratio < 1 ? "loss" : "ours", tb_axis_position(x, ratio), y, result->workload, ratio,
+    draw_point(file, ratio < 1 ? "loss" : "ours", tb_axis_position(x, ratio), y, result->benchmark, ratio,
                "x");
   }
   fprintf(file, "<path class=\"mean\" d=\"M%.1f %.1fv24\"/>\n", tb_axis_position(x, summary->ratio),
@@ -81,27 +81,27 @@ static void draw_ratios(FILE *file, const tb_bench_results *results) {
 
 /* ---- Rooflines ---- */
 
-static double intensity_of(const tb_workload *workload) {
-  return tb_workload_flops(workload) / tb_workload_bytes(workload);
+static double intensity_of(const tb_benchmark *benchmark) {
+  return tb_problem_flops(&benchmark->problem) / tb_problem_bytes(&benchmark->problem);
 }
 
 /* The results' timings, the peer's and ours by turns. NULL for one that does not belong in this plot. */
 static const tb_timing *plotted(const tb_bench_results *results, size_t index, tilebed_type input) {
   const tb_bench_result *result = &results->items[index / 2];
   const tb_timing *timing = index % 2 ? &result->ours : &result->peer;
-  return result->workload->types.a == input && timing->status == TB_VERIFIED ? timing : NULL;
+  return result->benchmark->problem.types.a == input && timing->status == TB_VERIFIED ? timing : NULL;
 }
 
 static void draw_roofline(FILE *file, const tb_bench_results *results, tilebed_type input) {
   tb_axis x = {.from = 62, .to = 415}, y = {.from = 250, .to = 24};
   double best = 0;
   for (size_t index = 0; index < 2 * results->count; index++) {
-    const tb_workload *workload = results->items[index / 2].workload;
+    const tb_benchmark *benchmark = results->items[index / 2].benchmark;
     const tb_timing *timing = plotted(results, index, input);
     if (!timing) continue;
-    tb_axis_cover(&x, intensity_of(workload));
-    tb_axis_cover(&y, tb_tflops(workload, timing));
-    best = fmax(best, tb_tflops(workload, timing));
+    tb_axis_cover(&x, intensity_of(benchmark));
+    tb_axis_cover(&y, tb_tflops(benchmark, timing));
+    best = fmax(best, tb_tflops(benchmark, timing));
   }
   if (best == 0) return;
   const double slope = results->bandwidth / 1e12, ridge = best / slope;
@@ -118,12 +118,12 @@ static void draw_roofline(FILE *file, const tb_bench_results *results, tilebed_t
   fprintf(file, "<path class=\"rule\" d=\"M%.1f %.1fL%.1f %.1fH%.1f\"/>\n", x.from,
           tb_axis_position(&y, x.low * slope), tb_axis_position(&x, ridge), tb_axis_position(&y, best), x.to);
   for (size_t index = 0; index < 2 * results->count; index++) {
-    const tb_workload *workload = results->items[index / 2].workload;
+    const tb_benchmark *benchmark = results->items[index / 2].benchmark;
     const tb_timing *timing = plotted(results, index, input);
     if (!timing) continue;
-    const double rate = tb_tflops(workload, timing);
-    draw_point(file, index % 2 ? "ours" : "peer", tb_axis_position(&x, intensity_of(workload)),
-               tb_axis_position(&y, rate), workload, rate, " TFLOP/s");
+    const double rate = tb_tflops(benchmark, timing);
+    draw_point(file, index % 2 ? "ours" : "peer", tb_axis_position(&x, intensity_of(benchmark)),
+               tb_axis_position(&y, rate), benchmark, rate, " TFLOP/s");
   }
   fputs("</svg>\n", file);
 }
@@ -139,12 +139,12 @@ static void write_time(FILE *file, const tb_timing *timing) {
 static void write_row(FILE *file, const tb_bench_results *results, const tb_bench_result *result) {
   const bool verified = result->ours.status == TB_VERIFIED;
   fputs("<tr><td>", file);
-  tb_html_text(result->workload->class_name, file);
+  tb_html_text(result->benchmark->class_name, file);
   fputs("<td>", file);
-  write_label(file, result->workload);
+  write_label(file, result->benchmark);
   write_time(file, &result->ours);
   fputs("<td class=\"number\">", file);
-  if (verified) fprintf(file, "%.2f", tb_tflops(result->workload, &result->ours));
+  if (verified) fprintf(file, "%.2f", tb_tflops(result->benchmark, &result->ours));
   if (results->peer) {
     write_time(file, &result->peer);
     fputs("<td class=\"number\">", file);

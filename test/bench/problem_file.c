@@ -12,58 +12,68 @@
 #include <string.h>
 #include <strings.h>
 
-enum { HEADER_WITHIN_LINES = 100 };
+enum { HEADER_WITHIN_LINES = 100, USUAL_COLUMNS = 10, MOST_COLUMNS = 64 };
 
 static const char *const answers[] = {"no false 0 none", "yes true 1", NULL};
+static const char *const biases[] = {"no false 0 none", "tensor", "row", "column", "yes true 1", NULL};
 
-#define FIELD(name) offsetof(tb_workload, name), sizeof(((tb_workload *)0)->name)
+#define FIELD(name) .offset = offsetof(tb_benchmark, name), .bytes = sizeof(((tb_benchmark *)0)->name)
 
-/* A column's first title is our own, and the rest are other tools'. Those up to `timing` are always written,
- * and those from `kernel` on never. */
-static const tb_column columns[] = {
-    {"class", TB_CELL_TEXT, FIELD(class_name), NULL},
+/* A column's first title is our own, and the rest are other tools'. Those up to `timing` are always written.
+ */
+static tb_column columns[MOST_COLUMNS] = {
+    {"class", TB_CELL_TEXT, FIELD(class_name)},
     {"input dtype type data_type precision in_dtype in_type input_dtype input_type a_type a_dtype type_a "
      "dtype_a a",
-     TB_CELL_TYPE, FIELD(types.a), NULL},
+     TB_CELL_TYPE, FIELD(problem.types.a)},
     {"output out_dtype out_type output_dtype output_type d_dtype dtype_d type_d d c_type c_dtype dtype_c "
      "type_c c",
-     TB_CELL_TYPE, FIELD(types.d), NULL},
+     TB_CELL_TYPE, FIELD(problem.types.d)},
     {"accumulator acc accum acc_type acc_dtype accum_dtype compute_type", TB_CELL_TYPE,
-     FIELD(types.accumulator), NULL},
-    {"layout trans transpose", TB_CELL_LETTERS, FIELD(layout), NULL},
-    {"m", TB_CELL_EXTENT, FIELD(m), NULL},
-    {"n", TB_CELL_EXTENT, FIELD(n), NULL},
-    {"k", TB_CELL_EXTENT, FIELD(k), NULL},
-    {"batch batch_count batch_size batches num_batches b l", TB_CELL_EXTENT, FIELD(batch), NULL},
-    {"timing", TB_CELL_WORD, FIELD(timing), tb_timing_words},
-    {"batching", TB_CELL_WORD, FIELD(batching), tb_batching_names},
-    {"operation", TB_CELL_WORD, FIELD(op), tb_op_names},
-    {"middle", TB_CELL_SIZE, FIELD(middle), NULL},
-    {"math", TB_CELL_WORD, FIELD(math), tb_math_names},
-    {"input_b b_type b_dtype type_b dtype_b b", TB_CELL_TYPE, FIELD(types.b), NULL},
-    {"output_layout", TB_CELL_LETTERS, FIELD(output_layout), NULL},
-    {"alpha", TB_CELL_REAL, FIELD(alpha), NULL},
-    {"beta", TB_CELL_REAL, FIELD(beta), NULL},
-    {"bias has_bias use_bias", TB_CELL_SWITCH, FIELD(bias), answers},
-    {"activation activation_type act", TB_CELL_WORD, FIELD(activation), tb_activation_words},
-    {"tiling", TB_CELL_WORD, FIELD(tiling), tb_tiling_names},
-    {"split_k", TB_CELL_COUNT, FIELD(split_k), NULL},
-    {"stream_k", TB_CELL_SWITCH, FIELD(stream_k), answers},
-    {"kernel", TB_CELL_TEXT, FIELD(kernel), NULL},
+     FIELD(problem.types.accumulator)},
+    {"layout trans transpose", TB_CELL_LETTERS, FIELD(layout)},
+    {"m", TB_CELL_EXTENT, FIELD(problem.m)},
+    {"n", TB_CELL_EXTENT, FIELD(problem.n)},
+    {"k", TB_CELL_EXTENT, FIELD(problem.k)},
+    {"batch batch_count batch_size batches num_batches b l", TB_CELL_EXTENT, FIELD(problem.count)},
+    {"timing", TB_CELL_WORD, FIELD(timing), .words = tb_timing_words},
+    {"batching", TB_CELL_WORD, FIELD(problem.batching), .words = tb_batching_names},
+    {"operation", TB_CELL_WORD, FIELD(problem.op), .words = tb_op_names},
+    {"math", TB_CELL_WORD, FIELD(problem.math), .words = tb_math_names},
+    {"input_b b_type b_dtype type_b dtype_b b", TB_CELL_TYPE, FIELD(problem.types.b)},
+    {"output_layout", TB_CELL_LETTERS, FIELD(output_layout)},
+    {"alpha", TB_CELL_REAL, FIELD(problem.alpha)},
+    {"beta", TB_CELL_REAL, FIELD(problem.beta)},
+    {"bias has_bias use_bias", TB_CELL_WORD, FIELD(problem.bias), .words = biases},
+    {"activation activation_type act", TB_CELL_WORD, FIELD(problem.activation), .words = tb_activation_words},
+    {"tiling", TB_CELL_WORD, FIELD(problem.tiling), .words = tb_tiling_names},
+    {"split_k", TB_CELL_SIZE, FIELD(problem.split_k)},
+    {"stream_k", TB_CELL_SWITCH, FIELD(problem.stream_k), .words = answers},
+    {"kernel", TB_CELL_TEXT, FIELD(kernel)},
     {"trans_a a_t t_a a_trans transpose_a a_transpose op_a layout_a a_layout a", TB_CELL_LETTER,
-     FIELD(layout[0]), NULL},
+     FIELD(layout[0])},
     {"trans_b b_t t_b b_trans transpose_b b_transpose op_b layout_b b_layout b", TB_CELL_LETTER,
-     FIELD(layout[1]), NULL},
-    {"layout_d d_layout d layout_c c_layout c", TB_CELL_LETTER, FIELD(output_layout[0]), NULL},
+     FIELD(layout[1])},
+    {"layout_d d_layout d layout_c c_layout c", TB_CELL_LETTER, FIELD(output_layout[0])},
 };
-enum { USUAL_COLUMNS = 10, COLUMNS = TB_COUNT(columns), WRITTEN_COLUMNS = COLUMNS - 4 };
+static int column_count;
+
+__attribute__((constructor)) static void add_the_operations_sizes(void) {
+  while (columns[column_count].titles) column_count++;
+  for (int op = 0; tb_op_modules[op]; op++)
+    for (const tb_field *field = tb_op_modules[op]->fields; field->name; field++)
+      if (tb_field_is_size(field))
+        columns[column_count++] =
+            (tb_column){field->name, TB_CELL_SIZE, offsetof(tb_benchmark, problem) + field->offset,
+                        sizeof(int64_t), .op = op};
+}
 
 /* These titles often mean something else, so they count only if the first row's value makes sense. */
 static const char vague_titles[] = "type precision trans transpose a b c d l batch_size act";
 
 typedef struct {
   tb_csv_record titles;
-  int cells[COLUMNS]; /* the cell that holds each column, or -1 */
+  int cells[MOST_COLUMNS]; /* the cell that holds each column, or -1 */
 } header;
 
 static int cells_naming(const tb_csv_record *record, const char *name) {
@@ -95,13 +105,13 @@ static tilebed_status find_header(tb_csv_reader *reader, tb_csv_record *record) 
 }
 
 /* CUTLASS's profiler gives an operand's type and layout in one cell, as in f16:column. */
-static tilebed_status read_cell(const tb_column *column, const char *text, tb_workload *workload) {
+static tilebed_status read_cell(const tb_column *column, const char *text, tb_benchmark *benchmark) {
   const char *colon = strchr(text, ':');
-  if (!colon || column->kind == TB_CELL_TEXT) return tb_cell_read(column, text, workload);
-  if (column->kind == TB_CELL_LETTER) return tb_cell_read(column, colon + 1, workload);
+  if (!colon || column->kind == TB_CELL_TEXT) return tb_cell_read(column, text, benchmark);
+  if (column->kind == TB_CELL_LETTER) return tb_cell_read(column, colon + 1, benchmark);
   char type[32];
   snprintf(type, sizeof type, "%.*s", (int)(colon - text), text);
-  return tb_cell_read(column, column->kind == TB_CELL_TYPE ? type : text, workload);
+  return tb_cell_read(column, column->kind == TB_CELL_TYPE ? type : text, benchmark);
 }
 
 /* Two titles are read as their tools mean them. rocBLAS's d_type is D's type, not a dtype; the Operation of
@@ -122,7 +132,7 @@ static tilebed_status find_column(const tb_csv_record *titles, const tb_csv_reco
     for (int cell = 0; cell < titles->count; cell++) {
       if (!tb_spells(title_of(titles, cell), spelling)) continue;
       const char *value = cell < first_row->count ? first_row->cells[cell] : "";
-      if (tb_spells(spelling, vague_titles) && read_cell(column, value, &(tb_workload){0})) continue;
+      if (tb_spells(spelling, vague_titles) && read_cell(column, value, &(tb_benchmark){0})) continue;
       /* Under B, f16:row has a layout, but 1 is a batch and no transpose flag. */
       if (column->kind == TB_CELL_LETTER && !spelling[1] && !strchr(value, ':')) continue;
       TB_REQUIRE(*found < 0, "the header names the column %s twice", spelling);
@@ -136,7 +146,7 @@ static tilebed_status find_column(const tb_csv_record *titles, const tb_csv_reco
 static tilebed_status read_header(tb_csv_reader reader, header *head) {
   tb_csv_record first_row = {0};
   while (*reader.next && !first_row.count) tb_csv_read(&reader, &first_row); /* errors are reported later */
-  for (int at = 0; at < COLUMNS; at++) {
+  for (int at = 0; at < column_count; at++) {
     TB_TRY(find_column(&head->titles, &first_row, &columns[at], &head->cells[at]));
     /* Where `layout` or `output_layout` is there, no flag overrides it. */
     for (int other = 0; columns[at].kind == TB_CELL_LETTER && other < at; other++)
@@ -147,7 +157,7 @@ static tilebed_status read_header(tb_csv_reader reader, header *head) {
 }
 
 static bool is_read(const header *head, int cell) {
-  for (int at = 0; at < COLUMNS; at++)
+  for (int at = 0; at < column_count; at++)
     if (head->cells[at] == cell) return true;
   return false;
 }
@@ -183,29 +193,27 @@ static tilebed_status check_commas(const tb_csv_record *row, const header *head,
   return TILEBED_OK;
 }
 
-static tilebed_status read_row(const tb_csv_record *row, const header *head, tb_workloads *list) {
-  tb_workload workload = tb_workload_of_size(0, 0, 0);
-  for (int at = 0; at < COLUMNS; at++) {
+static tilebed_status read_row(const tb_csv_record *row, const header *head, tb_benchmarks *list) {
+  tb_benchmark benchmark = tb_benchmark_of_size(0, 0, 0);
+  for (int at = 0; at < column_count; at++) {
     const int cell = head->cells[at];
     if (cell < 0 || cell >= row->count || !*row->cells[cell]) continue;
-    TB_REQUIRE(!read_cell(&columns[at], row->cells[cell], &workload), "%s is \"%.80s\", but must be %s",
+    TB_REQUIRE(!read_cell(&columns[at], row->cells[cell], &benchmark), "%s is \"%.80s\", but must be %s",
                head->titles.cells[cell], row->cells[cell], tilebed_last_error());
   }
-  char *layout = workload.layout; /* one operand's flag leaves the other not transposed */
+  char *layout = benchmark.layout; /* one operand's flag leaves the other not transposed */
   if (!layout[0] != !layout[1]) layout[layout[0] ? 1 : 0] = 'n';
-  if (!workload.m || !workload.n || !workload.k)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s is empty, but every row needs m, n and k",
-                   !workload.m   ? "m"
-                   : !workload.n ? "n"
-                                 : "k");
-  tb_workload completed = workload;
-  TB_TRY(tb_workload_complete(&completed));
-  return tb_workloads_add(list, &workload);
+  const int64_t sizes[] = {benchmark.problem.m, benchmark.problem.n, benchmark.problem.k};
+  for (int at = 0; at < 3; at++)
+    TB_REQUIRE(sizes[at], "%c is empty, but every row needs m, n and k", "mnk"[at]);
+  tb_benchmark completed = benchmark;
+  TB_TRY(tb_benchmark_complete(&completed));
+  return tb_benchmarks_add(list, &benchmark);
 }
 
 /* After a failure, row->line says where it was. */
 static tilebed_status read_table(tb_csv_reader *reader, header *head, tb_csv_record *row,
-                                 tb_workloads *list) {
+                                 tb_benchmarks *list) {
   row->line = head->titles.line;
   TB_TRY(read_header(*reader, head));
   while (*reader->next) {
@@ -217,7 +225,7 @@ static tilebed_status read_table(tb_csv_reader *reader, header *head, tb_csv_rec
   return TILEBED_OK;
 }
 
-tilebed_status tb_problem_file_parse(const char *origin, const char *text, FILE *notes, tb_workloads *list) {
+tilebed_status tb_problem_file_parse(const char *origin, const char *text, FILE *notes, tb_benchmarks *list) {
   tb_csv_reader reader = {.next = text, .line = 1};
   header head;
   tb_csv_record row;
@@ -229,7 +237,7 @@ tilebed_status tb_problem_file_parse(const char *origin, const char *text, FILE 
   return TILEBED_OK;
 }
 
-tilebed_status tb_problem_file_read(const char *path, FILE *notes, tb_workloads *list) {
+tilebed_status tb_problem_file_read(const char *path, FILE *notes, tb_benchmarks *list) {
   char *text;
   TB_TRY(tb_read_text_file(path, TB_MAX_PROBLEM_FILE_BYTES, &text));
   const tilebed_status status = tb_problem_file_parse(path, text, notes, list);
@@ -237,13 +245,13 @@ tilebed_status tb_problem_file_read(const char *path, FILE *notes, tb_workloads 
   return status;
 }
 
-tilebed_status tb_workloads_set(tb_workloads *list, const char *assignment) {
+tilebed_status tb_benchmarks_set(tb_benchmarks *list, const char *assignment) {
   char title[32];
   const int length = (int)strcspn(assignment, "=");
   snprintf(title, sizeof title, "%.*s", length, assignment);
   const tb_column *column = columns;
-  while (column <= columns + WRITTEN_COLUMNS && !tb_spells(title, column->titles)) column++;
-  TB_REQUIRE(assignment[length] && column <= columns + WRITTEN_COLUMNS,
+  while (column->titles && !tb_spells(title, column->titles)) column++;
+  TB_REQUIRE(assignment[length] && column->titles && column->kind != TB_CELL_LETTER,
              "--set takes COLUMN=VALUE, such as input=bf16, not '%s'", assignment);
   for (size_t at = 0; at < list->count; at++)
     TB_REQUIRE(!tb_cell_read(column, assignment + length + 1, &list->items[at]), "--set %s must be %s", title,
@@ -251,33 +259,36 @@ tilebed_status tb_workloads_set(tb_workloads *list, const char *assignment) {
   return TILEBED_OK;
 }
 
-tb_columns tb_columns_for(const tb_workloads *list) {
-  tb_columns chosen = (1U << USUAL_COLUMNS) - 1;
-  for (const tb_workload *workload = list->items; workload < list->items + list->count; workload++) {
-    tb_workload usual = tb_workload_of_size(1, 1, 1);
-    usual.types.a = workload->types.a;
-    usual.batch = workload->batch;
-    tb_workload_complete(&usual);
-    for (int at = USUAL_COLUMNS; at < WRITTEN_COLUMNS; at++)
-      if (memcmp((const char *)workload + columns[at].offset, (const char *)&usual + columns[at].offset,
-                 columns[at].bytes) != 0)
-        chosen |= 1U << at;
+tb_columns tb_columns_for(const tb_benchmarks *list) {
+  tb_columns chosen = (UINT64_C(1) << USUAL_COLUMNS) - 1;
+  for (const tb_benchmark *benchmark = list->items; benchmark < list->items + list->count; benchmark++) {
+    tb_benchmark usual = tb_benchmark_of_size(1, 1, 1);
+    usual.problem.types.a = benchmark->problem.types.a;
+    usual.problem.count = benchmark->problem.count;
+    tb_benchmark_complete(&usual);
+    for (int at = USUAL_COLUMNS; at < column_count; at++) {
+      const tb_column *column = &columns[at];
+      if (column->kind == TB_CELL_LETTER || column->kind == TB_CELL_TEXT) continue;
+      if (memcmp((const char *)benchmark + column->offset, (const char *)&usual + column->offset,
+                 column->bytes) != 0)
+        chosen |= UINT64_C(1) << at;
+    }
   }
   return chosen;
 }
 
 void tb_columns_write_header(FILE *file, tb_columns chosen) {
-  for (int at = 0; at < COLUMNS; at++) {
+  for (int at = 0; at < column_count; at++) {
     if (!(chosen >> at & 1)) continue;
     if (at) fputc(',', file);
     tb_write_spelling(columns[at].titles, file);
   }
 }
 
-void tb_columns_write_row(FILE *file, tb_columns chosen, const tb_workload *workload) {
-  for (int at = 0; at < COLUMNS; at++) {
+void tb_columns_write_row(FILE *file, tb_columns chosen, const tb_benchmark *benchmark) {
+  for (int at = 0; at < column_count; at++) {
     if (!(chosen >> at & 1)) continue;
     if (at) fputc(',', file);
-    tb_cell_write(&columns[at], workload, file);
+    tb_cell_write(&columns[at], benchmark, file);
   }
 }

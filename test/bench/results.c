@@ -13,12 +13,12 @@ const char *tb_result_status_name(tb_result_status status) {
   return names[status];
 }
 
-double tb_tflops(const tb_workload *workload, const tb_timing *timing) {
-  return tb_workload_flops(workload) / timing->us / 1e6;
+double tb_tflops(const tb_benchmark *benchmark, const tb_timing *timing) {
+  return tb_problem_flops(&benchmark->problem) / timing->us / 1e6;
 }
 
-double tb_gb_per_s(const tb_workload *workload, const tb_timing *timing) {
-  return tb_workload_bytes(workload) / timing->us / 1e3;
+double tb_gb_per_s(const tb_benchmark *benchmark, const tb_timing *timing) {
+  return tb_problem_bytes(&benchmark->problem) / timing->us / 1e3;
 }
 
 double tb_result_ratio(const tb_bench_result *result) {
@@ -39,15 +39,15 @@ static double mean_of(double sum_of_logs, int count) { return count ? exp(sum_of
 
 static tb_class_summary summarise(const tb_bench_results *results, const char *name) {
   tb_class_summary summary = {.name = name};
-  double ratios[TB_MAX_WORKLOADS];
+  double ratios[TB_MAX_BENCHMARKS];
   for (const tb_bench_result *result = results->items; result < results->items + results->count; result++) {
-    if (strcmp(result->workload->class_name, name) != 0) continue;
+    if (strcmp(result->benchmark->class_name, name) != 0) continue;
     summary.problems++;
     summary.refused += result->peer.status == TB_REFUSED;
     if (result->ours.status != TB_VERIFIED) continue;
     summary.verified++;
-    summary.tflops += log(tb_tflops(result->workload, &result->ours));
-    summary.gb_per_s += log(tb_gb_per_s(result->workload, &result->ours));
+    summary.tflops += log(tb_tflops(result->benchmark, &result->ours));
+    summary.gb_per_s += log(tb_gb_per_s(result->benchmark, &result->ours));
     const double ratio = tb_result_ratio(result);
     if (ratio == 0) continue;
     ratios[summary.compared++] = ratio;
@@ -63,7 +63,7 @@ static tb_class_summary summarise(const tb_bench_results *results, const char *n
 
 static bool starts_a_class(const tb_bench_results *results, size_t at) {
   for (size_t earlier = at; earlier-- > 0;)
-    if (strcmp(results->items[earlier].workload->class_name, results->items[at].workload->class_name) == 0)
+    if (strcmp(results->items[earlier].benchmark->class_name, results->items[at].benchmark->class_name) == 0)
       return false;
   return true;
 }
@@ -71,7 +71,7 @@ static bool starts_a_class(const tb_bench_results *results, size_t at) {
 bool tb_next_class(const tb_bench_results *results, size_t *cursor, tb_class_summary *summary) {
   while (*cursor < results->count && !starts_a_class(results, *cursor)) ++*cursor;
   if (*cursor == results->count) return false;
-  *summary = summarise(results, results->items[(*cursor)++].workload->class_name);
+  *summary = summarise(results, results->items[(*cursor)++].benchmark->class_name);
   return true;
 }
 

@@ -2,7 +2,7 @@
 #ifndef TB_BENCH_RESULTS_H
 #define TB_BENCH_RESULTS_H
 
-#include "bench/workload.h"
+#include "bench/benchmark.h"
 
 enum { TB_NOTE_BYTES = 512 };
 
@@ -25,7 +25,7 @@ typedef struct {
 } tb_timing;
 
 typedef struct {
-  const tb_workload *workload;
+  const tb_benchmark *benchmark;
   tb_timing ours, peer;
 } tb_bench_result;
 
@@ -57,8 +57,8 @@ double tb_median(double *values, int count);
 static inline bool tb_timed(const tb_timing *timing) { return timing->status >= TB_WRONG; }
 /* One or two words: "refused". */
 const char *tb_result_status_name(tb_result_status status);
-double tb_tflops(const tb_workload *workload, const tb_timing *timing);
-double tb_gb_per_s(const tb_workload *workload, const tb_timing *timing);
+double tb_tflops(const tb_benchmark *benchmark, const tb_timing *timing);
+double tb_gb_per_s(const tb_benchmark *benchmark, const tb_timing *timing);
 /* The peer's time over ours. It is 0, and stays out of the means, unless ours is verified and the peer has a
  * time. A wrong result of the peer's is reported, but its time still counts against us. */
 double tb_result_ratio(const tb_bench_result *result);

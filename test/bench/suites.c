@@ -46,21 +46,21 @@ static const struct {
 };
 
 /* Once under the preset, and once under the dispatcher's own choice. */
-static tilebed_status add_both(tb_workloads *list, const routine *of, tilebed_tiling preset, tb_shape size) {
-  tb_workload workload = tb_workload_of_size(size.m, size.n, size.k);
-  workload.types = of->types;
-  workload.beta = 1;
-  memcpy(workload.layout, "tt", sizeof "tt");
+static tilebed_status add_both(tb_benchmarks *list, const routine *of, tilebed_tiling preset, tb_shape size) {
+  tb_benchmark benchmark = tb_benchmark_of_size(size.m, size.n, size.k);
+  benchmark.problem.types = of->types;
+  benchmark.problem.beta = 1;
+  memcpy(benchmark.layout, "tt", sizeof "tt");
   for (int automatic = 0; automatic < 2; automatic++) {
-    workload.tiling = automatic ? TILEBED_TILING_AUTOMATIC : preset;
-    snprintf(workload.class_name, sizeof workload.class_name, "%s-%s-%s", of->name, tb_tiling_names[preset],
+    benchmark.problem.tiling = automatic ? TILEBED_TILING_AUTOMATIC : preset;
+    snprintf(benchmark.class_name, sizeof benchmark.class_name, "%s-%s-%s", of->name, tb_tiling_names[preset],
              automatic ? "auto" : "preset");
-    TB_TRY(tb_workloads_add(list, &workload));
+    TB_TRY(tb_benchmarks_add(list, &benchmark));
   }
   return TILEBED_OK;
 }
 
-static tilebed_status add_sweep(tb_workloads *list) {
+static tilebed_status add_sweep(tb_benchmarks *list) {
   for (const routine *of = routines; of < routines + TB_COUNT(routines); of++) {
     for (size_t at = 0; at < TB_COUNT(cubes); at++)
       for (int side = cubes[at].first; side <= cubes[at].last; side += cubes[at].step)
@@ -71,7 +71,7 @@ static tilebed_status add_sweep(tb_workloads *list) {
   return TILEBED_OK;
 }
 
-tilebed_status tb_suite_read(const char *name, tb_workloads *list) {
+tilebed_status tb_suite_read(const char *name, tb_benchmarks *list) {
   if (strcasecmp(name, "sweep") == 0) return add_sweep(list);
   char known[256] = "sweep";
   for (const tb_source *file = tb_suite_files.files; file < tb_suite_files.files + tb_suite_files.count;

@@ -2,9 +2,9 @@
 #ifndef TB_BENCH_SUITES_H
 #define TB_BENCH_SUITES_H
 
-#include "bench/workload.h"
+#include "bench/benchmark.h"
 
-/* Appends workloads as tb_problem_file_read does. */
-tilebed_status tb_suite_read(const char *name, tb_workloads *list);
+/* Appends benchmarks as tb_problem_file_read does. */
+tilebed_status tb_suite_read(const char *name, tb_benchmarks *list);
 
 #endif

@@ -29,11 +29,11 @@ void tb_table_head(FILE *file, const tb_bench_results *results) {
 void tb_table_row(FILE *file, const tb_bench_results *results, const tb_bench_result *result, bool explain) {
   const tb_timing *ours = &result->ours, *peer = &result->peer;
   char label[TB_LABEL_BYTES];
-  tb_workload_label(result->workload, label);
-  fprintf(file, "%-*s %-*s", CLASS_WIDTH, result->workload->class_name, LABEL_WIDTH, label);
+  tb_benchmark_label(result->benchmark, label);
+  fprintf(file, "%-*s %-*s", CLASS_WIDTH, result->benchmark->class_name, LABEL_WIDTH, label);
   if (tb_timed(ours))
     fprintf(file, " %10.2f %4.1f%% %8.2f %6.0f", ours->us, 100 * ours->spread / 2,
-            tb_tflops(result->workload, ours), tb_gb_per_s(result->workload, ours));
+            tb_tflops(result->benchmark, ours), tb_gb_per_s(result->benchmark, ours));
   else
     fprintf(file, " %10s %21s", tb_result_status_name(ours->status), "");
   if (results->peer) {
@@ -61,7 +61,7 @@ static void summarise_class(FILE *file, const tb_class_summary *summary, bool wi
   if (with_peer) fprintf(file, " %8d", summary->refused);
   if (summary->worst) {
     char label[TB_LABEL_BYTES];
-    tb_workload_label(summary->worst->workload, label);
+    tb_benchmark_label(summary->worst->benchmark, label);
     fprintf(file, " %6.3f %6.3f %6.3f  %s", summary->ratio, summary->median, tb_result_ratio(summary->worst),
             label);
   }
@@ -96,12 +96,12 @@ static const char *verified_cell(const tb_bench_result *result) {
 
 void tb_results_csv_row(FILE *file, tb_columns columns, const tb_bench_result *result) {
   const tb_timing *ours = &result->ours, *peer = &result->peer;
-  tb_columns_write_row(file, columns, result->workload);
+  tb_columns_write_row(file, columns, result->benchmark);
   fputc(',', file);
-  tb_csv_write_text(file, *ours->name ? ours->name : result->workload->kernel);
+  tb_csv_write_text(file, *ours->name ? ours->name : result->benchmark->kernel);
   if (tb_timed(ours))
-    fprintf(file, ",%.3f,%.6g,%.6g,", ours->us, tb_tflops(result->workload, ours),
-            tb_gb_per_s(result->workload, ours));
+    fprintf(file, ",%.3f,%.6g,%.6g,", ours->us, tb_tflops(result->benchmark, ours),
+            tb_gb_per_s(result->benchmark, ours));
   else
     fputs(",,,,", file);
   if (tb_timed(peer))

@@ -32,15 +32,15 @@ typedef struct {
   tb_tally tally;
 
   tb_estimate estimates[TB_MOST_CANDIDATES];
-  ranked_choice candidates[TB_MOST_CANDIDATES]; /* the present workload's, in order of rank */
+  ranked_choice candidates[TB_MOST_CANDIDATES]; /* the present benchmark's, in order of rank */
   int count;
-  char passed[TB_MAX_WORKLOADS][TB_NAME_BYTES]; /* kernels that the testbed has passed */
+  char passed[TB_MAX_BENCHMARKS][TB_NAME_BYTES]; /* kernels that the testbed has passed */
   size_t passed_count;
 } tuner;
 
 /* A tuning file's line says nothing of the operation or of `math`. */
-static bool is_tunable(const tuner *self, const tb_workload *workload) {
-  return workload->op == TB_PLAIN_GEMM && !(workload->math && self->settings->tuning_file);
+static bool is_tunable(const tuner *self, const tb_benchmark *benchmark) {
+  return benchmark->problem.op == TB_PLAIN_GEMM && !(benchmark->problem.math && self->settings->tuning_file);
 }
 
 /* ---- Screening ---- */
@@ -61,8 +61,8 @@ static void report_failure(tuner *self, const ranked_choice *entry, tilebed_stat
 }
 
 /* Returns how many are in the field. */
-static int prepare_candidates(tuner *self, tb_candidate **field) {
-  self->count = tb_estimate_candidates(self->context->handle, self->context->operands.workload,
+static int prepare_candidates(tuner *self, tb_candidate **list) {
+  self->count = tb_estimate_candidates(self->context->handle, self->context->operands.benchmark,
                                        self->settings->candidates, self->estimates);
   int prepared = 0;
   for (ranked_choice *entry = self->candidates; entry < self->candidates + self->count; entry++) {
@@ -71,17 +71,17 @@ static int prepare_candidates(tuner *self, tb_candidate **field) {
     entry->choice.kernel = self->estimates[rank].kernel;
     const tilebed_status status = tb_prepare_ours(self->context, &entry->choice, &entry->candidate);
     if (status == TILEBED_OK)
-      field[prepared++] = &entry->candidate;
+      list[prepared++] = &entry->candidate;
     else
       report_failure(self, entry, status);
   }
   return prepared;
 }
 
-static void write_candidates(const tuner *self, const tb_workload *workload, FILE *csv) {
+static void write_candidates(const tuner *self, const tb_benchmark *benchmark, FILE *csv) {
   for (const ranked_choice *entry = self->candidates; entry < self->candidates + self->count; entry++) {
     if (!entry->candidate.samples) continue;
-    tb_columns_write_row(csv, self->columns, workload);
+    tb_columns_write_row(csv, self->columns, benchmark);
     fprintf(csv, ",%s,%" PRId32 ",%d,%d,%.3f,%.3f\n", entry->choice.kernel, entry->choice.split_k,
             entry->choice.stream_k, entry->rank, self->estimates[entry->rank - 1].estimated_us,
             entry->candidate.us);
@@ -140,12 +140,11 @@ static tilebed_status record_winner(const tuner *self, const ranked_choice *winn
   return tb_tuning_append(self->settings->tuning_file, line);
 }
 
-/* `field` is in the order of the screening. */
-static tilebed_status run_final(tuner *self, tb_candidate *const *field, int prepared,
-                                tb_candidate *untuned) {
+/* `list` is in the order of the screening. */
+static tilebed_status run_final(tuner *self, tb_candidate *const *list, int prepared, tb_candidate *untuned) {
   tb_candidate *finalists[FINALISTS + 1] = {untuned};
   const int count = 1 + TB_MIN(prepared, FINALISTS);
-  for (int at = 1; at < count; at++) finalists[at] = field[at - 1];
+  for (int at = 1; at < count; at++) finalists[at] = list[at - 1];
   TB_TRY(tb_compare(self->context, TB_FINAL, finalists, count));
   for (int at = 0; at < count; at++) {
     if (finalists[at] == untuned) continue;
@@ -165,36 +164,36 @@ static tilebed_status run_final(tuner *self, tb_candidate *const *field, int pre
   return TB_FAIL(TILEBED_UNSUPPORTED, "no finalist passed");
 }
 
-static tilebed_status compete(tuner *self, const tb_workload *workload, tb_candidate **field, int prepared) {
+static tilebed_status compete(tuner *self, const tb_benchmark *benchmark, tb_candidate **list, int prepared) {
   if (prepared == 0) return TB_FAIL(TILEBED_UNSUPPORTED, "no candidate runs this problem");
-  TB_TRY(tb_compare(self->context, TB_SCREENING, field, prepared));
-  if (self->settings->csv) write_candidates(self, workload, self->settings->csv);
+  TB_TRY(tb_compare(self->context, TB_SCREENING, list, prepared));
+  if (self->settings->csv) write_candidates(self, benchmark, self->settings->csv);
   if (!self->settings->tuning_file) {
-    announce(self, (const ranked_choice *)field[0], NULL);
+    announce(self, (const ranked_choice *)list[0], NULL);
     return TILEBED_OK;
   }
   tb_candidate untuned;
   TB_TRY(tb_prepare_ours(self->context, NULL, &untuned));
-  const tilebed_status status = run_final(self, field, prepared, &untuned);
+  const tilebed_status status = run_final(self, list, prepared, &untuned);
   tb_release(self->context, &untuned);
   return status;
 }
 
-static tilebed_status tune_one(tuner *self, const tb_workload *workload) {
+static tilebed_status tune_one(tuner *self, const tb_benchmark *benchmark) {
   char label[TB_LABEL_BYTES];
-  tb_workload_label(workload, label);
+  tb_benchmark_label(benchmark, label);
   fprintf(self->settings->table, "%s\n", label);
-  if (!is_tunable(self, workload))
+  if (!is_tunable(self, benchmark))
     return TB_FAIL(TILEBED_UNSUPPORTED, "fused, planar and split problems are not tuned");
-  TB_TRY(tb_context_load(self->context, workload));
-  tb_candidate *field[TB_MOST_CANDIDATES];
-  const int prepared = prepare_candidates(self, field);
-  const tilebed_status status = compete(self, workload, field, prepared);
-  for (int at = 0; at < prepared; at++) tb_release(self->context, field[at]);
+  TB_TRY(tb_context_load(self->context, benchmark));
+  tb_candidate *list[TB_MOST_CANDIDATES];
+  const int prepared = prepare_candidates(self, list);
+  const tilebed_status status = compete(self, benchmark, list, prepared);
+  for (int at = 0; at < prepared; at++) tb_release(self->context, list[at]);
   return status;
 }
 
-tb_tally tb_tune_run(tb_bench_context *context, const tb_workloads *workloads,
+tb_tally tb_tune_run(tb_bench_context *context, const tb_benchmarks *benchmarks,
                      const tb_tune_settings *settings) {
   tuner *self = calloc(1, sizeof *self);
   if (!self) {
@@ -203,14 +202,14 @@ tb_tally tb_tune_run(tb_bench_context *context, const tb_workloads *workloads,
   }
   self->context = context;
   self->settings = settings;
-  self->columns = tb_columns_for(workloads);
+  self->columns = tb_columns_for(benchmarks);
   if (settings->csv) {
     tb_columns_write_header(settings->csv, self->columns);
     fputs(",kernel,split_k,stream_k,rank,estimated_us,us\n", settings->csv);
   }
-  tb_compile_ahead(context->handle, workloads, settings->candidates);
-  for (size_t at = 0; at < workloads->count && tb_context_is_alive(context, settings->table); at++) {
-    const tilebed_status status = tune_one(self, &workloads->items[at]);
+  tb_compile_ahead(context->handle, benchmarks, settings->candidates);
+  for (size_t at = 0; at < benchmarks->count && tb_context_is_alive(context, settings->table); at++) {
+    const tilebed_status status = tune_one(self, &benchmarks->items[at]);
     if (status == TILEBED_OK)
       self->tally.passed++;
     else
@@ -218,7 +217,7 @@ tb_tally tb_tune_run(tb_bench_context *context, const tb_workloads *workloads,
     fflush(NULL);
   }
   fprintf(settings->table, "%zu of %zu problems %s, with %zu failures\n", self->tally.passed,
-          workloads->count, settings->tuning_file ? "tuned" : "timed", self->tally.failed);
+          benchmarks->count, settings->tuning_file ? "tuned" : "timed", self->tally.failed);
   const tb_tally tally = self->tally;
   free(self);
   return tally;

@@ -17,8 +17,8 @@ typedef struct {
   FILE *csv; /* for every candidate's estimate and time; may be NULL */
 } tb_tune_settings;
 
-/* The workloads force no choice of their own. */
-tb_tally tb_tune_run(tb_bench_context *context, const tb_workloads *workloads,
+/* The benchmarks force no choice of their own. */
+tb_tally tb_tune_run(tb_bench_context *context, const tb_benchmarks *benchmarks,
                      const tb_tune_settings *settings);
 
 #endif

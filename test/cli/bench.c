@@ -44,23 +44,23 @@ static tilebed_status take_option(settings *asked, int option, const char *argum
   }
 }
 
-static void list_problems(const tb_workloads *workloads) {
-  const tb_columns columns = tb_columns_for(workloads);
+static void list_problems(const tb_benchmarks *benchmarks) {
+  const tb_columns columns = tb_columns_for(benchmarks);
   tb_columns_write_header(stdout, columns);
   puts(",kernel");
-  for (size_t at = 0; at < workloads->count; at++) {
-    tb_columns_write_row(stdout, columns, &workloads->items[at]);
-    printf(",%s\n", workloads->items[at].kernel);
+  for (size_t at = 0; at < benchmarks->count; at++) {
+    tb_columns_write_row(stdout, columns, &benchmarks->items[at]);
+    printf(",%s\n", benchmarks->items[at].kernel);
   }
 }
 
 static int run_with_outputs(const settings *asked, tb_bench_context *context, tb_peer *peer,
-                            const tb_workloads *workloads) {
+                            const tb_benchmarks *benchmarks) {
   tb_bench_outputs outputs = {.table = stdout, .explain = asked->explain};
   int status = asked->report ? tb_complain_of(tb_html_open(asked->report, "bench.html", &outputs.page)) : 0;
   if (!status) status = tb_complain_of(tb_output_open(asked->json, &outputs.json));
   if (!status) status = tb_complain_of(tb_output_open(asked->shared.csv, &outputs.csv));
-  if (!status) status = (int)tb_exit_status_of(tb_bench_run(context, peer, workloads, &outputs));
+  if (!status) status = (int)tb_exit_status_of(tb_bench_run(context, peer, benchmarks, &outputs));
   if (!tb_output_close("the report", outputs.page)) status = TB_EXIT_FAILED;
   if (!tb_output_close(asked->json, outputs.json)) status = TB_EXIT_FAILED;
   if (!tb_output_close(asked->shared.csv, outputs.csv)) status = TB_EXIT_FAILED;
@@ -68,31 +68,31 @@ static int run_with_outputs(const settings *asked, tb_bench_context *context, tb
 }
 
 static int run_against_cublas(const settings *asked, tb_bench_context *context,
-                              const tb_workloads *workloads) {
+                              const tb_benchmarks *benchmarks) {
   tb_cublas_options options = {.workspace_bytes = PEER_WORKSPACE_BYTES};
   int status = tb_complain_of(tilebed_allocate(context->handle, &options.workspace, options.workspace_bytes));
   if (status) return status;
   tb_peer *peer;
   status = tb_complain_of(tb_cublas_open(&options, &peer));
   if (!status) {
-    status = run_with_outputs(asked, context, peer, workloads);
+    status = run_with_outputs(asked, context, peer, benchmarks);
     peer->close(peer);
   }
   tilebed_free(context->handle, options.workspace);
   return status;
 }
 
-static int run(const settings *asked, const tb_workloads *workloads) {
+static int run(const settings *asked, const tb_benchmarks *benchmarks) {
   if (asked->list) {
-    list_problems(workloads);
+    list_problems(benchmarks);
     return TB_EXIT_PASSED;
   }
   tb_bench_context *context;
   int status =
       tb_complain_of(tb_options_open_gpu(&asked->shared, asked->tuning, DEFAULT_BUDGET_MS, &context));
   if (status) return status;
-  status = asked->versus ? run_against_cublas(asked, context, workloads)
-                         : run_with_outputs(asked, context, NULL, workloads);
+  status = asked->versus ? run_against_cublas(asked, context, benchmarks)
+                         : run_with_outputs(asked, context, NULL, benchmarks);
   tb_context_destroy(context);
   return status;
 }
@@ -110,14 +110,14 @@ int tb_bench_main(int argc, char **argv) {
   int status = 0, option = 0;
   while (!status && (option = getopt_long(argc, argv, "h", options, NULL)) != -1 && option != 'h')
     status = tb_complain_of(take_option(&asked, option, optarg));
-  tb_workloads workloads = {0};
+  tb_benchmarks benchmarks = {0};
   if (option == 'h') {
     fputs(help, stdout);
   } else {
-    if (!status) status = tb_complain_of(tb_options_workloads(&asked.shared, argv + optind, &workloads));
-    if (!status) status = run(&asked, &workloads);
+    if (!status) status = tb_complain_of(tb_options_benchmarks(&asked.shared, argv + optind, &benchmarks));
+    if (!status) status = run(&asked, &benchmarks);
   }
-  tb_workloads_free(&workloads);
-  tb_workloads_free(&asked.shared.stated);
+  tb_benchmarks_free(&benchmarks);
+  tb_benchmarks_free(&asked.shared.stated);
   return status;
 }

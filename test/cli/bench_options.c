@@ -1,4 +1,4 @@
-/* From a command line to workloads. */
+/* From a command line to benchmarks. */
 #include "cli/bench_options.h"
 
 #include "bench/problem_file.h"
@@ -12,7 +12,7 @@
 
 enum { MOST_BUDGET_MS = 10000 };
 
-static tilebed_status add_size(tb_workloads *list, const char *text) {
+static tilebed_status add_size(tb_benchmarks *list, const char *text) {
   char copy[64], *rest = copy;
   uint64_t sizes[3];
   bool valid = snprintf(copy, sizeof copy, "%s", text) < (int)sizeof copy;
@@ -21,8 +21,9 @@ static tilebed_status add_size(tb_workloads *list, const char *text) {
   if (!valid || rest)
     return TB_FAIL(TILEBED_INVALID_ARGUMENT, "--size takes MxNxK, each from 1 to %d, not '%s'", TB_MAX_EXTENT,
                    text);
-  const tb_workload workload = tb_workload_of_size((int64_t)sizes[0], (int64_t)sizes[1], (int64_t)sizes[2]);
-  return tb_workloads_add(list, &workload);
+  const tb_benchmark benchmark =
+      tb_benchmark_of_size((int64_t)sizes[0], (int64_t)sizes[1], (int64_t)sizes[2]);
+  return tb_benchmarks_add(list, &benchmark);
 }
 
 static bool same_file(const char *left, const char *right) {
@@ -75,17 +76,17 @@ static bool in_classes(const char *classes, const char *name) {
 }
 
 /* `kernel` may be NULL. */
-static tilebed_status add_problems(const tb_bench_options *options, const char *kernel, tb_workloads *list) {
+static tilebed_status add_problems(const tb_bench_options *options, const char *kernel, tb_benchmarks *list) {
   for (size_t at = 0; at < options->stated.count; at++) {
-    tb_workload workload = options->stated.items[at];
-    if (kernel && tb_workload_force(&workload, kernel, false) != TILEBED_OK) continue;
-    TB_TRY(tb_workload_complete(&workload));
-    if (in_classes(options->classes, workload.class_name)) TB_TRY(tb_workloads_add(list, &workload));
+    tb_benchmark benchmark = options->stated.items[at];
+    if (kernel && tb_benchmark_force(&benchmark, kernel, false) != TILEBED_OK) continue;
+    TB_TRY(tb_benchmark_complete(&benchmark));
+    if (in_classes(options->classes, benchmark.class_name)) TB_TRY(tb_benchmarks_add(list, &benchmark));
   }
   return TILEBED_OK;
 }
 
-static tilebed_status add_forced(const tb_bench_options *options, char *const *kernels, tb_workloads *list) {
+static tilebed_status add_forced(const tb_bench_options *options, char *const *kernels, tb_benchmarks *list) {
   tb_case_list cases = {0};
   tilebed_status status = tb_select_cases(&(tb_selection){.words = kernels}, &cases);
   for (size_t at = 0; status == TILEBED_OK && at < cases.count; at++)
@@ -94,11 +95,11 @@ static tilebed_status add_forced(const tb_bench_options *options, char *const *k
   return status;
 }
 
-tilebed_status tb_options_workloads(tb_bench_options *options, char *const *kernels, tb_workloads *list) {
+tilebed_status tb_options_benchmarks(tb_bench_options *options, char *const *kernels, tb_benchmarks *list) {
   if (options->stated.count == 0)
     TB_TRY(*kernels ? add_size(&options->stated, "4096x4096x4096") : tb_suite_read("main", &options->stated));
   for (int at = 0; at < options->assignment_count; at++)
-    TB_TRY(tb_workloads_set(&options->stated, options->assignments[at]));
+    TB_TRY(tb_benchmarks_set(&options->stated, options->assignments[at]));
   TB_TRY(*kernels ? add_forced(options, kernels, list) : add_problems(options, NULL, list));
   if (list->count) return TILEBED_OK;
   return TB_FAIL(TILEBED_UNSUPPORTED, "no problem %s%s%s%s", options->classes ? "is of the class " : "",

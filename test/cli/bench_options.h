@@ -1,4 +1,4 @@
-/* The options that `bench` and `tune` share, and the workloads that they ask for. */
+/* The options that `bench` and `tune` share, and the benchmarks that they ask for. */
 #ifndef TB_CLI_BENCH_OPTIONS_H
 #define TB_CLI_BENCH_OPTIONS_H
 
@@ -10,7 +10,7 @@
 enum { TB_MOST_FILES = 64, TB_MOST_ASSIGNMENTS = 32 };
 
 typedef struct {
-  tb_workloads stated;              /* from every --suite, --problems and --size, in order */
+  tb_benchmarks stated;             /* from every --suite, --problems and --size, in order */
   const char *files[TB_MOST_FILES]; /* all that the command line names, to read or to write */
   int file_count;
   const char *classes;
@@ -46,9 +46,9 @@ tilebed_status tb_options_claim_file(tb_bench_options *options, const char *path
 /* Takes any of TB_BENCH_OPTIONS but --help. */
 tilebed_status tb_options_take(tb_bench_options *options, int option, const char *argument);
 
-/* The complete workloads that are asked for. `kernels`, which ends in NULL, holds names and patterns: each
+/* The complete benchmarks that are asked for. `kernels`, which ends in NULL, holds names and patterns: each
  * such kernel is forced on every problem that it agrees with. Free `list` whatever happens. */
-tilebed_status tb_options_workloads(tb_bench_options *options, char *const *kernels, tb_workloads *list);
+tilebed_status tb_options_benchmarks(tb_bench_options *options, char *const *kernels, tb_benchmarks *list);
 
 /* `tuning_file` may be NULL. `usual_ms` applies where neither --time nor --quick is given. */
 tilebed_status tb_options_open_gpu(const tb_bench_options *options, const char *tuning_file,

@@ -29,33 +29,34 @@ static tilebed_status take_option(tb_bench_options *shared, tb_tune_settings *se
   }
 }
 
-static tilebed_status choose_workloads(tb_bench_options *shared, const tb_tune_settings *settings,
-                                       char *const *words, tb_workloads *workloads) {
+static tilebed_status choose_benchmarks(tb_bench_options *shared, const tb_tune_settings *settings,
+                                        char *const *words, tb_benchmarks *benchmarks) {
   TB_REQUIRE(!*words, "'%s' is not an option; tune picks the kernels itself", *words);
   TB_REQUIRE(shared->stated.count, "say what to tune, with --problems, --size or --suite");
   if (!settings->tuning_file && !shared->csv)
     return TB_FAIL(TILEBED_INVALID_ARGUMENT, "name the tuning file with --output");
-  TB_TRY(tb_options_workloads(shared, words, workloads));
+  TB_TRY(tb_options_benchmarks(shared, words, benchmarks));
   /* A tuning file answers calls that force nothing, and the host's share of a call is the same for any
    * kernel. */
-  for (tb_workload *workload = workloads->items; workload < workloads->items + workloads->count; workload++) {
-    *workload->kernel = '\0';
-    workload->tiling = TILEBED_TILING_AUTOMATIC;
-    workload->split_k = 0;
-    workload->stream_k = false;
-    if (workload->timing == TB_TIMING_EAGER) workload->timing = TB_TIMING_GRAPH;
+  for (tb_benchmark *benchmark = benchmarks->items; benchmark < benchmarks->items + benchmarks->count;
+       benchmark++) {
+    *benchmark->kernel = '\0';
+    benchmark->problem.tiling = TILEBED_TILING_AUTOMATIC;
+    benchmark->problem.split_k = 0;
+    benchmark->problem.stream_k = false;
+    if (benchmark->timing == TB_TIMING_EAGER) benchmark->timing = TB_TIMING_GRAPH;
   }
   return TILEBED_OK;
 }
 
-static int run(const tb_bench_options *shared, tb_tune_settings *settings, const tb_workloads *workloads) {
+static int run(const tb_bench_options *shared, tb_tune_settings *settings, const tb_benchmarks *benchmarks) {
   tb_bench_context *context;
   int status = tb_complain_of(tb_options_open_gpu(shared, NULL, DEFAULT_BUDGET_MS, &context));
   if (status) return status;
   /* Adding nothing finds any fault with the file before the long part. */
   if (settings->tuning_file) status = tb_complain_of(tb_tuning_append(settings->tuning_file, ""));
   if (!status) status = tb_complain_of(tb_output_open(shared->csv, &settings->csv));
-  if (!status) status = (int)tb_exit_status_of(tb_tune_run(context, workloads, settings));
+  if (!status) status = (int)tb_exit_status_of(tb_tune_run(context, benchmarks, settings));
   if (!tb_output_close(shared->csv, settings->csv)) status = TB_EXIT_FAILED;
   tb_context_destroy(context);
   return status;
@@ -71,14 +72,14 @@ int tb_tune_main(int argc, char **argv) {
   int status = 0, option = 0;
   while (!status && (option = getopt_long(argc, argv, "h", options, NULL)) != -1 && option != 'h')
     status = tb_complain_of(take_option(&shared, &settings, option, optarg));
-  tb_workloads workloads = {0};
+  tb_benchmarks benchmarks = {0};
   if (option == 'h') {
     fputs(help, stdout);
   } else {
-    if (!status) status = tb_complain_of(choose_workloads(&shared, &settings, argv + optind, &workloads));
-    if (!status) status = run(&shared, &settings, &workloads);
+    if (!status) status = tb_complain_of(choose_benchmarks(&shared, &settings, argv + optind, &benchmarks));
+    if (!status) status = run(&shared, &settings, &benchmarks);
   }
-  tb_workloads_free(&workloads);
-  tb_workloads_free(&shared.stated);
+  tb_benchmarks_free(&benchmarks);
+  tb_benchmarks_free(&shared.stated);
   return status;
 }

@@ -25,7 +25,7 @@ TEST(BenchCommand, names_the_columns_that_it_ignores) {
 TEST(BenchCommand, sets_a_column_of_every_problem) {
   EXPECT_EXIT(
       tb_shell(TILEBED "bench --list --set dtype=half --size 1x2x3 --set timing=elementwise --set bias=yes"),
-      0, "timing,bias,kernel\nall,f16,f16,f32,nn,1,2,3,1,elementwise,yes,\n");
+      0, "timing,bias,kernel\nall,f16,f16,f32,nn,1,2,3,1,elementwise,row,\n");
   EXPECT_EXIT(tb_shell(TILEBED "bench --list --set bias"), 2, "--set takes COLUMN=VALUE");
   EXPECT_EXIT(tb_shell(TILEBED "bench --list --set activation=tanh"), 2, "must be none, relu");
 }

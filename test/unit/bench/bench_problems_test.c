@@ -12,14 +12,14 @@ static const char every_column[] =
     "class,input,output,accumulator,layout,m,n,k,batch,timing,batching,input_b,output_layout,alpha,beta,"
     "bias,activation,tiling,"
     "split_k,stream_k\n"
-    "\"a, \"\"b\"\"\",u8,s32,s32,tn,1,2,3,4,eager,array,s8,t,-2,1,yes,relu,tall,5,yes\n"
+    "\"a, \"\"b\"\"\",u8,s32,s32,tn,1,2,3,4,eager,array,s8,t,-2,1,column,relu,tall,5,yes\n"
     "größe,f16,f16,f16,nt,2147483647,8,9,1,graph,single,f16,n,0.25,0,no,gelu_tanh,automatic,0,no\n";
 
 /* The problems that `text` asks for, completed and written back. The caller frees it. */
 static char *written_back(const char *text) {
-  tb_workloads list = {0};
+  tb_benchmarks list = {0};
   ASSERT_OK(tb_problem_file_parse("text", text, NULL, &list));
-  for (size_t at = 0; at < list.count; at++) ASSERT_OK(tb_workload_complete(&list.items[at]));
+  for (size_t at = 0; at < list.count; at++) ASSERT_OK(tb_benchmark_complete(&list.items[at]));
   char *written;
   size_t bytes;
   FILE *file = open_memstream(&written, &bytes);
@@ -30,7 +30,7 @@ static char *written_back(const char *text) {
   }
   fputc('\n', file);
   fclose(file);
-  tb_workloads_free(&list);
+  tb_benchmarks_free(&list);
   return written;
 }
 
@@ -49,17 +49,18 @@ TEST(BenchProblems, a_row_of_totals_is_no_problem) {
 }
 
 TEST(BenchProblems, a_row_becomes_the_problem_that_blas_would_mean) {
-  tb_workloads list = {0};
+  tb_benchmarks list = {0};
   ASSERT_OK(tb_problem_file_parse("text", "input,layout,m,n,k,batch\ntf32,tn,2,3,5,7", NULL, &list));
-  ASSERT_OK(tb_workload_complete(&list.items[0]));
-  const tilebed_problem problem = tb_workload_job(&list.items[0]).parts[TB_MAIN];
+  ASSERT_OK(tb_benchmark_complete(&list.items[0]));
+  tb_problem parts[TB_PARTS];
+  const tilebed_problem problem = tb_operands_pretend(&list.items[0], parts).parts[TB_MAIN];
   EXPECT(problem.a.layout == TILEBED_ROW_MAJOR && problem.b.layout == TILEBED_COLUMN_MAJOR);
   EXPECT(problem.d.layout == TILEBED_COLUMN_MAJOR && problem.d.type == TILEBED_F32);
   EXPECT(problem.batch.kind == TILEBED_STRIDED && problem.batch.count == 7);
   EXPECT(*problem.alpha == 1 && *problem.beta == 0);
-  EXPECT_EQ(tb_workload_flops(&list.items[0]), 2 * 2 * 3 * 5 * 7);
-  EXPECT_EQ(tb_workload_bytes(&list.items[0]), (10 + 15 + 6) * 4 * 7);
-  tb_workloads_free(&list);
+  EXPECT_EQ(tb_problem_flops(&list.items[0].problem), 2 * 2 * 3 * 5 * 7);
+  EXPECT_EQ(tb_problem_bytes(&list.items[0].problem), (10 + 15 + 6) * 4 * 7);
+  tb_benchmarks_free(&list);
 }
 
 TEST(BenchProblems, files_are_read_as_people_save_them) {
@@ -127,8 +128,9 @@ TEST(BenchProblems, a_mistake_is_named_with_its_line) {
       {"m,n,k,layout\n1,2,3,ntn", "two letters"},
       {"m,n,k,math\n1,2,3,fast", "plain or split"},
       {"m,n,k,operation\n1,2,3,fused", "needs a middle"},
+      {"m,n,k,middle\n1,2,3,4", "no size but m, n and k"},
       {"m,n,k,operation,middle,batch\n1,2,3,fused,4,2", "not a batch"},
-      {"m,n,k,layout\n1,2,3,cn", "only planar problems conjugate"},
+      {"m,n,k,layout\n1,2,3,cn", "a gemm problem has no conjugates"},
       {"m,n,k,timing\n1,2,3,lazy", "graph, eager or elementwise"},
       {"m,n,k,class\n1,2,3,gr\xF6\xDF"
        "e",
@@ -140,10 +142,10 @@ TEST(BenchProblems, a_mistake_is_named_with_its_line) {
       {"m,n,k,input,kernel\n1,2,3,f64," KERNEL, "input is f64, but the kernel's is f32"},
   };
   for (size_t at = 0; at < TB_COUNT(cases); at++) {
-    tb_workloads list = {0};
+    tb_benchmarks list = {0};
     EXPECT_ERROR(tb_problem_file_parse("text", cases[at][0], NULL, &list), TILEBED_INVALID_ARGUMENT,
                  cases[at][1]);
-    tb_workloads_free(&list);
+    tb_benchmarks_free(&list);
   }
 }
 
@@ -163,19 +165,19 @@ static tilebed_status parse_repeated(const char *piece, int times) {
   fputs("m,n,k\n", file);
   while (times--) fputs(piece, file);
   fclose(file);
-  tb_workloads list = {0};
+  tb_benchmarks list = {0};
   const tilebed_status status = tb_problem_file_parse("text", text, NULL, &list);
-  tb_workloads_free(&list);
+  tb_benchmarks_free(&list);
   free(text);
   return status;
 }
 
 TEST(BenchProblems, limits_are_kept) {
-  EXPECT_OK(parse_repeated("1,2,3\n", TB_MAX_WORKLOADS));
-  EXPECT_ERROR(parse_repeated("1,2,3\n", TB_MAX_WORKLOADS + 1), TILEBED_INVALID_ARGUMENT, "more than 10000");
+  EXPECT_OK(parse_repeated("1,2,3\n", TB_MAX_BENCHMARKS));
+  EXPECT_ERROR(parse_repeated("1,2,3\n", TB_MAX_BENCHMARKS + 1), TILEBED_INVALID_ARGUMENT, "more than 10000");
   EXPECT_ERROR(parse_repeated("1", TB_CSV_MAX_RECORD_BYTES), TILEBED_INVALID_ARGUMENT, "longer than 16384");
   EXPECT_ERROR(parse_repeated(",", TB_CSV_MAX_CELLS), TILEBED_INVALID_ARGUMENT, "more than 256 columns");
-  EXPECT_ERROR(tb_problem_file_read("/dev/zero", NULL, &(tb_workloads){0}), TILEBED_INVALID_ARGUMENT,
+  EXPECT_ERROR(tb_problem_file_read("/dev/zero", NULL, &(tb_benchmarks){0}), TILEBED_INVALID_ARGUMENT,
                "larger than");
 }
 
@@ -186,7 +188,7 @@ TEST(BenchProblems, survives_damaged_files) {
   for (int round = 0; round < 10000; round++) {
     char mangled[TB_MANGLED_BYTES];
     tb_mangle(every_column, &seed, mangled);
-    tb_workloads list = {0};
+    tb_benchmarks list = {0};
     if (tb_problem_file_parse("text", mangled, NULL, &list) == TILEBED_OK) {
       char *written = written_back(mangled);
       expect_written_back(written, written);
@@ -195,7 +197,7 @@ TEST(BenchProblems, survives_damaged_files) {
     } else {
       refused += EXPECT_CONTAINS(tilebed_last_error(), "text:");
     }
-    tb_workloads_free(&list);
+    tb_benchmarks_free(&list);
   }
   EXPECT(accepted > 300 && refused > 300);
 }
@@ -215,10 +217,10 @@ TEST(BenchProblems, text_never_becomes_a_formula) {
 }
 
 TEST(BenchProblems, groups_are_uneven_and_add_up) {
-  tb_workload workload = tb_workload_of_size(128, 1, 1);
-  workload.batch = 64;
+  tb_benchmark benchmark = tb_benchmark_of_size(128, 1, 1);
+  benchmark.problem.count = 64;
   int64_t rows[64], total = 0, least = INT64_MAX, most = 0;
-  tb_workload_group_rows(&workload, rows);
+  tb_group_rows(&benchmark.problem, rows);
   for (int group = 0; group < 64; group++) {
     total += rows[group];
     least = TB_MIN(least, rows[group]);
@@ -228,23 +230,23 @@ TEST(BenchProblems, groups_are_uneven_and_add_up) {
   EXPECT(least >= 0 && least < 32 && most > 224 && most < 320);
 }
 
-/* How many workloads a command line asks for, and the first of them. */
+/* How many benchmarks a command line asks for, and the first of them. */
 static tilebed_status ask(const char *suite, const char *classes, char *kernel, size_t *count,
-                          tb_workload *first) {
+                          tb_benchmark *first) {
   tb_bench_options shared = {.classes = classes};
-  tb_workloads list = {0};
+  tb_benchmarks list = {0};
   tilebed_status status = suite ? tb_options_take(&shared, 's', suite) : TILEBED_OK;
-  if (status == TILEBED_OK) status = tb_options_workloads(&shared, (char *[]){kernel, NULL}, &list);
+  if (status == TILEBED_OK) status = tb_options_benchmarks(&shared, (char *[]){kernel, NULL}, &list);
   *count = list.count;
-  *first = list.count ? list.items[0] : (tb_workload){0};
-  tb_workloads_free(&list);
-  tb_workloads_free(&shared.stated);
+  *first = list.count ? list.items[0] : (tb_benchmark){0};
+  tb_benchmarks_free(&list);
+  tb_benchmarks_free(&shared.stated);
   return status;
 }
 
 TEST(BenchProblems, the_suites_hold_what_the_manual_says) {
   size_t count;
-  tb_workload first;
+  tb_benchmark first;
   ASSERT_OK(ask("workloads", "LARGE,*-batch", NULL, &count, &first));
   EXPECT_EQ(count, 27 + 21);
   ASSERT_OK(ask("deepbench", NULL, NULL, &count, &first));
@@ -255,7 +257,7 @@ TEST(BenchProblems, the_suites_hold_what_the_manual_says) {
   EXPECT_EQ(count, 6 * 2 * (9 + 4 + 3 + 6 + 37 + 3 + 4));
   ASSERT_OK(ask("sweep", "hgemm-small-preset", NULL, &count, &first));
   char label[TB_LABEL_BYTES];
-  tb_workload_label(&first, label);
+  tb_benchmark_label(&first, label);
   EXPECT_STREQ(label, "f16>f16 tt 16x16x16 beta=1 tiling=small");
   EXPECT_ERROR(ask("nope", NULL, NULL, &count, &first), TILEBED_INVALID_ARGUMENT,
                "sweep, deepbench, layers, main, neighbours, split, workloads");
@@ -265,9 +267,9 @@ TEST(BenchProblems, the_suites_hold_what_the_manual_says) {
 
 TEST(BenchProblems, a_kernel_takes_the_problems_that_it_agrees_with) {
   size_t count;
-  tb_workload first;
+  tb_benchmark first;
   ASSERT_OK(ask(NULL, NULL, KERNEL, &count, &first));
-  EXPECT(count == 1 && first.m == 4096);
+  EXPECT(count == 1 && first.problem.m == 4096);
   ASSERT_OK(ask("main", NULL, KERNEL, &count, &first));
   EXPECT_EQ(count, 1);
   EXPECT_STREQ(first.kernel, KERNEL);

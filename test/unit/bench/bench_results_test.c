@@ -23,14 +23,14 @@ static tb_bench_results sample(void) {
       {"first", TB_VERIFIED, TB_WRONG, 800},   {"first", TB_VERIFIED, TB_REFUSED, 0},
       {"first", TB_WRONG, TB_VERIFIED, 9000},  {"alone", TB_NO_ROOM, TB_NOT_ASKED, 0},
   };
-  static tb_workload workloads[TB_COUNT(rows)];
+  static tb_benchmark benchmarks[TB_COUNT(rows)];
   static tb_bench_result items[TB_COUNT(rows)];
   for (size_t at = 0; at < TB_COUNT(rows); at++) {
-    workloads[at] = tb_workload_of_size(1000, 1000, 1000);
-    snprintf(workloads[at].class_name, TB_CLASS_BYTES, "%s", rows[at].class_name);
-    ASSERT_OK(tb_workload_complete(&workloads[at]));
+    benchmarks[at] = tb_benchmark_of_size(1000, 1000, 1000);
+    snprintf(benchmarks[at].class_name, TB_CLASS_BYTES, "%s", rows[at].class_name);
+    ASSERT_OK(tb_benchmark_complete(&benchmarks[at]));
     items[at] =
-        (tb_bench_result){&workloads[at],
+        (tb_bench_result){&benchmarks[at],
                           {.status = rows[at].ours, .us = 100, .calls = 7, .name = "name", .note = "why\n<"},
                           {.status = rows[at].peer, .us = rows[at].peer_us, .calls = 7, .name = "Lt1"}};
   }
@@ -69,7 +69,7 @@ TEST(BenchResults, the_table_says_what_went_wrong) {
 
 TEST(BenchResults, csv) {
   const tb_bench_results results = sample();
-  const tb_columns columns = tb_columns_for(&(tb_workloads){0});
+  const tb_columns columns = tb_columns_for(&(tb_benchmarks){0});
   FILE *file = open_text();
   tb_results_csv_head(file, columns);
   for (size_t at = 0; at < results.count; at++) tb_results_csv_row(file, columns, &results.items[at]);

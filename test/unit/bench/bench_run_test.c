@@ -28,7 +28,7 @@ typedef struct {
 static struct {
   tilebed_handle *handle;
   tb_bench_context context;
-  tb_workloads workloads;
+  tb_benchmarks benchmarks;
   script peers[3];          /* the default, then two algorithms */
   tilebed_choice favourite; /* of our choices, the one that takes half the time */
   char last_order[64];      /* the order of its samples: o for ours, and p for a peer's */
@@ -100,21 +100,21 @@ static void set_up(const char *problems) {
   ASSERT_OK(tilebed_create(&fixture.handle, &(tilebed_options){.device = "sim"}));
   tb_handle_device(fixture.handle)->info.l2_bytes = CACHE_BYTES;
   tb_context_open(&fixture.context, fixture.handle, &timer, 1);
-  ASSERT_OK(tb_problem_file_parse("text", problems, NULL, &fixture.workloads));
-  for (size_t at = 0; at < fixture.workloads.count; at++)
-    ASSERT_OK(tb_workload_complete(&fixture.workloads.items[at]));
+  ASSERT_OK(tb_problem_file_parse("text", problems, NULL, &fixture.benchmarks));
+  for (size_t at = 0; at < fixture.benchmarks.count; at++)
+    ASSERT_OK(tb_benchmark_complete(&fixture.benchmarks.items[at]));
 }
 
 static void tear_down(void) {
   EXPECT_EQ(fixture.graphs, 0);
-  tb_workloads_free(&fixture.workloads);
+  tb_benchmarks_free(&fixture.benchmarks);
   tb_context_close(&fixture.context);
   tilebed_destroy(fixture.handle);
 }
 
 static tb_bench_result measure(size_t row) {
   tb_bench_result result;
-  tb_measure(&fixture.context, &peer, &fixture.workloads.items[row], &result);
+  tb_measure(&fixture.context, &peer, &fixture.benchmarks.items[row], &result);
   return result;
 }
 
@@ -144,11 +144,12 @@ TEST(BenchRun, a_peer_has_refused_only_when_all_its_contenders_have) {
 TEST(BenchRun, every_set_of_every_kind_of_batch_is_verified) {
   set_up("m,n,k,batch,batching,alpha,beta\n7,5,3\n7,5,3,2\n7,5,3,2,array\n7,5,3,1,,0.3,0.7\n7,5,3,3,grouped");
   fixture.peers[2].conduct = SKIPS_A_SET;
-  for (size_t row = 0; row < fixture.workloads.count; row++) {
+  for (size_t row = 0; row < fixture.benchmarks.count; row++) {
     const tb_bench_result result = measure(row);
     EXPECT(fixture.context.operands.count > 1);
     EXPECT_THAT(result.ours.status == TB_VERIFIED, "row %zu: %s", row, result.ours.note);
-    EXPECT_EQ(result.peer.status, result.workload->batching == TILEBED_GROUPED ? TB_NOT_ASKED : TB_WRONG);
+    EXPECT_EQ(result.peer.status,
+              result.benchmark->problem.batching == TILEBED_GROUPED ? TB_NOT_ASKED : TB_WRONG);
   }
   tear_down();
 }
@@ -157,8 +158,8 @@ TEST(BenchRun, a_peer_takes_two_calls_for_a_fused_problem_and_four_for_a_planar_
   set_up("operation,input,layout,m,n,k,middle,batch,batching,alpha,beta\n"
          "fused,f16,tn,7,5,70,60\nfused,s8,ii,7,35,33,40,,,3,1\n"
          "planar,f16,cn,7,5,3,,2,array\nplanar,f32,th,7,5,3,,2,,-1,0.5\nplanar,f32,hc,7,5,3");
-  for (size_t row = 0; row < fixture.workloads.count; row++) {
-    const bool fused = tb_op_modules[fixture.workloads.items[row].op]->has_intermediate;
+  for (size_t row = 0; row < fixture.benchmarks.count; row++) {
+    const bool fused = tb_op_modules[fixture.benchmarks.items[row].problem.op]->has_intermediate;
     fixture.peers[2].conduct = HONEST;
     const tb_bench_result result = measure(row);
     EXPECT_THAT(result.ours.status == TB_VERIFIED, "row %zu: %s", row, result.ours.note);
@@ -176,7 +177,7 @@ TEST(BenchRun, the_sets_outgrow_the_cache_and_are_aligned_as_the_peer_is_told) {
   const uint32_t alignments[] = {256, 8, 256};
   tb_operands *operands = &fixture.context.operands;
   for (size_t row = 0; row < TB_COUNT(alignments); row++) {
-    ASSERT_OK(tb_operands_place(&fixture.context.arena, &fixture.workloads.items[row], TB_MAX_SETS, NULL,
+    ASSERT_OK(tb_operands_place(&fixture.context.arena, &fixture.benchmarks.items[row], TB_MAX_SETS, NULL,
                                 operands));
     EXPECT(fixture.context.arena.bytes >= 4 * CACHE_BYTES && !operands->fits_in_cache);
     EXPECT_EQ(operands->alignment, alignments[row]);
@@ -188,7 +189,7 @@ TEST(BenchRun, the_sets_outgrow_the_cache_and_are_aligned_as_the_peer_is_told) {
   }
   tb_handle_device(fixture.handle)->info.l2_bytes = 50 << 20;
   ASSERT_OK(
-      tb_operands_place(&fixture.context.arena, &fixture.workloads.items[0], TB_MAX_SETS, NULL, operands));
+      tb_operands_place(&fixture.context.arena, &fixture.benchmarks.items[0], TB_MAX_SETS, NULL, operands));
   EXPECT(operands->count == TB_MAX_SETS && operands->fits_in_cache);
   tear_down();
 }
@@ -196,7 +197,7 @@ TEST(BenchRun, the_sets_outgrow_the_cache_and_are_aligned_as_the_peer_is_told) {
 TEST(BenchRun, a_bias_and_an_activation_are_verified) {
   set_up("m,n,k,output_layout,batch,beta,bias,activation\n7,5,30,t,1,0,yes,gelu\n140,5,3,n,2,1,yes,silu\n7,5,"
          "3,n,1,0,yes,relu");
-  for (size_t row = 0; row < fixture.workloads.count; row++) {
+  for (size_t row = 0; row < fixture.benchmarks.count; row++) {
     for (conduct acts = SKIPS_A_SET; acts <= SKIPS_ACTIVATION; acts++) {
       fixture.peers[2].conduct = acts;
       const tb_bench_result result = measure(row);
@@ -236,7 +237,7 @@ TEST(BenchRun, a_problem_that_does_not_fit_is_reported_and_the_run_goes_on) {
   char table[4096], csv[4096];
   tb_bench_outputs outputs = {.table = fmemopen(table, sizeof table, "w"),
                               .csv = fmemopen(csv, sizeof csv, "w")};
-  EXPECT_EQ(tb_bench_run(&fixture.context, &peer, &fixture.workloads, &outputs).passed, 1);
+  EXPECT_EQ(tb_bench_run(&fixture.context, &peer, &fixture.benchmarks, &outputs).passed, 1);
   fclose(outputs.table);
   fclose(outputs.csv);
   EXPECT_CONTAINS(table, "do not fit in the device's memory");
@@ -256,7 +257,8 @@ static void favour_the_second(const tilebed_choice *choice, double estimated_us,
 
 TEST(TuneRun, records_the_fastest_candidate_for_a_handle_to_use) {
   set_up(SMALL);
-  const tilebed_problem problem = tb_operands_pretend(&fixture.workloads.items[0]).parts[TB_MAIN];
+  tb_problem parts[TB_PARTS];
+  const tilebed_problem problem = tb_operands_pretend(&fixture.benchmarks.items[0], parts).parts[TB_MAIN];
   tb_catalogue_candidates(fixture.handle, &problem, favour_the_second, &(int){0});
   ASSERT(fixture.favourite.kernel);
   char path[PATH_MAX], table[4096], csv[4096];
@@ -266,7 +268,7 @@ TEST(TuneRun, records_the_fastest_candidate_for_a_handle_to_use) {
                                      .tuning_file = path,
                                      .table = fmemopen(table, sizeof table, "w"),
                                      .csv = fmemopen(csv, sizeof csv, "w")};
-  EXPECT_EQ(tb_tune_run(&fixture.context, &fixture.workloads, &settings).passed, 1);
+  EXPECT_EQ(tb_tune_run(&fixture.context, &fixture.benchmarks, &settings).passed, 1);
   fclose(settings.table);
   fclose(settings.csv);
   EXPECT_CONTAINS(table, "50.00 us, 2.000x the untuned speed, candidate 2 of 3");

@@ -181,6 +181,8 @@ static tilebed_status describe_problem(const cublas *self, const tilebed_problem
   TB_TRY(describe_matrix(self, form.a, problem->batch, &as->a));
   TB_TRY(describe_matrix(self, form.b, problem->batch, &as->b));
   TB_TRY(describe_matrix(self, form.d, problem->batch, &as->d));
+  if (problem->bias.data && problem->bias.axis != (problem->d.layout ? TILEBED_PER_ROW : TILEBED_PER_COLUMN))
+    return TB_FAIL(TILEBED_UNSUPPORTED, "cuBLASLt's bias runs along D's contiguous dimension");
   if (problem->bias.data)
     TB_TRY(CALL(self, cublasLtMatmulDescSetAttribute, as->operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
                 &problem->bias.data, sizeof problem->bias.data));
