@@ -59,31 +59,42 @@ static tilebed_status find_arch(const char *name, int *arch) {
   return TILEBED_OK;
 }
 
-/* How many of the words from here on say -arch=native. That means no device on the simulator, and on a GPU it
- * leaves out the instructions that are its own, such as wgmma. */
-static int native_words(char *const *word) {
-  if (strcmp(*word, "-arch=native") == 0 || strcmp(*word, "--gpu-architecture=native") == 0) return 1;
-  const bool option = strcmp(*word, "-arch") == 0 || strcmp(*word, "--gpu-architecture") == 0;
-  return option && word[1] && strcmp(word[1], "native") == 0 ? 2 : 0;
+/* `target` is as in sm_90a, less the prefix. The simulator needs no machine code, which saves assembling it.
+ */
+static void add_target(tb_nvcc_command *command, const char *target, int length, bool simulated) {
+  add(command, "--generate-code=arch=compute_%.*s,code=%s_%.*s", length, target, simulated ? "compute" : "sm",
+      length, target);
+}
+
+/* The value of the -arch option at `word`, or NULL for any other. `last` is set to the option's last word. */
+static const char *arch_option(char *const *word, char *const **last) {
+  const size_t length = strcspn(*word, "=");
+  if (!(length == strlen("-arch") && starts_with(*word, "-arch")) &&
+      !starts_with(*word, "--gpu-architecture"))
+    return NULL;
+  *last = (*word)[length] || !word[1] ? word : word + 1;
+  return (*word)[length] ? *word + length + 1 : word[1];
 }
 
 /* Returns whether they name an architecture. */
 static bool add_users_arguments(tb_nvcc_command *command, char *const *arguments, bool simulated) {
-  static const char *const options[] = {"-arch", "--gpu-architecture", "-gencode", "--generate-code"};
   bool named = false;
-  for (char *const *word = arguments; word && *word; word++) {
-    const int skipped = native_words(word);
-    if (skipped) {
-      word += skipped - 1;
-      continue;
+  for (char *const *word = arguments, *const *last; word && *word; word++) {
+    const char *arch = arch_option(word, &last), *generated = strstr(*word, "arch=compute_");
+    if (arch && strcmp(arch, "native") == 0) {
+      word = last; /* our own choice is the same on a GPU, but for also having its wgmma */
+    } else if (arch && starts_with(arch, "sm_") && strpbrk(arch, "af")) {
+      /* For a library, -arch=sm_90a also compiles for plain compute_90, which rejects wgmma. */
+      add_target(command, arch + strlen("sm_"), (int)(strlen(arch) - strlen("sm_")), simulated);
+      word = last;
+      named = true;
+    } else {
+      add(command, "%s", *word);
+      named |= arch || generated;
+      if (!simulated || !generated || !strstr(generated, ",code=")) continue;
+      generated += strlen("arch=compute_"); /* `arch=compute_90a,code=sm_90a` alone keeps no PTX */
+      add_target(command, generated, (int)strcspn(generated, ","), simulated);
     }
-    for (size_t i = 0; i < TB_COUNT(options); i++) named |= starts_with(*word, options[i]);
-    add(command, "%s", *word);
-    /* `arch=compute_90a,code=sm_90a` alone keeps no PTX. */
-    const char *target = strstr(*word, "arch=compute_");
-    if (!simulated || !target || !strstr(target, ",code=")) continue;
-    const int length = (int)strcspn(target += strlen("arch="), ",");
-    add(command, "--generate-code=arch=%.*s,code=%.*s", length, target, length, target);
   }
   return named;
 }
@@ -101,10 +112,9 @@ tilebed_status tb_nvcc_prepare(const char *device, char *const *arguments, tb_nv
   const bool simulated = tb_names_simulator(device);
   int arch;
   TB_TRY(find_arch(device, &arch));
-  const char *suffix = arch >= 90 ? "a" : "";
-  if (!add_users_arguments(command, arguments, simulated))
-    add(command, "--generate-code=arch=compute_%d%s,code=%s_%d%s", arch, suffix, simulated ? "compute" : "sm",
-        arch, suffix);
+  char target[16];
+  const int length = snprintf(target, sizeof target, "%d%s", arch, arch >= 90 ? "a" : "");
+  if (!add_users_arguments(command, arguments, simulated)) add_target(command, target, length, simulated);
   if (simulated) {
     add(command, "--cudart=none");
     add(command, "--no-compress");
