@@ -122,6 +122,22 @@ tilebed_status tb_benchmark_force(tb_benchmark *benchmark, const char *kernel, b
   return TILEBED_OK;
 }
 
+tilebed_status tb_benchmark_offer(tb_benchmark *benchmark, const tb_subject *subject) {
+  TB_TRY(adopt_types(&benchmark->problem.types, tb_domain_types(&subject->declared)));
+  benchmark->subject = subject;
+  benchmark->timing = TB_TIMING_EAGER;    /* a subject need not allow capture */
+  for (int bits = 7; bits >= 0; bits--) { /* from nnn, the default, to ttt */
+    tb_benchmark trial = *benchmark;
+    if (!(subject->declared.layouts >> bits & 1) ||
+        adopt_letters("layout", trial.layout, (char[]){"tn"[bits >> 2], "tn"[bits >> 1 & 1], '\0'}) ||
+        adopt_letters("output_layout", trial.output_layout, (char[]){"tn"[bits & 1], '\0'}))
+      continue;
+    *benchmark = trial;
+    break;
+  }
+  return TILEBED_OK;
+}
+
 static bool is_s32(double value) { return value == floor(value) && fabs(value) <= INT32_MAX; }
 
 static tilebed_status apply_layouts(tb_benchmark *benchmark) {

@@ -31,6 +31,7 @@ typedef struct {
   char class_name[TB_CLASS_BYTES];
   char kernel[TB_NAME_BYTES]; /* to force, or "" */
   tb_timing_mode timing;
+  const tb_subject *subject; /* a user's GEMM to time as well, or NULL */
 } tb_benchmark;
 
 typedef struct {
@@ -45,10 +46,15 @@ bool tb_field_is_size(const tb_field *field);
 /* Forces a kernel, which supplies what the benchmark leaves unstated. Fails with TILEBED_UNSUPPORTED, and
  * names the field, where the two disagree. */
 tilebed_status tb_benchmark_force(tb_benchmark *benchmark, const char *kernel, bool in_any_layout);
+/* The same for a subject, but only its types must agree. */
+tilebed_status tb_benchmark_offer(tb_benchmark *benchmark, const tb_subject *subject);
 /* Fills in the defaults, and fails on columns that contradict each other. The library says what else it
  * refuses when the benchmark runs. */
 tilebed_status tb_benchmark_complete(tb_benchmark *benchmark);
 
+/* For verifying: keeps the scalars that kernels treat specially, and turns any other into one that is exact.
+ */
+static inline double tb_exact_scalar(double value) { return value == 0 || value == 1 ? value : 2; }
 /* The m of each group of a grouped batch: from 0 to about twice the mean, the same each time. */
 void tb_group_rows(const tb_problem *problem, int64_t *rows);
 /* "bf16>bf16/f32 tn 4096x512x4096", then whatever else of a complete benchmark is not the default. */

@@ -2,8 +2,8 @@
 #include "bench/comparison.h"
 
 #include "base/arithmetic.h"
-#include "bench/epilogue_check.h"
 #include "bench/kernels/elementwise.h"
+#include "bench/spot_check.h"
 #include "plan/handle.h"
 #include "testbed/harness/projection.h"
 
@@ -22,11 +22,8 @@ enum {
 };
 
 void tb_context_open(tb_bench_context *context, tilebed_handle *handle, tb_timer *timer, double budget_us) {
-  *context = (tb_bench_context){.handle = handle,
-                                .timer = timer,
-                                .budget_us = budget_us,
-                                .arena = {.device = tb_handle_device(handle)},
-                                .reference = {.device = tb_handle_device(handle)}};
+  tb_device *device = handle ? tb_handle_device(handle) : NULL;
+  *context = (tb_bench_context){handle, timer, budget_us, .arena.device = device, .reference.device = device};
 }
 
 void tb_context_close(tb_bench_context *context) { tb_arena_release(&context->arena); }
@@ -107,20 +104,22 @@ static tilebed_status record_sample(tb_bench_context *context, tb_sample *sample
 }
 
 static tilebed_status warm_up(tb_bench_context *context, tb_candidate *candidate) {
+  candidate->timing.status = TB_UNVERIFIED;
   candidate->sample.device = context->reference.device;
   if (context->operands.benchmark->timing == TB_TIMING_ELEMENTWISE)
     candidate->sample.elementwise = context->elementwise;
   /* The first call loads code, and the second gives a rough time. */
   TB_TRY(tb_sample_call(&candidate->sample));
-  TB_TRY(time_sample(context, &candidate->sample, &candidate->us));
+  TB_TRY(time_sample(context, &candidate->sample, &candidate->timing.us));
   /* A sample is whole passes over the sets, so that the next sample does not start on what this one left
-   * cached. */
-  const int sets = context->operands.count, most_passes = most_calls(context) / sets;
-  const double passes = context->budget_us / SAMPLES_IN_BUDGET / (candidate->us * sets);
+   * cached. Beside a subject it is one pass, so that no call can reuse another's result. */
+  const int sets = context->operands.count,
+            most_passes = context->operands.benchmark->subject ? 1 : most_calls(context) / sets;
+  const double passes = context->budget_us / SAMPLES_IN_BUDGET / (candidate->timing.us * sets);
   candidate->sample.calls = sets * (int)fmax(1, fmin(round(passes), most_passes));
   TB_TRY(record_sample(context, &candidate->sample));
   /* A graph's first launch also uploads it, which a short sample would show. */
-  if (!candidate->sample.graph || (context->quick && candidate->us > LONG_CALL_US)) return TILEBED_OK;
+  if (!candidate->sample.graph || (context->quick && candidate->timing.us > LONG_CALL_US)) return TILEBED_OK;
   return time_sample(context, &candidate->sample, &(double){0});
 }
 
@@ -128,10 +127,10 @@ tilebed_status tb_prepare_peer(tb_bench_context *context, const tb_contender ste
                                tb_candidate *candidate) {
   *candidate = (tb_candidate){.sample = {&context->operands, .calls = 1}};
   for (int step = 0; step < TB_MOST_STEPS; step++) {
-    const size_t used = strlen(candidate->name);
+    const size_t used = strlen(candidate->timing.name);
     candidate->sample.steps[step] = steps[step];
     if (steps[step].run)
-      snprintf(candidate->name + used, sizeof candidate->name - used, "%s%s", used ? "+" : "",
+      snprintf(candidate->timing.name + used, sizeof candidate->timing.name - used, "%s%s", used ? "+" : "",
                steps[step].name);
   }
   return warm_up(context, candidate);
@@ -143,24 +142,82 @@ tilebed_status tb_prepare_ours(tb_bench_context *context, const tilebed_choice *
   const tb_call call = with_choice(&context->operands.sets[0], choice);
   tilebed_plan *plan;
   TB_TRY(tb_op_of(&call)->run(context->handle, &call, &plan));
-  snprintf(candidate->name, sizeof candidate->name, "%s", tilebed_plan_describe(plan).kernel);
-  snprintf(candidate->reason, sizeof candidate->reason, "%s", tilebed_plan_describe(plan).reason);
+  snprintf(candidate->timing.name, sizeof candidate->timing.name, "%s", tilebed_plan_describe(plan).kernel);
+  snprintf(candidate->timing.note, sizeof candidate->timing.note, "%s", tilebed_plan_describe(plan).reason);
   tilebed_plan_destroy(plan);
   return warm_up(context, candidate);
 }
 
 void tb_release(tb_bench_context *context, tb_candidate *candidate) {
-  context->timer->discard(context->timer, &candidate->sample);
+  if (candidate->sample.graph) context->timer->discard(context->timer, &candidate->sample);
 }
 
+/* ---- Verifying ---- */
+
+typedef struct {
+  tb_bench_context *context;
+  const tb_sample *sample;
+  double us;
+} checked_run;
+
+/* One sample computes all the slices, the one that is being checked among them. */
+static tilebed_status run_checked(const tb_call *slice, void *argument) {
+  (void)slice;
+  checked_run *run = argument;
+  return time_sample(run->context, run->sample, &run->us);
+}
+
+/* Refills the operands, runs the sample and checks it. With `random_seed` 0, the data is exact. */
+static tilebed_status check_sample(checked_run *run, uint64_t random_seed, tb_timing *timing) {
+  tb_device_reference *reference = &run->context->reference;
+  const tb_operands *operands = &run->context->operands;
+  for (int slice = 0; slice < tb_operands_slices(operands); slice++) {
+    tb_call call = tb_operands_slice(operands, slice);
+    tb_verdict verdict;
+    if (random_seed || operands->benchmark->problem.bias || operands->benchmark->problem.activation) {
+      if (run->sample->steps[0].skips_activation) call.parts[TB_MAIN].activation = TILEBED_IDENTITY;
+      TB_TRY(tb_spot_check(reference, &call.parts[TB_MAIN], random_seed, run_checked, run, &verdict));
+    } else {
+      TB_TRY(tb_projection_check(reference, &call, (uint64_t)slice, 0, run_checked, run, &verdict));
+    }
+    if (verdict.check == TB_PASSED || timing->status == TB_WRONG) continue;
+    timing->status = TB_WRONG;
+    snprintf(timing->note, sizeof timing->note, "%s%.400s", random_seed ? "in a timed call, " : "",
+             verdict.message);
+  }
+  return TILEBED_OK;
+}
+
+tilebed_status tb_verify(tb_bench_context *context, tb_candidate *candidate) {
+  tb_problem *problem = context->operands.parts;
+  const double alpha = problem->alpha, beta = problem->beta;
+  problem->alpha = tb_exact_scalar(alpha);
+  problem->beta = tb_exact_scalar(beta);
+  /* A recorded sample holds the old scalars, and adds to D in each pass. Then one pass stands in for it. */
+  const bool replaced = problem->alpha != alpha || beta != 0;
+  tb_sample sample = candidate->sample;
+  if (replaced) sample.calls = context->operands.count, sample.graph = NULL;
+  tilebed_status status = replaced ? record_sample(context, &sample) : TILEBED_OK;
+  if (status == TILEBED_OK) status = check_sample(&(checked_run){context, &sample, 0}, 0, &candidate->timing);
+  if (status == TILEBED_OK && candidate->timing.status != TB_WRONG) candidate->timing.status = TB_VERIFIED;
+  if (replaced && sample.graph) context->timer->discard(context->timer, &sample);
+  problem->alpha = alpha;
+  problem->beta = beta;
+  return status;
+}
+
+/* ---- Comparing ---- */
+
 /* An even number in a final, so that each candidate runs as often before another as after it. */
-static int rounds_for(const tb_bench_context *context, tb_stage kind, tb_candidate *const *candidates,
+static int rounds_for(const tb_bench_context *context, tb_stage stage, tb_candidate *const *candidates,
                       int count) {
   double shortest = INFINITY;
   for (int at = 0; at < count; at++)
-    shortest = fmin(shortest, candidates[at]->us * candidates[at]->sample.calls);
-  const double affordable = fmin(context->budget_us / shortest, MOST_SAMPLES);
-  if (kind == TB_SCREENING) return (int)fmax(1, fmin(round(affordable), SAMPLES_IN_BUDGET) / SCREENING_SHARE);
+    shortest = fmin(shortest, candidates[at]->timing.us * candidates[at]->sample.calls);
+  const double affordable = fmin(context->budget_us / shortest,
+                                 context->operands.benchmark->subject ? SAMPLES_IN_BUDGET : MOST_SAMPLES);
+  if (stage == TB_SCREENING)
+    return (int)fmax(1, fmin(round(affordable), SAMPLES_IN_BUDGET) / SCREENING_SHARE);
   return 2 * (int)round(fmax(FEWEST_FINAL_SAMPLES, affordable) / 2);
 }
 
@@ -170,96 +227,48 @@ static int place_in_order(int round, int candidate, int count) {
 }
 
 static int compare_candidates(const void *left, const void *right) {
-  const double first = (*(tb_candidate *const *)left)->us, second = (*(tb_candidate *const *)right)->us;
+  const double first = (*(tb_candidate *const *)left)->timing.us,
+               second = (*(tb_candidate *const *)right)->timing.us;
   return (first > second) - (first < second);
 }
 
-static void summarise(tb_candidate *candidate, double *samples, int count) {
+static void summarize(tb_candidate *candidate, double *samples, int count) {
   const double median = tb_median(samples, count);
-  candidate->us = median / candidate->sample.calls;
-  candidate->spread = (samples[count - 1 - count / 4] - samples[count / 4]) / median;
-  candidate->samples = count;
+  candidate->timing.us = median / candidate->sample.calls;
+  candidate->timing.spread = (samples[count - 1 - count / 4] - samples[count / 4]) / median;
+  candidate->timing.calls = (int64_t)count * candidate->sample.calls;
 }
 
-static tilebed_status run_rounds(tb_bench_context *context, tb_candidate **candidates, int count, int rounds,
-                                 const tb_sample **order, double *times) {
+static tilebed_status run_rounds(tb_bench_context *context, bool checked, tb_candidate **candidates,
+                                 int count, int rounds, const tb_sample **order, double *times) {
   for (int round = 0; round < rounds; round++)
     for (int at = 0; at < count; at++) order[place_in_order(round, at, count)] = &candidates[at]->sample;
-  TB_TRY(context->timer->time(context->timer, order, rounds * count, times));
+  if (!checked) TB_TRY(context->timer->time(context->timer, order, rounds * count, times));
+  for (int at = 0; checked && at < rounds * count; at++) {
+    tb_candidate *candidate = (tb_candidate *)order[at]; /* whose first member it is */
+    checked_run run = {context, order[at], 0};
+    TB_TRY(check_sample(&run, 1 + (uint64_t)at, &candidate->timing));
+    times[at] = run.us;
+  }
   for (int at = 0; at < count; at++) {
     double samples[MOST_SAMPLES];
     for (int round = 0; round < rounds; round++) samples[round] = times[place_in_order(round, at, count)];
-    summarise(candidates[at], samples, rounds);
+    summarize(candidates[at], samples, rounds);
   }
   qsort(candidates, (size_t)count, sizeof(tb_candidate *), compare_candidates);
   return TILEBED_OK;
 }
 
-tilebed_status tb_compare(tb_bench_context *context, tb_stage kind, tb_candidate **candidates, int count) {
+tilebed_status tb_compare(tb_bench_context *context, tb_stage stage, tb_candidate **candidates, int count) {
   if (count == 0) return TILEBED_OK;
-  const int rounds = rounds_for(context, kind, candidates, count);
+  const int rounds = rounds_for(context, stage, candidates, count);
   const tb_sample **order = calloc((size_t)rounds * (size_t)count, sizeof(tb_sample *));
   double *times = calloc((size_t)rounds * (size_t)count, sizeof *times);
-  const tilebed_status status = order && times ? run_rounds(context, candidates, count, rounds, order, times)
-                                               : TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory for a comparison");
+  const tilebed_status status =
+      order && times ? run_rounds(context, stage == TB_FINAL && context->operands.benchmark->subject,
+                                  candidates, count, rounds, order, times)
+                     : TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory for a comparison");
   free(order);
   free(times);
-  return status;
-}
-
-/* ---- Verifying ---- */
-
-typedef struct {
-  tb_bench_context *context;
-  const tb_sample *sample;
-} rerun;
-
-/* One sample computes all the slices, the one that is being checked among them. */
-static tilebed_status run_again(const tb_call *slice, void *argument) {
-  (void)slice;
-  const rerun *again = argument;
-  double us;
-  return time_sample(again->context, again->sample, &us);
-}
-
-static tilebed_status project(tb_bench_context *context, const tb_sample *sample, bool *right) {
-  *right = true;
-  for (int slice = 0; *right && slice < tb_operands_slices(&context->operands); slice++) {
-    const tb_call call = tb_operands_slice(&context->operands, slice);
-    tb_verdict verdict;
-    const tb_benchmark *benchmark = context->operands.benchmark;
-    tilebed_problem problem = call.parts[TB_MAIN];
-    if (sample->steps[0].skips_activation) problem.activation = TILEBED_IDENTITY;
-    if (benchmark->problem.bias || benchmark->problem.activation)
-      TB_TRY(
-          tb_epilogue_check(&context->reference, &problem, run_again, &(rerun){context, sample}, &verdict));
-    else
-      TB_TRY(tb_projection_check(&context->reference, &call, (uint64_t)slice, 0, run_again,
-                                 &(rerun){context, sample}, &verdict));
-    *right = verdict.check == TB_PASSED;
-    if (!*right) tb_set_error("%s", verdict.message);
-  }
-  return TILEBED_OK;
-}
-
-/* Keeps the values that kernels treat specially, and turns any other into one that keeps sums exact. */
-static double exact_scalar(double value) { return value == 0 || value == 1 ? value : 2; }
-
-tilebed_status tb_verify(tb_bench_context *context, const tb_candidate *candidate, bool *right) {
-  tb_operands *operands = &context->operands;
-  const double alpha = operands->parts->alpha, beta = operands->parts->beta;
-  if (alpha == exact_scalar(alpha) && beta == 0) return project(context, &candidate->sample, right);
-
-  /* The timed sample adds to D more than once, or rounds, so a single pass stands in for it. */
-  tb_sample pass = candidate->sample;
-  pass.calls = operands->count;
-  pass.graph = NULL;
-  operands->parts->alpha = exact_scalar(alpha);
-  operands->parts->beta = exact_scalar(beta);
-  tilebed_status status = record_sample(context, &pass);
-  if (status == TILEBED_OK) status = project(context, &pass, right);
-  context->timer->discard(context->timer, &pass);
-  operands->parts->alpha = alpha;
-  operands->parts->beta = beta;
   return status;
 }

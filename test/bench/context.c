@@ -32,6 +32,7 @@ tilebed_status tb_context_open_gpu(const tilebed_options *options, double budget
     return TILEBED_OK;
   }
   free(*context);
+  *context = NULL;
   if (status != TILEBED_NO_DEVICE) return status;
   /* After a semicolon, the library would suggest the simulator. */
   return TB_FAIL(status, "timing needs a GPU: %.*s", (int)strcspn(tilebed_last_error(), ";"),

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "device/gpu.h"
 #include "plan/handle.h"
+#include "testbed/core/clock.h"
 
 #include <stdlib.h>
 
@@ -31,7 +32,7 @@ static tilebed_status record(tb_timer *timer, tb_sample *sample) {
 }
 
 static void discard(tb_timer *timer, tb_sample *sample) {
-  if (sample->graph) ((cuda_timer *)timer)->driver->cuGraphExecDestroy(sample->graph);
+  ((cuda_timer *)timer)->driver->cuGraphExecDestroy(sample->graph);
   sample->graph = NULL;
 }
 
@@ -62,9 +63,26 @@ static tilebed_status run_samples(const cuda_timer *self, const tb_sample *const
   return TILEBED_OK;
 }
 
+/* Events on our stream would miss work that a subject queues on another. */
+static tilebed_status time_until_idle(const cuda_timer *self, const tb_sample *sample, double *us) {
+  const tb_driver *driver = self->driver;
+  TB_TRY(
+      TB_CUDA(driver, cuMemsetD8Async, (CUdeviceptr)self->flush, 0, self->flush_bytes, self->timer.stream));
+  TB_TRY(tb_driver_status(driver, "cuCtxSynchronize", driver->cuCtxSynchronize()));
+  const double start = tb_seconds();
+  const tilebed_status status = tb_sample_call(sample);
+  TB_TRY(tb_driver_status(driver, "cuCtxSynchronize", driver->cuCtxSynchronize()));
+  *us = 1e6 * (tb_seconds() - start);
+  return status;
+}
+
 static tilebed_status time_samples(tb_timer *timer, const tb_sample *const *samples, int count,
                                    double *microseconds) {
   const cuda_timer *self = (cuda_timer *)timer;
+  if (samples[0]->operands->benchmark->subject) {
+    for (int at = 0; at < count; at++) TB_TRY(time_until_idle(self, samples[at], &microseconds[at]));
+    return TILEBED_OK;
+  }
   CUevent(*events)[2] = calloc((size_t)count, sizeof *events);
   if (!events) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory for the timer's events");
   const tilebed_status status = run_samples(self, samples, count, events, microseconds);

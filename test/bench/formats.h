@@ -14,7 +14,7 @@ void tb_table_head(FILE *file, const tb_bench_results *results);
 void tb_table_row(FILE *file, const tb_bench_results *results, const tb_bench_result *result, bool explain);
 void tb_table_summary(FILE *file, const tb_bench_results *results);
 
-void tb_results_csv_head(FILE *file, tb_columns columns);
+void tb_results_csv_head(FILE *file, tb_columns columns, bool with_subject);
 void tb_results_csv_row(FILE *file, tb_columns columns, const tb_bench_result *result);
 
 /* Google Benchmark's schema. */

@@ -23,7 +23,9 @@ static void write_string(FILE *file, const char *key, const char *text) {
 static void write_name(FILE *file, const char *library, const tb_benchmark *benchmark) {
   char label[TB_LABEL_BYTES];
   tb_benchmark_label(benchmark, label);
-  fprintf(file, "\"%s/", library);
+  fputc('"', file);
+  write_characters(file, library);
+  fputc('/', file);
   write_characters(file, benchmark->class_name);
   fprintf(file, "/%s%s%s\"", label, *benchmark->kernel ? "/" : "", benchmark->kernel);
 }
@@ -71,13 +73,15 @@ void tb_results_json(FILE *file, const tb_bench_results *results) {
   fprintf(file, "{\n  \"context\": {\"date\": \"%s\", \"executable\": \"tilebed\", \"num_cpus\": %ld", date,
           sysconf(_SC_NPROCESSORS_ONLN));
   write_string(file, "tilebed_version", TB_VERSION);
-  write_string(file, "device", results->device);
+  if (results->device) write_string(file, "device", results->device);
   if (results->peer) write_string(file, "peer", results->peer);
   fputs(", \"json_schema_version\": 1},\n  \"benchmarks\": [", file);
   size_t written = 0;
   for (const tb_bench_result *result = results->items; result < results->items + results->count; result++) {
     write_benchmark(file, &written, "tilebed", result->benchmark, &result->ours);
     write_benchmark(file, &written, "cublas", result->benchmark, &result->peer);
+    if (result->benchmark->subject)
+      write_benchmark(file, &written, result->benchmark->subject->name, result->benchmark, &result->subject);
   }
   fputs("\n  ]\n}\n", file);
 }

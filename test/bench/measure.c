@@ -1,11 +1,12 @@
-/* The peer's default and its suggested algorithms run a screening. The best two meet us in the final, and the
- * faster of them there gives the peer's time. A call of several steps has a screening for each. */
+/* The peer's default and its suggested algorithms are screened. The best two are then timed beside ours, and
+ * the faster of them gives the peer's time. An operation that takes several GEMMs is screened for each. */
 #include "bench/measure.h"
 
 #include "base/arithmetic.h"
 #include "base/error.h"
 
 #include <stdio.h>
+#include <string.h>
 
 enum { PEER_CANDIDATES = 1 + TB_PEER_ALGORITHMS, PEER_FINALISTS = 2 };
 
@@ -14,13 +15,6 @@ static void note_failure(tb_timing *timing, tilebed_status status) {
                    : status == TILEBED_OUT_OF_MEMORY ? TB_NO_ROOM
                                                      : TB_CALL_FAILED;
   snprintf(timing->note, sizeof timing->note, "%s", tilebed_last_error());
-}
-
-static bool prepare_ours(tb_bench_context *context, tb_candidate *candidate, tb_timing *timing) {
-  const tilebed_status status = tb_prepare_ours(context, NULL, candidate);
-  snprintf(timing->name, sizeof timing->name, "%s", candidate->name);
-  if (status != TILEBED_OK) note_failure(timing, status);
-  return status == TILEBED_OK;
 }
 
 /* Puts the step's best contenders in `finalists`, and returns how many. If there is none, `timing` says why.
@@ -72,50 +66,91 @@ static int prepare_peer(tb_bench_context *context, tb_peer *peer, tb_candidate c
   return count;
 }
 
-static void finish(tb_bench_context *context, const tb_candidate *candidate, tb_timing *timing) {
-  *timing = (tb_timing){.us = candidate->us,
-                        .spread = candidate->spread,
-                        .calls = candidate->samples * candidate->sample.calls};
-  snprintf(timing->name, sizeof timing->name, "%s", candidate->name);
-  timing->status = TB_UNVERIFIED;
-  if (context->quick && !candidate->sample.handle) return;
-  bool right;
-  const tilebed_status status = tb_verify(context, candidate, &right);
-  /* A time that could not be verified is not given. */
-  timing->status = status != TILEBED_OK ? TB_CALL_FAILED : right ? TB_VERIFIED : TB_WRONG;
-  snprintf(timing->note, sizeof timing->note, "%s",
-           timing->status == TB_VERIFIED ? candidate->reason : tilebed_last_error());
+static void finish(tb_bench_context *context, tb_candidate *candidate, bool verifies, tb_timing *timing) {
+  const tilebed_status status = verifies ? tb_verify(context, candidate) : TILEBED_OK;
+  *timing = candidate->timing;
+  if (status != TILEBED_OK) note_failure(timing, status);
 }
 
-/* `ours` may be NULL. */
-static tilebed_status compete(tb_bench_context *context, tb_candidate *ours, tb_candidate *peers,
-                              int peer_count, tb_bench_result *result) {
-  tb_candidate *list[PEER_FINALISTS + 1];
-  int finalists = 0;
-  for (; finalists < peer_count; finalists++) list[finalists] = &peers[finalists];
-  if (ours) list[finalists++] = ours;
-  TB_TRY(tb_compare(context, TB_FINAL, list, finalists));
-  if (ours) finish(context, ours, &result->ours);
-  if (peer_count) finish(context, list[list[0] == ours], &result->peer);
-  return TILEBED_OK;
+/* The problem as the testbed can check it at any size: with exact scalars, and no bias or activation. */
+static tilebed_status testable_problem(const tb_benchmark *benchmark, tb_problem *problem) {
+  tb_subject packed = *benchmark->subject; /* the benchmark never pads to suit an alignment */
+  packed.declared.limits |= TILEBED_ONLY_PACKED;
+  const uint32_t features = packed.declared.features;
+  *problem = benchmark->problem;
+  TB_REQUIRE(problem->batching <= TILEBED_STRIDED, "a subject is timed only on single and strided problems");
+  TB_REQUIRE((!problem->bias || features & TILEBED_HAS_BIAS) &&
+                 (!problem->activation || features & TILEBED_HAS_ACTIVATION),
+             "%s does not take this bias or activation", packed.name);
+  problem->projected = true;
+  problem->alpha = tb_exact_scalar(problem->alpha);
+  problem->beta = tb_exact_scalar(problem->beta);
+  problem->bias = TILEBED_DEFAULT_AXIS;
+  problem->activation = TILEBED_IDENTITY;
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++)
+    problem->place[operand].align = packed.declared.alignment;
+  return tb_problem_check(&packed, problem);
 }
 
-void tb_measure(tb_bench_context *context, tb_peer *peer, const tb_benchmark *benchmark,
-                tb_bench_result *result) {
-  *result = (tb_bench_result){.benchmark = benchmark};
+void tb_admit_subject(tb_worker *worker, tb_bench_result *result) {
+  const char *name = result->benchmark->subject->name;
+  tb_problem problem;
+  tb_verdict verdict;
+  tilebed_status status = testable_problem(result->benchmark, &problem) ? TILEBED_UNSUPPORTED : TILEBED_OK;
+  if (status == TILEBED_OK && (!worker->process || strcmp(worker->subject, name) != 0))
+    status = tb_worker_open(worker, name);
+  if (status == TILEBED_OK) status = tb_worker_run(worker, &problem, &verdict);
+  if (status == TILEBED_OK && verdict.check != TB_PASSED)
+    status = TB_FAIL(TILEBED_DEVICE_ERROR, "not timed, because the %s check rejects it: %s",
+                     tb_check_name(verdict.check), verdict.message);
+  result->subject.status = TB_UNVERIFIED;
+  if (status != TILEBED_OK) note_failure(&result->subject, status);
+}
+
+/* Adds the candidate to the finalists, or records why it cannot run. */
+static bool join(tilebed_status prepared, tb_candidate *candidate, tb_timing *timing,
+                 tb_candidate **finalists, int *count) {
+  *timing = candidate->timing;
+  if (prepared == TILEBED_OK)
+    finalists[(*count)++] = candidate;
+  else
+    note_failure(timing, prepared);
+  return prepared == TILEBED_OK;
+}
+
+void tb_measure(tb_bench_context *context, tb_peer *peer, tb_bench_result *result) {
+  const tb_benchmark *benchmark = result->benchmark;
+  const tilebed_subject *declared = benchmark->subject ? &benchmark->subject->declared : NULL;
+  bool with_ours = context->handle;
+  bool with_subject = declared && result->subject.status == TB_UNVERIFIED && declared->cuda == with_ours;
+  if (!with_ours && !with_subject) return;
+  tb_candidate ours, subject, peers[PEER_FINALISTS], *finalists[PEER_FINALISTS + 2];
+  int count = 0, peer_count = 0;
   tilebed_status status = tb_context_load(context, benchmark);
-  if (status != TILEBED_OK) {
-    note_failure(&result->ours, status);
-    return;
+  if (status == TILEBED_OK) {
+    /* The peer has no call that takes the groups' sizes from device memory. */
+    if (peer && benchmark->problem.batching != TILEBED_GROUPED)
+      peer_count = prepare_peer(context, peer, peers, &result->peer);
+    for (; count < peer_count; count++) finalists[count] = &peers[count];
+    with_ours =
+        with_ours && join(tb_prepare_ours(context, NULL, &ours), &ours, &result->ours, finalists, &count);
+    if (with_subject) {
+      const tb_contender steps[TB_MOST_STEPS] = {{.run = declared->run, .context = declared->context}};
+      with_subject =
+          join(tb_prepare_peer(context, steps, &subject), &subject, &result->subject, finalists, &count);
+    }
+    status = tb_compare(context, TB_FINAL, finalists, count);
   }
-  tb_candidate ours, peers[PEER_FINALISTS];
-  const bool prepared = prepare_ours(context, &ours, &result->ours);
-  /* The peer has no call that takes the groups' sizes from device memory. */
-  const bool compared = peer && benchmark->problem.batching != TILEBED_GROUPED;
-  const int peer_count = compared ? prepare_peer(context, peer, peers, &result->peer) : 0;
-  status = compete(context, prepared ? &ours : NULL, peers, peer_count, result);
-  if (status != TILEBED_OK && prepared) note_failure(&result->ours, status);
-  if (status != TILEBED_OK && peer_count) note_failure(&result->peer, status);
-  if (prepared) tb_release(context, &ours);
-  for (int at = 0; at < peer_count; at++) tb_release(context, &peers[at]);
+  if (status == TILEBED_OK) {
+    if (with_ours) finish(context, &ours, true, &result->ours);
+    if (peer_count)
+      finish(context, &peers[peer_count > 1 && peers[1].timing.us < peers[0].timing.us], !context->quick,
+             &result->peer);
+    if (with_subject) finish(context, &subject, true, &result->subject);
+  } else {
+    if (with_ours) note_failure(&result->ours, status);
+    if (peer_count) note_failure(&result->peer, status);
+    if (with_subject) note_failure(&result->subject, status);
+  }
+  while (count) tb_release(context, finalists[--count]);
 }

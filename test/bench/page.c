@@ -150,6 +150,7 @@ static void write_row(FILE *file, const tb_bench_results *results, const tb_benc
     fputs("<td class=\"number\">", file);
     if (tb_result_ratio(result) > 0) fprintf(file, "%.2f", tb_result_ratio(result));
   }
+  if (result->benchmark->subject) write_time(file, &result->subject);
   fputs("<td>", file);
   tb_html_text(verified ? tb_short_kernel_name(result->ours.name) : result->ours.note, file);
   fputc('\n', file);
@@ -160,14 +161,14 @@ static void write_table(FILE *file, const tb_bench_results *results) {
         "<tr><th>Class<th>Problem<th class=\"number\">&micro;s<th class=\"number\">TFLOP/s",
         file);
   if (results->peer) fputs("<th class=\"number\">cuBLAS &micro;s<th class=\"number\">Ratio", file);
+  if (results->count && results->items->benchmark->subject)
+    fputs("<th class=\"number\">Subject &micro;s", file);
   fputs("<th>Kernel\n", file);
   for (size_t at = 0; at < results->count; at++) write_row(file, results, &results->items[at]);
   fputs("</table></div>\n", file);
 }
 
-void tb_results_page(FILE *file, const tb_bench_results *results) {
-  tb_html_begin(file, "tilebed bench");
-  fputs(style, file);
+static void draw_plots(FILE *file, const tb_bench_results *results) {
   fputs("<p>", file);
   tb_html_text(results->device, file);
   if (results->peer) fprintf(file, ", against %s", results->peer);
@@ -180,5 +181,11 @@ void tb_results_page(FILE *file, const tb_bench_results *results) {
           results->peer ? ", and amber rings cuBLAS" : "", results->bandwidth / 1e12);
   for (int input = TB_FIRST_TYPE; input <= TB_LAST_TYPE; input++)
     draw_roofline(file, results, (tilebed_type)input);
+}
+
+void tb_results_page(FILE *file, const tb_bench_results *results) {
+  tb_html_begin(file, "tilebed bench");
+  fputs(style, file);
+  if (results->device) draw_plots(file, results);
   write_table(file, results);
 }

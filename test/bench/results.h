@@ -18,21 +18,22 @@ typedef enum {
 
 typedef struct {
   tb_result_status status;
-  double us, spread; /* as in tb_candidate */
-  int64_t calls;     /* that were timed */
+  double us;     /* for one call: the median over the samples */
+  double spread; /* of the samples: the interquartile range over the median */
+  int64_t calls; /* that were timed */
   char name[TB_NAME_BYTES];
   char note[TB_NOTE_BYTES]; /* what went wrong, or else why this kernel ran */
 } tb_timing;
 
 typedef struct {
   const tb_benchmark *benchmark;
-  tb_timing ours, peer;
+  tb_timing ours, peer, subject;
 } tb_bench_result;
 
 typedef struct {
-  const char *device;
-  const char *peer; /* NULL if there is none */
-  double bandwidth; /* as in tb_timer */
+  const char *device; /* NULL where only a subject on the host is timed */
+  const char *peer;   /* NULL if there is none */
+  double bandwidth;   /* as in tb_timer */
   tb_bench_result *items;
   size_t count;
 } tb_bench_results;

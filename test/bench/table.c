@@ -18,12 +18,31 @@ const char *tb_short_kernel_name(const char *name) {
 }
 
 void tb_table_head(FILE *file, const tb_bench_results *results) {
+  if (!results->device) {
+    fputs("There is no GPU, so only the subject is timed.\n", file);
+    return;
+  }
   fprintf(file, "%s%s%s\n", results->device, results->peer ? ", against " : "",
           results->peer ? results->peer : "");
   fprintf(file, "%-*s %-*s %10s %5s %8s %6s", CLASS_WIDTH, "class", LABEL_WIDTH, "problem", "us", "+-",
           "TFLOP/s", "GB/s");
   if (results->peer) fprintf(file, " %10s %-7s %6s", "cuBLAS us", "by", "ratio");
   fputs("  kernel\n", file);
+}
+
+static void write_subject(FILE *file, const tb_bench_result *result) {
+  const tb_timing *timing = &result->subject;
+  fprintf(file, "    %s", result->benchmark->subject->name);
+  if (timing->status != TB_VERIFIED) {
+    fprintf(file, " %s: %s\n", tb_result_status_name(timing->status), timing->note);
+    return;
+  }
+  fprintf(file, ": %.2f us +-%.1f%%, %.4g TFLOP/s", timing->us, 100 * timing->spread / 2,
+          tb_tflops(result->benchmark, timing));
+  if (result->ours.status == TB_VERIFIED)
+    fprintf(file, ", %.3gx tilebed's speed", result->ours.us / timing->us);
+  if (tb_timed(&result->peer)) fprintf(file, ", %.3gx cuBLAS's", result->peer.us / timing->us);
+  fputc('\n', file);
 }
 
 void tb_table_row(FILE *file, const tb_bench_results *results, const tb_bench_result *result, bool explain) {
@@ -47,9 +66,10 @@ void tb_table_row(FILE *file, const tb_bench_results *results, const tb_bench_re
       fprintf(file, " %6s", "-");
   }
   fprintf(file, "  %s\n", tb_short_kernel_name(ours->name));
-  if (ours->status != TB_VERIFIED)
+  if (result->benchmark->subject) write_subject(file, result);
+  if (ours->status != TB_VERIFIED && results->device)
     fprintf(file, "    tilebed %s: %s\n", tb_result_status_name(ours->status), ours->note);
-  else if (explain)
+  else if (explain && results->device)
     fprintf(file, "    %s\n", ours->note);
   if (peer->status > TB_REFUSED && peer->status <= TB_WRONG)
     fprintf(file, "    cuBLAS %s: %s\n", tb_result_status_name(peer->status), peer->note);
@@ -83,9 +103,10 @@ void tb_table_summary(FILE *file, const tb_bench_results *results) {
   if (classes > 1) fprintf(file, "Mean of these %d classes' ratios: %.3f\n", classes, overall);
 }
 
-void tb_results_csv_head(FILE *file, tb_columns columns) {
+void tb_results_csv_head(FILE *file, tb_columns columns, bool with_subject) {
   tb_columns_write_header(file, columns);
-  fputs(",kernel,us,tflops,gb_per_s,cublas_us,ratio,verified\n", file);
+  fprintf(file, ",kernel,us,tflops,gb_per_s,cublas_us,ratio,verified%s\n",
+          with_subject ? ",subject,subject_us" : "");
 }
 
 static const char *verified_cell(const tb_bench_result *result) {
@@ -109,5 +130,14 @@ void tb_results_csv_row(FILE *file, tb_columns columns, const tb_bench_result *r
   else
     fprintf(file, "%s,", tb_result_status_name(peer->status));
   if (tb_result_ratio(result) > 0) fprintf(file, "%.4f", tb_result_ratio(result));
-  fprintf(file, ",%s\n", verified_cell(result));
+  fprintf(file, ",%s", verified_cell(result));
+  if (result->benchmark->subject) {
+    fputc(',', file);
+    tb_csv_write_text(file, result->benchmark->subject->name);
+    if (result->subject.status == TB_VERIFIED)
+      fprintf(file, ",%.3f", result->subject.us);
+    else
+      fprintf(file, ",%s", tb_result_status_name(result->subject.status));
+  }
+  fputc('\n', file);
 }

@@ -1,4 +1,4 @@
-/* Timing batches of calls on a device. This is the only part of the benchmark that needs a GPU. */
+/* Timing batches of calls on a device. */
 #ifndef TB_BENCH_TIMER_H
 #define TB_BENCH_TIMER_H
 
@@ -24,7 +24,8 @@ struct tb_timer {
   double bandwidth; /* of the device's memory, by its clock and bus width, in bytes a second */
   tilebed_status (*record)(tb_timer *timer, tb_sample *sample);
   void (*discard)(tb_timer *timer, tb_sample *sample);
-  /* Runs the samples in order, each with none of its operands in the cache, and waits for them. */
+  /* Runs the samples in order, each with none of its operands in the cache, and waits for them. Beside a
+   * subject, a sample ends when the whole device is idle, on whatever streams its work was queued. */
   tilebed_status (*time)(tb_timer *timer, const tb_sample *const *samples, int count, double *microseconds);
   void (*close)(tb_timer *timer);
 };
@@ -32,6 +33,8 @@ struct tb_timer {
 /* Makes the calls one by one, whether or not they have been recorded. */
 tilebed_status tb_sample_call(const tb_sample *sample);
 
+/* The wall clock, for a subject that runs on the host. It records nothing, and is never closed. */
+extern tb_timer tb_host_timer;
 /* CUDA events and graphs. The handle's context stays current on this thread until the timer is closed. */
 tilebed_status tb_cuda_timer_open(tilebed_handle *handle, tb_timer **timer);
 

@@ -1,7 +1,5 @@
-/* Tuning. The dispatcher's most promising candidates run a screening, and the best few meet its own first
- * choice in a final. The winner is recorded once it has passed on the problem itself and its kernel in the
- * testbed.
- */
+/* The dispatcher's most promising candidates are screened, and the best few are timed again beside its own
+ * choice. The winner is recorded once its result is verified and its kernel has passed the testbed. */
 #include "bench/tune.h"
 
 #include "base/arithmetic.h"
@@ -20,7 +18,7 @@ enum { FINALISTS = 3, SEED = 1 };
 static const double noise = 1.02; /* times that differ by less are a tie */
 
 typedef struct {
-  tb_candidate candidate; /* first, so that a comparison's candidates lead back here */
+  tb_candidate candidate; /* first, so that a pointer to it is a pointer to this */
   tilebed_choice choice;
   int rank; /* from 1, by estimate */
 } ranked_choice;
@@ -60,7 +58,7 @@ static void report_failure(tuner *self, const ranked_choice *entry, tilebed_stat
   self->tally.failed += status != TILEBED_OUT_OF_MEMORY && status != TILEBED_UNSUPPORTED;
 }
 
-/* Returns how many are in the field. */
+/* Returns how many of them can run. */
 static int prepare_candidates(tuner *self, tb_candidate **list) {
   self->count = tb_estimate_candidates(self->context->handle, self->context->operands.benchmark,
                                        self->settings->candidates, self->estimates);
@@ -80,11 +78,11 @@ static int prepare_candidates(tuner *self, tb_candidate **list) {
 
 static void write_candidates(const tuner *self, const tb_benchmark *benchmark, FILE *csv) {
   for (const ranked_choice *entry = self->candidates; entry < self->candidates + self->count; entry++) {
-    if (!entry->candidate.samples) continue;
+    if (!entry->candidate.timing.calls) continue;
     tb_columns_write_row(csv, self->columns, benchmark);
     fprintf(csv, ",%s,%" PRId32 ",%d,%d,%.3f,%.3f\n", entry->choice.kernel, entry->choice.split_k,
             entry->choice.stream_k, entry->rank, self->estimates[entry->rank - 1].estimated_us,
-            entry->candidate.us);
+            entry->candidate.timing.us);
   }
 }
 
@@ -117,17 +115,18 @@ static tilebed_status check_kernel(tuner *self, const char *kernel) {
   return status;
 }
 
-static tilebed_status check_winner(tuner *self, const ranked_choice *winner) {
-  bool right;
-  TB_TRY(tb_verify(self->context, &winner->candidate, &right));
-  return right ? check_kernel(self, winner->choice.kernel) : TILEBED_DEVICE_ERROR;
+static tilebed_status check_winner(tuner *self, ranked_choice *winner) {
+  TB_TRY(tb_verify(self->context, &winner->candidate));
+  if (winner->candidate.timing.status == TB_WRONG)
+    return TB_FAIL(TILEBED_DEVICE_ERROR, "%s", winner->candidate.timing.note);
+  return check_kernel(self, winner->choice.kernel);
 }
 
 /* `untuned` may be NULL. */
 static void announce(const tuner *self, const ranked_choice *winner, const tb_candidate *untuned) {
   FILE *table = self->settings->table;
-  fprintf(table, "    %.2f us", winner->candidate.us);
-  if (untuned) fprintf(table, ", %.3fx the untuned speed", untuned->us / winner->candidate.us);
+  fprintf(table, "    %.2f us", winner->candidate.timing.us);
+  if (untuned) fprintf(table, ", %.3fx the untuned speed", untuned->timing.us / winner->candidate.timing.us);
   fprintf(table, ", candidate %d of %d: ", winner->rank, self->count);
   describe(table, winner);
   fputc('\n', table);
@@ -148,12 +147,12 @@ static tilebed_status run_final(tuner *self, tb_candidate *const *list, int prep
   TB_TRY(tb_compare(self->context, TB_FINAL, finalists, count));
   for (int at = 0; at < count; at++) {
     if (finalists[at] == untuned) continue;
-    /* The dispatcher has routes that no choice can ask for. */
-    if (finalists[at]->us > untuned->us * noise) {
-      fprintf(self->settings->table, "    %.2f us untuned, which no candidate matches\n", untuned->us);
+    /* The dispatcher can also realign operands, which no tilebed_choice can ask for. */
+    if (finalists[at]->timing.us > untuned->timing.us * noise) {
+      fprintf(self->settings->table, "    %.2f us untuned, which no candidate matches\n", untuned->timing.us);
       return TILEBED_OK;
     }
-    const ranked_choice *winner = (const ranked_choice *)finalists[at];
+    ranked_choice *winner = (ranked_choice *)finalists[at];
     const tilebed_status status = check_winner(self, winner);
     if (status == TILEBED_OK) {
       announce(self, winner, untuned);

@@ -75,11 +75,13 @@ static bool in_classes(const char *classes, const char *name) {
   }
 }
 
-/* `kernel` may be NULL. */
-static tilebed_status add_problems(const tb_bench_options *options, const char *kernel, tb_benchmarks *list) {
+/* `kernel` and `subject` may be NULL. */
+static tilebed_status add_problems(const tb_bench_options *options, const char *kernel,
+                                   const tb_subject *subject, tb_benchmarks *list) {
   for (size_t at = 0; at < options->stated.count; at++) {
     tb_benchmark benchmark = options->stated.items[at];
     if (kernel && tb_benchmark_force(&benchmark, kernel, false) != TILEBED_OK) continue;
+    if (subject && tb_benchmark_offer(&benchmark, subject) != TILEBED_OK) continue;
     TB_TRY(tb_benchmark_complete(&benchmark));
     if (in_classes(options->classes, benchmark.class_name)) TB_TRY(tb_benchmarks_add(list, &benchmark));
   }
@@ -90,28 +92,41 @@ static tilebed_status add_forced(const tb_bench_options *options, char *const *k
   tb_case_list cases = {0};
   tilebed_status status = tb_select_cases(&(tb_selection){.words = kernels}, &cases);
   for (size_t at = 0; status == TILEBED_OK && at < cases.count; at++)
-    status = add_problems(options, cases.cases[at]->name, list);
+    status = add_problems(options, cases.cases[at]->name, NULL, list);
   tb_case_list_free(&cases);
   return status;
 }
 
 tilebed_status tb_options_benchmarks(tb_bench_options *options, char *const *kernels, tb_benchmarks *list) {
+  /* A plain loop on the host would take minutes at 4096. */
+  const char *size =
+      options->subjects && !options->subjects->declared.cuda ? "1024x1024x1024" : "4096x4096x4096";
   if (options->stated.count == 0)
-    TB_TRY(*kernels ? add_size(&options->stated, "4096x4096x4096") : tb_suite_read("main", &options->stated));
+    TB_TRY(*kernels || options->subjects ? add_size(&options->stated, size)
+                                         : tb_suite_read("main", &options->stated));
   for (int at = 0; at < options->assignment_count; at++)
     TB_TRY(tb_benchmarks_set(&options->stated, options->assignments[at]));
-  TB_TRY(*kernels ? add_forced(options, kernels, list) : add_problems(options, NULL, list));
+  for (size_t at = 0; at < options->subject_count; at++)
+    TB_TRY(add_problems(options, NULL, &options->subjects[at], list));
+  if (!options->subjects)
+    TB_TRY(*kernels ? add_forced(options, kernels, list) : add_problems(options, NULL, NULL, list));
   if (list->count) return TILEBED_OK;
+  const char *agreement = options->subjects ? "has a subject's types"
+                          : *kernels        ? "has the types, layouts and batching of a chosen kernel"
+                                            : "";
   return TB_FAIL(TILEBED_UNSUPPORTED, "no problem %s%s%s%s", options->classes ? "is of the class " : "",
-                 options->classes ? options->classes : "", options->classes && *kernels ? " and " : "",
-                 *kernels ? "has the types, layouts and batching of a chosen kernel" : "");
+                 options->classes ? options->classes : "", options->classes && *agreement ? " and " : "",
+                 agreement);
+}
+
+double tb_options_budget_us(const tb_bench_options *options) {
+  return 1e3 * (double)(options->budget_ms ? options->budget_ms : options->quick ? 1 : options->usual_ms);
 }
 
 tilebed_status tb_options_open_gpu(const tb_bench_options *options, const char *tuning_file,
-                                   uint64_t usual_ms, tb_bench_context **context) {
-  const uint64_t ms = options->budget_ms ? options->budget_ms : options->quick ? 1 : usual_ms;
+                                   tb_bench_context **context) {
   TB_TRY(tb_context_open_gpu(&(tilebed_options){.device = options->device, .tuning_file = tuning_file},
-                             1e3 * (double)ms, context));
+                             tb_options_budget_us(options), context));
   (*context)->quick = options->quick;
   return TILEBED_OK;
 }

@@ -18,8 +18,10 @@ typedef struct {
   const char *csv;
   const char *assignments[TB_MOST_ASSIGNMENTS]; /* from --set */
   int assignment_count;
-  uint64_t budget_ms; /* 0 unless --time is given */
+  uint64_t budget_ms, usual_ms; /* from --time, and the command's default */
   bool quick;
+  tb_subject *subjects; /* each is timed on every problem that has its types */
+  size_t subject_count;
 } tb_bench_options;
 
 // clang-format off
@@ -50,9 +52,10 @@ tilebed_status tb_options_take(tb_bench_options *options, int option, const char
  * such kernel is forced on every problem that it agrees with. Free `list` whatever happens. */
 tilebed_status tb_options_benchmarks(tb_bench_options *options, char *const *kernels, tb_benchmarks *list);
 
-/* `tuning_file` may be NULL. `usual_ms` applies where neither --time nor --quick is given. */
+double tb_options_budget_us(const tb_bench_options *options);
+/* `tuning_file` may be NULL. */
 tilebed_status tb_options_open_gpu(const tb_bench_options *options, const char *tuning_file,
-                                   uint64_t usual_ms, tb_bench_context **context);
+                                   tb_bench_context **context);
 tb_exit_status tb_exit_status_of(tb_tally tally);
 
 /* With `path` NULL, gives NULL. */

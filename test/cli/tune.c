@@ -51,7 +51,7 @@ static tilebed_status choose_benchmarks(tb_bench_options *shared, const tb_tune_
 
 static int run(const tb_bench_options *shared, tb_tune_settings *settings, const tb_benchmarks *benchmarks) {
   tb_bench_context *context;
-  int status = tb_complain_of(tb_options_open_gpu(shared, NULL, DEFAULT_BUDGET_MS, &context));
+  int status = tb_complain_of(tb_options_open_gpu(shared, NULL, &context));
   if (status) return status;
   /* Adding nothing finds any fault with the file before the long part. */
   if (settings->tuning_file) status = tb_complain_of(tb_tuning_append(settings->tuning_file, ""));
@@ -67,7 +67,7 @@ int tb_tune_main(int argc, char **argv) {
                                           {"output", required_argument, NULL, 'o'},
                                           {"candidates", required_argument, NULL, 'n'},
                                           {0}};
-  tb_bench_options shared = {0};
+  tb_bench_options shared = {.usual_ms = DEFAULT_BUDGET_MS};
   tb_tune_settings settings = {.candidates = DEFAULT_CANDIDATES, .level = TB_GATE, .table = stdout};
   int status = 0, option = 0;
   while (!status && (option = getopt_long(argc, argv, "h", options, NULL)) != -1 && option != 'h')

@@ -29,10 +29,10 @@ static tb_bench_results sample(void) {
     benchmarks[at] = tb_benchmark_of_size(1000, 1000, 1000);
     snprintf(benchmarks[at].class_name, TB_CLASS_BYTES, "%s", rows[at].class_name);
     ASSERT_OK(tb_benchmark_complete(&benchmarks[at]));
-    items[at] =
-        (tb_bench_result){&benchmarks[at],
-                          {.status = rows[at].ours, .us = 100, .calls = 7, .name = "name", .note = "why\n<"},
-                          {.status = rows[at].peer, .us = rows[at].peer_us, .calls = 7, .name = "Lt1"}};
+    items[at] = (tb_bench_result){
+        &benchmarks[at],
+        .ours = {.status = rows[at].ours, .us = 100, .calls = 7, .name = "name", .note = "why\n<"},
+        .peer = {.status = rows[at].peer, .us = rows[at].peer_us, .calls = 7, .name = "Lt1"}};
   }
   return (tb_bench_results){
       .device = "card", .peer = "cuBLAS 1", .bandwidth = 3e12, .items = items, .count = TB_COUNT(rows)};
@@ -71,7 +71,7 @@ TEST(BenchResults, csv) {
   const tb_bench_results results = sample();
   const tb_columns columns = tb_columns_for(&(tb_benchmarks){0});
   FILE *file = open_text();
-  tb_results_csv_head(file, columns);
+  tb_results_csv_head(file, columns, false);
   for (size_t at = 0; at < results.count; at++) tb_results_csv_row(file, columns, &results.items[at]);
   fclose(file);
 #define PROBLEM ",f32,f32,f32,nn,1000,1000,1000,1,graph,name,"

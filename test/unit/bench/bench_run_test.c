@@ -113,8 +113,8 @@ static void tear_down(void) {
 }
 
 static tb_bench_result measure(size_t row) {
-  tb_bench_result result;
-  tb_measure(&fixture.context, &peer, &fixture.benchmarks.items[row], &result);
+  tb_bench_result result = {.benchmark = &fixture.benchmarks.items[row], .subject.status = TB_UNVERIFIED};
+  tb_measure(&fixture.context, &peer, &result);
   return result;
 }
 
@@ -225,6 +225,26 @@ TEST(BenchRun, a_quick_run_verifies_only_ours) {
   tear_down();
 }
 
+TEST(BenchRun, a_subject_on_the_device_is_timed_beside_ours_and_the_peer) {
+  set_up("input,m,n,k,batch,alpha,beta\nf32,7,5,300,2,0.3,0.7\nbf16,7,5,300\ns8,7,5,30");
+  script acts = {.us = 500};
+  for (size_t row = 0; row < fixture.benchmarks.count; row++) {
+    tb_benchmark *benchmark = &fixture.benchmarks.items[row];
+    const tilebed_subject declared = {TILEBED_SUBJECT_VERSION,        "mine", run_peer, &acts, .cuda = true,
+                                      .a = benchmark->problem.types.a};
+    tb_subject subject;
+    ASSERT_OK(tb_subject_foreign(&declared, NULL, &subject));
+    ASSERT_OK(tb_benchmark_offer(benchmark, &subject));
+    acts.conduct = HONEST;
+    const tb_bench_result result = measure(row);
+    EXPECT_THAT(result.subject.status == TB_VERIFIED && result.subject.us == 500, "%s", result.subject.note);
+    EXPECT_THAT(tb_result_ratio(&result) == 2 && result.peer.status == TB_VERIFIED, "%s", result.ours.note);
+    acts.conduct = SKIPS_A_SET;
+    EXPECT_CONTAINS(measure(row).subject.note, "in a timed call");
+  }
+  tear_down();
+}
+
 TEST(BenchRun, eager_rows_record_no_graph) {
   set_up("m,n,k,timing\n8,8,8,eager");
   EXPECT_EQ(measure(0).ours.status, TB_VERIFIED);
@@ -237,7 +257,10 @@ TEST(BenchRun, a_problem_that_does_not_fit_is_reported_and_the_run_goes_on) {
   char table[4096], csv[4096];
   tb_bench_outputs outputs = {.table = fmemopen(table, sizeof table, "w"),
                               .csv = fmemopen(csv, sizeof csv, "w")};
-  EXPECT_EQ(tb_bench_run(&fixture.context, &peer, &fixture.benchmarks, &outputs).passed, 1);
+  EXPECT_EQ(
+      tb_bench_run(&(tb_bench_setup){.gpu = &fixture.context, .peer = &peer}, &fixture.benchmarks, &outputs)
+          .passed,
+      1);
   fclose(outputs.table);
   fclose(outputs.csv);
   EXPECT_CONTAINS(table, "do not fit in the device's memory");

@@ -1,9 +1,8 @@
-/* The inputs are -1, 0 and 1, and A is sparse. So accumulators are exact, and lie near zero, where the
- * activations differ. */
-#include "bench/epilogue_check.h"
+#include "bench/spot_check.h"
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "common/space.h"
 #include "reference/numbers.h"
 
 #include <math.h>
@@ -29,12 +28,31 @@ static tb_device_pattern units(tilebed_type type, uint64_t seed, int64_t period)
   return (tb_device_pattern){seed, type == TILEBED_U8 ? 0 : -1, type == TILEBED_U8 ? 2 : 3, period};
 }
 
+static tilebed_status finish(tb_device *device) {
+  return device ? device->calls->synchronize(device, NULL) : TILEBED_OK;
+}
+
+/* The integers are -1, 0 and 1, and A is sparse. So accumulators are exact, and lie near zero, where the
+ * activations differ. */
+static tilebed_status fill(tb_device_reference *reference, const tilebed_problem *p, const tb_view views[3],
+                           uint64_t seed) {
+  const int64_t rows[] = {p->m, p->k, p->m}, columns[] = {p->k, p->n, p->n};
+  for (int at = 0; at < 3; at++) {
+    tb_device_pattern pattern =
+        units(views[at].type, 3 * seed + (uint64_t)at, at ? 1 : tb_divide_up(p->k, TERMS));
+    if (seed) pattern = (tb_device_pattern){.seed = pattern.seed};
+    if (at == 2 && *p->beta == 0) pattern = (tb_device_pattern){.lowest = 99, .choices = 1};
+    TB_TRY(tb_device_fill(reference, views[at], rows[at], columns[at], p->batch.count, pattern));
+  }
+  return TILEBED_OK;
+}
+
 tilebed_status tb_fill_bias(tb_device_reference *reference, const tilebed_problem *p) {
   if (!p->bias.data) return TILEBED_OK;
   const tb_view bias = bias_of(p);
   TB_TRY(tb_device_fill(reference, bias, bias.row_stride ? p->m : 1, bias.column_stride ? p->n : 1, 1,
                         units(bias.type, 1, 1)));
-  return reference->device->calls->synchronize(reference->device, NULL);
+  return finish(reference->device);
 }
 
 /* Evenly spaced rows or columns, of which the last is the matrix's last. */
@@ -59,32 +77,44 @@ static double activate(tilebed_activation activation, double x) {
   return activation == TILEBED_SILU ? x / (1 + exp(-x)) : x * (1 + erf(x / M_SQRT2)) / 2;
 }
 
-/* The absolute tolerance covers the gap between GELU's two forms, 5e-4, and the hardware's approximate tanh.
- */
-static void compare(const tilebed_problem *p, double *grids, int64_t size, tb_verdict *verdict) {
-  const double last_place = tb_type_is_integer(p->d.type) ? 0 : ldexp(2, -tb_format_of(p->d.type)->precision);
+static double unit_roundoff(tilebed_type type) {
+  return tb_type_is_integer(type) ? 0 : ldexp(1, -tb_format_of(type)->precision);
+}
+
+/* Several times the error that rounding leaves on normal data. Tensor cores truncate as they accumulate,
+ * fp8's after 13 bits; tf32 rounds its inputs; and split-K may add its partial sums in D's type. */
+static double rounding_error(const tilebed_problem *p) {
+  const double root = sqrt((double)p->k), typical = fabs(*p->alpha) * root + fabs(*p->beta);
+  const bool is_ieee = p->a.type == TILEBED_F32 || p->a.type == TILEBED_F64;
+  const double step = fmax(unit_roundoff(p->accumulator), is_ieee                     ? 0
+                                                          : tb_type_is_fp8(p->a.type) ? 0x1p-13
+                                                                                      : 0x1p-19);
+  const double stored = fmax(unit_roundoff(p->d.type), p->a.type == TILEBED_TF32 ? 0x1p-10 : 0);
+  return tb_type_is_integer(p->d.type) + typical * (8 * stored + 12 * step * root);
+}
+
+static void compare(const tilebed_problem *p, bool exact, double *grids, int64_t size, tb_verdict *verdict) {
+  /* GELU's two forms differ by 5e-4, and the hardware's tanh is approximate. */
+  const double slack = (p->activation ? 3e-3 : 0) + (exact ? 0 : rounding_error(p));
   for (int64_t at = 0; at < size && verdict->check == TB_PASSED; at++) {
     double want = activate(p->activation, grids[PRODUCT * size + at] + grids[BIAS * size + at]);
     tb_round_to(p->d.type, &want, 1);
-    if (!(fabs(grids[RESULT * size + at] - want) <= 3e-3 + last_place * fabs(want)))
+    if (!(fabs(grids[RESULT * size + at] - want) <= slack + 2 * unit_roundoff(p->d.type) * fabs(want)))
       tb_verdict_fail(verdict, TB_CHECK_PROJECTION, "D holds %g where it should hold %g",
                       grids[RESULT * size + at], want);
   }
 }
 
-tilebed_status tb_epilogue_check(tb_device_reference *reference, const tilebed_problem *p,
-                                 tilebed_status (*run)(const tb_call *call, void *context), void *context,
-                                 tb_verdict *verdict) {
+tilebed_status tb_spot_check(tb_device_reference *reference, const tilebed_problem *p, uint64_t random_seed,
+                             tilebed_status (*run)(const tb_call *call, void *context), void *context,
+                             tb_verdict *verdict) {
   *verdict = (tb_verdict){.check = TB_PASSED};
   if (p->m == 0) return TILEBED_OK;
   const int64_t count = p->batch.count;
   const tb_view a = view_of(p->a, p->m, p->k), b = view_of(p->b, p->k, p->n),
                 d = view_of((tilebed_input){p->d.data, p->d.type, p->d.layout, 0, p->d.batch_stride}, p->m,
                             p->n);
-  TB_TRY(tb_device_fill(reference, a, p->m, p->k, count, units(a.type, 2, tb_divide_up(p->k, TERMS))));
-  TB_TRY(tb_device_fill(reference, b, p->k, p->n, count, units(b.type, 3, 1)));
-  const tb_device_pattern poison = {.lowest = 99, .choices = 1};
-  TB_TRY(tb_device_fill(reference, d, p->m, p->n, count, *p->beta != 0 ? units(d.type, 4, 1) : poison));
+  TB_TRY(fill(reference, p, (tb_view[]){a, b, d}, random_seed));
 
   const int64_t side = (int64_t)fmax(2, fmin(sqrt(MOST_ELEMENTS / (double)count), MOST_SIDE));
   const spacing rows = spacing_of(p->m, side), columns = spacing_of(p->n, side), whole = {.step = 1};
@@ -92,7 +122,7 @@ tilebed_status tb_epilogue_check(tb_device_reference *reference, const tilebed_p
   const size_t bytes = (size_t)size * GRIDS * sizeof(double);
   tb_device *device = reference->device;
   void *memory;
-  TB_TRY(device->calls->allocate(device, bytes, &memory));
+  TB_TRY(tb_memory_allocate(device, bytes, &memory));
   double *grids = malloc(bytes);
   tilebed_status status = grids ? TILEBED_OK : TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory to verify D");
   for (int grid = 0; grid < GRIDS && status == TILEBED_OK; grid++) {
@@ -107,13 +137,13 @@ tilebed_status tb_epilogue_check(tb_device_reference *reference, const tilebed_p
                                    .alpha = grid == PRODUCT ? *p->alpha : 0,
                                    .beta = grid == PRODUCT ? *p->beta : grid == RESULT || p->bias.data};
     gather.d.batch_stride = rows.count * columns.count;
-    if (grid == RESULT) status = device->calls->synchronize(device, NULL);
+    if (grid == RESULT) status = finish(device);
     if (grid == RESULT && status == TILEBED_OK) status = run(NULL, context);
     if (status == TILEBED_OK) status = tb_device_gemm_batched(reference, &gather, count);
   }
-  if (status == TILEBED_OK) status = device->calls->copy(device, grids, memory, bytes);
-  if (status == TILEBED_OK) compare(p, grids, size, verdict);
+  if (status == TILEBED_OK && device) status = device->calls->copy(device, grids, memory, bytes);
+  if (status == TILEBED_OK) compare(p, !random_seed, device ? grids : memory, size, verdict);
   free(grids);
-  device->calls->release(device, memory);
+  tb_memory_release(device, memory);
   return status;
 }
