@@ -39,7 +39,7 @@ tb_tally tb_bench_run(const tb_bench_setup *setup, const tb_benchmarks *benchmar
   tb_table_head(outputs->table, &results);
   if (outputs->csv) tb_results_csv_head(outputs->csv, columns, setup->worker);
   fflush(NULL);
-  /* All at once beforehand, for compilers running meanwhile would slow the timed calls. */
+  /* Compile everything first, because a compiler running on another core would disturb the timing. */
   const double start = tb_seconds();
   if (gpu) tb_compile_ahead(gpu->handle, benchmarks, 0);
   const double compiled = tb_seconds();

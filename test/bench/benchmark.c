@@ -89,7 +89,8 @@ static void default_layouts(tb_benchmark *benchmark) {
   if (!*benchmark->output_layout) *benchmark->output_layout = *(*benchmark->layout == 'i' ? "i" : usual + 2);
 }
 
-/* The library swaps and transposes operands to suit a kernel, so its name may not be the problem's. */
+/* The library swaps and transposes operands to suit a kernel, so the kernel's layouts need not be the
+ * problem's. This restates the kernel in the problem's. */
 static void turn_to_suit(tb_benchmark *benchmark, tb_config *config) {
   if (*benchmark->layout) default_layouts(benchmark);
   if (*benchmark->output_layout && layout_of(*benchmark->output_layout) != config->d_layout) {
@@ -174,7 +175,8 @@ static tilebed_status apply_operation(tb_problem *problem) {
              tb_batching_names[problem->batching]);
   TB_REQUIRE(op->takes_workspace || !(problem->tiling || problem->split_k || problem->stream_k),
              "a %s problem takes no tiling, split_k or stream_k", name);
-  /* The benchmark could not verify these. */
+  /* Verification needs a plain GEMM for the spot check, and no negative value before an intermediate's ReLU.
+   */
   TB_REQUIRE((op->steps == 1 && !problem->interleaved) || !(problem->bias || problem->activation),
              "only a plain GEMM that is not interleaved is timed with a bias or an activation");
   TB_REQUIRE(!op->has_intermediate || (problem->alpha >= 0 && problem->beta >= 0),
@@ -247,7 +249,7 @@ void tb_benchmark_label(const tb_benchmark *benchmark, char label[TB_LABEL_BYTES
 tilebed_status tb_benchmarks_add(tb_benchmarks *list, const tb_benchmark *benchmark) {
   TB_REQUIRE(list->count != TB_MAX_BENCHMARKS,
              "there are more than %d problems, which is the limit of one run", TB_MAX_BENCHMARKS);
-  /* Whole at once: pages that are never touched cost nothing. */
+  /* Allocating for the limit is cheap, since untouched pages take no memory. */
   if (!list->items) list->items = calloc(TB_MAX_BENCHMARKS, sizeof *list->items);
   if (!list->items) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory for the list of problems");
   list->items[list->count++] = *benchmark;

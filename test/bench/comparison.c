@@ -123,7 +123,7 @@ static tilebed_status warm_up(tb_bench_context *context, tb_candidate *candidate
   return time_sample(context, &candidate->sample, &(double){0});
 }
 
-tilebed_status tb_prepare_peer(tb_bench_context *context, const tb_contender steps[TB_MOST_STEPS],
+tilebed_status tb_prepare_peer(tb_bench_context *context, const tb_peer_gemm steps[TB_MOST_STEPS],
                                tb_candidate *candidate) {
   *candidate = (tb_candidate){.sample = {&context->operands, .calls = 1}};
   for (int step = 0; step < TB_MOST_STEPS; step++) {
@@ -160,7 +160,7 @@ typedef struct {
   double us;
 } checked_run;
 
-/* One sample computes all the slices, the one that is being checked among them. */
+/* The sample computes every group of a grouped batch, although only one is checked at a time. */
 static tilebed_status run_checked(const tb_call *slice, void *argument) {
   (void)slice;
   checked_run *run = argument;
@@ -208,7 +208,8 @@ tilebed_status tb_verify(tb_bench_context *context, tb_candidate *candidate) {
 
 /* ---- Comparing ---- */
 
-/* An even number in a final, so that each candidate runs as often before another as after it. */
+/* A round is one sample of each candidate. A final comparison has an even number of rounds, so that each
+ * candidate runs as often before another as after it. */
 static int rounds_for(const tb_bench_context *context, tb_stage stage, tb_candidate *const *candidates,
                       int count) {
   double shortest = INFINITY;
@@ -245,7 +246,7 @@ static tilebed_status run_rounds(tb_bench_context *context, bool checked, tb_can
     for (int at = 0; at < count; at++) order[place_in_order(round, at, count)] = &candidates[at]->sample;
   if (!checked) TB_TRY(context->timer->time(context->timer, order, rounds * count, times));
   for (int at = 0; checked && at < rounds * count; at++) {
-    tb_candidate *candidate = (tb_candidate *)order[at]; /* whose first member it is */
+    tb_candidate *candidate = (tb_candidate *)order[at]; /* a sample is its candidate's first member */
     checked_run run = {context, order[at], 0};
     TB_TRY(check_sample(&run, 1 + (uint64_t)at, &candidate->timing));
     times[at] = run.us;

@@ -39,7 +39,7 @@ tilebed_status tb_context_load(tb_bench_context *context, const tb_benchmark *be
 
 /* Makes a candidate of another library's GEMMs: warms them up, chooses the sample's length and records it.
  * After a success, the candidate must be released before the next benchmark is loaded. */
-tilebed_status tb_prepare_peer(tb_bench_context *context, const tb_contender steps[TB_MOST_STEPS],
+tilebed_status tb_prepare_peer(tb_bench_context *context, const tb_peer_gemm steps[TB_MOST_STEPS],
                                tb_candidate *candidate);
 /* The same for our own call, which is named for the kernel that it runs. `choice` is as in tb_sample. */
 tilebed_status tb_prepare_ours(tb_bench_context *context, const tilebed_choice *choice,

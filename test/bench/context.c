@@ -73,7 +73,7 @@ int tb_estimate_candidates(tilebed_handle *handle, const tb_benchmark *benchmark
                            tb_estimate *estimates) {
   estimate_list list = {benchmark, estimates, .most = most};
   tb_problem parts[TB_PARTS];
-  const tb_call call = tb_operands_pretend(benchmark, parts);
+  const tb_call call = tb_planning_call(benchmark, parts);
   if (call.op == TB_PLAIN_GEMM) tb_catalogue_candidates(handle, &call.parts[TB_MAIN], add_estimate, &list);
   return list.count;
 }
@@ -95,7 +95,7 @@ static void *plan_queue(void *argument) {
     const bool repeated = item > queue->items && *item->kernel && strcmp(item->kernel, item[-1].kernel) == 0;
     if (repeated != (turn >= queue->count)) continue;
     tb_problem parts[TB_PARTS];
-    tb_call call = tb_operands_pretend(item->benchmark, parts);
+    tb_call call = tb_planning_call(item->benchmark, parts);
     tilebed_choice *choice = &call.parts[TB_MAIN].choice;
     if (queue->forced) *choice = item->choice, choice->kernel = item->kernel;
     tilebed_plan *plan;

@@ -13,7 +13,7 @@ typedef struct {
   tilebed_handle *handle;
   const tb_driver *driver;
   CUcontext previous;
-  void *flush; /* writing all of this empties the cache */
+  void *flush; /* overwriting this buffer evicts everything else from L2 */
   size_t flush_bytes;
 } cuda_timer;
 
@@ -43,8 +43,8 @@ static tilebed_status queue_sample(const cuda_timer *self, const tb_sample *samp
   TB_TRY(TB_CUDA(driver, cuEventCreate, &events[1], CU_EVENT_DEFAULT));
   if (sample->operands->fits_in_cache)
     TB_TRY(TB_CUDA(driver, cuMemsetD8Async, (CUdeviceptr)self->flush, 0, self->flush_bytes, stream));
-  /* A graph queues behind the previous sample, which hides its launch. But the host's work is what plain
-   * calls are timed for, so they get no head start. */
+  /* A graph is queued behind the previous sample, which hides the cost of launching it. Eager calls start on
+   * an idle stream, so that the host's time is measured too. */
   if (!sample->graph) TB_TRY(TB_CUDA(driver, cuStreamSynchronize, stream));
   TB_TRY(TB_CUDA(driver, cuEventRecord, events[0], stream));
   TB_TRY(sample->graph ? TB_CUDA(driver, cuGraphLaunch, sample->graph, stream) : tb_sample_call(sample));

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { PEER_CANDIDATES = 1 + TB_PEER_ALGORITHMS, PEER_FINALISTS = 2 };
+enum { PEER_ALGORITHMS = 1 + TB_PEER_ALGORITHMS, PEER_FINALISTS = 2 };
 
 static void note_failure(tb_timing *timing, tilebed_status status) {
   timing->status = status == TILEBED_UNSUPPORTED     ? TB_REFUSED
@@ -17,20 +17,20 @@ static void note_failure(tb_timing *timing, tilebed_status status) {
   snprintf(timing->note, sizeof timing->note, "%s", tilebed_last_error());
 }
 
-/* Puts the step's best contenders in `finalists`, and returns how many. If there is none, `timing` says why.
+/* Puts the step's best algorithms in `finalists`, and returns how many. If there is none, `timing` says why.
  */
 static int screen_peer(tb_bench_context *context, tb_peer *peer, int step,
-                       tb_contender finalists[PEER_FINALISTS][TB_MOST_STEPS], tb_timing *timing) {
+                       tb_peer_gemm finalists[PEER_FINALISTS][TB_MOST_STEPS], tb_timing *timing) {
   double scalars[2];
   const tilebed_problem problem =
       tb_op_of(&context->operands.peer_sets[0])->step(&context->operands.peer_sets[0], step, scalars);
-  tb_contender contenders[PEER_CANDIDATES] = {peer->standard};
-  const int found = 1 + peer->search(peer, step, &problem, context->operands.alignment, contenders + 1);
-  tb_candidate candidates[PEER_CANDIDATES], *list[PEER_CANDIDATES];
+  tb_peer_gemm algorithms[PEER_ALGORITHMS] = {peer->standard};
+  const int found = 1 + peer->search(peer, step, &problem, context->operands.alignment, algorithms + 1);
+  tb_candidate candidates[PEER_ALGORITHMS], *list[PEER_ALGORITHMS];
   int prepared = 0;
   for (int at = 0; at < found; at++) {
-    tb_contender alone[TB_MOST_STEPS] = {0};
-    alone[step] = contenders[at];
+    tb_peer_gemm alone[TB_MOST_STEPS] = {0};
+    alone[step] = algorithms[at];
     list[prepared] = &candidates[prepared];
     const tilebed_status status = tb_prepare_peer(context, alone, list[prepared]);
     if (status == TILEBED_OK)
@@ -50,7 +50,7 @@ static int screen_peer(tb_bench_context *context, tb_peer *peer, int step,
 /* Returns how many finalists the peer has. If it has none, `timing` says why. */
 static int prepare_peer(tb_bench_context *context, tb_peer *peer, tb_candidate candidates[PEER_FINALISTS],
                         tb_timing *timing) {
-  tb_contender finalists[PEER_FINALISTS][TB_MOST_STEPS] = {0};
+  tb_peer_gemm finalists[PEER_FINALISTS][TB_MOST_STEPS] = {0};
   int count = 0;
   for (int step = 0; step < tb_op_modules[context->operands.benchmark->problem.op]->steps; step++) {
     const int best = screen_peer(context, peer, step, finalists, timing);
@@ -135,7 +135,7 @@ void tb_measure(tb_bench_context *context, tb_peer *peer, tb_bench_result *resul
     with_ours =
         with_ours && join(tb_prepare_ours(context, NULL, &ours), &ours, &result->ours, finalists, &count);
     if (with_subject) {
-      const tb_contender steps[TB_MOST_STEPS] = {{.run = declared->run, .context = declared->context}};
+      const tb_peer_gemm steps[TB_MOST_STEPS] = {{.run = declared->run, .context = declared->context}};
       with_subject =
           join(tb_prepare_peer(context, steps, &subject), &subject, &result->subject, finalists, &count);
     }

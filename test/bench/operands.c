@@ -52,7 +52,7 @@ static layout layout_of(const tb_benchmark *benchmark, const tb_problem *parts, 
      */
     const bool given = tb_is_given(&parts[part], part, role);
     if (!given && operand != A) continue;
-    /* A lone matrix starts where an allocation would. */
+    /* Outside a batch, each matrix is aligned as cudaMalloc would align it. */
     at.matrix_bytes[operand] = !given ? 0 : batch == 1 ? tb_round_up(packed, ALIGNMENT) : packed;
     at.set_bytes += batch * at.matrix_bytes[operand];
     at.starts[operand] = at.bias_start;
@@ -231,7 +231,7 @@ tb_call tb_operands_slice(const tb_operands *operands, int slice) {
   return call;
 }
 
-tb_call tb_operands_pretend(const tb_benchmark *benchmark, tb_problem parts[TB_PARTS]) {
+tb_call tb_planning_call(const tb_benchmark *benchmark, tb_problem parts[TB_PARTS]) {
   make_parts(&benchmark->problem, parts);
   const layout at = layout_of(benchmark, parts, 1, (void *)((uintptr_t)1 << 40));
   return set_call(&at, 0, parts->batching);

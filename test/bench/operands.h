@@ -20,13 +20,14 @@ typedef struct {
   void *memory;
   int count;
   tb_call sets[TB_MAX_SETS]; /* C is D */
-  /* The same, but where the peer needs several GEMMs for each, a batch is strided, which suits it best. */
+  /* The peer's view of the same memory. Where it needs several GEMMs for one call, a pointer array is given
+   * as a strided batch, which it runs faster. */
   tb_call peer_sets[TB_MAX_SETS];
   tb_problem parts[TB_PARTS]; /* the calls' alpha and beta point here */
   char *a;                    /* each set's A in turn */
   size_t a_bytes;             /* of one set */
   uint32_t alignment;         /* bytes, up to 256, that divide the address of each set's A, B and D */
-  bool fits_in_cache;         /* even all the sets are too small to push one another out */
+  bool fits_in_cache;         /* the sets are too small to evict one another, so L2 must be flushed */
 } tb_operands;
 
 /* Lays the operands out, but does not fill them. Borrows from `benchmark`. Fails with TILEBED_OUT_OF_MEMORY
@@ -41,7 +42,7 @@ tb_call tb_operands_slice(const tb_operands *operands, int slice);
 
 /* A call like any set's, at made-up addresses: fit for planning, but never to be run. It points into `parts`.
  */
-tb_call tb_operands_pretend(const tb_benchmark *benchmark, tb_problem parts[TB_PARTS]);
+tb_call tb_planning_call(const tb_benchmark *benchmark, tb_problem parts[TB_PARTS]);
 void tb_arena_release(tb_arena *arena);
 
 #endif

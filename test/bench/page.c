@@ -85,7 +85,7 @@ static double intensity_of(const tb_benchmark *benchmark) {
   return tb_problem_flops(&benchmark->problem) / tb_problem_bytes(&benchmark->problem);
 }
 
-/* The results' timings, the peer's and ours by turns. NULL for one that does not belong in this plot. */
+/* Even indices give the peer's timings, and odd ones ours. NULL for one that does not belong in this plot. */
 static const tb_timing *plotted(const tb_bench_results *results, size_t index, tilebed_type input) {
   const tb_bench_result *result = &results->items[index / 2];
   const tb_timing *timing = index % 2 ? &result->ours : &result->peer;

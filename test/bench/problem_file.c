@@ -133,7 +133,7 @@ static tilebed_status find_column(const tb_csv_record *titles, const tb_csv_reco
       if (!tb_spells(title_of(titles, cell), spelling)) continue;
       const char *value = cell < first_row->count ? first_row->cells[cell] : "";
       if (tb_spells(spelling, vague_titles) && read_cell(column, value, &(tb_benchmark){0})) continue;
-      /* Under B, f16:row has a layout, but 1 is a batch and no transpose flag. */
+      /* Under the title B, f16:row gives a layout, but 1 is a batch count, not a transpose flag. */
       if (column->kind == TB_CELL_LETTER && !spelling[1] && !strchr(value, ':')) continue;
       TB_REQUIRE(*found < 0, "the header names the column %s twice", spelling);
       *found = cell;
@@ -179,7 +179,8 @@ static bool is_digits(const char *text, size_t fewest, size_t most) {
   return length >= fewest && length <= most && strspn(text, "0123456789") == length;
 }
 
-/* A row may leave out its last cells, so counting them does not find every 4,096. Its leading zero does. */
+/* Catches a thousands separator. Counting cells is not enough, because a row may leave out its last ones; but
+ * the leading zero gives 4,096 away. */
 static tilebed_status check_commas(const tb_csv_record *row, const header *head, char separator) {
   TB_REQUIRE(row->count <= head->titles.count,
              "the row has %d cells, but the header names %d; is a number written with a comma?", row->count,

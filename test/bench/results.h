@@ -48,7 +48,7 @@ typedef struct {
   const tb_bench_result *worst; /* by ratio; NULL if nothing was compared */
 } tb_class_summary;
 
-/* How many problems a run saw through, and how many went wrong. */
+/* How many problems a run completed, and how many went wrong. */
 typedef struct {
   size_t passed, failed;
 } tb_tally;

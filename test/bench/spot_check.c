@@ -1,3 +1,5 @@
+/* Three grids of f64 are gathered by the reference GEMM: the expected product, the bias, and what D holds
+ * after the run. The host applies the activation and compares them. */
 #include "bench/spot_check.h"
 
 #include "base/arithmetic.h"

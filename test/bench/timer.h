@@ -11,7 +11,7 @@ typedef struct {
   const tb_operands *operands;
   tilebed_handle *handle;            /* for a sample of ours */
   const tilebed_choice *choice;      /* replaces the sets' own; may be NULL */
-  tb_contender steps[TB_MOST_STEPS]; /* for a sample of the peer's; a step without a `run` is left out */
+  tb_peer_gemm steps[TB_MOST_STEPS]; /* for a peer or a subject; a step without a `run` is left out */
   int calls;
   tb_device *device;
   const tb_kernel *elementwise; /* runs before each call; may be NULL */

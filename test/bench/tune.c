@@ -163,7 +163,8 @@ static tilebed_status run_final(tuner *self, tb_candidate *const *list, int prep
   return TB_FAIL(TILEBED_UNSUPPORTED, "no finalist passed");
 }
 
-static tilebed_status compete(tuner *self, const tb_benchmark *benchmark, tb_candidate **list, int prepared) {
+static tilebed_status time_candidates(tuner *self, const tb_benchmark *benchmark, tb_candidate **list,
+                                      int prepared) {
   if (prepared == 0) return TB_FAIL(TILEBED_UNSUPPORTED, "no candidate runs this problem");
   TB_TRY(tb_compare(self->context, TB_SCREENING, list, prepared));
   if (self->settings->csv) write_candidates(self, benchmark, self->settings->csv);
@@ -187,7 +188,7 @@ static tilebed_status tune_one(tuner *self, const tb_benchmark *benchmark) {
   TB_TRY(tb_context_load(self->context, benchmark));
   tb_candidate *list[TB_MOST_CANDIDATES];
   const int prepared = prepare_candidates(self, list);
-  const tilebed_status status = compete(self, benchmark, list, prepared);
+  const tilebed_status status = time_candidates(self, benchmark, list, prepared);
   for (int at = 0; at < prepared; at++) tb_release(self->context, list[at]);
   return status;
 }

@@ -1,4 +1,4 @@
-/* A run of the tuner, on any context. */
+/* A run of `tilebed tune`. */
 #ifndef TB_BENCH_TUNE_H
 #define TB_BENCH_TUNE_H
 

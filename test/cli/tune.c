@@ -36,8 +36,8 @@ static tilebed_status choose_benchmarks(tb_bench_options *shared, const tb_tune_
   if (!settings->tuning_file && !shared->csv)
     return TB_FAIL(TILEBED_INVALID_ARGUMENT, "name the tuning file with --output");
   TB_TRY(tb_options_benchmarks(shared, words, benchmarks));
-  /* A tuning file answers calls that force nothing, and the host's share of a call is the same for any
-   * kernel. */
+  /* A tuning file applies only to calls that force no choice. Eager timing would add the host's time, which
+   * is the same for every kernel. */
   for (tb_benchmark *benchmark = benchmarks->items; benchmark < benchmarks->items + benchmarks->count;
        benchmark++) {
     *benchmark->kernel = '\0';

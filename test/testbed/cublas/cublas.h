@@ -14,7 +14,7 @@ typedef struct {
 tilebed_status tb_cublas_available(void);
 
 /* Opens cuBLAS in the thread's current CUDA context, which must also be current for every later call.
- * Its contenders take single, strided and array problems whose C is D, with no scale. Only those of
+ * Its algorithms take single, strided and array problems whose C is D, with no scale. Only those of
  * cuBLASLt take a bias or an activation. They accumulate in the problem's accumulator type: f32 never means
  * tf32, and fp8's fast mode stays off. */
 tilebed_status tb_cublas_open(const tb_cublas_options *options, tb_peer **peer);

@@ -53,7 +53,7 @@ TEST(BenchProblems, a_row_becomes_the_problem_that_blas_would_mean) {
   ASSERT_OK(tb_problem_file_parse("text", "input,layout,m,n,k,batch\ntf32,tn,2,3,5,7", NULL, &list));
   ASSERT_OK(tb_benchmark_complete(&list.items[0]));
   tb_problem parts[TB_PARTS];
-  const tilebed_problem problem = tb_operands_pretend(&list.items[0], parts).parts[TB_MAIN];
+  const tilebed_problem problem = tb_planning_call(&list.items[0], parts).parts[TB_MAIN];
   EXPECT(problem.a.layout == TILEBED_ROW_MAJOR && problem.b.layout == TILEBED_COLUMN_MAJOR);
   EXPECT(problem.d.layout == TILEBED_COLUMN_MAJOR && problem.d.type == TILEBED_F32);
   EXPECT(problem.batch.kind == TILEBED_STRIDED && problem.batch.count == 7);

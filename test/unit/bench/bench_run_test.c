@@ -50,10 +50,10 @@ static tilebed_status run_peer(const tilebed_problem *problem, void *context) {
 }
 
 static int search(tb_peer *peer, int step, const tilebed_problem *problem, uint32_t alignment,
-                  tb_contender found[TB_PEER_ALGORITHMS]) {
+                  tb_peer_gemm found[TB_PEER_ALGORITHMS]) {
   (void)peer, (void)step, (void)problem, (void)alignment;
-  found[0] = (tb_contender){.name = "Lt1", .run = run_peer, .context = &fixture.peers[1]};
-  found[1] = (tb_contender){.name = "Lt2", .run = run_peer, .context = &fixture.peers[2]};
+  found[0] = (tb_peer_gemm){.name = "Lt1", .run = run_peer, .context = &fixture.peers[1]};
+  found[1] = (tb_peer_gemm){.name = "Lt2", .run = run_peer, .context = &fixture.peers[2]};
   return 2;
 }
 
@@ -129,7 +129,7 @@ TEST(BenchRun, the_peer_gets_its_best_time_in_alternation_with_ours) {
   tear_down();
 }
 
-TEST(BenchRun, a_peer_has_refused_only_when_all_its_contenders_have) {
+TEST(BenchRun, a_peer_has_refused_only_when_all_its_algorithms_have) {
   set_up(SMALL);
   fixture.peers[0].conduct = fixture.peers[2].conduct = REFUSES;
   tb_bench_result result = measure(0);
@@ -281,7 +281,7 @@ static void favour_the_second(const tilebed_choice *choice, double estimated_us,
 TEST(TuneRun, records_the_fastest_candidate_for_a_handle_to_use) {
   set_up(SMALL);
   tb_problem parts[TB_PARTS];
-  const tilebed_problem problem = tb_operands_pretend(&fixture.benchmarks.items[0], parts).parts[TB_MAIN];
+  const tilebed_problem problem = tb_planning_call(&fixture.benchmarks.items[0], parts).parts[TB_MAIN];
   tb_catalogue_candidates(fixture.handle, &problem, favour_the_second, &(int){0});
   ASSERT(fixture.favourite.kernel);
   char path[PATH_MAX], table[4096], csv[4096];

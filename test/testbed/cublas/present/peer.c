@@ -224,7 +224,7 @@ static int suggest(const cublas *self, const description *as, bool bias, tilebed
 
 /* Where cuBLASLt cannot fuse the activation, it is timed without it, and a star in the name says so. */
 static int search(tb_peer *peer, int step, const tilebed_problem *problem, uint32_t alignment,
-                  tb_contender found[TB_PEER_ALGORITHMS]) {
+                  tb_peer_gemm found[TB_PEER_ALGORITHMS]) {
   cublas *self = (cublas *)peer;
   description *as = &self->searches[step];
   forget_search(self, as);
@@ -238,7 +238,7 @@ static int search(tb_peer *peer, int step, const tilebed_problem *problem, uint3
   for (int rank = 0; rank < count; rank++) {
     as->suggestions[rank] = (suggestion){self, as, results[rank].algo};
     found[rank] =
-        (tb_contender){.run = run_suggestion, .context = &as->suggestions[rank], .skips_activation = skips};
+        (tb_peer_gemm){.run = run_suggestion, .context = &as->suggestions[rank], .skips_activation = skips};
     snprintf(found[rank].name, sizeof found[rank].name, "Lt%d%s", rank + 1, skips ? "*" : "");
   }
   return count;
