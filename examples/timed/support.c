@@ -1,8 +1,8 @@
 #include "support.h"
 
+#include "api/handle.h"
 #include "base/arithmetic.h"
 #include "cli/command.h"
-#include "plan/handle.h"
 #include "reference/numbers.h"
 #include "testbed/core/clock.h"
 

@@ -13,6 +13,7 @@ typedef struct {
 const char *tb_type_name(tilebed_type type);
 /* The type that the first `length` characters name, in any letter case; TILEBED_DEFAULT_TYPE if none. */
 tilebed_type tb_type_from_name(const char *text, size_t length);
+int tb_type_bits(tilebed_type type);
 int tb_type_bytes(tilebed_type type);
 bool tb_type_is_integer(tilebed_type type);
 bool tb_type_is_fp8(tilebed_type type);
@@ -26,9 +27,7 @@ tb_types tb_types_with_defaults(tb_types types);
 tilebed_type tb_scalar_type(tb_types types);
 /* Fails, naming the field and the rule, unless the library multiplies these types. */
 tilebed_status tb_types_check(tb_types types);
-/* The same for what other operations and the interleaved layout ask besides. */
-tilebed_status tb_planar_types_check(tb_types types);
-tilebed_status tb_b2b_types_check(tb_types types);
+/* The same for what the interleaved layout asks besides. */
 tilebed_status tb_layouts_check(tb_types types, tilebed_layout a, tilebed_layout b, tilebed_layout d);
 
 #endif

@@ -20,7 +20,7 @@ extern const tb_sources tb_kernel_sources;
 enum { TB_DEFINES_BYTES = 1024 };
 
 typedef struct {
-  const char *file;               /* "hopper.c" */
+  const char *file;               /* "sm90/gemm.c" */
   const char *entry;              /* the name that its KERNEL line gives */
   char defines[TB_DEFINES_BYTES]; /* "TILE_M=128 A_TYPE=f16"; the compiler adds TARGET_ARCH */
   tb_sources overlay;             /* files that add to tb_kernel_sources, or hide those of the same name */

@@ -7,24 +7,17 @@
 #include "device/device.h"
 
 enum { TB_NAME_BYTES = 192 }; /* with the terminator; a longer name is refused */
-enum { TB_WIDEST_MIDDLE = 256 };
 
-/* Gemm and GemmBatched kernels each serve both single and strided problems. */
-typedef enum {
-  TB_GEMM,
-  TB_GEMM_BATCHED,
-  TB_GEMM_ARRAY,
-  TB_GEMM_GROUPED,
-  TB_GEMM_PLANAR,
-  TB_GEMM_PLANAR_ARRAY,
-  TB_B2B_GEMM
-} tb_operation;
+typedef struct tb_family tb_family;       /* see family.h */
+typedef struct tb_operation tb_operation; /* see operation.h */
 
+/* CUTLASS's operator class: the instruction that multiplies. */
 typedef enum {
   TB_SIMT,
-  TB_WMMA, /* wmma_tensor_op */
-  TB_MMA,  /* tensor_op */
-  TB_WGMMA /* tensor_op_gmma */
+  TB_WMMA,  /* wmma_tensor_op */
+  TB_MMA,   /* tensor_op */
+  TB_WGMMA, /* tensor_op_gmma */
+  TB_CLASSES
 } tb_class;
 
 typedef struct {
@@ -33,10 +26,13 @@ typedef struct {
 
 static inline bool tb_same_shape(tb_shape x, tb_shape y) { return x.m == y.m && x.n == y.n && x.k == y.k; }
 
-/* Complete: parsing fills in whatever the name leaves out. */
+/* Parsing fills in whatever the name leaves out. There is no padding, so two can be compared as bytes. */
 typedef struct {
+  const tb_operation *operation;
+  const tb_family *family;
   int arch;
-  tb_operation operation;
+  tilebed_batching
+      batching; /* that the name's operation word says; single and strided kernels each serve both */
   tb_class kind;
   tb_types types;
   tilebed_layout a_layout, b_layout, d_layout;
@@ -45,31 +41,13 @@ typedef struct {
   tb_shape instruction; /* for SIMT, 1 x 1 x the products that one step sums */
   tb_shape cluster;     /* blocks that share operands by multicast; 1x1x1 except for wgmma */
   int stages;
-  int middle;                    /* B2bGemm: the widest middle matrix that it keeps on chip */
-  bool conjugate_a, conjugate_b; /* planar operations */
-  bool split;                    /* f32 or s32 inputs are cut into parts that tensor cores take */
-  bool direct;                   /* `tile` is one thread's or warp's, and a block takes many matrices */
+  int intermediate_n; /* the most columns of a first product that it keeps on chip; 0 for one product */
+  int conjugate_a, conjugate_b;
 } tb_config;
 
-static inline bool tb_is_planar(tb_operation operation) {
-  return operation == TB_GEMM_PLANAR || operation == TB_GEMM_PLANAR_ARRAY;
-}
-
-/* TILEBED_STRIDED stands for single problems too. */
-static inline tilebed_batching tb_batching_of(tb_operation operation) {
-  if (operation == TB_GEMM_ARRAY || operation == TB_GEMM_PLANAR_ARRAY) return TILEBED_ARRAY;
-  if (operation == TB_GEMM_GROUPED) return TILEBED_GROUPED;
-  return operation == TB_B2B_GEMM ? TILEBED_SINGLE : TILEBED_STRIDED;
-}
-
-/* Whether it gives f32 inputs to the f64 tensor cores, and holds their sums in f64. */
-static inline bool tb_widens_to_f64(const tb_config *config) {
-  return config->kind == TB_MMA && config->types.a == TILEBED_F32;
-}
-
-/* Whether its operands can be repacked or split first. */
-static inline bool tb_config_prepares(const tb_config *config) {
-  return config->operation <= TB_GEMM_BATCHED && config->a_layout != TILEBED_INTERLEAVED_32;
+/* Whether the host knows the address of every matrix. */
+static inline bool tb_is_strided(tilebed_batching batching) {
+  return batching == TILEBED_SINGLE || batching == TILEBED_STRIDED;
 }
 
 /* A name that asks for a feature that tilebed lacks fails with TILEBED_UNSUPPORTED. Any other illegal name
@@ -80,16 +58,23 @@ void tb_config_ignored_words(const char *name, char words[TB_NAME_BYTES]);
 /* A name that parses back to `config`. */
 void tb_config_name(const tb_config *config, char name[TB_NAME_BYTES]);
 
-void tb_config_program(const tb_config *config, tb_program *program);
-tb_block_shape tb_config_block(const tb_config *config);
+/* What a caller of the kernel can, or must, ask for. */
+typedef struct {
+  tilebed_batching batching; /* TILEBED_STRIDED includes single problems */
+  tilebed_math math;
+  bool splits_k;
+} tb_kernel_traits;
 
-/* The programs that may run before and after it, which many configurations share: one that repacks or splits
- * the operands, one that reduces partial sums, and the plain kernel for data that a split cannot take. */
-typedef enum { TB_PREPARE, TB_MULTIPLY, TB_REDUCE, TB_FALL_BACK, TB_PHASES } tb_phase;
+tb_kernel_traits tb_config_traits(const tb_config *config);
+
+/* The launches that one product can take, in order: a prepass that rewrites A and B in the workspace, the
+ * kernel that the name stands for, another for the data that it cannot take, and the reduction of partial
+ * sums. */
+typedef enum { TB_PREPASS, TB_MAINLOOP, TB_FALLBACK, TB_REDUCE, TB_PHASES } tb_phase;
 /* False where the configuration never has that phase. */
 bool tb_config_phase(const tb_config *config, tb_phase phase, tb_program *program, tb_block_shape *block);
-/* The plain kernel that takes over from a split f32 one whose operands have these layouts. */
-tb_config tb_config_fallback(const tb_config *config);
+/* Of TB_MAINLOOP. */
+void tb_config_program(const tb_config *config, tb_program *program);
 
 /* Fails with TILEBED_UNSUPPORTED and the reason where the device lacks the instructions or the memory. */
 tilebed_status tb_config_runs_on(const tb_config *config, const tb_device_info *device);

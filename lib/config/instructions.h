@@ -2,7 +2,7 @@
 #ifndef TB_CONFIG_INSTRUCTIONS_H
 #define TB_CONFIG_INSTRUCTIONS_H
 
-#include "config/config.h"
+#include "config/geometry.h"
 
 /* The `index`th shape that the configuration's architecture has for its class (wmma or mma.sync) and input
  * type, best first; false past the last. */

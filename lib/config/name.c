@@ -15,14 +15,6 @@
 #include <string.h>
 #include <strings.h>
 
-static const char *const operations[] = {[TB_GEMM] = "Gemm",
-                                         [TB_GEMM_BATCHED] = "GemmBatched",
-                                         [TB_GEMM_ARRAY] = "GemmArray",
-                                         [TB_GEMM_GROUPED] = "GemmGrouped",
-                                         [TB_GEMM_PLANAR] = "GemmPlanarComplex",
-                                         [TB_GEMM_PLANAR_ARRAY] = "GemmPlanarComplexArray",
-                                         [TB_B2B_GEMM] = "B2bGemm"};
-
 /* CUTLASS's, for what Gemm decides at run time. */
 static const char *const other_gemms[] = {"GemmUniversal", "GemmSplitK", "GemmSplitKSerial",
                                           "GemmSplitKParallel", "GemmStreamK"};
@@ -95,7 +87,7 @@ static bool take_type(const char **at, tilebed_type *type, size_t spare) {
 }
 
 /* Without `conjugate`, the matrix cannot be one. */
-static bool take_matrix(const char **at, tilebed_type *type, tilebed_layout *layout, bool *conjugate) {
+static bool take_matrix(const char **at, tilebed_type *type, tilebed_layout *layout, int *conjugate) {
   const size_t length = strcspn(*at, "_.");
   const char *letter = length ? strchr(layout_letters, tolower((unsigned char)(*at)[length - 1])) : NULL;
   if (!letter || (letter - layout_letters >= FIRST_CONJUGATE && !conjugate)) return false;
@@ -109,16 +101,19 @@ static void take_options(const char **at, tb_config *c, char ignored[TB_NAME_BYT
     before = *at;
     take_remarks(at, ignored);
     if (!c->stages) take_number(at, "stages", &c->stages);
-    if (!c->middle) take_number(at, "middle", &c->middle);
-    c->split |= take_word(at, "split");
-    c->direct |= take_word(at, "direct");
+    if (!c->intermediate_n) take_number(at, "middle", &c->intermediate_n);
+    for (const tb_family *const *family = tb_families; *family && !c->family; family++)
+      if ((*family)->option && take_word(at, (*family)->option)) c->family = *family;
   }
 }
 
-static bool take_operation(const char **at, tb_operation *operation, char ignored[TB_NAME_BYTES]) {
-  for (*operation = TB_GEMM; *operation < TB_COUNT(operations); ++*operation)
-    if (take_word(at, operations[*operation])) return true;
-  *operation = TB_GEMM;
+static bool take_operation(const char **at, tb_config *c, char ignored[TB_NAME_BYTES]) {
+  for (const tb_operation *const *operation = tb_operations; *operation; operation++) {
+    c->operation = *operation;
+    for (c->batching = TILEBED_SINGLE; c->batching <= TILEBED_GROUPED; c->batching++)
+      if (c->operation->words[c->batching] && take_word(at, c->operation->words[c->batching])) return true;
+  }
+  c->operation = tb_operations[0], c->batching = TILEBED_SINGLE;
   for (size_t i = 0; i < TB_COUNT(other_gemms); i++)
     if (ignore_word(at, other_gemms[i], ignored)) return true;
   return false;
@@ -127,7 +122,7 @@ static bool take_operation(const char **at, tb_operation *operation, char ignore
 /* Longest first, because one class's name begins with another's. On SM70, wmma compiles to the instruction
  * that CUTLASS calls volta_tensor_op, or just tensor_op. */
 static bool take_class(const char **at, tb_class *kind) {
-  for (int i = TB_WGMMA; i >= 0; i--) {
+  for (int i = TB_CLASSES - 1; i >= 0; i--) {
     *kind = (tb_class)i;
     if (take_word(at, tb_class_name(*kind))) return true;
   }
@@ -139,9 +134,8 @@ static bool take_class(const char **at, tb_class *kind) {
 static const char *read_name(const char **at, tb_config *c, char ignored[TB_NAME_BYTES]) {
   if (!take_number(at, "SM", &c->arch)) return "an architecture such as SM80";
   if (!take_word(at, "Device")) return "\"Device\"";
-  if (!take_operation(at, &c->operation, ignored))
-    return "an operation: Gemm, GemmBatched, GemmArray, GemmGrouped, GemmPlanarComplex, "
-           "GemmPlanarComplexArray or B2bGemm";
+  if (!take_operation(at, c, ignored))
+    return "an operation, such as Gemm, GemmBatched, GemmArray or GemmGrouped";
   if (!take_matrix(at, &c->types.a, &c->a_layout, &c->conjugate_a) ||
       !take_matrix(at, &c->types.b, &c->b_layout, &c->conjugate_b) ||
       !take_matrix(at, &c->types.d, &c->d_layout, NULL))
@@ -152,18 +146,20 @@ static const char *read_name(const char **at, tb_config *c, char ignored[TB_NAME
   take_remarks(at, ignored);
   if (!take_type(at, &c->types.accumulator, 0)) return "the accumulator's type, such as f32";
   if (c->arch == 70 && c->kind == TB_MMA) c->kind = TB_WMMA;
-  const tb_operation named = c->operation;
-  if (c->operation == TB_GEMM && take_word(at, "ptr_array")) c->operation = TB_GEMM_ARRAY;
-  if (c->operation == TB_GEMM && take_word(at, "group_gemm")) c->operation = TB_GEMM_GROUPED;
+  const tilebed_batching named = c->batching;
+  const bool is_gemm = c->operation == tb_operations[0] && named == TILEBED_SINGLE;
+  if (is_gemm && take_word(at, "ptr_array")) c->batching = TILEBED_ARRAY;
+  if (is_gemm && take_word(at, "group_gemm")) c->batching = TILEBED_GROUPED;
   take_remarks(at, ignored);
   if (!take_shape(at, &c->tile)) return "a tile such as 128x128x32";
-  if (take_shape(at, c->kind == TB_WGMMA ? &c->cluster : &c->warp)) take_shape(at, &c->instruction);
-  if (c->operation != named &&
+  if (take_shape(at, tb_names_cluster(c->kind) ? &c->cluster : &c->warp)) take_shape(at, &c->instruction);
+  if (c->batching != named &&
       c->cluster.m * c->cluster.n > 1) { /* CUTLASS multicasts in those two, and we cannot */
     ignore_word(&(const char *){"the cluster"}, "the cluster", ignored);
     c->cluster = (tb_shape){0};
   }
   take_options(at, c, ignored);
+  if (!c->family) c->family = tb_default_family(c->kind);
   return **at ? "the end of the name, or an option such as stages4" : NULL;
 }
 
@@ -198,7 +194,7 @@ void tb_config_ignored_words(const char *name, char words[TB_NAME_BYTES]) {
   read_name(&name, &(tb_config){0}, words);
 }
 
-static char layout_letter(tilebed_layout layout, bool conjugate) {
+static char layout_letter(tilebed_layout layout, int conjugate) {
   return layout_letters[layout + (conjugate ? FIRST_CONJUGATE : 0)];
 }
 
@@ -207,23 +203,27 @@ void tb_config_name(const tb_config *c, char name[TB_NAME_BYTES]) {
   tb_config usual = *c;
   usual.instruction = (tb_shape){0};
   usual.stages = 0;
+  tb_config widest = *c;
+  widest.intermediate_n = 0;
+  if (c->intermediate_n) c->operation->complete(&widest);
   const bool has_defaults = tb_config_complete(&usual) == TILEBED_OK;
-  char instruction[40] = "", stages[24] = "", middle[24] = "", second_text[40] = "";
-  if (c->middle && c->middle != TB_WIDEST_MIDDLE) snprintf(middle, sizeof middle, "_middle%d", c->middle);
+  char instruction[40] = "", stages[24] = "", intermediate_n[24] = "", second_text[40] = "";
+  if (widest.intermediate_n != c->intermediate_n)
+    snprintf(intermediate_n, sizeof intermediate_n, "_middle%d", c->intermediate_n);
   if (!has_defaults || !tb_same_shape(usual.instruction, c->instruction))
     snprintf(instruction, sizeof instruction, "_%dx%dx%d", c->instruction.m, c->instruction.n,
              c->instruction.k);
   if (!has_defaults || usual.stages != c->stages) snprintf(stages, sizeof stages, "_stages%d", c->stages);
-  tb_shape second = c->kind == TB_WGMMA ? c->cluster : c->warp;
+  const char *option = c->family->option;
+  tb_shape second = tb_names_cluster(c->kind) ? c->cluster : c->warp;
   if (c->kind == TB_SIMT && second.k == c->tile.k) second.k = 1;
-  if (!c->direct || *instruction)
+  if (!c->family->has_no_second_shape || *instruction)
     snprintf(second_text, sizeof second_text, "_%dx%dx%d", second.m, second.n, second.k);
-  snprintf(name, TB_NAME_BYTES, "SM%d_Device_%s_%s%c_%s%c_%s%c_%s_%s_%dx%dx%d%s%s%s%s%s", c->arch,
-           operations[c->operation], tb_type_name(c->types.a), layout_letter(c->a_layout, c->conjugate_a),
-           tb_type_name(c->types.b), layout_letter(c->b_layout, c->conjugate_b), tb_type_name(c->types.d),
+  snprintf(name, TB_NAME_BYTES, "SM%d_Device_%s_%s%c_%s%c_%s%c_%s_%s_%dx%dx%d%s%s%s%s%s%s", c->arch,
+           c->operation->words[c->batching], tb_type_name(c->types.a),
+           layout_letter(c->a_layout, c->conjugate_a), tb_type_name(c->types.b),
+           layout_letter(c->b_layout, c->conjugate_b), tb_type_name(c->types.d),
            layout_letter(c->d_layout, false), tb_class_name(c->kind), tb_type_name(c->types.accumulator),
-           c->tile.m, c->tile.n, c->tile.k, second_text, instruction, stages, middle,
-           c->split    ? "_split"
-           : c->direct ? "_direct"
-                       : "");
+           c->tile.m, c->tile.n, c->tile.k, second_text, instruction, stages, intermediate_n,
+           option ? "_" : "", option ? option : "");
 }

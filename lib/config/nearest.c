@@ -22,7 +22,8 @@ static void vary_options(search *s, const tb_config *base, double price) {
     if (dropped & 1) c.stages = 0;
     if (dropped & 2) c.instruction = (tb_shape){0};
     if (dropped & 4) c.warp = c.cluster = (tb_shape){0};
-    if (dropped & 8) c.middle = 0, c.split = c.direct = c.conjugate_a = c.conjugate_b = false;
+    if (dropped & 8)
+      c.intermediate_n = c.conjugate_a = c.conjugate_b = 0, c.family = tb_default_family(c.kind);
     if (total < s->price && tb_config_complete(&c) == TILEBED_OK) *s = (search){c, total};
   }
 }
@@ -48,13 +49,13 @@ static void vary_tile(search *s, tb_config c, double price) {
 }
 
 static void vary_class_and_arch(search *s, const tb_config *wanted, double price) {
-  for (int kind = 0; kind <= TB_WGMMA; kind++) {
+  for (int kind = 0; kind < TB_CLASSES; kind++) {
     for (int i = 0; i < TB_ARCHS; i++) {
       tb_config c = *wanted;
-      c.kind = (tb_class)((wanted->kind + (unsigned)kind) % (TB_WGMMA + 1));
+      c.kind = (tb_class)((wanted->kind + (unsigned)kind) % TB_CLASSES);
+      if (!c.family->option) c.family = tb_default_family(c.kind);
       c.arch = tb_archs[i];
-      /* The second shape is a cluster for wgmma and a warp's tile for the others. */
-      if ((c.kind == TB_WGMMA) != (wanted->kind == TB_WGMMA)) c.warp = c.cluster = (tb_shape){0};
+      if (tb_names_cluster(c.kind) != tb_names_cluster(wanted->kind)) c.warp = c.cluster = (tb_shape){0};
       const double moved = c.arch == wanted->arch ? 0 : ARCH_PRICE + fabs(c.arch - wanted->arch + 0.0) / 100;
       vary_tile(s, c, price + moved + (kind ? CLASS_PRICE : 0));
     }

@@ -4,10 +4,6 @@
 
 #include "common.h"
 
-#define BATCH_STRIDED 0
-#define BATCH_ARRAY 1
-#define BATCH_GROUPED 2
-
 DEVICE void *matrix_of(const matrix_parameters *operand, s64 index, int element_bytes) {
   if (BATCHING == BATCH_STRIDED) return (u8 *)operand->data + index * operand->batch_stride * element_bytes;
   void *matrix;

@@ -2,6 +2,7 @@
 #ifndef TB_KERNELS_COMMON_H
 #define TB_KERNELS_COMMON_H
 
+#include "config.h"
 #include "isa/isa.h"
 #include "parameters.h"
 

@@ -1,7 +1,7 @@
 /* The number formats of one kernel, and conversions between them.
  *
- * A `sum` is an accumulator once it has left the mainloop, a `scalar` is what the epilogue computes in, and
- * an `output` is an element of C or D.
+ * A `wide_accumulator` is an accumulator once it has left the mainloop, a `scalar` is what the epilogue
+ * computes in, and an `output` is an element of C or D.
  */
 #ifndef TB_KERNELS_NUMBERS_H
 #define TB_KERNELS_NUMBERS_H

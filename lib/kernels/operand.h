@@ -4,30 +4,37 @@
 
 #include "common.h"
 
-/* A planar kernel's stage holds the real planes of A and B, and then the imaginary ones. */
-enum { INPUT_BYTES = sizeof(A_TYPE), PLANE_BYTES = STAGE_BYTES / PLANES };
+/* With two planes, a stage holds the real planes of A and B, and then the imaginary ones. */
+enum { PLANE_BYTES = STAGE_BYTES / PLANES };
 
 /* Every field is a constant once the functions that take one are inlined. */
 typedef struct {
   bool is_a;
   bool k_major; /* k is the contiguous index in global memory */
+  int bits;     /* of an element */
   int extent;
   int strided_extent, contiguous_bytes; /* of the tile in global memory */
   int pitch;  /* between stored rows in shared memory; for wgmma, the swizzle width */
   u32 offset; /* in the stage */
 } operand;
 
-DEVICE operand operand_of(bool is_a, bool k_major, int extent, int pitch, u32 offset) {
+DEVICE operand operand_of(bool is_a, bool k_major, int bits, int extent, int pitch, u32 offset) {
   const operand x = {
-      is_a,  k_major, extent, k_major ? extent : TILE_K, (k_major ? TILE_K : extent) * INPUT_BYTES,
+      is_a,  k_major, bits, extent, k_major ? extent : TILE_K, (k_major ? TILE_K : extent) * bits / 8,
       pitch, offset};
   return x;
 }
 
-DEVICE operand operand_a(void) { return operand_of(true, A_K_MAJOR, TILE_M, A_PITCH, 0); }
-DEVICE operand operand_b(void) { return operand_of(false, B_K_MAJOR, TILE_N, B_PITCH, A_BYTES); }
+DEVICE operand operand_a(void) { return operand_of(true, A_K_MAJOR, A_BITS, TILE_M, A_PITCH, 0); }
+DEVICE operand operand_b(void) { return operand_of(false, B_K_MAJOR, B_BITS, TILE_N, B_PITCH, A_BYTES); }
 
-/* A's tile where A is an intermediate matrix: see middle.h. */
+DEVICE int element_bytes(operand x) { return x.bits / 8; }
+
+/* With two planes, the product of A's plane `a` and B's plane `b` goes to the accumulators of plane a ^ b,
+ * with this sign. epilogue/complex.h has the algebra. */
+DEVICE bool is_negated(int a, int b) { return a == 1 && b == (CONJUGATE_A == CONJUGATE_B); }
+
+/* A's tile where A is an intermediate matrix: see epilogue/intermediate.h. */
 DEVICE u32 intermediate_tile(int k_tile) { return shared_base() + INTERMEDIATE_AT + (u32)k_tile * A_BYTES; }
 
 /* wgmma's tiles are cut into panels one swizzle wide, each holding all the stored rows. This is where byte

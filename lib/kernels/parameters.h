@@ -1,8 +1,5 @@
-/* What the host hands to each kernel. This file is compiled on both sides.
- *
- * A matrix is stored as stored rows: rows if it is row-major, otherwise columns. A position counts along a
- * stored row.
- */
+/* What the host hands to each kernel. This file is compiled on both sides. config.h explains the terms for
+ * layouts. */
 #ifndef TB_KERNELS_PARAMETERS_H
 #define TB_KERNELS_PARAMETERS_H
 
@@ -22,7 +19,7 @@ typedef struct {
   s64 lda, ldb, ldc, ldd;
 } product;
 
-/* A bias or a scale. The steps, each 0 or 1, say how its index follows D's stored row and position. */
+/* A bias or a scale. The steps, each 0 or 1, say how its index follows D's strided and contiguous ones. */
 typedef struct {
   const void *data;
   s64 batch_stride;
@@ -40,19 +37,20 @@ enum { STORE_BY_THREADS = 1, STORE_BY_TMA };
 
 enum { MOST_CLUSTER_SPLITS = 8 };
 
-/* See scheduler.h. Where blocks multicast, a tile here is a whole cluster's. */
+/* See scheduler/scheduler.h. Where blocks multicast, a tile here is a whole cluster's. */
 typedef struct {
   int tiles_m, tiles_n;    /* in one matrix */
-  int raster_group;        /* tiles are numbered down the columns of raster groups this many tiles high */
+  int raster_group;        /* tiles are numbered down the columns of groups this many tiles high */
   int tiles;               /* in the whole batch; for a grouped batch, the number of groups */
   int data_parallel_tiles; /* the first of those, which are not shared among workers */
   int k_tiles;
-  int k_tiles_per_split;  /* k tiles in a slice; without slices, the steps that a tile counts for: k_tiles or
+  int k_tiles_per_split;  /* in a cluster split-K; otherwise those that a shared tile counts for: k_tiles or
                              more */
-  int k_tiles_per_worker; /* steps of the shared tiles that each worker takes */
+  int k_tiles_per_worker; /* of the shared tiles */
   int cluster_splits;     /* blocks of a cluster that divide each tile's k between them */
-  int matrices, staged_matrices; /* for direct.c: in the batch, and that a block copies to shared memory */
-  int round_matrices, stages_output; /* of those, as many as it multiplies at a time */
+  /* For direct/gemm.c: matrices in the batch, those that a block copies to shared memory, those that it
+   * multiplies at a time, and whether D leaves through shared memory too. */
+  int matrices, staged_matrices, round_matrices, stages_output;
 } schedule_parameters;
 
 enum { PREFETCH_BYTES = 64 };
@@ -64,33 +62,33 @@ typedef struct {
   int share;
 } prefetch_parameters;
 
-/* What every launch reads comes first, so that it takes few stored rows of the constant cache. */
+/* What every launch reads comes first, so that it takes few lines of the constant cache. */
 typedef struct {
   s64 m, n, k;
   matrix_parameters a, b, c, d;
   scalar_parameters alpha, beta;
   schedule_parameters schedule;
-  int register_epilogue; /* 0, or how hopper_store.h's epilogue applies */
+  int register_epilogue; /* SM90: 0 for the general epilogue, or how the register epilogue stores D */
   int has_epilogue_ops;  /* any scale, bias or activation */
   int activation;
-  int source_prefetch_rows; /* of C that hopper.c's producer prefetches with each k tile; 0 leaves that to the
-                       consumers */
+  int source_prefetch_rows; /* SM90: of C, that the producer prefetches with each k tile; with 0, consumers do
+                             */
   prefetch_parameters prefetched[2];
-  const u64 *unsafe[2]; /* of A and of B, where this launch is one half of a split product: see split.c */
-  void *partial_sums;   /* for the reduce kernel: see epilogue.h */
+  const u64 *unsafe[2]; /* flags of A's and B's rows, in either launch of an emulated f32 product */
+  void *partial_sums;   /* see epilogue/partial_sums.h */
 
   const product *groups;
-  const s64 *sizes[3]; /* each product's own m, n and k, in a planar array */
+  const s64 *sizes[3]; /* each product's own m, n and k, in a pointer-array batch with two planes */
   vector_parameters scales[2], bias;
-  vector_parameters limb_scales[2]; /* the powers of two that split.c took out of A and B */
+  vector_parameters limb_scales[2]; /* the powers of two that prepass/limbs.c took out of A and B */
   const void *epilogue_data;
   int groups_swapped; /* each group's A and B, and its m and n, are to change places */
   int bias_is_scalar; /* it has the scalar type rather than D's */
-  int d_is_row_major; /* of the caller's D */
+  int d_is_row_major; /* the caller's D; the kernel may be computing its transpose */
 } gemm_parameters;
 
-/* A planar kernel takes a set of parameters for the real planes and scalars, and one for the imaginary. A
- * back-to-back kernel takes a set for each product. Other kernels read only the first of the host's two. */
+/* A kernel takes a set of parameters for each plane, or for each of two products. The host has room for two.
+ */
 #ifndef PARAMETER_SETS
 #define PARAMETER_SETS 2
 #endif
@@ -100,11 +98,11 @@ typedef struct {
 } multistage_parameters;
 
 typedef struct {
-  tensor_map maps[2], edge_maps[2], d_map; /* the pairs are of A and B: see hopper_tma.h */
-  int prefetched_tiles;                    /* k tiles to bring into L2 before earlier kernels have finished */
-  int read_once[2];  /* A or B is so large, and so little reused, that L2 should not keep it */
-  int spare_rows[2]; /* that the box of an edge map leaves out; 0 where there is no such map */
-  int has_maps;      /* of A and B, which a back-to-back kernel gets only where they are aligned */
+  tensor_map maps[2], edge_maps[2], d_map; /* the pairs are of A and B: see sm90/tma_load.h */
+  int prefetched_tiles; /* k tiles to bring into L2 before the previous kernel has finished */
+  int read_once[2];     /* A or B is so large, and so little reused, that L2 should not keep it */
+  int spare_rows[2];    /* that the box of an edge map leaves out; 0 where there is no such map */
+  int has_maps;         /* of A and B, for a kernel that can load by either TMA or cp.async */
   gemm_parameters gemm[PARAMETER_SETS];
 #if PARAMETER_SETS == 2
   tensor_map second_b_map;
@@ -149,16 +147,16 @@ typedef struct {
   alpha_parameters alpha;
 } repack_parameters;
 
-/* A block of split.c takes a strip of rows. A region's flags, one byte for each strip, fill a u64. */
+/* A block of prepass/limbs.c takes a strip of rows. A region's flags, one byte for each strip, fill a u64. */
 enum {
   LIMBS_THREADS = 1024,
   LIMBS_SHARED_BYTES = 16 * LIMBS_THREADS + 32,
   STRIP_ROWS = 32,
   REGION_ROWS = 8 * STRIP_ROWS
 };
-/* Below this k, the parts' own errors would break the bound of plain f32, so every row counts as unsafe. */
+/* Below this k, the limbs' own errors would break the bound of plain f32, so every row counts as unsafe. */
 enum { LEAST_SAFE_K = 256 };
-/* The low part of an f32 is stored this many powers of two too large. */
+/* The low limb of an f32 is stored this many powers of two too large. */
 enum { LOW_LIMB_SHIFT = 11 };
 
 /* One operand, as `rows` rows (of m or of n) by k. Steps count elements, and strides bytes. */

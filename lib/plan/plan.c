@@ -1,163 +1,140 @@
-/* The public plans. */
+#include "plan/plan.h"
+
+#include "base/arithmetic.h"
 #include "base/error.h"
-#include "plan/itinerary.h"
-#include "plan/repeats.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <math.h>
 
-struct tilebed_plan {
-  tilebed_handle *handle;
-  tb_itinerary itinerary;
-  tilebed_problem problem; /* of a plain plan; its host pointers lead into this plan */
-  double alpha, beta;
-  char kernel[TB_NAME_BYTES], reason[512];
-  char epilogue[]; /* the caller's source */
-};
+/* Kernels count tiles, k tiles and steps in 32 bits, and may step a grid past the end. */
+static const int64_t MOST_COUNT = INT32_MAX - (1 << 24);
+static const int64_t MOST_WORKSPACE = (int64_t)1 << 40;
 
-static const char *repack_words(const tb_route *route, tb_side callers_side) {
-  const tb_repack *repack = &route->repacks[callers_side ^ route->decision.swapped];
-  if (route->decision.config.split) return "cut into parts first";
-  return !repack->needed ? "read in place" : repack->transposed ? "transposed first" : "realigned first";
+/* Splits that each have some k, and the k tiles in each. */
+static int useful_splits(const tb_decision *d, const tb_problem_key *key, int64_t *span) {
+  const int64_t k_tiles = tb_divide_up(key->k, d->config.tile.k);
+  *span = tb_divide_up(k_tiles, TB_MAX(d->splits, 1));
+  return *span ? (int)tb_divide_up(k_tiles, *span) : 1;
 }
 
-static void explain_route(tilebed_plan *plan) {
-  const tb_loaded_route *l = plan->itinerary.routes;
-  const tb_route *r = &l->route;
-  char why[96], split[64] = "k is not split";
-  if (l->tuned || tb_order_main(&plan->itinerary.order)->problem.choice.kernel)
-    snprintf(why, sizeof why, "named by %s", l->tuned ? "the tuning file" : "choice.kernel");
+int tb_decision_cluster(const tb_decision *d, const tb_problem_key *key) {
+  int64_t span;
+  return d->split == TB_SPLIT_IN_CLUSTER ? useful_splits(d, key, &span)
+                                         : d->config.cluster.m * d->config.cluster.n;
+}
+
+tilebed_status tb_plan_reserve(tb_launch_plan *plan, int64_t count, int64_t bytes, size_t *at) {
+  if (count > MOST_WORKSPACE / bytes)
+    return TB_FAIL(TILEBED_OUT_OF_MEMORY,
+                   "this kernel would need more than 1 TiB of workspace for the problem");
+  *at = plan->workspace_bytes;
+  plan->workspace_bytes += (size_t)tb_round_up(count * bytes, 256);
+  return TILEBED_OK;
+}
+
+/* Shares out the tiles after the data-parallel ones. Each needs room for its workers' partial sums, and the
+ * reduce kernel. */
+static tilebed_status share_tiles(tb_launch_plan *plan, int64_t shared, int64_t span, int64_t share) {
+  const tb_config *c = &plan->decision.config;
+  const int64_t area = c->tile.m * c->tile.n, workers = tb_divide_up(shared * span, share);
+  plan->schedule.data_parallel_tiles -= (int)shared;
+  plan->schedule.k_tiles_per_split = (int)span;
+  plan->schedule.k_tiles_per_worker = (int)share;
+  const int64_t epi_tiles = shared * plan->cluster * area /
+                            (plan->decision.geometry.epi_tile_m * plan->decision.geometry.epi_tile_n);
+  plan->blocks[TB_REDUCE] = tb_divide_up(epi_tiles, REDUCE_THREADS / 32);
+  if (!plan->schedule.data_parallel_tiles) plan->blocks[TB_MAINLOOP] = workers * plan->cluster;
+  if ((shared * span + share) * plan->cluster > MOST_COUNT || epi_tiles > MOST_COUNT)
+    return TB_FAIL(TILEBED_UNSUPPORTED, "the problem has too many tiles to split; leave choice.split_k at 0");
+  return tb_plan_reserve(plan, (workers + shared) * plan->cluster,
+                         area * tb_type_bytes(tb_wide_accumulator_type(c->types)), &plan->partial_sums_at);
+}
+
+static tilebed_status plan_split(tb_launch_plan *plan, int64_t workers) {
+  schedule_parameters *s = &plan->schedule;
+  int64_t span;
+  const int splits = useful_splits(&plan->decision, &plan->key, &span);
+  const int64_t last_wave = s->tiles % workers;
+  switch (plan->decision.split) {
+  case TB_SPLIT_NONE: break;
+  case TB_SPLIT_IN_CLUSTER:
+    s->cluster_splits = splits;
+    s->k_tiles_per_split = (int)span;
+    plan->blocks[TB_MAINLOOP] = (int64_t)s->tiles * splits;
+    break;
+  case TB_SPLIT_IN_WORKSPACE:
+    return splits > 1 ? share_tiles(plan, s->tiles, span * splits, span) : TILEBED_OK;
+  case TB_SPLIT_STREAM:
+    if (!last_wave || s->k_tiles < 2) break;
+    plan->blocks[TB_MAINLOOP] = workers * plan->cluster;
+    return share_tiles(plan, last_wave, s->k_tiles, tb_divide_up(last_wave * s->k_tiles, workers));
+  }
+  return TILEBED_OK;
+}
+
+tilebed_status tb_schedule_tiles(const tb_problem_key *key, const tb_config *c, int64_t workers,
+                                 schedule_parameters *s) {
+  const int height = c->tile.m * c->cluster.m, width = c->tile.n * c->cluster.n;
+  const int64_t tiles_m = tb_divide_up(key->m, height), tiles_n = tb_divide_up(key->n, width);
+  const int64_t k_tiles = tb_divide_up(key->k, c->tile.k);
+  const bool grouped = key->batching == TILEBED_GROUPED;
+  const double tiles = (double)key->count * (grouped ? 1 : (double)tiles_m * (double)tiles_n);
+  if (tiles * c->cluster.m * c->cluster.n > (double)MOST_COUNT || k_tiles > MOST_COUNT)
+    return TB_FAIL(TILEBED_UNSUPPORTED,
+                   "the problem has %.0f tiles of %lld steps, but neither may reach 2^31 - 2^24",
+                   tiles * c->cluster.m * c->cluster.n, (long long)k_tiles);
+  /* The raster_group that makes the patch of tiles in flight a square. Where only a few tiles share the rows
+   * of A, they are neighbours instead, which lets them share its way from L2 too. */
+  const bool narrow = !grouped && tiles_n <= 4 && key->n < key->m;
+  const int64_t raster_group = narrow ? 1 : TB_MAX(1, lround(sqrt((double)workers * width / height)));
+  *s = (schedule_parameters){.tiles_m = (int)tiles_m,
+                             .tiles_n = (int)tiles_n,
+                             .raster_group = (int)(grouped ? raster_group : TB_MIN(raster_group, tiles_m)),
+                             .tiles = (int)tiles,
+                             .data_parallel_tiles = (int)tiles,
+                             .k_tiles = (int)k_tiles,
+                             .k_tiles_per_split = (int)k_tiles,
+                             .cluster_splits = 1};
+  return TILEBED_OK;
+}
+
+static tilebed_status plan_first_product(tb_launch_plan *plan, int64_t workers) {
+  const tb_config *c = &plan->decision.config;
+  if (plan->key.k > c->intermediate_n)
+    return TB_FAIL(TILEBED_UNSUPPORTED, "first.n is %lld, but the kernel keeps at most %d columns on chip",
+                   (long long)plan->key.k, c->intermediate_n);
+  tb_problem_key first = plan->key;
+  first.n = plan->key.k, first.k = plan->key.first_k;
+  return tb_schedule_tiles(&first, c, workers, &plan->other_schedule);
+}
+
+int64_t tb_plan_workers(const tb_launch_plan *plan) { return TB_MAX(plan->resident / plan->cluster, 1); }
+
+tilebed_status tb_plan_schedule(tb_launch_plan *plan) {
+  const tb_config *c = &plan->decision.config;
+  const int64_t workers = tb_plan_workers(plan);
+  TB_TRY(tb_schedule_tiles(&plan->key, c, workers, &plan->schedule));
+  const int64_t tiles = plan->schedule.tiles;
+  if (plan->key.batching == TILEBED_GROUPED)
+    plan->blocks[TB_MAINLOOP] = workers;
+  else if (c->intermediate_n)
+    plan->blocks[TB_MAINLOOP] = TB_MIN(plan->schedule.tiles_m, workers);
   else
-    snprintf(why, sizeof why, "the quickest of %d routes by the cost model, at about %.1f us", l->weighed,
-             l->estimated_us);
-  if (r->schedule.cluster_splits > 1)
-    snprintf(split, sizeof split, "k is split %d ways inside a cluster", r->schedule.cluster_splits);
-  else if (r->blocks[TB_REDUCE] && r->decision.split == TB_SPLIT_STREAM)
-    snprintf(split, sizeof split, "the last %d tiles are shared by stream-K",
-             r->schedule.tiles - r->schedule.data_parallel_tiles);
-  else if (r->blocks[TB_REDUCE])
-    snprintf(split, sizeof split, "k is split %d ways through the workspace",
-             r->schedule.k_tiles_per_split / r->schedule.k_tiles_per_worker);
-  snprintf(plan->reason, sizeof plan->reason, "%s%s; %lld blocks%s; A is %s and B is %s; %s",
-           r->decision.config.middle ? "fused in one launch; " : "", why, (long long)r->blocks[TB_MULTIPLY],
-           r->decision.swapped ? " compute the transpose of D" : "", repack_words(r, TB_A),
-           repack_words(r, TB_B), split);
-  if (!l->unused_tuned) return;
-  const size_t used = strlen(plan->reason);
-  snprintf(plan->reason + used, sizeof plan->reason - used, "; the tuning file names %.160s, which %s",
-           l->unused_tuned,
-           tb_config_parse(l->unused_tuned, &(tb_config){0}) ? "is not a kernel" : "does not suit this call");
+    plan->blocks[TB_MAINLOOP] =
+        (plan->decision.geometry.is_persistent ? TB_MIN(tiles, workers) : tiles) * plan->cluster;
+  return c->intermediate_n ? plan_first_product(plan, workers) : plan_split(plan, workers);
 }
 
-static void explain(tilebed_plan *plan) {
-  const tb_itinerary *it = &plan->itinerary;
-  snprintf(plan->reason, sizeof plan->reason, "D has no elements");
-  if (it->legs) tb_config_name(&it->routes[it->legs - 1].route.decision.config, plan->kernel);
-  if (it->legs == 1) explain_route(plan);
-  if (it->legs < 2) return;
-  char first[TB_NAME_BYTES];
-  tb_config_name(&it->routes[0].route.decision.config, first);
-  snprintf(
-      plan->reason, sizeof plan->reason,
-      "not fused, because no kernel here keeps %lld columns on chip: it runs as two launches through the "
-      "workspace, and the first is %s",
-      (long long)it->order.requests[0].problem.n, first);
+tilebed_status tb_make_plan(const tb_problem_key *key, const tb_decision *decision, int resident,
+                            tb_launch_plan *plan) {
+  *plan = (tb_launch_plan){.decision = *decision,
+                           .key = decision->swapped ? tb_key_swapped(*key) : *key,
+                           .cluster = tb_decision_cluster(decision, key),
+                           .resident = resident};
+  return decision->config.family->plan(plan);
 }
 
-/* `status` is that of making the order. */
-static tilebed_status create(tilebed_handle *handle, tilebed_status status, const tb_order *order,
-                             tilebed_plan **result) {
-  TB_REQUIRE(result, "plan is NULL");
-  *result = NULL;
-  TB_REQUIRE(handle, "handle is NULL");
-  TB_TRY(status);
-  const char *source = tb_order_main(order)->problem.epilogue.source;
-  const size_t source_bytes = source ? strlen(source) + 1 : 0;
-  tilebed_plan *plan = calloc(1, sizeof *plan + source_bytes);
-  if (!plan) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no host memory for a plan");
-  if (source) memcpy(plan->epilogue, source, source_bytes);
-  plan->handle = handle;
-  plan->itinerary.order = *order;
-  status = tb_itinerary_plan(handle, &plan->itinerary);
-  if (status != TILEBED_OK) {
-    free(plan);
-    return status;
-  }
-  explain(plan);
-  *result = plan;
-  return TILEBED_OK;
+int tb_plan_alignment(const tb_launch_plan *plan, tb_side side) {
+  const tb_copy *copy = &plan->copies[side];
+  return copy->needed ? tb_power_of_two_in((int)(copy->stride_bytes % 128) | 128)
+                      : plan->key.inputs[side].alignment;
 }
-
-tilebed_status tilebed_plan_create(tilebed_handle *handle, const tilebed_problem *problem,
-                                   tilebed_plan **result) {
-  tb_order order;
-  TB_TRY(create(handle, tb_order_plain(problem, &order), &order, result));
-  tilebed_plan *plan = *result;
-  plan->problem = *problem;
-  if (problem->alpha) plan->alpha = *problem->alpha, plan->problem.alpha = &plan->alpha;
-  if (problem->beta) plan->beta = *problem->beta, plan->problem.beta = &plan->beta;
-  if (problem->choice.kernel) plan->problem.choice.kernel = plan->kernel;
-  if (problem->epilogue.source) plan->problem.epilogue.source = plan->epilogue;
-  return TILEBED_OK;
-}
-
-tilebed_status tilebed_b2b_plan_create(tilebed_handle *handle, const tilebed_b2b_problem *problem,
-                                       tilebed_plan **plan) {
-  tb_order order;
-  return create(handle, tb_order_b2b(problem, &order), &order, plan);
-}
-
-tilebed_status tilebed_planar_plan_create(tilebed_handle *handle, const tilebed_planar_problem *problem,
-                                          tilebed_plan **plan) {
-  tb_order order;
-  return create(handle, tb_order_planar(problem, &order), &order, plan);
-}
-
-tilebed_plan_info tilebed_plan_describe(const tilebed_plan *plan) {
-  if (!plan) return (tilebed_plan_info){.kernel = "", .reason = "plan is NULL"};
-  const tb_itinerary *it = &plan->itinerary;
-  tilebed_plan_info info = {plan->kernel, plan->reason, it->workspace_bytes, 0};
-  for (int leg = 0; leg < it->legs; leg++)
-    for (tb_phase phase = 0; phase < TB_PHASES; phase++)
-      info.launches += it->routes[leg].kernels[phase] != NULL;
-  return info;
-}
-
-/* On a default stream, a plan may run in another context than it was made in, and is then planned again. */
-static tilebed_status run_unchanged(const tilebed_plan *plan) {
-  const tb_itinerary *it = &plan->itinerary;
-  tb_device *device;
-  if (!it->legs) return TILEBED_OK;
-  TB_TRY(tb_device_for_stream(plan->handle->device, tb_order_main(&it->order)->problem.stream, &device));
-  if (device == it->device) return tb_itinerary_run(it);
-  if (it->order.form == TB_FORM_PLAIN) return tilebed_gemm(plan->handle, &plan->problem);
-  tb_itinerary again = {.order = it->order};
-  for (int i = 0; i < 2; i++) {
-    tilebed_choice *choice = &again.order.requests[i].problem.choice;
-    if (choice->kernel) choice->kernel = plan->kernel; /* the caller's string may be gone */
-  }
-  TB_TRY(tb_itinerary_plan(plan->handle, &again));
-  return tb_itinerary_run(&again);
-}
-
-/* New pointers are checked like any others, and may need another route if they are aligned differently. */
-tilebed_status tilebed_plan_run(const tilebed_plan *plan, const tilebed_operands *operands) {
-  TB_REQUIRE(plan, "plan is NULL");
-  TB_REQUIRE(!operands || plan->itinerary.order.form == TB_FORM_PLAIN,
-             "operands is set, but back-to-back and planar plans take only NULL");
-  TB_REQUIRE(!operands || plan->problem.batch.kind != TILEBED_GROUPED ||
-                 !(operands->a || operands->b || operands->c || operands->d),
-             "operands has matrices, but a grouped plan takes those from batch.groups; only operands.stream "
-             "may be set");
-  const tb_itinerary *it = &plan->itinerary;
-  if (!operands && it->order.form == TB_FORM_PLAIN && !it->workspace_bytes && tb_can_repeat(&plan->problem))
-    return tb_repeat_gemm(plan->handle, &plan->problem);
-  if (!operands || !it->legs) return run_unchanged(plan);
-  tilebed_problem p = plan->problem;
-  p.a.data = operands->a, p.b.data = operands->b, p.c.data = operands->c, p.d.data = operands->d;
-  p.stream = operands->stream;
-  return tilebed_gemm(plan->handle, &p);
-}
-
-void tilebed_plan_destroy(tilebed_plan *plan) { free(plan); }

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "compile/parallel.h"
-#include "plan/catalogue.h"
+#include "dispatch/catalogue.h"
 
 #include <errno.h>
 #include <fnmatch.h>

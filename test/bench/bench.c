@@ -1,10 +1,10 @@
 /* A run of the benchmark: compile everything, then measure and write row by row. */
 #include "bench/bench.h"
 
+#include "api/handle.h"
 #include "bench/context.h"
 #include "bench/formats.h"
 #include "bench/measure.h"
-#include "plan/handle.h"
 #include "testbed/core/clock.h"
 
 #include <stdlib.h>

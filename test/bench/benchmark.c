@@ -62,7 +62,7 @@ static tilebed_status adopt_types(tb_types *stated, tb_types kernels) {
 }
 
 static tilebed_status adopt_operation(tb_problem *problem, const tb_config *config) {
-  const tilebed_batching batching = tb_batching_of(config->operation);
+  const tilebed_batching batching = tb_config_traits(config).batching;
   const int op = tb_op_of_kernel(config);
   if (problem->op && problem->op != op)
     return disagree("operation", tb_op_names[problem->op], tb_op_names[op]);
@@ -118,7 +118,8 @@ tilebed_status tb_benchmark_force(tb_benchmark *benchmark, const char *kernel, b
                                 letter_of(config.b_layout, config.conjugate_b), '\0'}));
   TB_TRY(adopt_letters("output_layout", benchmark->output_layout,
                        (char[]){letter_of(config.d_layout, false), '\0'}));
-  if (config.split && config.types.a == TILEBED_F32) benchmark->problem.math = TILEBED_MATH_SPLIT;
+  const tilebed_math math = tb_config_traits(&config).math;
+  if (math) benchmark->problem.math = math;
   memmove(benchmark->kernel, kernel, strlen(kernel) + 1); /* parsing has bounded its length */
   return TILEBED_OK;
 }

@@ -1,10 +1,10 @@
 /* Comparisons: how long a sample is, how many are run and in what order. */
 #include "bench/comparison.h"
 
+#include "api/handle.h"
 #include "base/arithmetic.h"
 #include "bench/kernels/elementwise.h"
 #include "bench/spot_check.h"
-#include "plan/handle.h"
 #include "testbed/harness/projection.h"
 
 #include <math.h>

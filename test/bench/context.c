@@ -3,7 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "plan/catalogue.h"
+#include "dispatch/catalogue.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

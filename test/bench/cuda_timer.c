@@ -1,9 +1,9 @@
 /* The timer on a GPU: samples are CUDA graphs, and are timed by events on one stream. */
 #include "bench/timer.h"
 
+#include "api/handle.h"
 #include "base/error.h"
 #include "device/gpu.h"
-#include "plan/handle.h"
 #include "testbed/core/clock.h"
 
 #include <stdlib.h>

@@ -2,11 +2,11 @@
  * choice. The winner is recorded once its result is verified and its kernel has passed the testbed. */
 #include "bench/tune.h"
 
+#include "api/handle.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "bench/context.h"
 #include "bench/formats.h"
-#include "plan/handle.h"
 #include "testbed/harness/harness.h"
 #include "tuning/tuning.h"
 

@@ -1,7 +1,7 @@
 #include "testbed/cases/selection.h"
 
 #include "base/error.h"
-#include "plan/catalogue.h"
+#include "dispatch/catalogue.h"
 
 #include <fnmatch.h>
 #include <stdio.h>

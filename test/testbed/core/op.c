@@ -1,10 +1,14 @@
 #include "testbed/core/op.h"
 
+#include "config/operation.h"
+
+#include <string.h>
+
 #include "testbed/core/geometry.h"
 
 int tb_op_of_kernel(const tb_config *config) {
   for (int op = TB_PLAIN_GEMM + 1; tb_op_modules[op]; op++)
-    if (tb_op_modules[op]->has_kernel(config)) return op;
+    if (strcmp(tb_op_names[op], config->operation->name) == 0) return op;
   return TB_PLAIN_GEMM;
 }
 

@@ -1,8 +1,8 @@
 #include "testbed/core/subject.h"
 
+#include "api/handle.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "plan/handle.h"
 #include "testbed/core/geometry.h"
 
 #include <inttypes.h>
@@ -89,17 +89,17 @@ void tb_subject_kernel(tilebed_handle *handle, const tb_config *config, tb_subje
   static const uint32_t batching[] = {[TILEBED_STRIDED] = TILEBED_HAS_STRIDED,
                                       [TILEBED_ARRAY] = TILEBED_HAS_ARRAY,
                                       [TILEBED_GROUPED] = TILEBED_HAS_GROUPED};
+  const tb_kernel_traits traits = tb_config_traits(config);
   *subject = library_subject(handle);
   subject->is_simt = config->kind == TB_SIMT;
   subject->op = tb_op_of_kernel(config);
-  if (config->operation == TB_GEMM_BATCHED || tb_batching_of(config->operation) > TILEBED_STRIDED)
-    subject->batching = tb_batching_of(config->operation);
+  subject->batching = config->batching;
   subject->interleaved = config->a_layout == TILEBED_INTERLEAVED_32;
   subject->conjugate_a = config->conjugate_a;
   subject->conjugate_b = config->conjugate_b;
-  subject->splits_k = !config->direct;
-  subject->math = config->split && config->types.a == TILEBED_F32 ? TILEBED_MATH_SPLIT : TILEBED_MATH_PLAIN;
-  subject->widest_intermediate = config->middle;
+  subject->splits_k = traits.splits_k;
+  subject->math = traits.math;
+  subject->widest_intermediate = config->intermediate_n;
   tilebed_subject *declared = &subject->declared;
   declared->a = config->types.a;
   declared->b = config->types.b;
@@ -108,8 +108,7 @@ void tb_subject_kernel(tilebed_handle *handle, const tb_config *config, tb_subje
   declared->layouts = subject->interleaved
                           ? TILEBED_LAYOUTS(TILEBED_ROW_MAJOR, TILEBED_COLUMN_MAJOR, TILEBED_ROW_MAJOR)
                           : TILEBED_LAYOUTS(config->a_layout, config->b_layout, config->d_layout);
-  declared->features =
-      (ALL_FEATURES & ~BATCHING_FEATURES) | (config->split ? 0 : batching[tb_batching_of(config->operation)]);
+  declared->features = (ALL_FEATURES & ~BATCHING_FEATURES) | batching[traits.batching];
   declared->tile_m = config->tile.m;
   declared->tile_n = config->tile.n;
   declared->tile_k = config->tile.k;

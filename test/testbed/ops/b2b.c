@@ -45,8 +45,6 @@ static const tb_field fields[] = {
     TB_PLACEMENT_FIELDS("other.b", other[TB_B], "the first product's B"),
     {0}};
 
-static bool has_kernel(const tb_config *config) { return config->operation == TB_B2B_GEMM; }
-
 static tilebed_status check(const tb_subject *subject, const tb_problem *problem) {
   const tb_types types = problem->types;
   TB_REQUIRE(tb_is_tnt(problem) && types.b == types.a && types.d != TILEBED_S32 && !problem->b_is_a,
@@ -212,7 +210,6 @@ static void add_part(tb_builder *builder, tb_builder *spare) {
 }
 
 const tb_op_module tb_b2b_module = {
-    .has_kernel = has_kernel,
     .fields = fields,
     .features = ~(uint32_t)(TILEBED_HAS_STRIDED | TILEBED_HAS_ARRAY | TILEBED_HAS_GROUPED),
     .takes_workspace = true,

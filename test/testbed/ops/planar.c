@@ -24,8 +24,6 @@ static const tb_field fields[] = {
     TB_PLACEMENT_FIELDS("other.d", other[TB_D], "D's imaginary plane"),
     {0}};
 
-static bool has_kernel(const tb_config *config) { return tb_is_planar(config->operation); }
-
 static tilebed_status check(const tb_subject *subject, const tb_problem *problem) {
   (void)subject;
   TB_REQUIRE(!tb_type_is_integer(problem->types.a), "a planar problem has a floating-point type");
@@ -209,7 +207,6 @@ static void add_part(tb_builder *builder, tb_builder *spare) {
 }
 
 const tb_op_module tb_planar_module = {
-    .has_kernel = has_kernel,
     .fields = fields,
     .features = TILEBED_HAS_SEPARATE_C | TILEBED_HAS_STRIDED | TILEBED_HAS_ARRAY | TILEBED_HAS_THREAD_SAFETY,
     .check = check,

@@ -1,7 +1,7 @@
 #include "testbed/worker/compilation.h"
 
 #include "compile/compile.h"
-#include "plan/catalogue.h"
+#include "dispatch/catalogue.h"
 
 #include <stdio.h>
 

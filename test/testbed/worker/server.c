@@ -1,7 +1,7 @@
 /* The inside of a worker process. It holds one subject at a time, and its CUDA context from one to the next.
  */
+#include "api/handle.h"
 #include "base/text_file.h"
-#include "plan/handle.h"
 #include "testbed/harness/harness.h"
 #include "testbed/worker/compilation.h"
 #include "testbed/worker/foreign.h"

@@ -1,9 +1,9 @@
 /* Inputs that have broken real GEMM libraries, through the dispatcher. Those about caches, streams, graphs
  * and devices are in cache_test.c and streams_test.c. */
+#include "api/handle.h"
 #include "base/arithmetic.h"
 #include "cli/command.h"
 #include "common/shim.h"
-#include "plan/handle.h"
 #include "reference/numbers.h"
 #include "testbed/harness/harness.h"
 

@@ -1,6 +1,6 @@
 /* The overlap tests, against marking every byte. */
+#include "args/region.h"
 #include "common/shim.h"
-#include "plan/region.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* The accuracy of split f32: at the edge of the range that it takes, and beside cuBLAS's SGEMM. */
+#include "api/handle.h"
 #include "cli/command.h"
 #include "common/random.h"
 #include "common/shim.h"
 #include "device/gpu.h"
-#include "plan/handle.h"
 #include "testbed/cublas/subject.h"
 
 #include <math.h>

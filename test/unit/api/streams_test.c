@@ -1,12 +1,12 @@
 /* tilebed_gemm from many threads, streams, graphs and devices. Elements are 0 or 1, so each result is exact,
  * and each caller has data of its own, so memory that two of them share by mistake shows as a wrong result.
  */
+#include "api/handle.h"
 #include "base/arithmetic.h"
 #include "base/types.h"
 #include "cli/command.h"
 #include "common/shim.h"
 #include "device/gpu.h"
-#include "plan/handle.h"
 
 #include <malloc.h>
 #include <pthread.h>

@@ -1,5 +1,6 @@
 /* Whole runs of the benchmark and the tuner on the simulator. The calls and their verification are real; the
  * clock is scripted, and the peer is tilebed_gemm under other names. */
+#include "api/handle.h"
 #include "base/arithmetic.h"
 #include "bench/bench.h"
 #include "bench/measure.h"
@@ -7,8 +8,7 @@
 #include "bench/tune.h"
 #include "common/scratch.h"
 #include "common/shim.h"
-#include "plan/catalogue.h"
-#include "plan/handle.h"
+#include "dispatch/catalogue.h"
 
 #include <limits.h>
 #include <stdlib.h>

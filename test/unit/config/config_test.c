@@ -2,7 +2,7 @@
 #include "base/arithmetic.h"
 #include "common/shim.h"
 #include "config/rules.h"
-#include "plan/catalogue.h"
+#include "dispatch/catalogue.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,7 +27,7 @@ static void expect_round_trip(const tb_config *config) {
 TEST(Config, reads_every_part_of_a_name) {
   const tb_config c =
       parsed("SM90_Device_GemmArray_f64t_f64n_f32n_tensor_op_f64_128x64x16_32x64x8_16x8x4_stages5");
-  EXPECT(c.arch == 90 && c.operation == TB_GEMM_ARRAY && c.kind == TB_MMA && c.stages == 5);
+  EXPECT(c.arch == 90 && c.batching == TILEBED_ARRAY && c.kind == TB_MMA && c.stages == 5);
   EXPECT(c.types.a == TILEBED_F64 && c.types.d == TILEBED_F32 && c.types.accumulator == TILEBED_F64);
   EXPECT(c.a_layout == TILEBED_ROW_MAJOR && c.b_layout == TILEBED_COLUMN_MAJOR &&
          c.d_layout == TILEBED_COLUMN_MAJOR);
@@ -165,6 +165,14 @@ TEST(Config, survives_damaged_names) {
     }
   }
   EXPECT_THAT(legal > 20, "only %d damaged names were legal", legal);
+}
+
+TEST(Catalogue, counts_every_operation_word) {
+  int words = 0;
+  for (const tb_operation *const *operation = tb_operations; *operation; operation++)
+    for (int batching = TILEBED_SINGLE; batching <= TILEBED_GROUPED; batching++)
+      words += (*operation)->words[batching] != NULL;
+  EXPECT_EQ(words, TB_OPERATION_WORDS);
 }
 
 static void expect_shipped(const char *name, void *count) {

@@ -1,6 +1,6 @@
 /* Graph captures on a GPU: workspace in parallel branches, PDL edges, and not disturbing other work. */
+#include "api/handle.h"
 #include "device/capture.h"
-#include "plan/handle.h"
 #include "unit/device/real_gpu.h"
 
 #include <pthread.h>

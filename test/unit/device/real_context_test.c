@@ -1,5 +1,5 @@
 /* Calls in the user's own and green contexts, on a GPU. */
-#include "plan/handle.h"
+#include "api/handle.h"
 #include "unit/device/real_gpu.h"
 
 enum { SIDE = 64, K = 4096, DELAY_MILLISECONDS = 50 };

@@ -1,7 +1,7 @@
 #include "unit/device/real_gpu.h"
 
+#include "api/handle.h"
 #include "compile/compile.h"
-#include "plan/handle.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

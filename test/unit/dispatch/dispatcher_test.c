@@ -2,8 +2,9 @@
 #include "base/arithmetic.h"
 #include "common/shim.h"
 #include "config/instructions.h"
-#include "plan/catalogue.h"
-#include "plan/choose.h"
+#include "dispatch/catalogue.h"
+#include "dispatch/choose.h"
+#include "ops/ops.h"
 #include "plan/cost.h"
 #include "unit/dispatch/fake_handle.h"
 
@@ -19,92 +20,122 @@ static tb_device_info device_of(int arch) {
                           .shared_bytes_per_block = known ? known : tb_arch_shared_bytes(89)};
 }
 
-static tb_task task_of(tilebed_type input, int64_t m, int64_t n, int64_t k) {
-  const tb_task_matrix aligned = {.alignment = 16, .full_alignment = 128};
-  return (tb_task){.m = m,
-                   .n = n,
-                   .k = k,
-                   .count = 1,
-                   .types = tb_types_with_defaults((tb_types){.a = input}),
-                   .batching = TILEBED_STRIDED,
-                   .inputs = {aligned, aligned},
-                   .d = aligned,
-                   .terms = TB_ALPHA_ONLY};
+static tb_problem_key key_of(tilebed_type input, int64_t m, int64_t n, int64_t k) {
+  const tb_matrix_key aligned = {.alignment = 128};
+  return (tb_problem_key){.operation = &tb_gemm,
+                          .m = m,
+                          .n = n,
+                          .k = k,
+                          .count = 1,
+                          .types = tb_types_with_defaults((tb_types){.a = input}),
+                          .batching = TILEBED_STRIDED,
+                          .inputs = {aligned, aligned},
+                          .d = aligned};
 }
 
-static tb_route route_of(const tb_task *task, int arch) {
+static tb_launch_plan plan_of(const tb_problem_key *key, int arch) {
   const tb_device_info device = device_of(arch);
   tb_winner winner;
-  tb_route route;
-  ASSERT_OK(tb_choose(task, NULL, &device, NULL, &winner));
-  const int cluster = tb_decision_cluster(&winner.decision, task);
-  ASSERT_OK(tb_route_make(task, &winner.decision,
-                          tb_estimate_resident_blocks(&winner.decision.geometry, cluster, &device), &route));
-  return route;
+  tb_launch_plan plan;
+  ASSERT_OK(tb_choose(key, NULL, &device, NULL, &winner));
+  const int cluster = tb_decision_cluster(&winner.decision, key);
+  ASSERT_OK(tb_make_plan(key, &winner.decision,
+                         tb_estimate_resident_blocks(&winner.decision.geometry, cluster, &device), &plan));
+  return plan;
 }
 
-static tb_task random_task(unsigned *state) {
+static tb_problem_key random_key(unsigned *state) {
   int64_t sizes[3];
   for (int i = 0; i < 3; i++) sizes[i] = 1 + rand_r(state) % (1 << rand_r(state) % 17);
-  tb_task task =
-      task_of((tilebed_type)(TB_FIRST_TYPE + rand_r(state) % TB_LAST_TYPE), sizes[0], sizes[1], sizes[2]);
-  task.batching = (tilebed_batching)(TILEBED_STRIDED + rand_r(state) % 6 % 4 % 3);
-  task.count = rand_r(state) % 2 ? 1 : 1 + rand_r(state) % 100;
-  task.tiling = (tilebed_tiling)(rand_r(state) % 2 ? 0 : rand_r(state) % (TILEBED_TILING_WIDE + 1));
-  tb_task_matrix *matrices[] = {&task.inputs[TB_A], &task.inputs[TB_B], &task.d};
+  tb_problem_key key =
+      key_of((tilebed_type)(TB_FIRST_TYPE + rand_r(state) % TB_LAST_TYPE), sizes[0], sizes[1], sizes[2]);
+  key.batching = (tilebed_batching)(TILEBED_STRIDED + rand_r(state) % 6 % 4 % 3);
+  key.count = rand_r(state) % 2 ? 1 : 1 + rand_r(state) % 100;
+  key.tiling = (tilebed_tiling)(rand_r(state) % 2 ? 0 : rand_r(state) % (TILEBED_TILING_WIDE + 1));
+  tb_matrix_key *matrices[] = {&key.inputs[TB_A], &key.inputs[TB_B], &key.d};
   for (size_t i = 0; i < TB_COUNT(matrices); i++) {
     matrices[i]->layout = (tilebed_layout)(rand_r(state) % 2);
-    matrices[i]->alignment = rand_r(state) % 2 ? 16 : tb_type_bytes(task.types.a);
-    matrices[i]->full_alignment = (uint8_t)matrices[i]->alignment;
+    matrices[i]->alignment = rand_r(state) % 2 ? 16 : (uint8_t)tb_type_bytes(key.types.a);
   }
-  return task;
+  return key;
 }
 
 TEST(Dispatcher, has_a_shipped_kernel_and_a_modest_workspace_for_anything) {
   const int archs[] = {70, 75, 80, 86, 89, 90, 90, 100, 120};
   unsigned state = 3;
   for (size_t round = 0; round < 3000; round++) {
-    const tb_task t = random_task(&state);
-    const tb_route route = route_of(&t, archs[round % TB_COUNT(archs)]);
+    const tb_problem_key t = random_key(&state);
+    const tb_launch_plan plan = plan_of(&t, archs[round % TB_COUNT(archs)]);
     const int64_t operands =
         t.count * ((t.m + t.n) * t.k * tb_type_bytes(t.types.a) + t.m * t.n * tb_type_bytes(t.types.d));
-    ASSERT_THAT(tb_catalogue_contains(&route.decision.config), "round %zu: the kernel is not shipped", round);
-    ASSERT_THAT((int64_t)route.workspace_bytes < operands + (64 << 20), "round %zu: too much workspace",
+    ASSERT_THAT(tb_catalogue_contains(&plan.decision.config), "round %zu: the kernel is not shipped", round);
+    ASSERT_THAT((int64_t)plan.workspace_bytes < operands + (64 << 20), "round %zu: too much workspace",
                 round);
   }
+}
+
+TEST(Dispatcher, has_a_kernel_for_every_operation_and_type_on_every_architecture) {
+  const int archs[] = {70, 72, 75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121};
+  for (size_t i = 0; i < TB_COUNT(archs) * TB_LAST_TYPE * 8; i++) {
+    const int arch = archs[i / 8 / TB_LAST_TYPE];
+    tb_problem_key key = key_of((tilebed_type)(TB_FIRST_TYPE + i / 8 % TB_LAST_TYPE), 300, 200, 100);
+    key.inputs[TB_A].layout = i & 1, key.inputs[TB_B].layout = i >> 1 & 1, key.d.layout = i >> 2 & 1;
+    for (key.batching = TILEBED_STRIDED; key.batching <= TILEBED_GROUPED; key.batching++) {
+      key.operation = &tb_gemm;
+      plan_of(&key, arch);
+      key.operation = &tb_planar;
+      if (key.batching != TILEBED_GROUPED &&
+          tb_planar.complete(&(tb_config){.types = key.types}) == TILEBED_OK)
+        plan_of(&key, arch);
+    }
+    key = key_of(TILEBED_S8, 300, 200, 100);
+    key.inputs[TB_A].layout = key.inputs[TB_B].layout = key.d.layout = TILEBED_INTERLEAVED_32;
+    plan_of(&key, arch);
+  }
+}
+
+TEST(Dispatcher, keeps_f32_off_slow_f64_units) {
+  const tb_problem_key key = key_of(TILEBED_F32, 4096, 4096, 4096);
+  tb_device_info device = device_of(90);
+  tb_winner winner;
+  ASSERT_OK(tb_choose(&key, NULL, &device, NULL, &winner));
+  EXPECT_EQ(winner.decision.config.kind, TB_MMA);
+  device.f64_ratio = 64;
+  ASSERT_OK(tb_choose(&key, NULL, &device, NULL, &winner));
+  EXPECT_EQ(winner.decision.config.kind, TB_SIMT);
 }
 
 TEST(Dispatcher, uses_tensor_cores_in_every_layout_and_alignment) {
   const tilebed_type types[] = {TILEBED_F16, TILEBED_BF16, TILEBED_TF32,
                                 TILEBED_F64, TILEBED_E5M2, TILEBED_U8};
   for (size_t i = 0; i < TB_COUNT(types) * 8; i++) {
-    tb_task task = task_of(types[i / 8], 2049, 2047, 2051);
-    task.inputs[TB_A] = (tb_task_matrix){.layout = i & 1, .alignment = tb_type_bytes(task.types.a)};
-    task.inputs[TB_B].layout = i >> 1 & 1;
-    task.d.layout = i >> 2 & 1;
-    EXPECT_EQ(route_of(&task, 90).decision.config.kind, task.types.a == TILEBED_F64 ? TB_MMA : TB_WGMMA);
+    tb_problem_key key = key_of(types[i / 8], 2049, 2047, 2051);
+    key.inputs[TB_A] = (tb_matrix_key){.layout = i & 1, .alignment = (uint8_t)tb_type_bytes(key.types.a)};
+    key.inputs[TB_B].layout = i >> 1 & 1;
+    key.d.layout = i >> 2 & 1;
+    EXPECT_EQ(plan_of(&key, 90).decision.config.kind, key.types.a == TILEBED_F64 ? TB_MMA : TB_WGMMA);
   }
 }
 
 TEST(Dispatcher, splits_k_only_where_it_may_and_tiles_are_few) {
-  tb_task thin = task_of(TILEBED_F16, 512, 8, 500000);
-  const tb_task square = task_of(TILEBED_F16, 8192, 8192, 256);
-  EXPECT(route_of(&thin, 90).blocks[TB_MULTIPLY] >= 100);
-  EXPECT_EQ(route_of(&square, 90).decision.split, TB_SPLIT_NONE);
+  tb_problem_key thin = key_of(TILEBED_F16, 512, 8, 500000);
+  const tb_problem_key square = key_of(TILEBED_F16, 8192, 8192, 256);
+  EXPECT(plan_of(&thin, 90).blocks[TB_MAINLOOP] >= 100);
+  EXPECT_EQ(plan_of(&square, 90).decision.split, TB_SPLIT_NONE);
   thin.split_k = 1;
-  EXPECT_EQ(route_of(&thin, 90).decision.split, TB_SPLIT_NONE);
+  EXPECT_EQ(plan_of(&thin, 90).decision.split, TB_SPLIT_NONE);
 }
 
 TEST(Dispatcher, chooses_again_where_fewer_blocks_fit_than_it_expected) {
   const tb_device_info device = device_of(90);
-  const tb_task task = task_of(TILEBED_F64, 256, 512, 2048);
+  const tb_problem_key key = key_of(TILEBED_F64, 256, 512, 2048);
   tb_winner first, second;
-  ASSERT_OK(tb_choose(&task, NULL, &device, NULL, &first));
-  const int cluster = tb_decision_cluster(&first.decision, &task);
-  const tb_surprises surprises = {{{first.decision.config, cluster, first.expected_blocks / 2}}, 1};
-  ASSERT_OK(tb_choose(&task, NULL, &device, &surprises, &second));
+  ASSERT_OK(tb_choose(&key, NULL, &device, NULL, &first));
+  const int cluster = tb_decision_cluster(&first.decision, &key);
+  const tb_occupancies measured = {{{first.decision.config, cluster, first.expected_blocks / 2}}, 1};
+  ASSERT_OK(tb_choose(&key, NULL, &device, &measured, &second));
   EXPECT(second.estimated_us >= first.estimated_us);
-  EXPECT(tb_decision_cluster(&second.decision, &task) != cluster ||
+  EXPECT(tb_decision_cluster(&second.decision, &key) != cluster ||
          memcmp(&first.decision.config, &second.decision.config, sizeof(tb_config)) != 0);
 }
 
@@ -124,18 +155,18 @@ TEST(Dispatcher, keeps_each_multiprocessor_to_its_share_of_a_grid) {
 }
 
 TEST(Dispatcher, presets_decide_the_tile) {
-  tb_task task = task_of(TILEBED_BF16, 1024, 1024, 1024);
+  tb_problem_key key = key_of(TILEBED_BF16, 1024, 1024, 1024);
   int area = 0;
-  for (task.tiling = TILEBED_TILING_SMALL; task.tiling <= TILEBED_TILING_HUGE; task.tiling++) {
-    const tb_config config = route_of(&task, 90).decision.config;
+  for (key.tiling = TILEBED_TILING_SMALL; key.tiling <= TILEBED_TILING_HUGE; key.tiling++) {
+    const tb_config config = plan_of(&key, 90).decision.config;
     const int covered = config.tile.m * config.tile.n * config.cluster.m * config.cluster.n;
-    EXPECT_THAT(covered > area, "preset %d covers %d elements, and the one before %d", task.tiling, covered,
+    EXPECT_THAT(covered > area, "preset %d covers %d elements, and the one before %d", key.tiling, covered,
                 area);
     area = covered;
   }
 }
 
 TEST(Dispatcher, leaves_tma_where_a_size_passes_its_32_bits) {
-  const tb_task task = task_of(TILEBED_F16, (int64_t)1 << 32, 16, 16);
-  EXPECT_EQ(route_of(&task, 90).decision.config.kind, TB_MMA);
+  const tb_problem_key key = key_of(TILEBED_F16, (int64_t)1 << 32, 16, 16);
+  EXPECT_EQ(plan_of(&key, 90).decision.config.kind, TB_MMA);
 }

@@ -4,8 +4,8 @@
 
 #include "common/shim.h"
 #include "device/gpu.h"
+#include "dispatch/plan_cache.h"
 #include "fake_driver/fake_driver.h"
-#include "plan/routes.h"
 
 #include <dlfcn.h>
 

@@ -1,9 +1,9 @@
 /* The two references against closed forms and against each other. */
+#include "api/handle.h"
 #include "base/types.h"
 #include "cli/command.h"
 #include "common/random.h"
 #include "common/shim.h"
-#include "plan/handle.h"
 #include "reference/b2b.h"
 #include "reference/numbers.h"
 #include "reference/planar.h"

@@ -95,7 +95,7 @@ static tilebed_status launch(tb_device *device, const char *kernel, int fault) {
                           .input = input,
                           .input_bytes = sizeof input,
                           .output_bytes = sizeof output,
-                          .tensor = {NULL, 4, 32, 8, 1, 128, 0, 128, 8},
+                          .tensor = {NULL, 4, false, 32, 8, 1, 128, 0, 128, 8},
                           .tensor_is_output = true};
   return tb_probe_launch(device, &probe, output);
 }

@@ -117,7 +117,7 @@ typedef struct {
 /* A box of 24 lines, in two matrices of 20 ragged lines. */
 #define BOX(element_bytes, line_length, width, x, line, matrix) \
   .threads = 128, .arguments = {x, line, matrix, 24 * (width)}, \
-  .tensor = {NULL, element_bytes, line_length, 20, 2, 256, 8192, width, 24}
+  .tensor = {NULL, element_bytes, false, line_length, 20, 2, 256, 8192, width, 24}
 #define LOAD(test, receivers, element_bytes, line_length, width, ...)        \
   MOVEMENT(test, tensor_load, .blocks = (receivers), .cluster = (receivers), \
            .output_bytes = (receivers)*24 * (width), BOX(element_bytes, line_length, width, __VA_ARGS__))

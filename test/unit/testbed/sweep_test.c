@@ -1,7 +1,7 @@
 /* Sweeps, problems as text, and subjects' declarations. No GEMM runs here. */
+#include "api/handle.h"
 #include "common/random.h"
 #include "common/shim.h"
-#include "plan/handle.h"
 #include "testbed/core/geometry.h"
 #include "testbed/sweep/sweep.h"
 

@@ -1,0 +1,6 @@
+/* The table of kernel families. Of two plans with the same estimate, the dispatcher takes the earlier's. */
+#include "families/direct/direct.h"
+#include "families/multistage/multistage.h"
+#include "families/sm90/sm90.h"
+
+const tb_family *const tb_families[] = {&tb_sm90, &tb_sm90_emulated, &tb_multistage, &tb_direct, NULL};

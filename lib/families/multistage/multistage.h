@@ -1,0 +1,16 @@
+/* The multistage family, for the classes simt, wmma_tensor_op and tensor_op: see kernels/multistage/gemm.c.
+ */
+#ifndef TB_FAMILIES_MULTISTAGE_MULTISTAGE_H
+#define TB_FAMILIES_MULTISTAGE_MULTISTAGE_H
+
+#include "plan/launch_list.h"
+
+extern const tb_family tb_multistage;
+
+tilebed_status tb_multistage_complete(tb_config *config);
+tb_geometry tb_multistage_geometry(const tb_config *config);
+/* SIMT: the lanes of a warp that lie along m. */
+int tb_simt_lanes_m(tb_shape warp);
+double tb_multistage_estimate_us(const tb_launch_plan *plan, const tb_device_info *device);
+
+#endif

@@ -1,0 +1,138 @@
+/* Where a tile of D lies in memory, and how fragments of C are loaded and fragments of D stored. */
+#ifndef TB_KERNELS_EPILOGUE_OUTPUT_TILE_H
+#define TB_KERNELS_EPILOGUE_OUTPUT_TILE_H
+
+#include "batch.h"
+#include "epilogue/fragment.h"
+#include "numbers.h"
+#include "scheduler/work_tile.h"
+#if INTERMEDIATE_N
+#include "epilogue/intermediate.h"
+#endif
+
+enum { VECTOR_BYTES = VECTOR * sizeof(output) };
+
+typedef struct {
+  const output *c; /* NULL where beta is 0 */
+  output *d;       /* NULL for the intermediate matrix of two products back to back */
+  s64 ldc, ldd;
+  s64 matrix, strided, contiguous;       /* of the tile's first element */
+  int strided_extent, contiguous_extent; /* how much of the tile lies inside D */
+  scalar alpha, beta;                    /* alpha is 0 where there is no product */
+  u32 staged_at; /* unless 0, the copy of the matrix in shared memory that direct/gemm.c stores to */
+  bool aligned;  /* C and D can be accessed in whole vectors */
+} output_tile;
+
+DEVICE bool takes_vectors(const output *matrix, s64 ld) {
+  return (((u64)matrix | (u64)ld * sizeof(output)) & (VECTOR_BYTES - 1)) == 0;
+}
+
+DEVICE output_tile output_tile_of(const gemm_parameters *p, tile_coord place, int tile_m, int tile_n) {
+  const product x = product_of(p, place.matrix);
+  const s64 row = (s64)place.row * tile_m, column = (s64)place.column * tile_n;
+  const int rows = clamp(x.m - row, tile_m), columns = clamp(x.n - column, tile_n);
+  output_tile to;
+  to.alpha = x.k > 0 ? scalar_value(&p->alpha) : 0;
+  to.beta = scalar_value(&p->beta);
+  to.c = NULL;
+  if (PLANES == 2 ? p->c.data != NULL : to.beta != 0)
+    to.c = (const output *)(BATCHING == BATCH_GROUPED ? x.c : matrix_of(&p->c, place.matrix, sizeof(output)));
+  to.d = (output *)(BATCHING == BATCH_GROUPED ? x.d : matrix_of(&p->d, place.matrix, sizeof(output)));
+  to.ldc = ld_or_packed(x.ldc, D_ROW_MAJOR ? x.n : x.m);
+  to.ldd = ld_or_packed(x.ldd, D_ROW_MAJOR ? x.n : x.m);
+  to.matrix = place.matrix;
+  to.staged_at = 0;
+  to.strided = D_ROW_MAJOR ? row : column;
+  to.contiguous = D_ROW_MAJOR ? column : row;
+  to.strided_extent = D_ROW_MAJOR ? rows : columns;
+  to.contiguous_extent = D_ROW_MAJOR ? columns : rows;
+  to.aligned = takes_vectors(to.d, to.ldd) && (!to.c || takes_vectors(to.c, to.ldc));
+  return to;
+}
+
+/* The corner of the epilogue tile that starts at `row` and `column` of a tile. */
+DEVICE coord corner_of(int row, int column) {
+  const coord corner = {D_ROW_MAJOR ? row : column, D_ROW_MAJOR ? column : row};
+  return corner;
+}
+
+DEVICE bool holds(const output_tile *to, coord corner) {
+  return corner.strided < to->strided_extent && corner.contiguous < to->contiguous_extent;
+}
+
+/* `to` has one output tile for each plane. */
+DEVICE output_fragment fragment_of(const output_tile *to, coord corner, int lane) {
+  output_fragment c;
+  c.wide = VECTOR > 1 && to[0].aligned && to[PLANES - 1].aligned &&
+           (corner.contiguous + EPI_TILE_CONTIGUOUS <= to->contiguous_extent ||
+            modulo(to->contiguous_extent, VECTOR) == 0);
+  const coord s = lane_offset(lane, c.wide);
+  c.first.strided = corner.strided + s.strided;
+  c.first.contiguous = corner.contiguous + s.contiguous;
+  c.room.strided = to->strided_extent - c.first.strided;
+  c.room.contiguous = to->contiguous_extent - c.first.contiguous;
+  return c;
+}
+
+/* An epilogue tile never straddles two panels of the interleaved layout, so only a fragment's first element
+ * minds them. */
+DEVICE s64 first_offset(const output_tile *to, s64 ld, output_fragment c) {
+  return offset_of(ld, to->strided + c.first.strided, to->contiguous + c.first.contiguous);
+}
+
+DEVICE void load_accesses(scalar *values, const output *first, s64 ld, output_fragment c, int width) {
+  output elements[FRAGMENT_SIZE] = {0};
+  UNROLL for (int i = 0; i < FRAGMENT_SIZE; i += width) {
+    const coord s = fragment_offset(i, width);
+    if (is_inside(c, s))
+      load_global(elements + i, first + s.strided * strided_stride(ld) + s.contiguous,
+                  width * (int)sizeof(output));
+  }
+  UNROLL for (int i = 0; i < FRAGMENT_SIZE; i++) values[i] = (scalar)WIDEN(D_TYPE)(elements[i]);
+}
+
+DEVICE void load_source(scalar *values, const output_tile *to, output_fragment c) {
+  const output *first = to->c + first_offset(to, to->ldc, c);
+  if (c.wide)
+    load_accesses(values, first, to->ldc, c, VECTOR);
+  else
+    load_accesses(values, first, to->ldc, c, 1);
+}
+
+DEVICE void store_accesses(const output_tile *to, output_fragment c, const scalar *values, int width,
+                           bool staged) {
+  const s64 first = first_offset(to, to->ldd, c);
+  const u32 first_staged = to->staged_at + (u32)first * (u32)sizeof(output);
+  UNROLL for (int i = 0; i < FRAGMENT_SIZE; i += width) {
+    const coord s = fragment_offset(i, width);
+    output access[VECTOR];
+    narrow_all(access, values + i, width);
+    if (!is_inside(c, s)) continue;
+#if INTERMEDIATE_N
+    if (!to->d) {
+      const int column = (int)to->contiguous + c.first.contiguous + s.contiguous;
+      store_shared(intermediate_address(c.first.strided + s.strided, column), access,
+                   width * (int)sizeof(output));
+      continue;
+    }
+#endif
+    if (staged)
+      store_shared(first_staged + (u32)((s.strided * (int)to->ldd + s.contiguous) * (int)sizeof(output)),
+                   access, width * (int)sizeof(output));
+    else
+      store_global(to->d + first + s.strided * strided_stride(to->ldd) + s.contiguous, access,
+                   width * (int)sizeof(output));
+  }
+}
+
+DEVICE void store_fragment(const output_tile *to, output_fragment c, const scalar *values) {
+  UNROLL for (int staged = 0; staged < (EPI_TILE_THREADS == 1 ? 2 : 1); staged++) {
+    if (staged != (to->staged_at != 0)) continue;
+    if (c.wide)
+      store_accesses(to, c, values, VECTOR, staged);
+    else
+      store_accesses(to, c, values, 1, staged);
+  }
+}
+
+#endif

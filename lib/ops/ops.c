@@ -1,0 +1,3 @@
+#include "ops/ops.h"
+
+const tb_operation *const tb_operations[] = {&tb_gemm, &tb_planar, &tb_b2b, NULL};
