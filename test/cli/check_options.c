@@ -38,7 +38,8 @@ static const char help[] =
     "  --level LEVEL       quick, gate or full (default: gate)\n"
     "  --seed N            of the problems and their data (default: 1)\n"
     "  --count N           this many problems each: the level's, then random ones\n"
-    "  --replay PROBLEM    only this problem, as a failure prints it\n"
+    "  --budget SECONDS    for each other subject's large problems (default at gate: 11 on the host)\n"
+    "  --replay PROBLEM     only this problem, as a failure prints it\n"
     "  --compile-for ARCH  only compile, for an architecture such as sm_120\n"
     "  --device DEVICE     gpu, gpu:N, sim or sim:ARCH (default: $TILEBED_DEVICE; else the GPU,\n"
     "                      or the simulator where no NVIDIA driver is installed)\n"
@@ -60,6 +61,7 @@ enum {
   LEVEL,
   SEED,
   COUNT,
+  BUDGET,
   REPLAY,
   COMPILE_FOR,
   DEVICE,
@@ -88,6 +90,7 @@ static const struct option known[] = {{"cases", required_argument, NULL, CASES},
                                       {"level", required_argument, NULL, LEVEL},
                                       {"seed", required_argument, NULL, SEED},
                                       {"count", required_argument, NULL, COUNT},
+                                      {"budget", required_argument, NULL, BUDGET},
                                       {"replay", required_argument, NULL, REPLAY},
                                       {"compile-for", required_argument, NULL, COMPILE_FOR},
                                       {"device", required_argument, NULL, DEVICE},
@@ -129,6 +132,7 @@ static tilebed_status apply(tb_check_options *options, int option, const char *n
   case LEVEL: return set_level(settings, value);
   case SEED: return tb_parse_count("--seed", value, 0, UINT64_MAX, &settings->seed);
   case COUNT: return tb_parse_count("--count", value, 1, INT32_MAX, &settings->count);
+  case BUDGET: return tb_parse_count("--budget", value, 0, 1000000, (uint64_t *)&settings->budget);
   case REPLAY: return copy_value("--replay", value, settings->replay, sizeof settings->replay);
   case COMPILE_FOR: return tb_parse_arch("--compile-for", value, &settings->compile_for);
   case DEVICE: return copy_value("--device", value, settings->device, sizeof settings->device);
@@ -171,7 +175,8 @@ static tilebed_status complete(tb_check_options *options) {
 }
 
 bool tb_read_check_options(int argc, char **argv, tb_check_options *options, int *exit_status) {
-  *options = (tb_check_options){.settings = {.level = TB_GATE, .seed = 1}, .selection.main_by_default = true};
+  *options = (tb_check_options){.settings = {.level = TB_GATE, .seed = 1, .budget = -1},
+                                .selection.main_by_default = true};
   const int own_count = tb_count_before_dashes(argc, argv);
   for (int option, row = 0; (option = getopt_long(own_count, argv, "h", known, &row)) != -1;) {
     if (option == 'h') fputs(help, stdout);

@@ -79,7 +79,7 @@ static void show_progress(run_state *state) {
     if (outcome->profile.problems) announce(state, &outcome->profile);
     ran += outcome->ran;
     failed += outcome->failed;
-    planned += outcome->profile.problems;
+    planned += outcome->profile.problems + outcome->profile.ladder.steps - outcome->out_of_time;
   }
   if (finished(state) < state->run->subject_count)
     tb_progress_show(&state->progress, finished(state), state->run->subject_count, ran, planned, failed);

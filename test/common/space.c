@@ -62,6 +62,9 @@ static tilebed_status open_on_host(tb_space *space, int64_t count) {
     return TB_FAIL(TILEBED_OUT_OF_MEMORY, "cannot reserve %zu bytes of address space: %s",
                    reserved_bytes(space), strerror(errno));
   space->base = reserved + MARGIN;
+  /* Page faults would take most of a large problem's time. */
+  if (count == 1 && space->mapped->end - space->mapped->begin > MARGIN)
+    madvise(space->base, (size_t)space->bytes, MADV_HUGEPAGE);
   for (; space->mapped_count < count; space->mapped_count++)
     TB_TRY(tb_space_set_writable(space, space->mapped[space->mapped_count], true));
   return TILEBED_OK;

@@ -6,6 +6,7 @@
 #include "simulator/simulator.h"
 
 #include <string.h>
+#include <unistd.h>
 
 enum {
   ALIGNMENT = 256,
@@ -67,8 +68,22 @@ tb_view tb_tensor_live(const tb_tensor *tensor, int64_t index) {
 
 /* ---- Access ---- */
 
-/* The simulator enforces a role to the byte. On the host an input that touches an unmapped page is also made
- * read-only, which catches a subject that changes it and changes it back. */
+/* Makes whole pages between a matrix's lines read-only, or writable again. */
+static tilebed_status protect_padding(const tb_tensor *tensor, bool protect) {
+  enum { MOST_LINES = 256 };
+  const lines l = lines_of(tensor, 0);
+  const int64_t page = sysconf(_SC_PAGESIZE);
+  for (int64_t line = 1; line < l.count && l.count <= MOST_LINES && tensor->count == 1; line++) {
+    const int64_t next = tensor->span.begin + l.begin + line * l.step;
+    const tb_byte_range pages = {tb_round_up(next - l.step + l.bytes, page), next / page * page};
+    if (pages.begin < pages.end) TB_TRY(tb_space_set_writable(&memory_of(tensor)->live, pages, !protect));
+  }
+  return TILEBED_OK;
+}
+
+/* The simulator enforces a role to the byte. On the host, a tensor that touches an unmapped page also has its
+ * input or its padding made read-only, which catches a subject that writes back the values that were there.
+ */
 static tilebed_status set_access(tb_tensor *tensor, bool sent) {
   const tb_space *live = &memory_of(tensor)->live;
   const tb_byte_range span = tensor->span;
@@ -76,10 +91,9 @@ static tilebed_status set_access(tb_tensor *tensor, bool sent) {
   if (tensor->is_sent == sent) return TILEBED_OK;
   tensor->is_sent = sent;
   if (gpu_of(tensor) || role == TB_FORBIDDEN || span.begin == span.end) return TILEBED_OK;
+  if (!tensor->device && (!tensor->form.edge || tensor->is_sparse)) return TILEBED_OK;
   if (!tensor->device)
-    return role == TB_INPUT && tensor->form.edge && !tensor->is_sparse
-               ? tb_space_set_writable(live, span, !sent)
-               : TILEBED_OK;
+    return role == TB_INPUT ? tb_space_set_writable(live, span, !sent) : protect_padding(tensor, sent);
   if (sent)
     return tb_simulator_expose(tensor->device, live->base + span.begin, (size_t)(span.end - span.begin),
                                role != TB_INPUT);
@@ -196,7 +210,8 @@ static void fill_guards(const tb_tensor *tensor) {
 tilebed_status tb_tensor_lay_out(tb_tensor *tensor, tb_tensor_form form) {
   tensor->form = form;
   const extent total = measure(tensor);
-  tensor->is_sparse = total.span_bytes - total.element_bytes > MOST_PADDING;
+  tensor->is_sparse =
+      !form.dense && total.span_bytes - total.element_bytes > MOST_PADDING + total.lines * LEAST_GUARD;
 
   const int64_t slack = 2 * MOST_GUARD + LEAST_GUARD + ALIGNMENT + form.offset * element_bytes(tensor);
   int64_t bytes = tb_round_up(total.span_bytes + slack, TB_SPACE_UNIT);

@@ -31,6 +31,7 @@ typedef struct {
   int64_t alignment; /* bytes, up to 256, that TB_EDGE_END must respect; 0 for none */
   int64_t offset;    /* elements by which the first then misses that, or else a 256-byte boundary */
   bool interleaved;  /* then `layout` is the one within a group, and an output is row-major */
+  bool dense;        /* all of its padding is mapped, however much there is */
 } tb_tensor_form;
 
 /* Three spaces with the same offsets. `seen` is a host copy of `live`, and needed only for a GPU. */

@@ -22,18 +22,20 @@ enum { TILEBED_SUBJECT_VERSION = 1 };
 typedef enum tilebed_limit {
   TILEBED_ONLY_ALPHA_ONE = 1 << 0,
   TILEBED_ONLY_BETA_ZERO = 1 << 1,
-  TILEBED_ONLY_PACKED = 1 << 2,         /* no padding between rows or columns */
-  TILEBED_ONLY_NONEMPTY = 1 << 3,       /* m, n and k are at least 1 */
-  TILEBED_ONLY_SMALL_OFFSETS = 1 << 4,  /* each operand spans less than 2^31 bytes */
-  TILEBED_ONLY_NORMAL = 1 << 5,         /* may flush subnormal numbers to zero */
-  TILEBED_ONLY_FINITE = 1 << 6,         /* need not propagate NaN and infinity */
-  TILEBED_NOT_REPEATABLE = 1 << 7,      /* the same call may round differently each time */
-  TILEBED_ONLY_NONZERO_ALPHA = 1 << 8,  /* may read A and B although alpha is 0 */
-  TILEBED_ONLY_POSITIVE_ZERO = 1 << 9,  /* may read C where beta is -0 */
-  TILEBED_ROUNDS_TWICE = 1 << 10,       /* may round alpha A B and beta C to D's type before it adds them */
-  TILEBED_READS_C = 1 << 11,            /* may read C although beta is 0, so C must hold finite values */
-  TILEBED_DIVIDES_BY_ALPHA = 1 << 12,   /* may compute alpha (A B + (beta / alpha) C) */
-  TILEBED_ONLY_DEFAULT_STREAM = 1 << 13 /* ignores problem->stream, and works on the default stream */
+  TILEBED_ONLY_PACKED = 1 << 2,          /* no padding between rows or columns */
+  TILEBED_ONLY_NONEMPTY = 1 << 3,        /* m, n and k are at least 1 */
+  TILEBED_ONLY_SMALL_OFFSETS = 1 << 4,   /* each operand spans less than 2^31 bytes */
+  TILEBED_ONLY_NORMAL = 1 << 5,          /* may flush subnormal numbers to zero */
+  TILEBED_ONLY_FINITE = 1 << 6,          /* need not propagate NaN and infinity */
+  TILEBED_NOT_REPEATABLE = 1 << 7,       /* the same call may round differently each time */
+  TILEBED_ONLY_NONZERO_ALPHA = 1 << 8,   /* may read A and B although alpha is 0 */
+  TILEBED_ONLY_POSITIVE_ZERO = 1 << 9,   /* may read C where beta is -0 */
+  TILEBED_ROUNDS_TWICE = 1 << 10,        /* may round alpha A B and beta C to D's type before it adds them */
+  TILEBED_READS_C = 1 << 11,             /* may read C although beta is 0, so C must hold finite values */
+  TILEBED_DIVIDES_BY_ALPHA = 1 << 12,    /* may compute alpha (A B + (beta / alpha) C) */
+  TILEBED_ONLY_DEFAULT_STREAM = 1 << 13, /* ignores problem->stream, and works on the default stream */
+  TILEBED_NOT_FORK_SAFE = 1 << 14,       /* cannot be called after fork(), as with GNU OpenMP */
+  TILEBED_NEEDS_LARGE_STACK = 1 << 15    /* cannot be called on a thread whose stack is 64 KiB */
 } tilebed_limit;
 
 typedef enum tilebed_feature {
@@ -45,7 +47,7 @@ typedef enum tilebed_feature {
   TILEBED_HAS_BIAS = 1 << 5,
   TILEBED_HAS_SCALES = 1 << 6,
   TILEBED_HAS_ACTIVATION = 1 << 7,
-  TILEBED_HAS_THREAD_SAFETY = 1 << 8 /* `run` may be called from two threads at once */
+  TILEBED_HAS_THREAD_SAFETY = 1 << 8 /* `run` may be called from many threads at once */
 } tilebed_feature;
 
 typedef struct tilebed_subject {

@@ -41,23 +41,37 @@ static void keep(tb_outcome *outcome, int64_t index, const tb_problem *problem, 
   outcome->failures[outcome->failure_count++] = failure;
 }
 
+static double products_of(tb_size size) { return (double)size.m * (double)size.n * (double)size.k; }
+
+static void note_size(tb_examination *examination, const tb_problem *problem, double seconds) {
+  tb_outcome *outcome = examination->outcome;
+  const tb_size size = {problem->m, problem->n, problem->k};
+  if (problem->alpha == 0) return;
+  outcome->longest_side = TB_MAX(TB_MAX(outcome->longest_side, size.m), TB_MAX(size.n, size.k));
+  if (products_of(size) <= products_of(outcome->largest)) return;
+  outcome->largest = size;
+  examination->largest_seconds = seconds / (double)((1 + problem->repeats + problem->warm_ups) *
+                                                    TB_MAX(problem->count, 1) * (1 + problem->contended));
+}
+
 /* Runs one problem, and says whether the sweep goes on. */
 static tilebed_status run_problem(tb_examination *examination, tb_worker *worker, int64_t index,
-                                  bool *go_on) {
+                                  const tb_problem *problem, bool *go_on) {
   const double started = tb_seconds();
   const bool restarts = worker->process == 0;
-  tb_problem problem;
   tb_verdict verdict;
-  TB_TRY(tb_worker_problem(worker, index, &problem));
-  if (tb_worker_run(worker, &problem, &verdict) != TILEBED_OK) {
+  if (tb_worker_run(worker, problem, &verdict) != TILEBED_OK) {
     char text[TB_PROBLEM_TEXT_BYTES];
-    tb_problem_format(&problem, text);
+    tb_problem_format(problem, text);
     return TB_FAIL(TILEBED_DEVICE_ERROR, "the testbed could not run %s: %s", text, tilebed_last_error());
   }
 
   pthread_mutex_lock(examination->lock);
   ++examination->outcome->ran;
-  if (verdict.check != TB_PASSED) keep(examination->outcome, index, &problem, &verdict);
+  if (verdict.check != TB_PASSED)
+    keep(examination->outcome, index, problem, &verdict);
+  else
+    note_size(examination, problem, worker->seconds);
   if (restarts || worker->process == 0) examination->lost_seconds += tb_seconds() - started;
   /* Cases come by the hundred and share their faults, so one failure each is enough. */
   examination->stopped |= examination->lost_seconds > LOST_SECONDS ||
@@ -75,8 +89,46 @@ static tilebed_status sweep(tb_examination *examination, tb_worker *worker) {
     examination->next_index += TB_SWEEP_RUN;
     go_on = first < problems && !examination->stopped;
     pthread_mutex_unlock(examination->lock);
-    for (int64_t index = first; go_on && index < TB_MIN(first + TB_SWEEP_RUN, problems); ++index)
-      TB_TRY(run_problem(examination, worker, index, &go_on));
+    for (int64_t index = first; go_on && index < TB_MIN(first + TB_SWEEP_RUN, problems); ++index) {
+      tb_problem problem;
+      TB_TRY(tb_worker_problem(worker, index, &problem));
+      TB_TRY(run_problem(examination, worker, index, &problem, &go_on));
+    }
+  }
+  return TILEBED_OK;
+}
+
+static double budget_of(const tb_worker *worker) {
+  const tb_settings *settings = worker->settings;
+  const double at_gate = worker->profile.device.simulated ? 3 : worker->profile.device.arch ? 5 : 11;
+  return settings->budget >= 0        ? (double)settings->budget
+         : settings->level == TB_FULL ? 6 * at_gate
+                                      : at_gate;
+}
+
+/* Climbs the ladder until a problem fails, or the next would overrun the budget at the subject's measured
+ * speed. The problems that ran are always the first so many, so --count repeats the run exactly. The required
+ * ones get several budgets, so that a verdict on them does not depend on the machine. */
+static tilebed_status climb(tb_examination *examination, tb_worker *worker) {
+  enum { BUDGETS_FOR_REQUIRED = 8 };
+  tb_outcome *outcome = examination->outcome;
+  const int64_t first = worker->profile.problems;
+  const tb_ladder ladder = worker->profile.ladder;
+  double spent = 0;
+  bool go_on = true;
+  for (int64_t step = 0; step < ladder.steps && go_on && !outcome->failed; step++) {
+    tb_problem problem;
+    TB_TRY(tb_worker_problem(worker, first + step, &problem));
+    const double expected = examination->largest_seconds * tb_problem_flops(&problem) / 2 /
+                            TB_MAX(products_of(outcome->largest), 1);
+    const bool required = step < ladder.required && worker->settings->budget < 0;
+    if (spent + (problem.alpha == 0 ? 0 : expected) >=
+        budget_of(worker) * (required ? BUDGETS_FOR_REQUIRED : 1)) {
+      outcome->out_of_time = ladder.steps - step;
+      break;
+    }
+    TB_TRY(run_problem(examination, worker, first + step, &problem, &go_on));
+    spent += worker->seconds;
   }
   return TILEBED_OK;
 }
@@ -99,7 +151,8 @@ static tilebed_status take_part(tb_examination *examination, tb_worker *worker) 
   TB_TRY(status);
   if (worker->settings->origin == TB_FROM_CASES && compile(examination, worker) != TILEBED_OK)
     return TILEBED_COMPILE_ERROR;
-  return sweep(examination, worker);
+  TB_TRY(sweep(examination, worker));
+  return climb(examination, worker);
 }
 
 static void explain_failures(tb_outcome *outcome, tb_worker *worker) {

@@ -14,6 +14,7 @@ typedef struct {
   int examiners;         /* those who have yet to finish */
 
   double started, lost_seconds;
+  double largest_seconds; /* that the outcome's largest problem took */
   int64_t next_index;
   bool stopped;
 } tb_examination;

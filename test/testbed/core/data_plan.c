@@ -194,6 +194,9 @@ static void plan_whole_numbers(planner *p, tb_precision precision) {
   plan->exact = plan->exact_sums && largest_sum(p) <= room && !quotient_rounds(p);
   if (kind == TB_DATA_SCALED && !p->a->integer) spread_exponents(p);
   if (kind == TB_DATA_SUBNORMAL && !p->a->integer) sink_exponents(p);
+  /* Some processors take a hundred times as long over a subnormal product, so a large problem has few. */
+  if (kind == TB_DATA_SUBNORMAL && p->problem->periodic)
+    plan->period = TB_MAX(plan->period, TB_MIN(p->problem->k / 8, 32));
 }
 
 static planner planner_for(const tb_subject *subject, const tb_problem *problem) {

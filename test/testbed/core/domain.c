@@ -29,6 +29,8 @@ static const flag limits[] = {{"ONLY_ALPHA_ONE", "alpha = 1"},
                               {"READS_C", "may read C at beta = 0"},
                               {"DIVIDES_BY_ALPHA", "may round beta / alpha"},
                               {"ONLY_DEFAULT_STREAM", "default stream"},
+                              {"NOT_FORK_SAFE", "not after fork"},
+                              {"NEEDS_LARGE_STACK", "on a large stack"},
                               {0}};
 static const flag features[] = {{"HAS_SEPARATE_C", "separate C"},
                                 {"HAS_STRIDED", "strided batches"},

@@ -48,20 +48,47 @@ static tb_storage storage_for(const tb_problem *problem, tb_operand operand, tb_
   return s;
 }
 
+/* As blocks, the operand that shares D's lines lies before D in each of them, and the other lies above D. */
+static tb_matrix place_block(const tb_problem *problem, tb_operand operand) {
+  const tb_operand beside = problem->d_layout == TILEBED_ROW_MAJOR ? TB_A : TB_B;
+  const tb_size size = tb_product_size(problem, 0);
+  const tb_storage d = storage_for(problem, TB_D, size), side = storage_for(problem, beside, size),
+                   top = storage_for(problem, beside == TB_A ? TB_B : TB_A, size);
+  const int64_t unit = TB_MAX(problem->place[TB_D].align / tb_type_bytes(d.type), 1);
+  const int64_t column = tb_round_up(side.length, unit), line = TB_MAX(top.lines, side.lines - d.lines);
+  const int64_t ld = column + tb_round_up(TB_MAX(top.length, d.length), unit) + problem->place[TB_D].pad;
+  const int64_t start = operand == TB_D     ? line * ld + column
+                        : operand == beside ? (line + d.lines - side.lines) * ld
+                                            : column;
+  return (tb_matrix){.ld = ld, .start = start};
+}
+
+int64_t tb_block_start(const tb_problem *problem, tb_operand operand) {
+  operand = tb_owner_of(problem, operand);
+  return problem->relation == TB_BLOCKS && operand != TB_C ? place_block(problem, operand).start : 0;
+}
+
 tb_storage tb_storage_of(const tb_problem *problem, tb_operand operand) {
-  return storage_for(problem, operand, tb_product_size(problem, 0));
+  tb_storage s = storage_for(problem, operand, tb_product_size(problem, 0));
+  if (problem->relation == TB_BLOCKS && tb_owner_of(problem, operand) != TB_C) {
+    const int64_t ld = place_block(problem, TB_D).ld;
+    s.span += (s.lines - 1) * (ld - s.ld);
+    s.ld = ld;
+  }
+  return s;
 }
 
 /* Behind pointers the odd-numbered matrices come first in memory, so that no stride describes them. */
 void tb_place_matrices(const tb_problem *problem, tb_operand operand, tb_matrix *matrices) {
   const tb_storage largest = tb_storage_of(problem, operand);
   const int64_t count = largest.count, odd = count / 2;
-  int64_t start = 0;
+  int64_t start = tb_block_start(problem, operand);
   for (int64_t slot = 0; slot < count; slot++) {
     const int64_t shuffled = slot < odd ? 2 * slot + 1 : 2 * (slot - odd);
     const int64_t index = problem->batching == TILEBED_STRIDED ? slot : shuffled;
     const tb_storage own = storage_for(problem, operand, tb_product_size(problem, index));
-    const tb_storage room = problem->own_sizes ? largest : own; /* an array has one leading dimension */
+    const tb_storage room =
+        problem->own_sizes || problem->relation ? largest : own; /* one leading dimension */
     matrices[index] = (tb_matrix){own.rows, own.columns, room.ld, start};
     start += room.batch_stride;
   }

@@ -26,8 +26,15 @@ typedef struct {
 /* The operand whose memory this one uses: D for a C in place, A where B is A, and otherwise itself. */
 tb_operand tb_owner_of(const tb_problem *problem, tb_operand operand);
 tb_storage tb_storage_of(const tb_problem *problem, tb_operand operand);
+/* Where the operands are blocks of one matrix, how many elements into it this one starts; otherwise 0. */
+int64_t tb_block_start(const tb_problem *problem, tb_operand operand);
 /* Fills in the operand's `count` matrices. */
 void tb_place_matrices(const tb_problem *problem, tb_operand operand, tb_matrix *matrices);
+
+/* How much of m or n the data and the reference cover: all of it, or one period. */
+static inline int64_t tb_corner(const tb_problem *problem, int64_t size) {
+  return problem->periodic ? TB_MIN(size, TB_PERIOD) : size;
+}
 
 /* 0, 1 or 2 as m, n or k runs along the operand's contiguous dimension, or along its strided one. */
 int tb_contiguous_axis(const tb_problem *problem, tb_operand operand);

@@ -36,8 +36,10 @@ static tilebed_status check_scale(const tb_problem *problem) {
   const double m = (double)problem->m + 1, n = (double)problem->n + 1, k = (double)problem->k + 1;
   const double count = (double)TB_MAX(problem->count, 1), elements = count * (m * k + k * n + m * n);
   TB_REQUIRE(elements <= 0x1p35 && count <= 0x1p24, "the problem has over 2^35 elements or 2^24 products");
-  TB_REQUIRE(problem->projected || (elements <= 0x1p27 && count * m * n * k <= 0x1p38),
-             "the host checks up to 2^27 elements and 2^38 products; add projected=1");
+  TB_REQUIRE(problem->projected ||
+                 (problem->periodic ? elements <= 0x1p30 : elements <= 0x1p27 && count * m * n * k <= 0x1p38),
+             "the host checks up to 2^27 elements and 2^38 products, or with periodic=1 2^30 elements; add "
+             "projected=1");
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
     const tb_placement place = problem->place[operand];
     TB_REQUIRE(place.align <= 256 && (place.align & (place.align - 1)) == 0 && place.offset <= 256,
@@ -47,8 +49,9 @@ static tilebed_status check_scale(const tb_problem *problem) {
                    tb_storage_of(problem, operand).span <= INT64_C(1) << 38,
                "%c spans more than 2^38 elements", 'a' + operand);
   }
-  TB_REQUIRE(problem->vector_offset <= 256 && problem->split_k <= 1024 && problem->repeats <= 1000000,
-             "vector_offset is at most 256, split_k 1024 and repeats 1000000");
+  TB_REQUIRE(problem->vector_offset <= 256 && problem->split_k <= 1024 && problem->repeats <= 1000000 &&
+                 problem->warm_ups <= 1000000 && problem->contended <= 256,
+             "vector_offset and contended are at most 256, split_k 1024, and repeats and warm_ups 1000000");
   return TILEBED_OK;
 }
 
@@ -68,6 +71,40 @@ static tilebed_status check_arrangement(const tb_problem *problem) {
              "b_is_a needs one type and one shape in memory, integer or uniform data, and no groups");
   TB_REQUIRE(strided || !problem->batching || !(problem->split_k || problem->stream_k || problem->projected),
              "split_k, stream_k and projected are for single and strided problems");
+  return TILEBED_OK;
+}
+
+/* What only a plain GEMM in the guarded harness can have. */
+static tilebed_status check_circumstances(const tb_subject *subject, const tb_problem *problem) {
+  const bool plain = problem->op == TB_PLAIN_GEMM && !problem->interleaved && !problem->projected;
+  const bool single = plain && !problem->batching && problem->m && problem->n && problem->k;
+  const bool whole = problem->data == TB_DATA_INTEGERS;
+  TB_REQUIRE(!problem->periodic ||
+                 (plain && !problem->b_is_a && !problem->epilogue && problem->relation != TB_SAME_START),
+             "periodic needs a plain GEMM without b_is_a, same_start or an epilogue");
+  TB_REQUIRE(single || !(problem->relation || problem->warm_ups || problem->history || problem->caller),
+             "relation, warm_ups, history and caller need a single plain GEMM that is not empty");
+  TB_REQUIRE(!problem->caller || !(problem->contended || problem->graph || problem->relation),
+             "caller does not go with contended, graph or relation");
+  TB_REQUIRE(problem->caller != TB_CALLER_ROUNDS_UP || (whole && tb_plan_data(subject, problem).exact),
+             "caller=rounds_up needs exact integer data");
+  const int64_t padding = problem->place[TB_A].pad + problem->place[TB_D].pad;
+  TB_REQUIRE(!problem->caller || (double)padding * (double)(problem->m + problem->n + problem->k) <= 0x1p21,
+             "caller does not go with huge padding");
+  if (!problem->relation) return TILEBED_OK;
+  const tb_types types = problem->types;
+  const int64_t elements = (problem->m + problem->n) * problem->k + problem->m * problem->n;
+  TB_REQUIRE(!problem->b_is_a && types.a == types.b, "a relation needs one input type, and no b_is_a");
+  if (problem->relation == TB_BLOCKS)
+    TB_REQUIRE(types.d == types.a &&
+                   (double)tb_block_start(problem, TB_D) + (double)tb_storage_of(problem, TB_D).span <=
+                       4 * (double)elements + 0x1p20,
+               "blocks need one type throughout, and a matrix that is not mostly padding");
+  else
+    TB_REQUIRE((whole || problem->data == TB_DATA_UNIFORM) && tb_plan_data(subject, problem).period == 1 &&
+                   tb_storage_of(problem, TB_A).span + tb_storage_of(problem, TB_B).span <=
+                       4 * elements + (1 << 20),
+               "same_start needs dense integer or uniform data, and operands that are not mostly padding");
   return TILEBED_OK;
 }
 
@@ -157,7 +194,14 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_problem *
       {problem->bias, features & TILEBED_HAS_BIAS, "a bias"},
       {problem->scale_a || problem->scale_b, features & TILEBED_HAS_SCALES, "scales"},
       {problem->activation, features & TILEBED_HAS_ACTIVATION, "an activation"},
-      {problem->contended, features & TILEBED_HAS_THREAD_SAFETY, "two threads"},
+      {problem->contended, features & TILEBED_HAS_THREAD_SAFETY, "several threads"},
+      {problem->caller == TB_CALLER_FORKED, !subject->device && !(limits & TILEBED_NOT_FORK_SAFE),
+       "calls after fork"},
+      {problem->caller == TB_CALLER_SMALL_STACK, !subject->device && !(limits & TILEBED_NEEDS_LARGE_STACK),
+       "a small stack"},
+      {problem->caller == TB_CALLER_ROUNDS_UP || problem->caller == TB_CALLER_NEIGHBOUR, !subject->device,
+       "this caller on a device"},
+      {problem->caller == TB_CALLER_BUSY_STREAM, on_gpu, "a busy stream without a GPU"},
       {problem->tiling, subject->is_dispatcher && problem->op == TB_PLAIN_GEMM, "a tiling"},
       {problem->split_k || problem->stream_k, tb_may_split_k(subject, problem), "splits of k"},
       {problem->workspace, subject->handle && tb_op_of(problem)->takes_workspace, "a workspace"},
@@ -188,6 +232,7 @@ tilebed_status tb_problem_check(const tb_subject *subject, const tb_problem *pro
     TB_TRY(check_arrangement(&own));
     TB_TRY(check_epilogue(&own));
     TB_TRY(check_domain(subject, &own));
+    TB_TRY(check_circumstances(subject, &own));
   }
   TB_REQUIRE(
       !problem->epilogue || tb_suits_epilogue(subject, problem),

@@ -42,6 +42,40 @@ typedef struct {
   tb_spacing spacing; /* of a batch: one after another, all the same one, or side by side in each line */
 } tb_placement;
 
+/* How the operands share memory, besides b_is_a. */
+typedef enum {
+  TB_UNRELATED,
+  TB_BLOCKS,    /* A, B and D are disjoint blocks of one matrix, as in the update of an LU factorisation */
+  TB_SAME_START /* B starts at A's address, but has its own shape and leading dimension */
+} tb_relation;
+
+/* How the warm-up calls differ from the checked one. They always have the same pointers and sizes. */
+typedef enum {
+  TB_SAME_CALL,
+  TB_OTHER_A, /* in a few elements of A */
+  TB_OTHER_B,
+  TB_OTHER_C,
+  TB_OTHER_SCALARS,
+  TB_OTHER_STRIDES, /* they take A and B to be packed */
+  TB_OTHER_LAYOUTS  /* they take a square A or B to be transposed */
+} tb_history;
+
+/* The state that the subject's caller is in. */
+typedef enum {
+  TB_PLAIN_CALLER,
+  TB_CALLER_ROUNDS_UP, /* it rounds upward and flushes subnormals, and must still do so afterwards */
+  TB_CALLER_FORKED,    /* it is the child of a process that has called the subject */
+  TB_CALLER_SMALL_STACK,
+  TB_CALLER_LONG_LIVED, /* it makes many calls, and cannot afford a leak */
+  TB_CALLER_NEIGHBOUR,  /* it has another thread that writes to D's padding */
+  TB_CALLER_BUSY_STREAM /* its stream writes the inputs just before the call, and reads D just after */
+} tb_caller;
+
+/* In a periodic problem, rows of A, columns of B and both of C repeat after this many. So D repeats too, and
+ * the reference computes only its corner. A prime, so that no wrong tile index or wrapped offset meets the
+ * same data. */
+enum { TB_PERIOD = 127 };
+
 /* Which sizes differ among the products of a pointer array. */
 enum { TB_OWN_M = 1, TB_OWN_N = 2, TB_OWN_K = 4 };
 
@@ -60,6 +94,8 @@ typedef struct {
   tb_edge edge;    /* which end of each buffer touches an unmapped page */
   bool separate_c; /* otherwise C is D */
   bool b_is_a;     /* B is A, or in the other layout A's transpose, in the same memory */
+
+  tb_relation relation;
 
   tilebed_batching batching;
   int64_t count; /* 0 for TILEBED_SINGLE */
@@ -85,11 +121,15 @@ typedef struct {
   bool stream_k;
   bool workspace; /* the caller's, poisoned and guarded */
 
-  int64_t repeats; /* further runs, which must give the same bits */
-  bool primed;     /* an unchecked run on other data at the same addresses comes first */
-  bool contended;  /* a second thread runs a like problem meanwhile */
-  bool graph;      /* the call is captured on a stream of its own, and the graph is launched */
-  bool projected;  /* too large for the host: filled and verified on the device, as in projection.h */
+  int64_t repeats;  /* further runs, which must give the same bits */
+  bool primed;      /* an unchecked run on other data at the same addresses comes first */
+  int64_t warm_ups; /* unchecked calls that come first, back to back */
+  tb_history history;
+  tb_caller caller;
+  int64_t contended; /* other threads that run similar problems meanwhile */
+  bool graph;        /* the call is captured on a stream of its own, and the graph is launched */
+  bool periodic;     /* see TB_PERIOD */
+  bool projected;    /* filled and verified where it lies, with no guards: see harness/projection.h */
 } tb_problem;
 
 /* `combination` is the number of a bit in tilebed_subject.layouts. */

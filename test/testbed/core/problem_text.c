@@ -16,6 +16,10 @@ static const char *const data_words[] = {"integers", "ones",     "sparse", "wide
                                          "uniform",  "positive", "spread", NULL};
 _Static_assert(TB_COUNT(data_words) == TB_DATA_KINDS + 1, "each kind of data has a word");
 static const char *const edge_words[] = {"none", "end", "start", NULL};
+static const char *const relation_words[] = {"none", "blocks", "same_start", NULL};
+static const char *const history_words[] = {"same", "a", "b", "c", "scalars", "strides", "layouts", NULL};
+static const char *const caller_words[] = {"plain",      "rounds_up", "forked",      "small_stack",
+                                           "long_lived", "neighbour", "busy_stream", NULL};
 static const char *const flag_words[] = {"0", "1", NULL};
 const char *const tb_spacing_names[] = {"apart", "shared", "interleaved", NULL};
 const char *const tb_axis_names[] = {"none", "tensor", "row", "column", NULL};
@@ -44,6 +48,7 @@ static const tb_field fields[] = {
     TB_FIELD(edge, CHOICE, "when buffers touch unmapped pages", .words = edge_words),
     TB_FIELD(separate_c, FLAG, .condition = "when C is not D"),
     TB_FIELD(b_is_a, FLAG, .condition = "when B is A's memory"),
+    TB_FIELD(relation, CHOICE, "when the operands lie in one matrix", .words = relation_words),
     TB_FIELD(device_scalars, FLAG, .condition = "with scalars on the device"),
     TB_FIELD(scale_a, CHOICE, "with a scale on A", .words = tb_axis_names),
     TB_FIELD(scale_b, CHOICE, "with a scale on B", .words = tb_axis_names),
@@ -59,8 +64,12 @@ static const tb_field fields[] = {
     TB_FIELD(workspace, FLAG, .condition = "with the caller's workspace"),
     TB_FIELD(repeats, WHOLE, .condition = "when the call is repeated"),
     TB_FIELD(primed, FLAG, .condition = "after an earlier call on the same addresses"),
-    TB_FIELD(contended, FLAG, .condition = "with two threads at once"),
+    TB_FIELD(warm_ups, WHOLE, .condition = "after earlier calls with the same pointers"),
+    TB_FIELD(history, CHOICE, "when those calls differed", .words = history_words),
+    TB_FIELD(caller, CHOICE, .words = caller_words),
+    TB_FIELD(contended, WHOLE, .condition = "with several threads at once"),
     TB_FIELD(graph, FLAG, .condition = "in a graph"),
+    TB_FIELD(periodic, FLAG, .condition = NULL),
     TB_FIELD(projected, FLAG, .condition = NULL),
     TB_FIELD(seed, WHOLE, .condition = NULL),
 };

@@ -11,6 +11,7 @@ const char *tb_check_name(tb_check check) {
       [TB_CHECK_CRASH] = "crash",
       [TB_CHECK_HANG] = "hang",
       [TB_CHECK_GUARD] = "guard",
+      [TB_CHECK_NEIGHBOUR] = "neighbour",
       [TB_CHECK_INPUT] = "input",
       [TB_CHECK_UNWRITTEN] = "unwritten",
       [TB_CHECK_POISON] = "poison",
@@ -20,6 +21,7 @@ const char *tb_check_name(tb_check check) {
       [TB_CHECK_RMS] = "rms",
       [TB_CHECK_REPEAT] = "repeat",
       [TB_CHECK_ENVIRONMENT] = "environment",
+      [TB_CHECK_LEAK] = "leak",
       [TB_CHECK_PROJECTION] = "projection",
       [TB_CHECK_REFERENCES] = "references",
   };
@@ -58,7 +60,8 @@ void tb_wrong_add(tb_wrong_elements *wrong, int64_t row, int64_t column) {
     wrong->row = wrong->first_row = row;
     wrong->column = wrong->first_column = column;
   }
-  wrong->last_row = row;
+  if (row < wrong->first_row) wrong->first_row = row;
+  if (row > wrong->last_row) wrong->last_row = row;
   if (column < wrong->first_column) wrong->first_column = column;
   if (column > wrong->last_column) wrong->last_column = column;
   wrong->map[row / wrong->cell_rows][column / wrong->cell_columns] = true;

@@ -11,6 +11,7 @@ typedef enum {
   TB_CHECK_CRASH,       /* these two are found by whoever watches the process */
   TB_CHECK_HANG,        /*   that runs the problem */
   TB_CHECK_GUARD,       /* padding, or memory around D or the workspace, was written */
+  TB_CHECK_NEIGHBOUR,   /* another thread's write to D's padding was lost */
   TB_CHECK_INPUT,       /* an input was written */
   TB_CHECK_UNWRITTEN,   /* an element of D still holds what it held before */
   TB_CHECK_POISON,      /* a NaN or infinity came from memory that must not be read */
@@ -19,7 +20,8 @@ typedef enum {
   TB_CHECK_BOUND,       /* an element is outside its worst-case error bound */
   TB_CHECK_RMS,         /* the errors together are too large for the accumulator's precision */
   TB_CHECK_REPEAT,      /* the same call gave different bits */
-  TB_CHECK_ENVIRONMENT, /* the call changed the thread's rounding or flushing mode */
+  TB_CHECK_ENVIRONMENT, /* the call changed the thread's floating-point state */
+  TB_CHECK_LEAK,        /* every call leaves more memory or more files in use */
   TB_CHECK_PROJECTION,  /* D x differs from A (B x) */
   TB_CHECK_REFERENCES,  /* the device's reference disagrees with the host's: suspect the machine */
   TB_CHECKS
@@ -53,7 +55,6 @@ void tb_verdict_fail(tb_verdict *verdict, tb_check check, const char *format, ..
 /* Records that the subject, or the wait for it, returned a failing status. */
 void tb_verdict_fail_call(tb_verdict *verdict, tilebed_status status);
 
-/* Elements are added row by row. */
 void tb_wrong_begin(tb_wrong_elements *wrong, int64_t batch, int64_t m, int64_t n);
 void tb_wrong_add(tb_wrong_elements *wrong, int64_t row, int64_t column);
 

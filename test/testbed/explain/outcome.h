@@ -2,6 +2,7 @@
 #ifndef TB_TESTBED_EXPLAIN_OUTCOME_H
 #define TB_TESTBED_EXPLAIN_OUTCOME_H
 
+#include "testbed/core/geometry.h"
 #include "testbed/explain/traits.h"
 
 enum { TB_FAILURES_KEPT = 12, TB_PATTERN_BYTES = 768 };
@@ -35,6 +36,9 @@ typedef struct {
   char *reason; /* for a skip, or for a failure that is no one problem's; allocated */
 
   int64_t ran, failed;
+  int64_t out_of_time; /* large problems that the time budget left out */
+  tb_size largest;     /* by m n k, of the problems that ran */
+  int64_t longest_side;
   struct {
     int64_t problems;
     tb_traits common_traits;

@@ -130,6 +130,12 @@ static const trait simplifying[] = {
     {"when B's leading dimension is rounded up", unalign, FIELD(place[TB_B]), 0},
     {"when C's leading dimension is rounded up", unalign, FIELD(place[TB_C]), 0},
     {"when D's leading dimension is rounded up", unalign, FIELD(place[TB_D]), 0},
+    {"when the caller rounds upward", flip, FIELD(caller), TB_CALLER_ROUNDS_UP},
+    {"after fork", flip, FIELD(caller), TB_CALLER_FORKED},
+    {"on a small stack", flip, FIELD(caller), TB_CALLER_SMALL_STACK},
+    {"over many calls", flip, FIELD(caller), TB_CALLER_LONG_LIVED},
+    {"while another thread writes to D's padding", flip, FIELD(caller), TB_CALLER_NEIGHBOUR},
+    {"when other work on its stream comes just before and after", flip, FIELD(caller), TB_CALLER_BUSY_STREAM},
     {"in a batch", unbatch, FIELD(batching), 0},
 };
 

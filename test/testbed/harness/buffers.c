@@ -4,7 +4,6 @@
 #include "testbed/core/geometry.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 
 void tb_buffers_open(tb_buffers *buffers, const tb_subject *subject, tb_part part) {
@@ -17,10 +16,21 @@ void tb_buffers_close(tb_buffers *buffers) {
   free(buffers->values.data);
 }
 
+int tb_holder_of(const tb_problem *problem, tb_operand operand) {
+  if (problem->relation && operand <= TB_B) return problem->relation == TB_BLOCKS ? TB_D : TB_A;
+  return (int)tb_owner_of(problem, operand);
+}
+
 static tb_view operand_view(const tb_buffers *buffers, tb_operand operand, int64_t product,
                             tb_view (*view_of)(const tb_tensor *, int64_t)) {
   const tb_problem *problem = &buffers->problem;
-  const tb_view view = view_of(&buffers->tensors[tb_owner_of(problem, operand)], product);
+  const tb_tensor *tensor = &buffers->tensors[tb_holder_of(problem, operand)];
+  const tb_view view = view_of(tensor, product);
+  if (problem->relation && operand <= TB_B) {
+    const tb_storage s = tb_storage_of(problem, operand);
+    const int64_t offset = tb_block_start(problem, operand) - tb_tensor_matrix(tensor, 0).start;
+    return tb_matrix_view((char *)view.data + offset * tb_type_bytes(s.type), s.type, s.layout, s.ld);
+  }
   return operand == TB_B && problem->b_is_a && problem->b_layout != problem->a_layout ? tb_transposed(view)
                                                                                       : view;
 }
@@ -35,23 +45,29 @@ tb_view tb_buffers_live(const tb_buffers *buffers, tb_operand operand, int64_t p
 
 /* ---- Arranging ---- */
 
-static bool is_read(const tb_buffers *buffers, tb_operand operand) {
+bool tb_is_read(const tb_buffers *buffers, tb_operand operand) {
   if (operand != TB_C) return operand != TB_D && tb_has_alpha(&buffers->problem);
   return tb_has_beta(&buffers->problem) || buffers->subject->declared.limits & TILEBED_READS_C;
 }
 
 static tilebed_status arrange_operand(tb_buffers *buffers, tb_operand operand) {
   const tb_problem *problem = &buffers->problem;
-  const tb_storage storage = tb_storage_of(problem, operand);
-  const tb_role input = is_read(buffers, operand) ? TB_INPUT : TB_FORBIDDEN;
+  tb_storage storage = tb_storage_of(problem, operand);
+  const tb_role input = tb_is_read(buffers, operand) ? TB_INPUT : TB_FORBIDDEN;
   tb_matrix *matrices;
   TB_TRY(tb_tensor_begin(&buffers->tensors[operand], storage.count, &matrices));
   tb_place_matrices(problem, operand, matrices);
+  if (operand == TB_A && problem->relation == TB_SAME_START) { /* one run of values that holds both A and B */
+    const int64_t length = TB_MAX(storage.span, tb_storage_of(problem, TB_B).span);
+    storage.layout = TILEBED_ROW_MAJOR;
+    matrices[0] = (tb_matrix){1, length, length, 0};
+  }
   buffers->used[operand] = true;
   return tb_tensor_lay_out(&buffers->tensors[operand],
                            (tb_tensor_form){storage.type, storage.layout, operand == TB_D ? TB_OUTPUT : input,
                                             problem->edge, problem->place[operand].align,
-                                            problem->place[operand].offset, problem->interleaved});
+                                            problem->place[operand].offset, problem->interleaved,
+                                            problem->relation == TB_BLOCKS});
 }
 
 /* A tensor of `count` rows, each a matrix of its own, that start `stride` elements apart. */
@@ -177,13 +193,14 @@ tilebed_status tb_buffers_arrange(tb_buffers *buffers, const tb_problem *given) 
   buffers->plan = tb_plan_data(buffers->subject, problem);
   for (int i = 0; i < TB_TENSORS; i++) buffers->used[i] = false;
 
-  /* The middle matrix is kept as the second product's A, where only the references see it. */
+  /* An intermediate is kept as the main part's A, where only the references see it. */
   void *data[TB_OPERANDS] = {0};
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++)
-    if (operand == TB_A || tb_is_given(problem, buffers->part, operand))
+    if (tb_holder_of(problem, operand) == (int)operand &&
+        (operand == TB_A || tb_is_given(problem, buffers->part, operand)))
       TB_TRY(arrange_operand(buffers, operand));
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++)
-    if (buffers->used[tb_owner_of(problem, operand)])
+    if (buffers->used[tb_holder_of(problem, operand)])
       data[operand] = tb_buffers_live(buffers, operand, 0).data;
   buffers->args = tb_bare_arguments(problem, tb_forced_kernel(buffers->subject), data);
 
@@ -197,67 +214,6 @@ tilebed_status tb_buffers_arrange(tb_buffers *buffers, const tb_problem *given) 
   if (problem->batching == TILEBED_ARRAY) TB_TRY(arrange_pointers(buffers));
   if (problem->batching == TILEBED_GROUPED) TB_TRY(arrange_groups(buffers));
   return problem->epilogue ? arrange_epilogue(buffers) : TILEBED_OK;
-}
-
-/* ---- Filling ---- */
-
-/* The library rounds a tf32 input to nearest, so each finite one is moved up or down by less than half a unit
- * in its last place, and a NaN gets a payload that truncating or carrying would turn into a number. Other
- * subjects get values that tf32 holds exactly, and so may round, truncate or keep every bit. */
-static void perturb_low_bits(tb_view view, int64_t rows, int64_t columns, tb_random *random) {
-  const uint32_t infinity = 0x7f800000, under_half = 0xfff;
-  for (int64_t i = 0; i < rows; i++)
-    for (int64_t j = 0; j < columns; j++) {
-      uint32_t *bits = (uint32_t *)view.data + i * view.row_stride + j * view.column_stride;
-      const uint32_t magnitude = *bits & INT32_MAX, lot = (uint32_t)tb_random_bits(random);
-      if (magnitude > infinity) *bits = lot >> 31 ? infinity + 1 : INT32_MAX;
-      if (magnitude < infinity)
-        *bits = magnitude && lot >> 31 ? *bits - (lot & under_half) : *bits + (lot & under_half);
-    }
-}
-
-/* What must not be read keeps the guards' NaN, except that every other problem makes it infinite, to get past
- * a subject that tests for NaN. One that takes only finite values gets a large one. */
-static bool choose_poison(const tb_buffers *buffers, tilebed_type type, double *poison) {
-  const bool only_finite = buffers->subject->declared.limits & TILEBED_ONLY_FINITE;
-  *poison = only_finite ? tb_format_of(type)->highest : INFINITY;
-  return !tb_format_of(type)->integer && (only_finite || buffers->problem.seed % 2);
-}
-
-static tilebed_status fill_matrix(tb_buffers *buffers, int which, int64_t index, tb_random *random) {
-  const tb_problem *problem = &buffers->problem;
-  const tb_matrix matrix = tb_tensor_matrix(&buffers->tensors[which], index);
-  const tb_view stored = tb_tensor_image(&buffers->tensors[which], index);
-  const tb_view view = which == TB_B ? tb_transposed(stored) : stored;
-  const int64_t rows = which == TB_B ? matrix.columns : matrix.rows;
-  const int64_t columns = which == TB_B ? matrix.rows : matrix.columns;
-  const tb_operand operand = which == TB_D && !problem->separate_c ? TB_C : (tb_operand)which;
-  TB_TRY(tb_reserve(&buffers->values, rows * columns, sizeof(double)));
-  double *values = buffers->values.data, poison;
-
-  if (which >= TB_OPERANDS)
-    TB_TRY(
-        tb_random_fill(random, which == TB_BIAS ? buffers->plan.bias : buffers->plan.scale, values, columns));
-  else if (is_read(buffers, operand))
-    TB_TRY(tb_make_data(problem, &buffers->plan, operand, random, rows, columns, values));
-  else if (choose_poison(buffers, view.type, &poison))
-    for (int64_t i = 0; i < rows * columns; i++) values[i] = poison;
-  else
-    return TILEBED_OK;
-  tb_write_matrix(view, rows, columns, values);
-  if (view.type == TILEBED_TF32 && buffers->subject->handle) perturb_low_bits(view, rows, columns, random);
-  return TILEBED_OK;
-}
-
-tilebed_status tb_buffers_fill(tb_buffers *buffers) {
-  for (int which = 0; which <= TB_EPILOGUE_DATA; which++) {
-    if (which == TB_A && !tb_is_given(&buffers->problem, buffers->part, TB_A)) continue;
-    tb_random random =
-        tb_random_from((uint64_t)buffers->problem.seed, which + (int)buffers->part * TB_TENSORS);
-    for (int64_t i = 0; buffers->used[which] && i < buffers->tensors[which].count; i++)
-      TB_TRY(fill_matrix(buffers, which, i, &random));
-  }
-  return TILEBED_OK;
 }
 
 /* ---- There and back ---- */

@@ -44,11 +44,16 @@ tilebed_status tb_buffers_arrange(tb_buffers *buffers, const tb_problem *given);
  * workspace. */
 tilebed_status tb_buffers_add_sizes(tb_buffers *buffers, tilebed_sizes *sizes);
 tilebed_status tb_buffers_add_workspace(tb_buffers *buffers, size_t bytes);
-/* Leaves a middle matrix alone. */
+/* Gives the tensors their data, on the host. Leaves an intermediate alone. */
 tilebed_status tb_buffers_fill(tb_buffers *buffers);
 tilebed_status tb_buffers_send(tb_buffers *buffers);
 /* Copies D to `result`, as tb_tensor_collect does, and fails the verdict if anything else was written. */
 tilebed_status tb_buffers_collect(tb_buffers *buffers, void *result, tb_verdict *verdict);
+
+/* The tensor that an operand lies in. */
+int tb_holder_of(const tb_problem *problem, tb_operand operand);
+/* Whether the subject may read an operand. One that it may not is poisoned. */
+bool tb_is_read(const tb_buffers *buffers, tb_operand operand);
 
 /* One product's matrix of an operand, as it was before the call: on the host, or in the subject's memory. */
 tb_view tb_buffers_image(const tb_buffers *buffers, tb_operand operand, int64_t product);

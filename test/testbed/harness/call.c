@@ -2,22 +2,17 @@
 
 #include "device/gpu.h"
 
-#include <sched.h>
-#include <stdio.h>
-#include <string.h>
-
 static tb_device *gpu_of(const tb_subject *subject) {
   return subject->device && !subject->device->info.simulated ? subject->device : NULL;
 }
 
-/* Tensors are sent on the default stream, for which other streams do not wait. */
-static tilebed_status await_tensors(const tb_subject *subject) {
+tilebed_status tb_await_tensors(const tb_subject *subject) {
   return gpu_of(subject) ? subject->device->calls->synchronize(subject->device, NULL) : TILEBED_OK;
 }
 
 /* Somebody else's kernel runs in the current context, and may use a stream of its own. */
 static tilebed_status call_foreign_on_gpu(const tb_subject *subject, const tb_call *call) {
-  TB_TRY(await_tensors(subject));
+  TB_TRY(tb_await_tensors(subject));
   const tb_driver *driver = tb_gpu_driver(subject->device);
   CUcontext previous = tb_gpu_enter(subject->device);
   tilebed_status status = tb_subject_run(subject, call);
@@ -75,34 +70,10 @@ static tilebed_status capture_and_launch(const tb_subject *subject, const tb_cal
 }
 
 tilebed_status tb_run_in_graph(const tb_subject *subject, const tb_call *call) {
-  TB_TRY(await_tensors(subject));
+  TB_TRY(tb_await_tensors(subject));
   return on_new_stream(subject, *call, capture_and_launch);
 }
 
-/* ---- Rivals ---- */
-
-enum { MOST_RIVAL_CALLS = 500 }; /* or a subject with an unfair lock would starve the other thread */
-
-static void *keep_calling(void *argument) {
-  tb_rival *rival = argument;
-  rival->running = true;
-  for (int calls = 0; calls < MOST_RIVAL_CALLS && rival->status == TILEBED_OK && !rival->stopping; calls++)
-    rival->status = on_new_stream(rival->subject, rival->call, tb_run_and_wait);
-  snprintf(rival->message, sizeof rival->message, "%s", tilebed_last_error());
-  return NULL;
-}
-
-tilebed_status tb_rival_start(tb_rival *rival, const tb_subject *subject, const tb_call *call) {
-  TB_TRY(await_tensors(subject));
-  *rival = (tb_rival){.subject = subject, .call = *call};
-  const int error = pthread_create(&rival->thread, NULL, keep_calling, rival);
-  if (error) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "cannot start a thread: %s", strerror(error));
-  while (!rival->running) sched_yield();
-  return TILEBED_OK;
-}
-
-tilebed_status tb_rival_stop(tb_rival *rival) {
-  rival->stopping = true;
-  pthread_join(rival->thread, NULL);
-  return rival->status == TILEBED_OK ? TILEBED_OK : TB_FAIL(rival->status, "%s", rival->message);
+tilebed_status tb_run_on_new_stream(const tb_subject *subject, const tb_call *call) {
+  return on_new_stream(subject, *call, tb_run_and_wait);
 }

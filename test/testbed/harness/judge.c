@@ -19,7 +19,7 @@ enum {
 /* One product's matrix in a result. */
 typedef struct {
   int64_t index, m, n, offset; /* in bytes */
-} piece;
+} result_matrix;
 
 typedef struct {
   double sum_of_squares;
@@ -31,18 +31,20 @@ void tb_judge_close(tb_judge *judge) {
   free(judge->got.data);
 }
 
-static int64_t bytes_of(const tb_buffers *buffers, piece p) {
+static int64_t bytes_of(const tb_buffers *buffers, result_matrix p) {
   return p.m * p.n * tb_type_bytes(buffers->problem.types.d);
 }
 
-static piece next_piece(const tb_buffers *buffers, piece previous) {
+static result_matrix next_matrix(const tb_buffers *buffers, result_matrix previous) {
   const tb_size size = tb_product_size(&buffers->problem, previous.index + 1);
-  return (piece){previous.index + 1, size.m, size.n, previous.offset + bytes_of(buffers, previous)};
+  return (result_matrix){previous.index + 1, size.m, size.n, previous.offset + bytes_of(buffers, previous)};
 }
 
-static piece first_piece(const tb_buffers *buffers) { return next_piece(buffers, (piece){.index = -1}); }
+static result_matrix first_matrix(const tb_buffers *buffers) {
+  return next_matrix(buffers, (result_matrix){.index = -1});
+}
 
-static tb_view view_of(const tb_buffers *buffers, char *result, piece p) {
+static tb_view view_of(const tb_buffers *buffers, char *result, result_matrix p) {
   const tilebed_layout layout = buffers->problem.d_layout;
   return tb_matrix_view(result + p.offset, buffers->problem.types.d, layout,
                         layout == TILEBED_ROW_MAJOR ? p.n : p.m);
@@ -79,10 +81,15 @@ static bool is_within(double got, double low, double high) {
   return (got >= low && got <= high) || (isnan(got) && isnan(low));
 }
 
-static void find_wrong(tilebed_type type, const double *got, tb_expectation expected, piece p,
-                       tb_wrong_elements *wrong) {
-  for (int64_t start = 0; start < p.m * p.n; start += CHUNK) {
-    const int64_t count = TB_MIN(CHUNK, p.m * p.n - start);
+/* Part of a matrix: `columns` elements of each row from element (row, column) on, `count` in all. */
+typedef struct {
+  int64_t row, column, columns, count;
+} region;
+
+static void find_wrong(tilebed_type type, const double *got, tb_expectation expected, result_matrix p,
+                       region r, tb_wrong_elements *wrong) {
+  for (int64_t start = 0; start < r.count; start += CHUNK) {
+    const int64_t count = TB_MIN(CHUNK, r.count - start);
     double low[CHUNK], upper[CHUNK], *high = expected.bound ? upper : low;
     for (int64_t i = 0; i < count; i++) {
       const double bound = bound_at(expected, start + i);
@@ -91,21 +98,19 @@ static void find_wrong(tilebed_type type, const double *got, tb_expectation expe
     }
     tb_round_to(type, low, count);
     if (high != low) tb_round_to(type, high, count);
-    for (int64_t i = 0; i < count; i++) {
-      if (is_within(got[start + i], low[i], high[i]) || isinf(bound_at(expected, start + i))) continue;
-      if (wrong->count == 0) tb_wrong_begin(wrong, p.index, p.m, p.n);
-      tb_wrong_add(wrong, (start + i) / p.n, (start + i) % p.n);
+    for (int64_t i = 0, at = start; i < count; i++, at++) {
+      if (is_within(got[at], low[i], high[i]) || isinf(bound_at(expected, at))) continue;
+      if (wrong->count == 0) {
+        tb_wrong_begin(wrong, p.index, p.m, p.n);
+        wrong->got = got[at], wrong->want = expected.want[at], wrong->bound = bound_at(expected, at);
+      }
+      tb_wrong_add(wrong, r.row + at / r.columns, r.column + at % r.columns);
     }
   }
 }
 
-static void report_value(const tb_buffers *buffers, tb_view result, const double *got,
-                         tb_expectation expected, tb_verdict *verdict) {
+static void report_value(const tb_buffers *buffers, tb_view result, tb_verdict *verdict) {
   tb_wrong_elements *wrong = &verdict->wrong;
-  const int64_t i = wrong->row * wrong->n + wrong->column;
-  wrong->got = got[i];
-  wrong->want = expected.want[i];
-  wrong->bound = bound_at(expected, i);
   if (wrong->bound == 0) tb_round_to(result.type, &wrong->want, 1);
   if (same_bits(result, tb_buffers_image(buffers, TB_D, wrong->batch), wrong->row, wrong->column))
     report(buffers, TB_CHECK_UNWRITTEN, " (it is as it was before the call)", verdict);
@@ -131,19 +136,42 @@ static void add_errors(const tb_format *format, const double *got, tb_expectatio
   errors->samples += count;
 }
 
-static tb_expectation plane_of(tb_expectation all, int64_t first) {
+static tb_expectation starting_at(tb_expectation all, int64_t first) {
   return (tb_expectation){all.want + first, all.bound ? all.bound + first : NULL,
                           all.typical ? all.typical + first : NULL};
 }
 
-static void judge_matrix(const tb_buffers *buffers, tb_view result, piece p, tb_expectation expected,
+/* Whether every element has the same bits as the one that corresponds to it in the corner. */
+static bool repeats_corner(const tb_buffers *buffers, tb_view result, result_matrix p) {
+  const bool by_rows = buffers->problem.d_layout == TILEBED_ROW_MAJOR;
+  const size_t bytes = (size_t)tb_type_bytes(result.type), period = TB_PERIOD * bytes;
+  const size_t lines = (size_t)(by_rows ? p.m : p.n), length = (size_t)(by_rows ? p.n : p.m) * bytes;
+  const char *data = result.data;
+  for (size_t i = 0; i < TB_MIN(lines, TB_PERIOD) && length > period; i++)
+    if (memcmp(data + i * length, data + i * length + period, length - period) != 0) return false;
+  return lines <= TB_PERIOD || memcmp(data, data + TB_PERIOD * length, (lines - TB_PERIOD) * length) == 0;
+}
+
+/* `expected` covers the matrix's corner, which is all of it unless the problem is periodic. */
+static void judge_matrix(const tb_buffers *buffers, tb_view result, result_matrix p, tb_expectation expected,
                          double *got, statistic *errors, tb_verdict *verdict) {
-  tb_read_matrix(result, p.m, p.n, got);
-  find_wrong(result.type, got, expected, p, &verdict->wrong);
-  if (verdict->wrong.count)
-    report_value(buffers, result, got, expected, verdict);
-  else if (expected.typical)
-    add_errors(tb_format_of(result.type), got, expected, p.m * p.n, errors);
+  const int64_t m = tb_corner(&buffers->problem, p.m), n = tb_corner(&buffers->problem, p.n);
+  if (m == 0 || n == 0) return;
+  tb_read_matrix(result, m, n, got);
+  find_wrong(result.type, got, expected, p, (region){0, 0, n, m * n}, &verdict->wrong);
+  if (expected.typical) add_errors(tb_format_of(result.type), got, expected, m * n, errors);
+
+  const bool judge_rest =
+      buffers->problem.periodic && (verdict->wrong.count || !repeats_corner(buffers, result, p));
+  for (int64_t row = 0; judge_rest && row < p.m; row += m)
+    for (int64_t column = row ? 0 : n; column < p.n; column += n) {
+      const int64_t rows = TB_MIN(m, p.m - row), columns = TB_MIN(n, p.n - column);
+      tb_read_matrix(tb_view_at(result, 0, row, column), rows, columns, got);
+      for (int64_t i = 0; i < rows; i++)
+        find_wrong(result.type, got + i * columns, starting_at(expected, i * n), p,
+                   (region){row + i, column, columns, columns}, &verdict->wrong);
+    }
+  if (verdict->wrong.count) report_value(buffers, result, verdict);
 }
 
 tilebed_status tb_judge_values(tb_judge *judge, const tb_fixture *fixture, char *result,
@@ -152,14 +180,15 @@ tilebed_status tb_judge_values(tb_judge *judge, const tb_fixture *fixture, char 
   const tb_types types = buffers->problem.types;
   const int64_t plane_bytes = tb_result_bytes(fixture);
   statistic errors = {0};
-  for (piece p = first_piece(buffers); p.index < tb_product_count(&buffers->problem);
-       p = next_piece(buffers, p)) {
+  for (result_matrix p = first_matrix(buffers); p.index < tb_product_count(&buffers->problem);
+       p = next_matrix(buffers, p)) {
     tb_expectation expected;
     TB_TRY(tb_expect(&judge->oracle, fixture, p.index, &expected, verdict));
-    TB_TRY(tb_reserve(&judge->got, p.m * p.n, sizeof(double)));
+    TB_TRY(tb_reserve(&judge->got, tb_corner(&buffers->problem, p.m) * tb_corner(&buffers->problem, p.n),
+                      sizeof(double)));
     for (int plane = 0; plane < tb_op_of(&fixture->call)->outputs && verdict->check == TB_PASSED; plane++)
       judge_matrix(&fixture->parts[plane], view_of(buffers, result + plane * plane_bytes, p), p,
-                   plane_of(expected, plane * p.m * p.n), judge->got.data, &errors, verdict);
+                   starting_at(expected, plane * p.m * p.n), judge->got.data, &errors, verdict);
     if (verdict->check != TB_PASSED) return TILEBED_OK;
   }
   if (errors.samples >= LEAST_SAMPLES && errors.sum_of_squares > (double)errors.samples)
@@ -173,8 +202,8 @@ tilebed_status tb_judge_values(tb_judge *judge, const tb_fixture *fixture, char 
 /* ---- Repeats ---- */
 
 static void compare_runs(const tb_buffers *buffers, char *first, char *again, tb_verdict *verdict) {
-  for (piece p = first_piece(buffers); p.index < tb_product_count(&buffers->problem);
-       p = next_piece(buffers, p)) {
+  for (result_matrix p = first_matrix(buffers); p.index < tb_product_count(&buffers->problem);
+       p = next_matrix(buffers, p)) {
     if (memcmp(first + p.offset, again + p.offset, (size_t)bytes_of(buffers, p)) == 0) continue;
     tb_wrong_elements *wrong = &verdict->wrong;
     tb_wrong_begin(wrong, p.index, p.m, p.n);

@@ -174,7 +174,8 @@ static tilebed_status expect(tb_product p, double *uncertainty, tb_expectation *
   const tb_buffers *buffers = p.buffers;
   const tb_problem *problem = &buffers->problem;
   const tb_size size = tb_product_size(problem, p.index);
-  p.m = size.m, p.n = size.n, p.k = tb_has_alpha(problem) ? size.k : 0;
+  p.m = tb_corner(problem, size.m), p.n = tb_corner(problem, size.n),
+  p.k = tb_has_alpha(problem) ? size.k : 0;
   p.elements = p.planes * p.m * p.n;
   p.precision = tb_precision_of(buffers->subject, problem->types, p.planes * p.k);
   const bool bounded = !buffers->plan.exact || problem->activation > TILEBED_RELU || rounds_twice(buffers);

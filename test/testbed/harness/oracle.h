@@ -5,8 +5,8 @@
 #include "reference/device.h"
 #include "testbed/harness/fixture.h"
 
-/* Row-major arrays for one product, with an imaginary plane after the real one. They belong to the oracle,
- * and last until its next use. */
+/* Row-major arrays for one product (or a periodic product's corner), with an imaginary plane after the real
+ * one. They belong to the oracle, and last until its next use. */
 typedef struct {
   double *want; /* before the final rounding */
   double

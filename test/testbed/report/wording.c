@@ -48,6 +48,13 @@ void tb_phrase_domain(const tb_settings *settings, const tb_outcome *outcome, ch
   if (!tb_is_foreign(settings) || outcome->result != TB_RESULT_PASSED) return;
   tb_domain_describe(&outcome->profile.declared, domain);
   ADD(" for %s", domain);
+  const tb_size largest = outcome->largest;
+  if (settings->replay[0]) return;
+  ADD("; reached %" PRId64 "x%" PRId64 "x%" PRId64 " and a side of %" PRId64, largest.m, largest.n, largest.k,
+      outcome->longest_side);
+  if (outcome->out_of_time)
+    ADD(", and --budget left out %" PRId64 " large problem%s", outcome->out_of_time,
+        plural(outcome->out_of_time));
 }
 
 static bool is_first_of_its_check(const tb_outcome *outcome, const tb_failure *failure) {

@@ -122,3 +122,47 @@ void tb_builder_add_part(tb_builder *builder) {
   tb_builder_vary(&spare);
   tb_op_of(&builder->problem)->add_part(builder, &spare);
 }
+
+void tb_set_size(tb_builder *builder, int64_t m, int64_t n, int64_t k) {
+  builder->problem.m = m;
+  builder->problem.n = n;
+  builder->problem.k = k;
+}
+
+void tb_set_size_rotated(tb_builder *builder, int64_t axis, int64_t special, int64_t second, int64_t third) {
+  const int64_t sizes[] = {special, second, third};
+  tb_set_size(builder, sizes[(3 - axis) % 3], sizes[(4 - axis) % 3], sizes[(5 - axis) % 3]);
+}
+
+void tb_builder_simplify(tb_builder *builder) {
+  tb_problem *problem = &builder->problem;
+  tb_drop_epilogue(problem);
+  problem->alpha = 1;
+  problem->beta = 0;
+  problem->data = TB_DATA_INTEGERS;
+  problem->batching = builder->subject->batching;
+  problem->count = problem->batching != TILEBED_SINGLE;
+  problem->repeats = 0;
+  problem->primed = problem->graph = problem->device_scalars = false;
+}
+
+/* The number of the set bit that is `turn` places along, going round. */
+static int64_t bit_in_turn(uint32_t bits, int64_t turn) {
+  for (turn %= __builtin_popcount(bits); turn > 0; turn--) bits &= bits - 1;
+  return __builtin_ctz(bits);
+}
+
+void tb_builder_take_layouts(tb_builder *builder, int64_t turn) {
+  tb_set_layouts(&builder->problem, bit_in_turn(builder->subject->declared.layouts, turn));
+}
+
+void tb_builder_take_batching(tb_builder *builder, int64_t turn) {
+  const uint32_t kinds = 1u << TILEBED_SINGLE |
+                         (uint32_t)tb_has(builder, TILEBED_HAS_STRIDED) << TILEBED_STRIDED |
+                         (uint32_t)tb_has(builder, TILEBED_HAS_ARRAY) << TILEBED_ARRAY |
+                         (uint32_t)tb_has(builder, TILEBED_HAS_GROUPED) << TILEBED_GROUPED;
+  tb_problem *problem = &builder->problem;
+  problem->batching =
+      builder->subject->batching ? builder->subject->batching : (tilebed_batching)bit_in_turn(kinds, turn);
+  problem->count = problem->batching ? 2 : 0;
+}

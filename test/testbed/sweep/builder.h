@@ -14,11 +14,14 @@ typedef struct tb_builder {
   const tb_subject *subject;
   tb_target target;
   tb_level level;
-  int64_t turn; /* counts this recipe's problems, for what must be taken in turn rather than by chance */
+  uint64_t seed; /* the sweep's */
+  int64_t turn;  /* counts this recipe's problems, for what must be taken in turn rather than by chance */
   tb_random random;
   tb_size tile; /* the subject's own, or else a guess */
   int64_t stages;
-  bool whole_vectors; /* D's lines must be multiples of 16 bytes */
+  bool power_of_two_ld; /* each leading dimension is padded to one */
+  bool large;           /* it is on the ladder, and is meant to be costly */
+  bool whole_vectors;   /* D's lines must be multiples of 16 bytes */
   tb_problem problem;
 } tb_builder;
 
@@ -43,6 +46,30 @@ void tb_drop_epilogue(tb_problem *problem);
 /* After the recipe: fills in the second part of an operation that has one. */
 void tb_builder_add_part(tb_builder *builder);
 void tb_builder_legalize(tb_builder *builder);
+/* The part of that which the subject's limits demand. It leaves alone a problem that is inside them. */
+void tb_builder_enter_domain(tb_builder *builder);
+
+/* Whether the subject takes sizes small enough for a batch of 2^16 products. */
+static inline bool tb_can_be_tiny(const tb_builder *builder) {
+  bool tiny = true;
+  for (int axis = 0; axis < 3; axis++)
+    tiny &= tb_size_rule_of(builder->subject, &builder->problem, axis).multiple <= 16;
+  return tiny;
+}
+
+/* m n k of the subject's smallest problem that is not empty. */
+static inline int64_t tb_least_products(const tb_subject *subject) {
+  return (int64_t)subject->declared.m_multiple * subject->declared.n_multiple * subject->declared.k_multiple;
+}
+
+/* Sizes: `special` goes to m, n or k as `axis` is 0, 1 or 2, and the other two to the others. */
+void tb_set_size(tb_builder *builder, int64_t m, int64_t n, int64_t k);
+void tb_set_size_rotated(tb_builder *builder, int64_t axis, int64_t special, int64_t second, int64_t third);
+/* One plain run of one product, with alpha = 1, beta = 0 and integer data: nothing hides an error. */
+void tb_builder_simplify(tb_builder *builder);
+/* Takes number `turn` among the layouts, or the kinds of batch, that the subject has. */
+void tb_builder_take_layouts(tb_builder *builder, int64_t turn);
+void tb_builder_take_batching(tb_builder *builder, int64_t turn);
 
 typedef struct {
   void (*apply)(tb_builder *builder);
@@ -50,7 +77,12 @@ typedef struct {
   int16_t quick[TB_TARGETS], gate[TB_TARGETS], more[TB_TARGETS];
 } tb_recipe;
 
-/* Ends with a zeroed one. */
-extern const tb_recipe tb_recipes[];
+/* Both end with a zeroed one. The second are for other people's subjects; the library's unit tests cover that
+ * ground once for all its kernels. */
+extern const tb_recipe tb_recipes[], tb_foreign_recipes[];
+
+/* The ladder of large problems: its length, and its problem number `step`. */
+int64_t tb_ladder_steps(tb_level level, bool only_required);
+void tb_ladder_apply(tb_builder *builder, int64_t step);
 
 #endif

@@ -33,9 +33,16 @@ static void legalize_features(tb_builder *builder) {
   if (!tb_may_split_k(builder->subject, problem)) problem->split_k = problem->stream_k = 0;
   problem->separate_c &= tb_has(builder, TILEBED_HAS_SEPARATE_C);
   problem->device_scalars &= tb_has(builder, TILEBED_HAS_DEVICE_SCALARS);
-  problem->contended &= tb_has(builder, TILEBED_HAS_THREAD_SAFETY);
+  if (!tb_has(builder, TILEBED_HAS_THREAD_SAFETY)) problem->contended = 0;
   problem->workspace &= ours && tb_op_of(problem)->takes_workspace;
   problem->graph &= ours && builder->target == TB_ON_GPU;
+}
+
+static void limit_data(tb_builder *builder) {
+  tb_problem *problem = &builder->problem;
+  if ((problem->data == TB_DATA_SUBNORMAL && is_limited(builder, TILEBED_ONLY_NORMAL)) ||
+      (problem->data == TB_DATA_SPECIAL && is_limited(builder, TILEBED_ONLY_FINITE)))
+    problem->data = TB_DATA_INTEGERS;
 }
 
 static void legalize_data(tb_builder *builder) {
@@ -45,10 +52,8 @@ static void legalize_data(tb_builder *builder) {
       tb_format_of(problem->types.d)->precision < tb_format_of(problem->types.accumulator)->precision;
   const bool requantised = tb_op_of(problem)->has_intermediate && tb_type_is_integer(problem->types.a);
   if (requantised && tb_is_full_precision(problem->data)) problem->data = TB_DATA_UNIFORM;
-  if ((exponents && (has_any_vectors(problem) || requantised)) ||
-      (problem->data == TB_DATA_SUBNORMAL && is_limited(builder, TILEBED_ONLY_NORMAL)) ||
-      (problem->data == TB_DATA_SPECIAL && is_limited(builder, TILEBED_ONLY_FINITE)))
-    problem->data = TB_DATA_INTEGERS;
+  if (exponents && (has_any_vectors(problem) || requantised)) problem->data = TB_DATA_INTEGERS;
+  limit_data(builder);
   if (problem->data == TB_DATA_RAMP && narrow_d && tb_chance(builder, 70)) problem->data = TB_DATA_CANCEL;
 }
 
@@ -78,10 +83,26 @@ static void legalize_scalars(tb_builder *builder, tb_part part) {
   /* So would sums over an intermediate of 8-bit integers. */
   else if (tb_op_of(problem)->has_intermediate && part == TB_MAIN && d->integer && !problem->projected)
     problem->alpha = ldexp(problem->alpha, -2 - ilogb((double)problem->k + 1) / 2);
+}
+
+static void limit_scalars(tb_builder *builder) {
+  tb_problem *problem = &builder->problem;
   if (is_limited(builder, TILEBED_ONLY_ALPHA_ONE)) problem->alpha = 1;
   if (is_limited(builder, TILEBED_ONLY_BETA_ZERO)) problem->beta = 0;
   if (is_limited(builder, TILEBED_ONLY_NONZERO_ALPHA) && problem->alpha == 0) problem->alpha = 1;
   if (is_limited(builder, TILEBED_ONLY_POSITIVE_ZERO) && problem->beta == 0) problem->beta = 0;
+}
+
+/* That one product's operands take, with no more padding than the subject's alignment needs. */
+static double least_bytes(const tb_builder *builder) {
+  double bytes = 0;
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
+    const tb_storage s = tb_storage_of(&builder->problem, operand);
+    const int64_t line =
+        tb_round_up(s.length * tb_type_bytes(s.type), TB_MAX(builder->subject->declared.alignment, 1));
+    if (operand != TB_C) bytes += (double)s.lines * (double)line;
+  }
+  return bytes;
 }
 
 static void legalize_sizes(tb_builder *builder) {
@@ -91,8 +112,17 @@ static void legalize_sizes(tb_builder *builder) {
   if (builder->whole_vectors) *line = tb_round_up(*line, 16 / tb_type_bytes(problem->types.d));
   if (problem->batching) problem->count = TB_MAX(problem->count, least);
 
-  /* Rounding a thin problem up to the subject's multiples may not make it much dearer than it was. */
-  const double budget = 4 * (double)problem->m * (double)problem->n * (double)problem->k + 0x1p21;
+  /* Rounding a thin problem up to the subject's multiples may not make it much costlier than it was, nor too
+   * large for the host's memory. */
+  const double least_products = (double)tb_least_products(builder->subject);
+  const double most_bytes = least_products > 1 || builder->subject->declared.alignment ||
+                                    is_limited(builder, TILEBED_ONLY_SMALL_OFFSETS)
+                                ? 0x1p30
+                                : 0x1.8p31;
+  double budget =
+      4 * (double)problem->m * (double)problem->n * (double)problem->k + (builder->large ? 0x1p31 : 0x1p21);
+  if (least_products > 0x1p24 && !problem->projected) budget = fmin(budget, 2 * least_products);
+
   int64_t *sizes[] = {&problem->m, &problem->n, &problem->k}, *largest;
 
   for (int halvings = 0;; halvings++, *largest /= 2) {
@@ -102,7 +132,11 @@ static void legalize_sizes(tb_builder *builder) {
       *sizes[i] = TB_MIN(tb_round_up(TB_MAX(*sizes[i], least), rule.multiple), rule.most);
       if (*sizes[i] > *largest) largest = sizes[i];
     }
-    if (halvings == 16 || (double)problem->m * (double)problem->n * (double)problem->k <= budget) break;
+    const double m = (double)problem->m, n = (double)problem->n, k = (double)problem->k;
+    if (halvings == 48 ||
+        (m * n * k <= budget &&
+         (problem->projected || (least_bytes(builder) <= most_bytes && (m + n) * k + m * n <= 0x1p29))))
+      break;
   }
 }
 
@@ -121,10 +155,14 @@ static void legalize_placement(tb_builder *builder, tb_operand operand) {
 
   /* An operand of very many short lines would be mostly padding. */
   const tb_storage given = tb_storage_of(problem, operand);
-  if (given.lines * given.count > 2048) {
+  if (given.lines * given.count > 2048 && (!builder->large || given.length < 256)) {
     place->align = TB_MIN(place->align, 16);
     place->pad = place->align ? 0 : place->pad % 4;
     place->gap = place->align ? 0 : place->gap % 4;
+  } else if (builder->power_of_two_ld && given.length > 0 && place->spacing != TB_INTERLEAVED) {
+    place->pad = 0;
+    const int64_t ld = tb_storage_of(problem, operand).ld;
+    place->pad = (INT64_C(1) << (64 - __builtin_clzll((uint64_t)(2 * ld - 1)) - 1)) - ld;
   }
 
   const int64_t bytes = tb_type_bytes(given.type);
@@ -173,6 +211,7 @@ static void legalize_part(tb_builder *whole, tb_part part) {
   tb_builder builder = *whole;
   builder.problem = tb_problem_part(&whole->problem, part);
   legalize_scalars(&builder, part);
+  limit_scalars(&builder);
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) legalize_placement(&builder, operand);
   if (tb_op_of(&whole->problem)->set_part)
     tb_op_of(&whole->problem)->set_part(&whole->problem, part, &builder.problem);
@@ -181,15 +220,68 @@ static void legalize_part(tb_builder *whole, tb_part part) {
   whole->random = builder.random;
 }
 
+/* A large problem is periodic where it can be, and is not repeated for long. */
+static void limit_cost(tb_builder *builder) {
+  tb_problem *problem = &builder->problem;
+  if (builder->subject->handle || problem->projected) return;
+  while (problem->count > 2 && tb_problem_bytes(problem) > 0x1p27) problem->count /= 2;
+const double products = tb_problem_flops(problem) / 2 * (double)(1 + problem->contended);
+  const double calls = (builder->target == TB_ON_GPU ? 0x1p36 : 0x1p30) / (products + 1);
+  problem->repeats = (int64_t)fmin((double)problem->repeats, ceil(calls));
+  problem->warm_ups = (int64_t)fmin((double)problem->warm_ups, ceil(calls));
+  if (products < 0x1p29 || problem->contended > 1) return;
+  problem->periodic = true;
+  problem->b_is_a = false;
+}
+
+/* Gives the problem each circumstance that the subject and the rest of the problem allow. */
+static void restore_circumstances(tb_builder *builder, tb_relation relation, tb_caller caller) {
+  tb_problem *problem = &builder->problem;
+  if (problem->periodic || problem->warm_ups) {
+    if (tb_problem_check(builder->subject, problem) != TILEBED_OK) problem->warm_ups = problem->history = 0;
+    if (tb_problem_check(builder->subject, problem) != TILEBED_OK) problem->periodic = false;
+  }
+  problem->relation = relation;
+  if (relation && tb_problem_check(builder->subject, problem) != TILEBED_OK) problem->relation = TB_UNRELATED;
+  problem->caller = caller;
+  if (caller && tb_problem_check(builder->subject, problem) != TILEBED_OK) problem->caller = TB_PLAIN_CALLER;
+}
+
+static void limit_aliasing(tb_problem *problem) {
+  const tb_storage a = tb_storage_of(problem, TB_A), b = tb_storage_of(problem, TB_B);
+  problem->b_is_a &= a.type == b.type && a.lines == b.lines && a.length == b.length && !problem->interleaved;
+}
+
+/* Takes away the relation and the caller, which depend on everything else, and returns the problem with them.
+ */
+static tb_problem set_circumstances_aside(tb_problem *problem) {
+  const tb_problem wanted = *problem;
+  problem->relation = TB_UNRELATED;
+  problem->caller = TB_PLAIN_CALLER;
+  return wanted;
+}
+
+void tb_builder_enter_domain(tb_builder *builder) {
+  const tb_problem wanted = set_circumstances_aside(&builder->problem);
+  legalize_sizes(builder);
+  limit_data(builder);
+  limit_scalars(builder);
+  limit_aliasing(&builder->problem);
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) legalize_placement(builder, operand);
+  restore_circumstances(builder, wanted.relation, wanted.caller);
+}
+
 void tb_builder_legalize(tb_builder *builder) {
   tb_problem *problem = &builder->problem;
+  const tb_problem wanted = set_circumstances_aside(problem);
   if (problem->math) deepen_for_split(builder);
   if (builder->subject->epilogue) simplify_for_epilogue(problem);
   legalize_features(builder);
   legalize_sizes(builder);
   legalize_data(builder);
-  const tb_storage a = tb_storage_of(problem, TB_A), b = tb_storage_of(problem, TB_B);
-  problem->b_is_a &= a.type == b.type && a.lines == b.lines && a.length == b.length && !problem->interleaved;
+  limit_cost(builder);
+  limit_aliasing(problem);
   for (int part = 0; part < tb_op_of(problem)->parts; part++) legalize_part(builder, (tb_part)part);
   problem->epilogue = builder->subject->epilogue && tb_suits_epilogue(builder->subject, problem);
+  restore_circumstances(builder, wanted.relation, wanted.caller);
 }

@@ -1,21 +1,8 @@
 /* The recipes of a sweep. Each aims at one kind of fault. Their counts are set by what a problem costs: on
  * the host the subject's arithmetic, on the simulator its tiles, and on a GPU the host's checking. */
-#include "testbed/sweep/builder.h"
+#include "testbed/sweep/covering.h"
 
 #include <math.h>
-
-static void set_size(tb_builder *builder, int64_t m, int64_t n, int64_t k) {
-  builder->problem.m = m;
-  builder->problem.n = n;
-  builder->problem.k = k;
-}
-
-/* Gives `special` to m, n or k, as `which` is 0, 1 or 2, and the other two to the others. */
-static void set_size_rotated(tb_builder *builder, int64_t which, int64_t special, int64_t second,
-                             int64_t third) {
-  const int64_t sizes[] = {special, second, third};
-  set_size(builder, sizes[(3 - which) % 3], sizes[(4 - which) % 3], sizes[(5 - which) % 3]);
-}
 
 /* `units` whole units, or one element less or more, or part of another unit. */
 static int64_t near(tb_builder *builder, int64_t units, int64_t unit) {
@@ -62,11 +49,12 @@ static void sharpen(tb_problem *problem) {
 
 static void tiny(tb_builder *builder) {
   const int64_t most = builder->turn % 2 ? 9 : 33;
-  set_size(builder, tb_between(builder, 1, most), tb_between(builder, 1, most), tb_between(builder, 1, most));
+  tb_set_size(builder, tb_between(builder, 1, most), tb_between(builder, 1, most),
+              tb_between(builder, 1, most));
 }
 
 static void small(tb_builder *builder) {
-  set_size(builder, tb_between(builder, 1, 72), tb_between(builder, 1, 72), tb_between(builder, 1, 72));
+  tb_set_size(builder, tb_between(builder, 1, 72), tb_between(builder, 1, 72), tb_between(builder, 1, 72));
 }
 
 /* Either side of a tile's edge, and of the pipeline's depth. */
@@ -75,7 +63,16 @@ static void edges(tb_builder *builder) {
   const int64_t stages = builder->stages, depths[] = {0, 1, stages - 1, stages, 0, 2, stages + 1, 2 * stages};
   const int64_t m = near(builder, TB_PICK(builder, tiles), builder->tile.m);
   const int64_t n = near(builder, TB_PICK(builder, tiles), builder->tile.n);
-  set_size(builder, m, n, near(builder, depths[builder->turn % (int64_t)TB_COUNT(depths)], builder->tile.k));
+  tb_set_size(builder, m, n,
+              near(builder, depths[builder->turn % (int64_t)TB_COUNT(depths)], builder->tile.k));
+}
+
+/* The covering array on small problems. Its classes of size are the three recipes above. */
+static void covering(tb_builder *builder) {
+  const int64_t row = builder->turn % (TB_LEVELS * TB_LEVELS), size_class = row % TB_LEVELS;
+  tb_cover(builder, row / TB_LEVELS, size_class);
+  builder->turn = row / TB_LEVELS + size_class / 2;
+  (size_class == 0 ? small : size_class % 2 && size_class < 11 ? edges : tiny)(builder);
 }
 
 /* Whole tiles and ragged ones, laid out as the fastest paths want. */
@@ -86,11 +83,11 @@ static void aligned(tb_builder *builder) {
   if (builder->problem.alpha == 0) builder->problem.alpha = 1;
   const tb_size tile = builder->tile;
   if (builder->turn % 2)
-    set_size(builder, tile.m * tb_between(builder, 1, 2), tile.n,
-             tile.k * tb_between(builder, 1, builder->stages + 1));
+    tb_set_size(builder, tile.m * tb_between(builder, 1, 2), tile.n,
+                tile.k * tb_between(builder, 1, builder->stages + 1));
   else
-    set_size(builder, tile.m + within(builder, tile.m), tile.n + within(builder, tile.n),
-             near(builder, 1, tile.k));
+    tb_set_size(builder, tile.m + within(builder, tile.m), tile.n + within(builder, tile.n),
+                near(builder, 1, tile.k));
 }
 
 /* The sizes that get a path of their own: multiples of every register block, often square and packed. */
@@ -99,15 +96,15 @@ static void round_sizes(tb_builder *builder) {
   int64_t sizes[3];
   for (int i = 0; i < 3; i++)
     sizes[i] = i > 0 && tb_chance(builder, 40) ? sizes[i - 1] : TB_PICK(builder, sides);
-  set_size(builder, sizes[0], sizes[1], sizes[2]);
+  tb_set_size(builder, sizes[0], sizes[1], sizes[2]);
   if (tb_chance(builder, 60)) pack(&builder->problem);
 }
 
 /* Nothing to multiply, or nowhere to put it. */
 static void degenerate(tb_builder *builder) {
   tb_problem *problem = &builder->problem;
-  set_size(builder, near(builder, builder->turn / 6 % 2, builder->tile.m),
-           within(builder, builder->tile.n + 1), within(builder, 2 * builder->tile.k));
+  tb_set_size(builder, near(builder, builder->turn / 6 % 2, builder->tile.m),
+              within(builder, builder->tile.n + 1), within(builder, 2 * builder->tile.k));
   switch (builder->turn % 6) {
   case 0:
   case 3: problem->k = 0; break;
@@ -131,8 +128,8 @@ static void epilogues(tb_builder *builder) {
   if (builder->turn % 4 < 2) problem->bias = builder->turn % 2 ? TILEBED_PER_ROW : TILEBED_PER_COLUMN;
   if (builder->turn % 8 == 0) problem->data = TB_DATA_SPECIAL;
   const bool tall = tb_chance(builder, 50);
-  set_size(builder, near(builder, tall, builder->tile.m), near(builder, !tall, builder->tile.n),
-           within(builder, builder->tile.k));
+  tb_set_size(builder, near(builder, tall, builder->tile.m), near(builder, !tall, builder->tile.n),
+              within(builder, builder->tile.k));
 }
 
 /* Each kind of data in turn, the most telling first, with scalars that take nothing from its sharpness. */
@@ -148,14 +145,14 @@ static void numbers(tb_builder *builder) {
   problem->beta = builder->turn / (int64_t)TB_COUNT(kinds) % 2 != 0;
   const int64_t k =
       problem->data == TB_DATA_POSITIVE ? tb_between(builder, 100, 400) : 1 + within(builder, 80);
-  set_size(builder, tb_between(builder, 8, 40), tb_between(builder, 8, 40), k);
+  tb_set_size(builder, tb_between(builder, 8, 40), tb_between(builder, 8, 40), k);
 }
 
 /* A times its own transpose, or A squared. */
 static void aliased(tb_builder *builder) {
   tb_problem *problem = &builder->problem;
   const int64_t side = within(builder, 70);
-  set_size(builder, side, side, problem->a_layout == problem->b_layout ? side : within(builder, 70));
+  tb_set_size(builder, side, side, problem->a_layout == problem->b_layout ? side : within(builder, 70));
   builder->whole_vectors = false;
   problem->b_is_a = problem->batching != TILEBED_GROUPED;
   problem->data = builder->turn % 2 ? TB_DATA_UNIFORM : TB_DATA_INTEGERS;
@@ -173,7 +170,7 @@ static void long_side(tb_builder *builder) {
   const int64_t most = TB_MIN((int64_t)sqrt(0x1p21 / (double)length), 40);
   if (simulated || length > 4096) be_frugal(builder);
   const int64_t second = within(builder, most);
-  set_size_rotated(builder, which, length, second, within(builder, most));
+  tb_set_size_rotated(builder, which, length, second, within(builder, most));
 }
 
 /* Two sizes are large. */
@@ -183,8 +180,8 @@ static void flat(tb_builder *builder) {
                 second = near(builder, 1, 64 << tb_between(builder, 0, most - 6));
   const bool swap = tb_chance(builder, 50);
   be_frugal(builder);
-  set_size_rotated(builder, builder->turn % 3, within(builder, most > 8 ? 3 : 18), swap ? second : first,
-                   swap ? first : second);
+  tb_set_size_rotated(builder, builder->turn % 3, within(builder, most > 8 ? 3 : 18), swap ? second : first,
+                      swap ? first : second);
 }
 
 /* Second blocks along all three sizes of a library that blocks for its caches, at a fraction of a cube's
@@ -197,8 +194,8 @@ static void slab(tb_builder *builder) {
   builder->problem.data = TB_DATA_INTEGERS;
   builder->problem.alpha = square ? -2 : 3;
   builder->problem.beta = square ? 0 : -2;
-  set_size_rotated(builder, builder->turn % 3, tb_between(builder, square ? 33 : 17, square ? 36 : 20), first,
-                   second);
+  tb_set_size_rotated(builder, builder->turn % 3, tb_between(builder, square ? 33 : 17, square ? 36 : 20),
+                      first, second);
 }
 
 /* All three sizes are large, as they must be before a library blocks for its caches or starts threads. */
@@ -207,7 +204,7 @@ static void cube(tb_builder *builder, int64_t side) {
   for (int i = 0; i < 3; i++)
     sizes[i] = side + (builder->turn % 4 == 3 ? 0 : tb_between(builder, 1, side / 8));
   be_frugal(builder);
-  set_size(builder, sizes[0], sizes[1], sizes[2]);
+  tb_set_size(builder, sizes[0], sizes[1], sizes[2]);
   if (builder->turn % 4 == 3) tb_builder_align(builder);
 }
 
@@ -218,7 +215,7 @@ static void medium_cube(tb_builder *builder) {
   builder->problem.repeats = 1;
 }
 
-/* Too dear for many tries, so each uses beta, and data that shows lost bits as well as lost terms. */
+/* Too costly for many tries, so each uses beta, and data that shows lost bits as well as lost terms. */
 static void large_cube(tb_builder *builder) {
   cube(builder, builder->turn < 8 ? 512 : 1024);
   builder->problem.data = builder->turn % 2 ? TB_DATA_UNIFORM : TB_DATA_RAMP;
@@ -236,14 +233,14 @@ static void many_tiles(tb_builder *builder) {
   const int64_t tiles = simulated ? tb_between(builder, 9, 12) : tb_between(builder, 270, 400);
   const int64_t side = tb_between(builder, 2, 4);
   if (simulated && builder->turn % 2 == 0)
-    set_size(builder, near(builder, side, builder->tile.m), near(builder, tiles / side - 1, builder->tile.n),
-             k);
+    tb_set_size(builder, near(builder, side, builder->tile.m),
+                near(builder, tiles / side - 1, builder->tile.n), k);
   else if (tb_chance(builder, 50))
-    set_size(builder, near(builder, tiles, builder->tile.m), within(builder, 8),
-             simulated ? k : TB_MIN(k, 72));
+    tb_set_size(builder, near(builder, tiles, builder->tile.m), within(builder, 8),
+                simulated ? k : TB_MIN(k, 72));
   else
-    set_size(builder, within(builder, 8), near(builder, tiles, builder->tile.n),
-             simulated ? k : TB_MIN(k, 72));
+    tb_set_size(builder, within(builder, 8), near(builder, tiles, builder->tile.n),
+                simulated ? k : TB_MIN(k, 72));
 }
 
 /* Partial sums must keep the accumulator's bits, and be added in one order every time. */
@@ -260,8 +257,8 @@ static void splits(tb_builder *builder) {
   const int64_t k_tiles = TB_MAX(problem->split_k, 4) + tb_between(builder, 0, simulated ? 3 : 40);
   const int64_t m = near(builder, problem->stream_k ? tb_between(builder, 1, 4) : tb_between(builder, 0, 1),
                          builder->tile.m);
-  set_size(builder, m, near(builder, !simulated && tb_chance(builder, 30), builder->tile.n),
-           near(builder, k_tiles, builder->tile.k));
+  tb_set_size(builder, m, near(builder, !simulated && tb_chance(builder, 30), builder->tile.n),
+              near(builder, k_tiles, builder->tile.k));
 }
 
 /* Errors that grow with k: a narrow accumulator, or biased rounding. */
@@ -276,17 +273,16 @@ static void deep(tb_builder *builder) {
                              : builder->target == TB_ON_SIMULATOR ? 0
                                                                   : tb_between(builder, 0, 4));
   const int64_t m = tb_between(builder, 6, 9);
-  set_size(builder, m, tb_between(builder, 6, 9), near(builder, 1, k));
+  tb_set_size(builder, m, tb_between(builder, 6, 9), near(builder, 1, k));
 }
 
 static void many_products(tb_builder *builder) {
   tb_problem *problem = &builder->problem;
-  const tilebed_subject *declared = &builder->subject->declared;
-  const bool can_be_tiny =
-      TB_MAX(declared->m_multiple, TB_MAX(declared->n_multiple, declared->k_multiple)) <= 16;
-  const bool past_grid = builder->target != TB_ON_SIMULATOR && builder->turn % 8 == 7 && can_be_tiny;
+
+  const bool past_grid =
+      builder->target != TB_ON_SIMULATOR && builder->turn % 8 == 7 && tb_can_be_tiny(builder);
   const int64_t most = past_grid ? 3 : 20, m = within(builder, most), n = within(builder, most);
-  set_size(builder, m, n, within(builder, past_grid ? 3 : 2 * builder->tile.k));
+  tb_set_size(builder, m, n, within(builder, past_grid ? 3 : 2 * builder->tile.k));
   run_once(problem);
   if (!problem->batching && tb_has(builder, TILEBED_HAS_STRIDED)) problem->batching = TILEBED_STRIDED;
   if (!problem->batching) return;
@@ -308,9 +304,7 @@ static void far(tb_builder *builder) {
   if (operand == TB_C) problem->beta = -1;
   builder->whole_vectors = false;
 
-  const bool row_major =
-      (tb_storage_of(problem, operand).layout == TILEBED_ROW_MAJOR) != problem->interleaved;
-  const int64_t which = row_major ? (operand == TB_B ? 2 : 0) : (operand == TB_A ? 2 : 1);
+  const int64_t which = (problem->interleaved ? tb_contiguous_axis : tb_strided_axis)(problem, operand);
   const int64_t unit = (int64_t[]){builder->tile.m, builder->tile.n, builder->tile.k}[which];
   const bool few = builder->turn % 2 || problem->interleaved ||
                    (builder->target == TB_ON_GPU && builder->level != TB_FULL);
@@ -321,15 +315,15 @@ static void far(tb_builder *builder) {
   const int64_t wanted = few ? tb_between(builder, least, 5) : unit + tb_between(builder, 1, 9);
   const int64_t lines = problem->interleaved ? wanted : tb_round_up(wanted, multiple);
   const int64_t second = tb_between(builder, 1, 24);
-  set_size_rotated(builder, which, problem->interleaved ? lines * TB_INTERLEAVE : lines, second,
-                   tb_between(builder, 1, 24));
+  tb_set_size_rotated(builder, which, problem->interleaved ? lines * TB_INTERLEAVE : lines, second,
+                      tb_between(builder, 1, 24));
 
   tb_placement *place = &problem->place[tb_owner_of(problem, operand)];
   const bool by_batch = problem->batching && problem->batching != TILEBED_GROUPED && builder->turn % 3 != 0;
   place->spacing = TB_APART;
   if (problem->batching) problem->count = by_batch ? tb_between(builder, 2, 3) : 1;
   const int64_t step = tb_round_up(reach / (by_batch ? problem->count - 1 : lines - 1), 128);
-  *(by_batch ? &place->gap : &place->pad) += step;
+  if (by_batch || lines <= 1024) *(by_batch ? &place->gap : &place->pad) += step;
 }
 
 static void far_batch(tb_builder *builder) {
@@ -343,12 +337,12 @@ static void contended(tb_builder *builder) {
   tb_problem *problem = &builder->problem;
   be_frugal(builder);
   const int64_t m = tb_between(builder, 30, 90), n = tb_between(builder, 30, 90);
-  set_size(builder, m, n, builder->target == TB_ON_GPU ? 1024 : tb_between(builder, 30, 90));
+  tb_set_size(builder, m, n, builder->target == TB_ON_GPU ? 1024 : tb_between(builder, 30, 90));
   sharpen(problem);
   problem->data = TB_DATA_INTEGERS;
   problem->split_k = builder->turn % 2 ? 16 : 0;
   problem->workspace = problem->graph = false;
-  problem->contended = true;
+  problem->contended = 1;
   problem->repeats = 30;
 }
 
@@ -365,11 +359,11 @@ static void project(tb_builder *builder, int64_t m, int64_t n, int64_t k, int64_
   problem->repeats = repeats;
   problem->projected = problem->batching <= TILEBED_STRIDED;
   if (problem->projected) {
-    set_size(builder, m, n, k);
+    tb_set_size(builder, m, n, k);
     problem->count = TB_MIN(problem->count, 1);
   } else {
-    set_size(builder, TB_MIN(builder->tile.m, 64), TB_MIN(builder->tile.n, 64),
-             TB_MIN(wrapping_k(builder), 96));
+    tb_set_size(builder, TB_MIN(builder->tile.m, 64), TB_MIN(builder->tile.n, 64),
+                TB_MIN(wrapping_k(builder), 96));
     problem->count = 300;
     problem->repeats = TB_MIN(repeats, 20);
   }
@@ -403,10 +397,11 @@ static void huge(tb_builder *builder) {
 const tb_recipe tb_recipes[] = {
   /*                 quick             gate                more, at full
    *                 host  sim  GPU    host   sim  GPU     host sim GPU */
-  {tiny,           { 120,   2,   6},  {6000,   60,  52},  {0}},
-  {edges,          {  16,   6,  16},  { 240,   72,  72},  {0}},
+  {tiny,           { 120,   2,   6},  {6000,    0,   0},  {0}},
+  {edges,          {  16,   6,  16},  { 240,    0,   0},  {0}},
+  {covering,       {   0,   0,   0},  { 169,  169, 169},  {0}},
   {aligned,        {   4,   2,   4},  {  64,   16,  20},  {0}},
-  {small,          {  40,   0,   0},  {1200,   12,  12},  {0}},
+  {small,          {  40,   0,   0},  {1200,    0,   0},  {0}},
   {round_sizes,    {   8,   0,   0},  { 480,    6,   6},  {0}},
   {degenerate,     {  24,   3,   6},  { 288,   24,  24},  {0}},
   {numbers,        {  28,   6,  14},  { 224,   42,  42},  {0}},

@@ -8,15 +8,40 @@ static tb_target target_of(const tb_subject *subject) {
   return subject->device->info.simulated ? TB_ON_SIMULATOR : TB_ON_GPU;
 }
 
-static int64_t uses_of(const tb_recipe *recipe, tb_target target, tb_level level) {
-  if (level == TB_FULL) return FULL_OVER_GATE * recipe->gate[target] + recipe->more[target];
-  return level == TB_GATE ? recipe->gate[target] : recipe->quick[target];
+/* A subject whose multiples make even its smallest problem costly gets fewer from each recipe. */
+static int64_t uses_of(const tb_recipe *recipe, const tb_subject *subject, tb_level level) {
+  static const int64_t products[TB_TARGETS] = {
+      [TB_ON_HOST] = 1 << 29, [TB_ON_SIMULATOR] = 1 << 28, [TB_ON_GPU] = INT64_C(1) << 34};
+  const tb_target target = target_of(subject);
+  const int64_t most = TB_MAX(products[target] / tb_least_products(subject), 1);
+  if (level == TB_FULL)
+    return TB_MIN(FULL_OVER_GATE * recipe->gate[target] + recipe->more[target], FULL_OVER_GATE * most);
+  return TB_MIN(level == TB_GATE ? recipe->gate[target] : recipe->quick[target], most);
 }
 
-static int64_t total_uses(tb_target target, tb_level level) {
-  int64_t total = 0;
-  for (const tb_recipe *recipe = tb_recipes; recipe->apply; recipe++) total += uses_of(recipe, target, level);
-  return total;
+/* The recipe of problem number `*turn`, which becomes the turn within it. Past the last recipe it is NULL,
+ * and
+ * `*turn` has gone down by the sweep's length. */
+static const tb_recipe *find_recipe(const tb_subject *subject, tb_level level, int64_t *turn) {
+  const tb_recipe *const tables[] = {tb_recipes, subject->handle ? NULL : tb_foreign_recipes};
+  for (size_t i = 0; i < TB_COUNT(tables); i++)
+    for (const tb_recipe *recipe = tables[i]; recipe && recipe->apply; recipe++) {
+      if (*turn < uses_of(recipe, subject, level)) return recipe;
+      *turn -= uses_of(recipe, subject, level);
+    }
+  return NULL;
+}
+
+static int64_t total_uses(const tb_subject *subject, tb_level level) {
+  int64_t turn = INT64_MAX;
+  find_recipe(subject, level, &turn);
+  return INT64_MAX - turn;
+}
+
+tb_ladder tb_ladder_of(const tb_subject *subject, tb_level level) {
+  if (subject->handle) return (tb_ladder){0}; /* our kernels have their projected problems */
+  const bool affordable = target_of(subject) != TB_ON_SIMULATOR && tb_least_products(subject) <= 1 << 24;
+  return (tb_ladder){tb_ladder_steps(level, false), affordable ? tb_ladder_steps(level, true) : 0};
 }
 
 int64_t tb_sweep_length(const tb_subject *subject, tb_level level) {
@@ -24,7 +49,7 @@ int64_t tb_sweep_length(const tb_subject *subject, tb_level level) {
   static const int64_t runs[TB_TARGETS][TB_FULL + 1] = {
       [TB_ON_SIMULATOR] = {2, 8, 64}, [TB_ON_GPU] = {4, 32, 320}};
   const tb_target target = target_of(subject);
-  return subject->is_dispatcher ? runs[target][level] * TB_SWEEP_RUN : total_uses(target, level);
+  return subject->is_dispatcher ? runs[target][level] * TB_SWEEP_RUN : total_uses(subject, level);
 }
 
 /* ---- What selects the code that runs ---- */
@@ -52,13 +77,9 @@ static tilebed_batching choose_batching(tb_builder *builder) {
 
 /* Each round of the subject's layouts takes them all, from a random start. */
 static void choose_for_subject(tb_builder *builder, uint64_t seed, int64_t index) {
-  int64_t layouts[8], count = 0;
-  for (int64_t i = 0; i < 8; i++)
-    if (builder->subject->declared.layouts >> i & 1) layouts[count++] = i;
-  if (count > 0) {
-    tb_random round = tb_random_from(seed, -1 - index / count);
-    tb_set_layouts(&builder->problem, layouts[(index + tb_random_between(&round, 0, count - 1)) % count]);
-  }
+  const int64_t count = __builtin_popcount(builder->subject->declared.layouts);
+  tb_random round = tb_random_from(seed, -1 - index / count);
+  tb_builder_take_layouts(builder, index + tb_random_between(&round, 0, count - 1));
 
   builder->problem.batching = choose_batching(builder);
 }
@@ -68,16 +89,23 @@ static void choose_tile(tb_builder *builder) {
   static const int64_t host_sides[] = {4, 6, 8, 12, 16, 24, 32, 48, 64, 96}, device_sides[] = {32, 64, 128};
   const tilebed_subject *declared = &builder->subject->declared;
   int64_t sides[] = {declared->tile_m, declared->tile_n, declared->tile_k};
-  for (int i = 0; i < 3; i++)
-    if (!sides[i])
-      sides[i] = builder->target == TB_ON_HOST ? TB_PICK(builder, host_sides)
-                                               : TB_PICK(builder, device_sides) >> i / 2;
+  const int64_t multiples[] = {declared->m_multiple, declared->n_multiple, declared->k_multiple};
+  for (int i = 0; i < 3; i++) {
+    if (sides[i]) continue;
+    const int64_t guess = builder->target == TB_ON_HOST ? TB_PICK(builder, host_sides)
+                                                        : TB_PICK(builder, device_sides) >> i / 2;
+    sides[i] = tb_round_up(guess, multiples[i]);
+  }
   builder->tile = (tb_size){sides[0], sides[1], sides[2]};
   builder->stages = declared->stages ? declared->stages : tb_between(builder, 2, 4);
 }
 
 tb_problem tb_sweep_problem(const tb_subject *subject, tb_level level, uint64_t seed, int64_t index) {
-  tb_builder builder = {subject, target_of(subject), level, .random = tb_random_from(seed, index),
+  tb_builder builder = {subject,
+                        target_of(subject),
+                        level,
+                        seed,
+                        .random = tb_random_from(seed, index),
                         .problem = tb_problem_for(subject)};
   if (subject->is_dispatcher)
     builder.problem = choose_for_dispatcher(seed, index / TB_SWEEP_RUN);
@@ -88,15 +116,23 @@ tb_problem tb_sweep_problem(const tb_subject *subject, tb_level level, uint64_t 
   /* The dispatcher takes the recipes in random order, so that each meets every type. Its sweep is long, and
    * would hold far too many huge problems. */
   if (subject->is_dispatcher) level = TB_MIN(level, TB_GATE);
-  const int64_t total = TB_MAX(total_uses(builder.target, level), 1);
-  const tb_recipe *recipe = tb_recipes;
-  builder.turn = subject->is_dispatcher ? tb_between(&builder, 0, total - 1) : index % total;
-  for (; builder.turn >= uses_of(recipe, builder.target, level); recipe++)
-    builder.turn -= uses_of(recipe, builder.target, level);
-
+  const int64_t total = total_uses(subject, level), steps = tb_ladder_of(subject, level).steps;
+  builder.turn = subject->is_dispatcher ? tb_between(&builder, 0, total - 1)
+                                        : (index < total ? index : index - steps) % total;
   tb_builder_vary(&builder);
-  recipe->apply(&builder);
+  if (index >= total && index < total + steps)
+    tb_ladder_apply(&builder, index - total);
+  else
+    find_recipe(subject, level, &builder.turn)->apply(&builder);
   tb_builder_add_part(&builder);
   tb_builder_legalize(&builder);
+  return builder.problem;
+}
+
+tb_problem tb_nearest_problem(const tb_subject *subject, const tb_problem *problem) {
+  tb_builder builder = {subject, target_of(subject), .large = true, .problem = *problem};
+  if (!(subject->declared.layouts & TILEBED_LAYOUTS(problem->a_layout, problem->b_layout, problem->d_layout)))
+    tb_builder_take_layouts(&builder, 0);
+  tb_builder_enter_domain(&builder);
   return builder.problem;
 }

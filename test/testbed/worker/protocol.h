@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
   tb_device_info device; /* its name is "" for a subject on the host */
   int64_t problems;
+  tb_ladder ladder;                  /* that follows those problems */
   char ignored_words[TB_NAME_BYTES]; /* of a kernel's name: those that select nothing, such as pingpong */
   tilebed_subject declared;          /* with its defaults; its pointers are the worker's */
 } tb_profile;
@@ -30,6 +31,7 @@ typedef struct {
 
 typedef struct {
   tilebed_status status;
+  double seconds; /* that a problem took, less any time for which other processes kept it from a core */
   char error[TB_MESSAGE_BYTES];
   union {
     char name[TB_NAME_BYTES];

@@ -2,6 +2,7 @@
  */
 #include "api/handle.h"
 #include "base/text_file.h"
+#include "testbed/core/clock.h"
 #include "testbed/harness/harness.h"
 #include "testbed/worker/compilation.h"
 #include "testbed/worker/foreign.h"
@@ -90,6 +91,8 @@ static tilebed_status open_subject(server *self, const char *name, tb_profile *p
   profile->problems = settings->replay[0] ? 1
                       : settings->count   ? (int64_t)settings->count
                                           : tb_sweep_length(&self->subject, settings->level);
+  if (!settings->replay[0] && !settings->count)
+    profile->ladder = tb_ladder_of(&self->subject, settings->level);
   /* Whatever stops the testbed itself is an error, and must not be taken for a reason to skip. */
   return tb_harness_open(&self->subject, &self->harness) == TILEBED_OK ? TILEBED_OK : TILEBED_DEVICE_ERROR;
 }
@@ -98,6 +101,17 @@ static tilebed_status find_problem(const server *self, int64_t index, tb_problem
   if (self->settings.replay[0]) return tb_problem_parse(&self->subject, self->settings.replay, problem);
   *problem = tb_sweep_problem(&self->subject, self->settings.level, self->settings.seed, index);
   return TILEBED_OK;
+}
+
+static tilebed_status run_problem(server *self, const tb_problem *problem, tb_reply *reply) {
+  TB_TRY(tb_problem_check(&self->subject, problem));
+  const double started = tb_seconds();
+  const clock_t used = clock();
+  const tilebed_status status = tb_harness_run(self->harness, problem, &reply->verdict);
+  reply->seconds = tb_seconds() - started;
+  if (!self->subject.device || self->subject.device->info.simulated)
+    reply->seconds = TB_MIN(reply->seconds, (double)(clock() - used) / CLOCKS_PER_SEC);
+  return status;
 }
 
 static tilebed_status answer(server *self, const tb_request *request, tb_reply *reply) {
@@ -109,9 +123,7 @@ static tilebed_status answer(server *self, const tb_request *request, tb_reply *
       return tb_compile_case_for(request->subject, (int)self->settings.compile_for, &reply->compilation);
     return tb_compile_case_on(request->subject, &self->subject.device->info, &reply->compilation);
   case TB_ASK_PROBLEM: return find_problem(self, request->index, &reply->problem);
-  default:
-    TB_TRY(tb_problem_check(&self->subject, &request->problem));
-    return tb_harness_run(self->harness, &request->problem, &reply->verdict);
+  default: return run_problem(self, &request->problem, reply);
   }
 }
 

@@ -21,6 +21,7 @@ typedef struct {
   tb_level level;
   uint64_t seed;
   uint64_t count;                     /* problems for each subject; 0 leaves it to the level */
+  int64_t budget;                     /* seconds for the ladder of large problems; negative for the default */
   uint64_t timeout;                   /* seconds that a small problem may take; 0 for the default */
   uint64_t compile_for;               /* an architecture: compile for it, and run nothing */
   char replay[TB_PROBLEM_TEXT_BYTES]; /* the one problem to run instead of a sweep, or "" */

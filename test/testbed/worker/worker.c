@@ -165,8 +165,13 @@ static double time_limit(const tb_worker *worker, const tb_problem *problem) {
   if (settings->timeout) allowance = (double)settings->timeout;
   if (worker->has_hung) allowance /= 10; /* it has failed already, and may hang a hundred times more */
   const double elements = (double)problem->m * (double)problem->n * (double)TB_MAX(problem->count, 1);
-  const double products = (tb_problem_flops(problem) / 2 + 16 * elements) * (double)(problem->repeats + 1);
-  return allowance + products / (on_gpu && problem->projected ? 1e11 : 2e7);
+  const double products =
+      (tb_problem_flops(problem) / 2 + 16 * elements) *
+      (double)(problem->repeats + problem->warm_ups + (problem->caller == TB_CALLER_LONG_LIVED ? 50 : 1)) *
+      (double)(problem->contended + 1);
+  return allowance + products / (on_gpu && problem->projected  ? 1e11
+                                 : on_gpu && problem->periodic ? 1e9
+                                                               : 2e7);
 }
 
 tilebed_status tb_worker_run(tb_worker *worker, const tb_problem *problem, tb_verdict *verdict) {
@@ -183,6 +188,7 @@ tilebed_status tb_worker_run(tb_worker *worker, const tb_problem *problem, tb_ve
   const bool faulted = reply.status == TILEBED_DEVICE_ERROR || reply.verdict.check == TB_CHECK_FAULT;
   if (faulted && !worker->profile.device.simulated) tb_worker_kill(worker);
   worker->warm = true;
+  worker->seconds = reply.seconds;
   *verdict = reply.verdict;
   return status_of(&reply);
 }

@@ -16,8 +16,9 @@ typedef struct {
   int socket;
   char subject[TB_NAME_BYTES];
   tb_profile profile;
-  bool warm;     /* this process has run the subject before */
-  bool has_hung; /* the subject has, in any process */
+  double seconds; /* of the latest problem, as in tb_reply */
+  bool warm;      /* this process has run the subject before */
+  bool has_hung;  /* the subject has, in any process */
 } tb_worker;
 
 /* As tb_foreign_name. */

@@ -114,7 +114,8 @@ TEST(Subjects, the_wrong_library_gets_a_plain_message) {
 }
 
 TEST(Cblas, a_naive_loop_passes) {
-  EXPECT_EXIT(tb_shell(TILEBED "check --cblas '" TB_NAIVE_CBLAS "'"), 0, "\n1 passed, 0 failed, 0 skipped\n");
+  EXPECT_EXIT(tb_shell(TILEBED "check --cblas '" TB_NAIVE_CBLAS "' --budget 1"), 0,
+              "\n1 passed, 0 failed, 0 skipped\n");
 }
 
 TEST(Cblas, both_spellings_of_a_transpose_are_tried) {
@@ -126,7 +127,7 @@ TEST(Cblas, both_spellings_of_a_transpose_are_tried) {
 static tb_shell_result check_installed(const char *library) {
   if (tb_shell("test -r '" TB_SYSTEM_LIBRARIES "/%s'", library).status != 0)
     SKIP("%s is not installed", library);
-  return tb_shell(TILEBED "check --cblas '" TB_SYSTEM_LIBRARIES "/%s'", library);
+  return tb_shell(TILEBED "check --cblas '" TB_SYSTEM_LIBRARIES "/%s' --budget 1", library);
 }
 
 TEST(Cblas, netlib_passes) { EXPECT_EXIT(check_installed("blas/libblas.so.3"), 0, "\n2 passed, 0 failed"); }

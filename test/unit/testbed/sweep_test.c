@@ -27,14 +27,14 @@ static void expect_sound(const tb_subject *subject, const tb_problem *problem) {
 }
 
 static void expect_sound_sweep(const tb_subject *subject, tb_level level, uint64_t seed, int64_t step) {
-  for (int64_t i = 0; i < tb_sweep_length(subject, level); i += step) {
+  for (int64_t i = 0; i < tb_sweep_length(subject, level) + tb_ladder_of(subject, level).steps; i += step) {
     const tb_problem problem = tb_sweep_problem(subject, level, seed, i);
     expect_sound(subject, &problem);
   }
 }
 
 TEST(Sweep, stays_inside_any_declared_domain) {
-  static const int32_t multiples[] = {0, 0, 3, 8, 128}, alignments[] = {0, 0, 2, 16, 256},
+  static const int32_t multiples[] = {0, 0, 3, 8, 128, 2048}, alignments[] = {0, 0, 2, 16, 256},
                        tiles[] = {0, 1, 48, 256};
   static const int64_t limits[] = {0, 0, INT32_MAX, 65535, 9000};
   static const tilebed_type types[] = {TILEBED_F32, TILEBED_F64, TILEBED_F16,
@@ -46,8 +46,8 @@ TEST(Sweep, stays_inside_any_declared_domain) {
     declared.cuda = round % 3 != 0;
     declared.a = TB_RANDOM_PICK(&random, types);
     declared.layouts = (uint32_t)tb_random_between(&random, 0, 255);
-    declared.limits = (uint32_t)tb_random_between(&random, 0, 16383);
-    declared.limits &= (uint32_t)tb_random_between(&random, 0, 16383);
+    declared.limits = (uint32_t)tb_random_between(&random, 0, 65535);
+    declared.limits &= (uint32_t)tb_random_between(&random, 0, 65535);
     declared.features = (uint32_t)tb_random_between(&random, 0, 511);
     declared.m_multiple = TB_RANDOM_PICK(&random, multiples);
     declared.n_multiple = TB_RANDOM_PICK(&random, multiples);
