@@ -194,7 +194,7 @@ static const mutant mutants[] = {
      "  if (!to.c) to.c = to.d, to.ldc = to.ldd;\n to.matrix = place.matrix;"},
     {"c_takes_the_stride_of_d", "poison", SIMT, "epilogue/output_tile.h", "ld_or_packed(x.ldc,",
      "ld_or_packed(MIN(x.ldc, x.ldd),"},
-    {"vector_stored_over_padding", "guard", SIMT, "epilogue/output_tile.h",
+    {"vector_stored_over_padding", "simulator: out-of-range", SIMT, "epilogue/output_tile.h",
      "modulo(to->contiguous_extent, VECTOR) == 0", "(!to->c && to->ldd % 8 == 0)"},
     {"relu_swallows_nan", "special", SIMT, "numbers.h", "x < 0 ? 0 : x", "x > 0 ? x : 0"},
     {"bf16_truncated", "exact", HOPPER, "numbers.h", "pack_bf16(x, y)",
