@@ -231,6 +231,7 @@ CUresult cuMemFree(CUdeviceptr address) {
   return result;
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): cuda.h's prototype
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values,
                                 CUdeviceptr address) {
   REQUIRE(count == 1 && *attributes == CU_POINTER_ATTRIBUTE_BUFFER_ID, NOT_SUPPORTED);
