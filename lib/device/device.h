@@ -111,7 +111,4 @@ static inline tilebed_status tb_device_for_stream(tb_device *device, void *strea
   return device->calls->for_stream ? device->calls->for_stream(device, stream, result) : TILEBED_OK;
 }
 
-/* Moving to api/open_device.h: include that. */
-tilebed_status tb_device_open(const char *name, tb_device **device);
-
 #endif

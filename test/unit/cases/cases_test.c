@@ -1,4 +1,5 @@
 /* Every listed case as a test. Each runs the command, so that CTest, its logs and a replay line all agree. */
+#include "api/open_device.h"
 #include "cli/command.h"
 #include "common/shell.h"
 #include "common/shim.h"

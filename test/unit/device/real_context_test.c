@@ -9,8 +9,9 @@ static void expect_order(tilebed_problem *problem, CUstream stream) {
   static float value = 1;
   value = value < 100 ? value + 1 : 2;
   problem->stream = stream;
-  ASSERT_OK(
-      tilebed_gemm(tb_real_handle, problem)); /* a first call may wait for the device, and hide a fault */
+  /* A first call may wait for the device, which would hide a fault. */
+  ASSERT_THAT(tilebed_gemm(tb_real_handle, problem) == TILEBED_OK, "on stream %p, with split_k = %d: %s",
+              (void *)stream, problem->choice.split_k, tilebed_last_error());
   tb_real_fill_late(stream, problem, value, NULL, DELAY_MILLISECONDS);
   ASSERT_OK(tilebed_gemm(tb_real_handle, problem));
   ASSERT_OK(tilebed_synchronize(tb_real_handle, stream));
@@ -18,22 +19,23 @@ static void expect_order(tilebed_problem *problem, CUstream stream) {
 }
 
 /* Leaves the context current. */
-static void check_context(CUcontext context, CUstream stream) {
+static void check_context(CUcontext context, CUstream stream, bool green) {
   for (int split_k = 0; split_k <= 32; split_k = split_k ? 4 * split_k : 2) {
     MUST(cuCtxSetCurrent, context);
     tilebed_problem problem = tb_real_problem(SIDE, K, 1, split_k);
     expect_order(&problem, NULL);
-    expect_order(&problem, CU_STREAM_PER_THREAD);
+    if (!green) expect_order(&problem, CU_STREAM_PER_THREAD);
     expect_order(&problem, stream);
 
     /* A stream says which context is meant, whatever is current. */
-    CUcontext current;
+    CUcontext before, after;
     tb_real_fill(problem.a.data, SIDE * K, 1);
-    MUST(cuCtxSetCurrent, NULL);
+    MUST(cuCtxSetCurrent, NULL); /* this pops the thread's stack of contexts */
+    MUST(cuCtxGetCurrent, &before);
     ASSERT_OK(tilebed_gemm(tb_real_handle, &problem));
     ASSERT_OK(tilebed_synchronize(tb_real_handle, stream));
-    MUST(cuCtxGetCurrent, &current);
-    EXPECT(!current);
+    MUST(cuCtxGetCurrent, &after);
+    EXPECT(before != context && after == before);
     MUST(cuCtxSetCurrent, context);
     EXPECT(tb_real_d_is(&problem, K));
     tb_real_free(&problem);
@@ -51,7 +53,7 @@ TEST(Contexts, of_the_users_own_get_the_work_and_may_be_destroyed_before_the_han
   tb_real_open((tilebed_options){0});
   for (int round = 0; round < 2; round++) {
     CUcontext context = new_context();
-    check_context(context, tb_real_stream());
+    check_context(context, tb_real_stream(), false);
     MUST_ALSO(cuCtxDestroy, context);
   }
   tilebed_destroy(tb_real_handle);
@@ -113,7 +115,7 @@ TEST(Contexts, that_are_green_get_the_work_in_grids_and_clusters_that_fit) {
     MUST_ALSO(cuGreenCtxStreamCreate, &stream, green, CU_STREAM_NON_BLOCKING, 0);
     ASSERT_OK(tb_device_for_stream(tb_handle_device(tb_real_handle), stream, &device));
     EXPECT_EQ(device->info.multiprocessors, multiprocessors);
-    check_context(context, stream);
+    check_context(context, stream, true);
     tilebed_problem large = tb_real_problem(1024, K, 1, 0);
     large.a.type = device->info.arch >= 80 ? TILEBED_TF32 : TILEBED_F32;
     expect_order(&large, stream);

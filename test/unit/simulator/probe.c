@@ -1,5 +1,6 @@
 #include "unit/simulator/probe.h"
 
+#include "api/open_device.h"
 #include "base/arithmetic.h"
 #include "common/shim.h"
 #include "compile/compile.h"
