@@ -1,5 +1,7 @@
 /* What NVRTC declares by itself, so that clang-tidy can read the GPU side of the kernels as plain C++. */
 #define __CUDACC_RTC__ 1
+#define __CUDACC_VER_MAJOR__ 13
+#define __CUDACC_VER_MINOR__ 0
 #define __device__
 #define __global__
 #define __grid_constant__

@@ -61,6 +61,8 @@ tb_device *tb_cudart_device(void);
 
 /* ---- memory.c ---- */
 
+/* A range that starts in one of the device's buffers must end in it. `role` names it in the message. */
+cudaError_t tb_cudart_check_range(const char *role, const void *memory, size_t bytes, bool must_be_on_device);
 /* Sets `count` elements of `width` bytes each to the low bytes of `value`. */
 cudaError_t tb_cudart_fill(void *memory, uint32_t value, size_t width, size_t count);
 

@@ -141,8 +141,8 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, c
 
 /* ---- Copies and fills ---- */
 
-/* A range that starts in one of the device's buffers must end in it. */
-static cudaError_t check_range(const char *role, const void *memory, size_t bytes, bool must_be_on_device) {
+cudaError_t tb_cudart_check_range(const char *role, const void *memory, size_t bytes,
+                                  bool must_be_on_device) {
   void *start;
   size_t size;
   if (!tb_ptx_find_buffer(tb_cudart_device(), memory, &start, &size)) {
@@ -158,8 +158,8 @@ static cudaError_t check_range(const char *role, const void *memory, size_t byte
 cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind) {
   if (!bytes) return cudaSuccess;
   const bool within = kind == cudaMemcpyDeviceToDevice;
-  TB_CUDART_TRY(check_range("destination", to, bytes, within || kind == cudaMemcpyHostToDevice));
-  TB_CUDART_TRY(check_range("source", from, bytes, within || kind == cudaMemcpyDeviceToHost));
+  TB_CUDART_TRY(tb_cudart_check_range("destination", to, bytes, within || kind == cudaMemcpyHostToDevice));
+  TB_CUDART_TRY(tb_cudart_check_range("source", from, bytes, within || kind == cudaMemcpyDeviceToHost));
   memmove(to, from, bytes);
   return cudaSuccess;
 }
@@ -177,8 +177,8 @@ TB_ALSO_PER_THREAD(cudaMemcpy2D);
 
 cudaError_t tb_cudart_fill(void *memory, uint32_t value, size_t width, size_t count) {
   if (!count) return cudaSuccess;
-  TB_CUDART_TRY(
-      check_range("destination", memory, count > SIZE_MAX / width ? SIZE_MAX : width * count, true));
+  TB_CUDART_TRY(tb_cudart_check_range("destination", memory,
+                                      count > SIZE_MAX / width ? SIZE_MAX : width * count, true));
   if (width == 1)
     memset(memory, (int)value, count);
   else

@@ -33,3 +33,9 @@ SUCCEEDS(cudaMemAdvise);
 SUCCEEDS(cudaMemPrefetchAsync);
 SUCCEEDS(cudaProfilerStart);
 SUCCEEDS(cudaProfilerStop);
+
+SUCCEEDS(cublasDestroy);
+SUCCEEDS(cublasSetStream);
+SUCCEEDS(cublasSetMathMode);
+SUCCEEDS(cublasSetPointerMode);
+SUCCEEDS(cublasSetWorkspace);
