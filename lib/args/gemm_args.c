@@ -20,7 +20,7 @@ static tilebed_status check_enums(const tilebed_problem *p) {
   REQUIRE_ENUM(a.layout, TILEBED_INTERLEAVED_32);
   REQUIRE_ENUM(b.layout, TILEBED_INTERLEAVED_32);
   REQUIRE_ENUM(d.layout, TILEBED_INTERLEAVED_32);
-  REQUIRE_ENUM(activation, TILEBED_SILU);
+  REQUIRE_ENUM(activation, TILEBED_GELU_TANH);
   REQUIRE_ENUM(math, TILEBED_MATH_SPLIT);
   REQUIRE_ENUM(batch.kind, TILEBED_GROUPED);
   REQUIRE_ENUM(choice.tiling, TILEBED_TILING_WIDE);
@@ -77,7 +77,7 @@ static tilebed_status take_scalars(tb_gemm_args *r) {
              p->scale_a.data ? "a" : "b");
   TB_REQUIRE(p->activation <= TILEBED_RELU,
              "activation is %s, but an s32 D never passes through a float; ask for an f32 D",
-             p->activation == TILEBED_GELU ? "GELU" : "SiLU");
+             p->activation == TILEBED_SILU ? "SiLU" : "GELU");
   return TILEBED_OK;
 }
 

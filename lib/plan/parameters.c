@@ -5,7 +5,8 @@
 #include <assert.h>
 
 static_assert(sizeof(product) == sizeof(tilebed_group), "kernels read tilebed_group as a product");
-static_assert((int)ACTIVATION_SILU == (int)TILEBED_SILU, "kernels number the activations as tilebed.h does");
+static_assert((int)ACTIVATION_GELU_TANH == (int)TILEBED_GELU_TANH,
+              "kernels number the activations as tilebed.h does");
 
 /* Strided and contiguous indices, unlike rows and columns, stay what they are when the operands are swapped.
  */

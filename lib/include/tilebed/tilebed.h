@@ -127,8 +127,9 @@ typedef struct tilebed_vector {
 typedef enum tilebed_activation {
   TILEBED_IDENTITY = 0,
   TILEBED_RELU,
-  TILEBED_GELU, /* x (1 + erf(x / sqrt 2)) / 2 */
-  TILEBED_SILU  /* x / (1 + exp(-x)) */
+  TILEBED_GELU,     /* x (1 + erf(x / sqrt 2)) / 2 */
+  TILEBED_SILU,     /* x / (1 + exp(-x)) */
+  TILEBED_GELU_TANH /* x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2 */
 } tilebed_activation;
 
 typedef enum tilebed_batching {

@@ -3,6 +3,7 @@
 #ifndef TB_KERNELS_EPILOGUE_OPERATIONS_H
 #define TB_KERNELS_EPILOGUE_OPERATIONS_H
 
+#include "epilogue/activations.h"
 #include "epilogue/output_tile.h"
 
 #ifdef USER_EPILOGUE
@@ -74,18 +75,6 @@ DEVICE void add_bias(scalar *values, const gemm_parameters *p, const output_tile
   UNROLL for (int i = 0; i < FRAGMENT_SIZE; i++) values[i] = multiply_add(1, bias[i], values[i]);
 }
 
-#if FORMAT(SCALAR_TYPE) == FORMAT_f64
-DEVICE scalar gelu(scalar x) { return 0.5 * x * (1 + erf_f64(x * 0.70710678118654752440)); }
-DEVICE scalar silu(scalar x) { return x / (1 + exp_f64(-x)); }
-#elif FORMAT(SCALAR_TYPE) == FORMAT_f32
-DEVICE scalar gelu(scalar x) { return 0.5f * x * (1 + erf_f32(x * 0.70710678f)); }
-/* Written in exp(-|x|), which cannot overflow. */
-DEVICE scalar silu(scalar x) {
-  const f32 small = exp_f32(x < 0 ? x : -x);
-  return divide_f32(x < 0 ? x * small : x, 1 + small);
-}
-#endif
-
 DEVICE void activate(scalar *values, int activation) {
   if (activation == ACTIVATION_RELU) {
     UNROLL for (int i = 0; i < FRAGMENT_SIZE; i++) values[i] = relu(values[i]);
@@ -96,11 +85,7 @@ DEVICE void activate(scalar *values, int activation) {
   enum { COPIES = MIN(LOWEST_BIT(FRAGMENT_SIZE), sizeof(scalar) == 4 ? 4 : 1) };
   ROLLED for (int done = 0; done < FRAGMENT_SIZE; done += COPIES) {
     scalar results[COPIES];
-    if (activation == ACTIVATION_GELU) {
-      UNROLL for (int i = 0; i < COPIES; i++) results[i] = gelu(values[i]);
-    } else {
-      UNROLL for (int i = 0; i < COPIES; i++) results[i] = silu(values[i]);
-    }
+    apply_smooth_activation(results, values, COPIES, activation);
     UNROLL for (int i = 0; i < FRAGMENT_SIZE; i++) {
       values[i] = i + COPIES < FRAGMENT_SIZE ? values[(i + COPIES) % FRAGMENT_SIZE] : results[i % COPIES];
     }

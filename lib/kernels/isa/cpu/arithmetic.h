@@ -59,6 +59,9 @@ DEVICE u32 pack_bytes(f32 low, f32 high, bool is_signed) {
   return tb_saturated_byte(low, is_signed ? -128 : 0) | tb_saturated_byte(high, is_signed ? -128 : 0) << 8;
 }
 
+DEVICE f32 absolute_f32(f32 x) { return __builtin_fabsf(x); }
+DEVICE f32 ex2_approx(f32 x) { return __builtin_exp2f(x); }
+DEVICE f32 rcp_approx(f32 x) { return 1 / x; }
 DEVICE f32 exp_f32(f32 x) { return __builtin_expf(x); }
 DEVICE f64 exp_f64(f64 x) { return __builtin_exp(x); }
 DEVICE f32 erf_f32(f32 x) { return __builtin_erff(x); }

@@ -84,6 +84,19 @@ DEVICE u32 pack_bytes(f32 low, f32 high, bool is_signed) {
   return result;
 }
 
+DEVICE f32 absolute_f32(f32 x) { return fabsf(x); }
+
+/* Within 2 and 1 units in the last place. Subnormal inputs and results count as zero. */
+DEVICE f32 ex2_approx(f32 x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+DEVICE f32 rcp_approx(f32 x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
 /* Within a few units in the last place, and not bit for bit the same as their twins. */
 DEVICE f32 exp_f32(f32 x) { return expf(x); }
 DEVICE f64 exp_f64(f64 x) { return exp(x); }
