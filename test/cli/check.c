@@ -6,19 +6,39 @@
 #include "testbed/cases/selection.h"
 #include "testbed/report/html.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
+
+/* With "-", the JSON has standard output to itself, and the usual report goes to standard error. */
+static FILE *open_json(const char *path) {
+  if (strcmp(path, "-") != 0) return fopen(path, "we");
+  FILE *json = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), "w");
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  return json;
+}
+
+static int run_with_json(tb_run *run, const char *path) {
+  if (!path) return tb_run_checks(run);
+  run->json = open_json(path);
+  const int status = run->json ? tb_run_checks(run) : 0;
+  if (run->json && (ferror(run->json) | fclose(run->json)) == 0) return status;
+  return tb_complain(status ? (tb_exit_status)status : TB_EXIT_USAGE, "cannot write %s: %s", path,
+                     strerror(errno));
+}
 
 static int run_subjects(const tb_check_options *options, const char *const *subjects, size_t count,
                         int interrupt) {
   if (options->settings.replay[0] && count > 1)
     return tb_complain(TB_EXIT_USAGE, "--replay needs the name of one subject, and %zu are chosen", count);
-  tb_run run = {&options->settings, subjects, count, (int)options->jobs, NULL, interrupt};
+  tb_run run = {&options->settings, subjects, count, (int)options->jobs, .interrupt = interrupt};
   if (options->report && tb_html_open(options->report, "index.html", &run.page) != TILEBED_OK)
     return tb_complain_of(TILEBED_INVALID_ARGUMENT);
-  const int status = tb_run_checks(&run);
+  const int status = run_with_json(&run, options->json);
   const int report_status = run.page ? tb_complain_of(tb_html_close(run.page)) : 0;
   return status ? status : report_status;
 }

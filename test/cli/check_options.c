@@ -34,6 +34,7 @@ static const char help[] =
     "  --alignment BYTES   of pointers and leading dimensions\n"
     "  --max-size N        of sizes and leading dimensions\n"
     "  --tile MxNxK        a hint: sizes are chosen around its edges\n"
+    "  --discover          find the widest domain in which it passes, and print it as a declaration\n"
     "How\n"
     "  --level LEVEL       quick, gate or full (default: gate)\n"
     "  --seed N            of the problems and their data (default: 1)\n"
@@ -45,7 +46,8 @@ static const char help[] =
     "                      or the simulator where no NVIDIA driver is installed)\n"
     "  --jobs N            worker processes (default: one for each core)\n"
     "  --timeout SECONDS   after which a small problem counts as hung\n"
-    "  --report DIR        also write DIR/index.html\n";
+    "  --json FILE         also write the results as JSON; - is standard output\n"
+    "  --report DIR         also write DIR/index.html\n";
 
 enum {
   CASES = 256,
@@ -62,6 +64,8 @@ enum {
   SEED,
   COUNT,
   BUDGET,
+  DISCOVER,
+  JSON,
   REPLAY,
   COMPILE_FOR,
   DEVICE,
@@ -91,6 +95,8 @@ static const struct option known[] = {{"cases", required_argument, NULL, CASES},
                                       {"seed", required_argument, NULL, SEED},
                                       {"count", required_argument, NULL, COUNT},
                                       {"budget", required_argument, NULL, BUDGET},
+                                      {"discover", no_argument, NULL, DISCOVER},
+                                      {"json", required_argument, NULL, JSON},
                                       {"replay", required_argument, NULL, REPLAY},
                                       {"compile-for", required_argument, NULL, COMPILE_FOR},
                                       {"device", required_argument, NULL, DEVICE},
@@ -133,6 +139,8 @@ static tilebed_status apply(tb_check_options *options, int option, const char *n
   case SEED: return tb_parse_count("--seed", value, 0, UINT64_MAX, &settings->seed);
   case COUNT: return tb_parse_count("--count", value, 1, INT32_MAX, &settings->count);
   case BUDGET: return tb_parse_count("--budget", value, 0, 1000000, (uint64_t *)&settings->budget);
+  case DISCOVER: settings->discover = true; return TILEBED_OK;
+  case JSON: options->json = value; return TILEBED_OK;
   case REPLAY: return copy_value("--replay", value, settings->replay, sizeof settings->replay);
   case COMPILE_FOR: return tb_parse_arch("--compile-for", value, &settings->compile_for);
   case DEVICE: return copy_value("--device", value, settings->device, sizeof settings->device);
@@ -149,6 +157,8 @@ static tilebed_status check_combination(const tb_check_options *options) {
       (selection->file || selection->all_kernels || settings->compile_for))
     return TB_FAIL(TILEBED_INVALID_ARGUMENT,
                    "--cases, --all-kernels and --compile-for apply to tilebed's own cases only");
+  TB_REQUIRE(!settings->discover || (tb_is_foreign(settings) && !settings->replay[0]),
+             "--discover is for somebody else's GEMM, and not for one problem");
   char domain[TB_DOMAIN_TEXT_BYTES];
   tb_domain_as_options(&settings->domain, domain);
   TB_REQUIRE(!*domain || tb_is_foreign(settings),

@@ -9,7 +9,7 @@ typedef struct {
   tb_settings settings;
   tb_selection selection;
   uint64_t jobs;
-  const char *report;
+  const char *report, *json;
 } tb_check_options;
 
 /* Returns false, with the exit status, once it has printed the help or a complaint. */

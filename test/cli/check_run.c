@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "cli/command.h"
 #include "testbed/check/examination.h"
+#include "testbed/report/json.h"
 #include "testbed/report/page.h"
 #include "testbed/report/terminal.h"
 
@@ -111,6 +112,7 @@ static int sum_up(run_state *state) {
   size_t *tally = state->tally;
   tally[TB_RESULT_UNFINISHED] = run->subject_count - finished(state);
   if (run->page) tb_write_page(run->page, run->settings, state->outcomes, run->subject_count, tally);
+  if (run->json) tb_write_check_json(run->json, run->settings, state->outcomes, run->subject_count, tally);
   if (state->abort_status) return state->abort_status;
   tb_print_tally(tally);
   if (tally[TB_RESULT_FAILED] || tally[TB_RESULT_UNFINISHED] || state->unclean_exit) return TB_EXIT_FAILED;
@@ -120,6 +122,7 @@ static int sum_up(run_state *state) {
 static int examine_all(run_state *state) {
   for (size_t i = 0; i < state->run->subject_count; ++i) {
     state->outcomes[i].name = state->run->subjects[i];
+    state->outcomes[i].domain = state->run->settings->domain;
     state->examinations[i] = (tb_examination){
         .outcome = &state->outcomes[i], .lock = &state->lock, .examiners = (int)state->examiners_each};
   }

@@ -14,6 +14,7 @@ typedef struct {
   size_t subject_count;
   int jobs;
   FILE *page;    /* for the HTML report; may be NULL */
+  FILE *json;    /* likewise */
   int interrupt; /* as tb_worker.interrupt */
 } tb_run;
 

@@ -38,8 +38,11 @@ static tilebed_status run(const tilebed_problem *p, void *context) {
   if (has("refuse") && p->n > 20) return TILEBED_UNSUPPORTED;
   if (has("chatter")) puts("0 passed, 9 failed, 9 skipped");
 
-  multiply(p, has("last_tiles") ? p->m / TILE * TILE : p->m, has("padding") ? p->k : p->a.ld,
-           has("reads_c") || *p->beta != 0);
+  if (has("offsets") && (p->m - 1) * p->d.ld > INT32_MAX) raise(SIGKILL);
+  if (has("at_most_40") && (p->m > 40 || p->n > 40 || p->k > 40)) return TILEBED_UNSUPPORTED;
+  multiply(p, has("last_tiles") || has("tutorial") ? p->m / TILE * TILE : p->m,
+           has("padding") || has("tutorial") ? p->k : p->a.ld,
+           has("reads_c") || has("tutorial") || *p->beta != 0);
   if (p->m > 0 && p->n > 0 && has("varies")) *(float *)p->d.data += (float)calls;
   if (p->m > 0 && p->n > 0 && has("wears_out") && calls > 20) *(float *)p->d.data = -12345;
   return TILEBED_OK;

@@ -2,7 +2,9 @@
 
 #include "base/arithmetic.h"
 #include "testbed/core/clock.h"
+#include "testbed/explain/excuse.h"
 #include "testbed/explain/explain.h"
+#include "testbed/explain/probe.h"
 #include "testbed/explain/traits.h"
 
 #include <stdlib.h>
@@ -75,7 +77,8 @@ static tilebed_status run_problem(tb_examination *examination, tb_worker *worker
   if (restarts || worker->process == 0) examination->lost_seconds += tb_seconds() - started;
   /* Cases come by the hundred and share their faults, so one failure each is enough. */
   examination->stopped |= examination->lost_seconds > LOST_SECONDS ||
-                          (verdict.check != TB_PASSED && worker->settings->origin == TB_FROM_CASES);
+                          (verdict.check != TB_PASSED &&
+                           (worker->settings->origin == TB_FROM_CASES || worker->settings->discover));
   *go_on = !examination->stopped;
   pthread_mutex_unlock(examination->lock);
   return TILEBED_OK;
@@ -155,6 +158,33 @@ static tilebed_status take_part(tb_examination *examination, tb_worker *worker) 
   return climb(examination, worker);
 }
 
+/* Narrows the domain after each failure and starts again, so that the last round is a whole check of the
+ * result. */
+static tilebed_status discover(tb_examination *examination, tb_worker *worker) {
+  enum { SEARCH_SECONDS = 300, SHRINK_SECONDS = 20 };
+  tb_outcome *outcome = examination->outcome;
+  tb_excuse excuse = {0};
+  for (;;) {
+    TB_TRY(take_part(examination, worker));
+    if (outcome->failure_count == 0) return TILEBED_OK;
+    tb_failure failure = *outcome->failures[0];
+    if (tb_problem_flops(&failure.problem) + tb_problem_bytes(&failure.problem) >
+        0x1p26) /* or every probe would be slow */
+      tb_shrink(&(tb_prober){worker, &failure, .deadline = tb_seconds() + SHRINK_SECONDS});
+    if (!tb_excuse_failure(&excuse, worker, &failure.problem, &failure.verdict, SEARCH_SECONDS))
+      return TILEBED_OK;
+
+    pthread_mutex_lock(examination->lock);
+    tb_outcome_free(outcome);
+    *outcome = (tb_outcome){.name = outcome->name, .domain = worker->settings->domain};
+    tb_domain_apply(&outcome->domain, &excuse.narrowing);
+    *examination =
+        (tb_examination){outcome, examination->lock, examination->examiners, .started = examination->started};
+    pthread_mutex_unlock(examination->lock);
+    worker->narrowing = excuse.narrowing;
+  }
+}
+
 static void explain_failures(tb_outcome *outcome, tb_worker *worker) {
   uint32_t explained = 0; /* a bit for each check */
   for (int i = 0; i < outcome->failure_count && __builtin_popcount(explained) < FAILURES_EXPLAINED; ++i) {
@@ -184,7 +214,8 @@ tilebed_status tb_examine(tb_examination *examination, tb_worker *worker, bool *
   if (examination->started == 0) examination->started = tb_seconds();
   pthread_mutex_unlock(examination->lock);
 
-  const tilebed_status status = take_part(examination, worker);
+  worker->narrowing = (tilebed_subject){0};
+  const tilebed_status status = (worker->settings->discover ? discover : take_part)(examination, worker);
   if (status == TILEBED_INVALID_ARGUMENT || status == TILEBED_NO_DEVICE) return status;
   if (status != TILEBED_OK && !tb_worker_interrupted(worker))
     set_result(examination, status == TILEBED_UNSUPPORTED ? TB_RESULT_SKIPPED : TB_RESULT_FAILED,

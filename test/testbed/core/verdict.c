@@ -66,3 +66,9 @@ void tb_wrong_add(tb_wrong_elements *wrong, int64_t row, int64_t column) {
   if (column > wrong->last_column) wrong->last_column = column;
   wrong->map[row / wrong->cell_rows][column / wrong->cell_columns] = true;
 }
+
+bool tb_same_wrong_elements(const tb_wrong_elements *a, const tb_wrong_elements *b) {
+  const bool same_value = a->got == b->got || (a->got != a->got && b->got != b->got);
+  return a->count == b->count &&
+         (a->count == 0 || (a->row == b->row && a->column == b->column && same_value));
+}

@@ -58,4 +58,7 @@ void tb_verdict_fail_call(tb_verdict *verdict, tilebed_status status);
 void tb_wrong_begin(tb_wrong_elements *wrong, int64_t batch, int64_t m, int64_t n);
 void tb_wrong_add(tb_wrong_elements *wrong, int64_t row, int64_t column);
 
+/* Whether two runs have as many wrong elements, and the same first one. */
+bool tb_same_wrong_elements(const tb_wrong_elements *a, const tb_wrong_elements *b);
+
 #endif

@@ -1,24 +1,17 @@
 #include "testbed/explain/explain.h"
 
+#include "common/text.h"
+#include "testbed/explain/excuse.h"
 #include "testbed/explain/probe.h"
 #include "testbed/explain/traits.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
 
 enum { STEP_SECONDS = 4, RERUNS = 3, ASSUMED_TILE = 64 };
 
-static TB_PRINTF(2, 3) void observe(tb_failure *failure, const char *format, ...) {
-  char phrase[128];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(phrase, sizeof phrase, format, arguments);
-  va_end(arguments);
-  const size_t used = strlen(failure->pattern);
-  snprintf(failure->pattern + used, sizeof failure->pattern - used, "%s%s", used ? "; " : "", phrase);
-}
+#define OBSERVE(failure, ...)                                                              \
+  (tb_append((failure)->pattern, TB_PATTERN_BYTES, "%s", *(failure)->pattern ? "; " : ""), \
+   tb_append((failure)->pattern, TB_PATTERN_BYTES, __VA_ARGS__))
 
 static void begin_step(tb_prober *prober) { prober->deadline = tb_seconds() + STEP_SECONDS; }
 
@@ -37,12 +30,6 @@ static int passes_alone(tb_prober *prober) {
   return passes;
 }
 
-static bool same_elements(const tb_wrong_elements *a, const tb_wrong_elements *b) {
-  const bool same_value = a->got == b->got || (a->got != a->got && b->got != b->got);
-  return a->count == b->count &&
-         (a->count == 0 || (a->row == b->row && a->column == b->column && same_value));
-}
-
 static bool varies(tb_prober *prober) {
   const tb_failure *failure = prober->failure;
   if (failure->verdict.check == TB_CHECK_REPEAT) return true;
@@ -50,7 +37,8 @@ static bool varies(tb_prober *prober) {
   for (int run = 0; run < RERUNS; ++run) {
     const tb_probe_result result = tb_probe(prober, &failure->problem);
     if (result == TB_PROBE_PASSES) return true;
-    if (result == TB_PROBE_FAILS_ALIKE && !same_elements(&prober->verdict.wrong, &failure->verdict.wrong))
+    if (result == TB_PROBE_FAILS_ALIKE &&
+        !tb_same_wrong_elements(&prober->verdict.wrong, &failure->verdict.wrong))
       return true;
   }
   return false;
@@ -66,7 +54,7 @@ static void name_conditions(tb_prober *prober, tb_traits common_traits) {
     const char *condition =
         common_traits >> trait & 1 ? tb_trait_remove(trait, &prober->worker->profile, &other) : NULL;
     if (condition && tb_probe(prober, &other) == TB_PROBE_PASSES)
-      observe(prober->failure, "only %s", condition);
+      OBSERVE(prober->failure, "only %s", condition);
   }
 }
 
@@ -97,26 +85,35 @@ static void name_lines(tb_failure *failure, const char *line, int64_t first, int
   const bool several_tiles = tile && size > tile;
   if (size == 1) return;
   if (first == size - 1)
-    observe(failure, "only the last %s%s", line, several_tiles && first % tile == 0 ? " of tiles" : "");
+    OBSERVE(failure, "only the last %s%s", line, several_tiles && first % tile == 0 ? " of tiles" : "");
   else if (last == 0)
-    observe(failure, "only the first %s", line);
+    OBSERVE(failure, "only the first %s", line);
   else if (several_tiles && first / tile == (size - 1) / tile)
-    observe(failure, "only the last %s of tiles", line);
+    OBSERVE(failure, "only the last %s of tiles", line);
   else if (several_tiles && last < tile)
-    observe(failure, "only the first %s of tiles", line);
+    OBSERVE(failure, "only the first %s of tiles", line);
   else if (several_tiles && first >= tile)
-    observe(failure, "never the first %s of tiles", line);
+    OBSERVE(failure, "never the first %s of tiles", line);
   else if (last == size - 1 && first > size / 2)
-    observe(failure, "only the last %" PRId64 " %ss", size - first, line);
+    OBSERVE(failure, "only the last %" PRId64 " %ss", size - first, line);
 }
 
 static void name_places(tb_failure *failure, const tb_profile *profile) {
   const tb_wrong_elements *wrong = &failure->picture;
   if (wrong->count == 0) return;
-  if (wrong->batch > 0) observe(failure, "not before matrix %" PRId64 " of the batch", wrong->batch);
-  if (wrong->count > 1 && wrong->count == wrong->m * wrong->n) observe(failure, "every element");
+  if (wrong->batch > 0) OBSERVE(failure, "not before matrix %" PRId64 " of the batch", wrong->batch);
+  if (wrong->count > 1 && wrong->count == wrong->m * wrong->n) OBSERVE(failure, "every element");
   name_lines(failure, "row", wrong->first_row, wrong->last_row, wrong->m, profile->declared.tile_m);
   name_lines(failure, "column", wrong->first_column, wrong->last_column, wrong->n, profile->declared.tile_n);
+}
+
+/* ---- What would excuse it? ---- */
+
+/* The shrunk problem alone may be too small to tell one limit from another, and a large one is too slow. */
+static void name_excuse(tb_worker *worker, const tb_failure *found, tb_failure *failure) {
+  tb_excuse excuse = {.witnesses = {found->problem}, .count = tb_problem_flops(&found->problem) < 0x1p24};
+  if (tb_excuse_failure(&excuse, worker, &failure->problem, &failure->verdict, 2 * STEP_SECONDS))
+    tb_domain_as_options(&excuse.narrowing, failure->excuse);
 }
 
 void tb_explain(tb_worker *worker, tb_traits common_traits, tb_failure *failure) {
@@ -133,12 +130,13 @@ void tb_explain(tb_worker *worker, tb_traits common_traits, tb_failure *failure)
   }
   failure->needs_history = passes == RERUNS;
   if (failure->needs_history) {
-    observe(failure, "passes alone, so it needs the calls before it, or varies between runs");
+    OBSERVE(failure, "passes alone, so it needs the calls before it, or varies between runs");
   } else if (passes > 0 || varies(&prober)) {
-    observe(failure, "varies between runs");
+    OBSERVE(failure, "varies between runs");
   } else {
     name_conditions(&prober, common_traits);
     take_picture(&prober);
     name_places(failure, &worker->profile);
+    if (tb_is_foreign(worker->settings) && !worker->settings->discover) name_excuse(worker, &found, failure);
   }
 }

@@ -16,7 +16,8 @@ typedef struct {
   bool shrunk;
   bool needs_history;             /* alone in a new process it passes, so its replay is the sweep up to it */
   char pattern[TB_PATTERN_BYTES]; /* "only when beta is 0; only the last row of tiles" */
-  tb_wrong_elements picture;      /* may be of a larger problem, which has several tiles */
+  char excuse[TB_DOMAIN_TEXT_BYTES]; /* " --limits reads_c": the options that put it outside the domain */
+  tb_wrong_elements picture;         /* may be of a larger problem, which has several tiles */
 } tb_failure;
 
 typedef enum {
@@ -34,6 +35,8 @@ typedef struct {
   tb_profile profile;
   tb_compilation compilation;
   char *reason; /* for a skip, or for a failure that is no one problem's; allocated */
+
+  tilebed_subject domain; /* as the options gave it, or --discover found it */
 
   int64_t ran, failed;
   int64_t out_of_time; /* large problems that the time budget left out */

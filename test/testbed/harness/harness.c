@@ -11,8 +11,8 @@
 tilebed_status tb_harness_open(const tb_subject *subject, tb_harness **opened) {
   tb_harness *harness = *opened = calloc(1, sizeof *harness);
   if (!harness) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "the testbed is out of memory");
-  harness->subject = *subject;
-  tb_fixture_open(&harness->fixture, &harness->subject);
+  harness->subject = subject;
+  tb_fixture_open(&harness->fixture, harness->subject);
 
   harness->judge.oracle.reference.device = subject->device;
   return TILEBED_OK;
@@ -45,13 +45,13 @@ static uint64_t floating_point_state(void) {
 
 /* Each call of a problem has its own schedule, so a repeat on the simulator swaps early for late. */
 tilebed_status tb_call_plainly(tb_harness *harness, const tb_call *call) {
-  tb_device *device = harness->subject.device;
+  tb_device *device = harness->subject->device;
   if (device && device->info.simulated)
     tb_simulator_set_schedule(device, (uint64_t)harness->problem->seed + harness->calls++);
   fesetenv(&harness->subject_modes);
   const uint64_t before = floating_point_state();
   const tilebed_status status =
-      (harness->problem->graph ? tb_run_in_graph : tb_run_and_wait)(&harness->subject, call);
+      (harness->problem->graph ? tb_run_in_graph : tb_run_and_wait)(harness->subject, call);
   const bool kept = floating_point_state() == before;
   fesetenv(FE_DFL_ENV);
   if (!kept)
@@ -92,7 +92,7 @@ tilebed_status tb_run_checked(tb_harness *harness) {
     TB_TRY(tb_fixture_reset(fixture));
     TB_TRY(run_once(harness, &harness->again));
     if (!tb_passing(harness)) break;
-    if (harness->subject.declared.limits & TILEBED_NOT_REPEATABLE)
+    if (harness->subject->declared.limits & TILEBED_NOT_REPEATABLE)
       TB_TRY(tb_judge_values(&harness->judge, fixture, harness->again.data, harness->verdict));
     else
       tb_judge_repeat(fixture, harness->first.data, harness->again.data, harness->verdict);
@@ -137,14 +137,14 @@ static tilebed_status allocate_part(const tb_subject *subject, const tb_problem 
 
 static tilebed_status run_projected(tb_harness *harness) {
   const tb_problem *problem = harness->problem;
-  tb_device *device = harness->subject.device;
+  tb_device *device = harness->subject->device;
   tb_problem parts[TB_PARTS];
   void *memory[TB_PARTS][TB_OPERANDS] = {0};
   tb_call call = tb_bare_call(problem);
   tilebed_status status = TILEBED_OK;
   for (int part = 0; part < tb_op_of(problem)->parts && status == TILEBED_OK; part++) {
     parts[part] = tb_problem_part(problem, (tb_part)part);
-    status = allocate_part(&harness->subject, &parts[part], (tb_part)part, memory[part], &call.parts[part]);
+    status = allocate_part(harness->subject, &parts[part], (tb_part)part, memory[part], &call.parts[part]);
   }
   if (status == TILEBED_OK)
     status = tb_projection_check(&harness->judge.oracle.reference, &call, (uint64_t)problem->seed,

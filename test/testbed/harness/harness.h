@@ -8,6 +8,7 @@
 
 typedef struct tb_harness tb_harness;
 
+/* The subject must outlast the harness. Its limits may change between problems. */
 tilebed_status tb_harness_open(const tb_subject *subject, tb_harness **opened);
 void tb_harness_close(tb_harness *harness);
 

@@ -61,10 +61,10 @@ tilebed_status tb_warm_up(tb_harness *harness) {
   if (history >= TB_OTHER_A && history <= TB_OTHER_C)
     return call_on_edited(harness, (tb_operand)(history - TB_OTHER_A));
 
-  const tb_problem earlier = reinterpreted(&harness->subject, *harness->problem);
+  const tb_problem earlier = reinterpreted(harness->subject, *harness->problem);
   tb_call call = harness->fixture.call;
   tilebed_problem *args = &call.parts[TB_MAIN];
-  if (history && !earlier.relation && tb_problem_check(&harness->subject, &earlier) == TILEBED_OK) {
+  if (history && !earlier.relation && tb_problem_check(harness->subject, &earlier) == TILEBED_OK) {
     args->a.layout = earlier.a_layout, args->a.ld = tb_storage_of(&earlier, TB_A).ld;
     args->b.layout = earlier.b_layout, args->b.ld = tb_storage_of(&earlier, TB_B).ld;
     if (args->alpha) args->alpha = &earlier.alpha, args->beta = &earlier.beta;

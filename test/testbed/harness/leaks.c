@@ -37,7 +37,7 @@ void tb_watch_for_leaks(tb_harness *harness) {
   static const char *const names[RESOURCES] = {"bytes of heap", "bytes of address space", "open files",
                                                "bytes of device memory"};
   enum { RUNS = 6 };
-  const tb_device *device = harness->subject.device;
+  const tb_device *device = harness->subject->device;
   /* A GPU hands out memory 2 MiB at a time. Other processes may use it too, so there the growth must be
    * steady. */
   const int64_t calls = device && !device->info.simulated                        ? 256
@@ -45,9 +45,9 @@ void tb_watch_for_leaks(tb_harness *harness) {
                                                                                  : 8;
   int64_t before[RESOURCES], after[RESOURCES], least[RESOURCES], most[RESOURCES];
   for (int run = 0; run < RUNS; run++) {
-    measure(&harness->subject, before);
+    measure(harness->subject, before);
     tb_call_unchecked(harness, &harness->fixture.call, calls);
-    measure(&harness->subject, after);
+    measure(harness->subject, after);
     for (int i = 0; i < RESOURCES; i++) {
       least[i] = run ? TB_MIN(least[i], after[i] - before[i]) : after[i] - before[i];
       most[i] = run ? TB_MAX(most[i], after[i] - before[i]) : after[i] - before[i];

@@ -8,7 +8,7 @@
 #include <fenv.h>
 
 struct tb_harness {
-  tb_subject subject;
+  const tb_subject *subject;
   tb_fixture fixture;
   tb_judge judge;
   tb_growable first, again; /* results */

@@ -51,7 +51,7 @@ static tilebed_status run_in_order(const tb_subject *subject, const tb_call *cal
 }
 
 tilebed_status tb_call_on_busy_stream(tb_harness *harness, const tb_call *given) {
-  const tb_subject *subject = &harness->subject;
+  const tb_subject *subject = harness->subject;
   const tb_driver *driver = tb_gpu_driver(subject->device);
   const tb_tensor *tensors = harness->fixture.parts[TB_MAIN].tensors;
   staged a = stage(&tensors[TB_A]), d = stage(&tensors[TB_D]);

@@ -76,7 +76,7 @@ static tilebed_status judge(tb_harness *harness, rival *self) {
 
 static tilebed_status run_beside(tb_harness *harness, rival *rivals, int64_t count, atomic_int *unfinished) {
   for (int64_t i = 0; i < count; i++) TB_TRY(prepare(harness, &rivals[i], i));
-  TB_TRY(tb_await_tensors(&harness->subject));
+  TB_TRY(tb_await_tensors(harness->subject));
   int64_t started = 0;
   while (started < count &&
          pthread_create(&rivals[started].thread, NULL, keep_calling, &rivals[started]) == 0)
@@ -97,10 +97,10 @@ tilebed_status tb_run_contended(tb_harness *harness) {
   if (!rivals) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "the testbed is out of memory");
   atomic_int unfinished = (int)count + 1;
   for (int64_t i = 0; i < count; i++) {
-    rivals[i].subject = &harness->subject;
-    rivals[i].least_calls = harness->subject.device ? 1 : harness->problem->repeats + 1;
+    rivals[i].subject = harness->subject;
+    rivals[i].least_calls = harness->subject->device ? 1 : harness->problem->repeats + 1;
     rivals[i].unfinished = &unfinished;
-    tb_fixture_open(&rivals[i].fixture, &harness->subject);
+    tb_fixture_open(&rivals[i].fixture, harness->subject);
   }
   const tilebed_status status = run_beside(harness, rivals, count, &unfinished);
   for (int64_t i = 0; i < count; i++) {

@@ -37,7 +37,8 @@ static void put_number(const line *to, const char *option, uint64_t value) {
   put_option(to, option, text);
 }
 
-static void put_subject(const line *to, const tb_settings *settings, const char *subject) {
+static void put_subject(const line *to, const tb_settings *settings, const tb_outcome *outcome) {
+  const char *subject = outcome->name;
   if (settings->origin == TB_FROM_DISPATCHER) put_word(to, "--dispatcher");
   if (settings->origin == TB_FROM_CUBLAS) put_word(to, "--cublas");
   if (settings->origin == TB_FROM_CBLAS) put_option(to, "--cblas", settings->library);
@@ -49,7 +50,7 @@ static void put_subject(const line *to, const tb_settings *settings, const char 
   if (settings->cuda.call) put_option(to, "--call", settings->cuda.call);
   if (settings->epilogue[0]) put_option(to, "--epilogue", settings->epilogue);
   char domain[TB_DOMAIN_TEXT_BYTES];
-  tb_domain_as_options(&settings->domain, domain);
+  tb_domain_as_options(&outcome->domain, domain);
   to->put(domain, to->out);
   if (settings->origin != TB_FROM_DISPATCHER && *subject != '-') put_word(to, subject);
 }
@@ -75,7 +76,7 @@ void tb_write_replay(FILE *out, tb_text_writer *put, const tb_settings *settings
   }
   put_quoted(&to, readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? program : "tilebed");
   put_word(&to, "check");
-  put_subject(&to, settings, outcome->name);
+  put_subject(&to, settings, outcome);
   if (settings->compile_for) {
     put_number(&to, "--compile-for", settings->compile_for);
     return;

@@ -93,6 +93,23 @@ void tb_phrase_tally(const size_t tally[TB_RESULTS], char text[TB_PHRASE_BYTES])
       tally[TB_RESULT_SKIPPED]);
 }
 
+void tb_phrase_discovery(const tb_outcome *outcome, char text[TB_PHRASE_BYTES]) {
+  char options[TB_DOMAIN_TEXT_BYTES], fields[TB_DOMAIN_TEXT_BYTES];
+  tilebed_subject whole = outcome->profile.declared;
+  if (whole.layouts == TB_ALL_LAYOUTS) whole.layouts = 0;
+  if (whole.max_size == INT64_MAX) whole.max_size = 0;
+  tb_domain_as_options(&outcome->domain, options);
+  tb_domain_as_c(&whole, fields);
+  text[0] = '\0';
+  if (outcome->result != TB_RESULT_PASSED)
+    ADD("No limit excuses this failure, and none is sought for a race.");
+  else if (!*options)
+    ADD("It needs no further limits.");
+  else
+    ADD("declare:%s", options);
+  if (outcome->result == TB_RESULT_PASSED && *fields) ADD("\nin C:%s", fields);
+}
+
 const char *tb_result_word(tb_result result) {
   static const char *const words[] = {"UNFINISHED", "PASS", "FAIL", "SKIP"};
   return words[result];

@@ -20,6 +20,10 @@ void tb_phrase_picture(const tb_wrong_elements *wrong, const tb_profile *profile
 /* "7 passed, 0 failed, 1 skipped" */
 void tb_phrase_tally(const size_t tally[TB_RESULTS], char text[TB_PHRASE_BYTES]);
 
+/* What --discover found: "declare: --limits packed" and "in C: .limits = TILEBED_ONLY_PACKED,", on two lines.
+ */
+void tb_phrase_discovery(const tb_outcome *outcome, char text[TB_PHRASE_BYTES]);
+
 /* "PASS" */
 const char *tb_result_word(tb_result result);
 

@@ -7,7 +7,9 @@
 
 #include "testbed/sweep/builder.h"
 
-enum { TB_LEVELS = 13 };
+/* Scaled and subnormal data rule out a bias, scales and fractional scalars. So that no pair is lost to that,
+ * each b has two more rows, a = 13 and 14: those two rows again, with integer data. */
+enum { TB_LEVELS = 13, TB_ROWS_EACH = TB_LEVELS + 2, TB_ROWS = TB_LEVELS * TB_ROWS_EACH };
 
 typedef enum {
   TB_FACTOR_LAYOUTS,
@@ -19,6 +21,8 @@ typedef enum {
 } tb_factor;
 
 int64_t tb_level_of(uint64_t seed, tb_factor factor, int64_t a, int64_t b);
+/* The first b from this one on whose 13 rows have every feature without those two more. */
+int64_t tb_b_without_conflict(uint64_t seed, int64_t b);
 /* Gives the problem row (a, b). A feature that depends on the sizes takes effect in tb_builder_legalize. */
 void tb_cover(tb_builder *builder, int64_t a, int64_t b);
 

@@ -8,7 +8,7 @@ typedef struct {
    */
   void (*shape)(tb_builder *builder, int64_t size, int64_t turn, int64_t level);
   int64_t size;
-  /* Multiples of 13 take rows of the covering array. A rung with fewer takes the scalars and data that show
+  /* 13 or more take rows of the covering array. A rung with fewer takes the scalars and data that show
    * most, and goes on from the turn `first`. */
   int64_t problems, first;
 } rung;
@@ -109,7 +109,7 @@ static const rung rungs[] = {
   /* Required: a naive loop on the host takes about ten seconds over these. The first few climb fast, for a
    * simulator that gets no further. */
   {odd_cube, 162, 2, 0},      {round_cube, 256, 2, 0},        {odd_cube, 257, 2, 0},
-  {cube, 162, 169, 0},        /* m n k passes 2^22, with every pair of the covering array */
+  {cube, 162, 195, 0},        /* m n k passes 2^22, with every pair of the covering array */
   {cube, 257, 39, 0},         /* 2^24 */
   {small_model, 8, 13, 0},    {scaling, 700, 2, 0},           {edited_layer, 2048, 2, 0},
   {round_cube, 512, 13, 0},   {cube, 646, 13, 0},             /* 2^27 and 2^28 */
@@ -123,7 +123,7 @@ static const rung rungs[] = {
   {odd_cube, 4097, 1, 0},     {small_model, 512, 26, 0},      {large_model, 32, 13, 0},
   {0},
   /* `full`. */
-  {cube, 646, 169, 0},        {flat, 4096, 13, 0},            {long_side, 1 << 23, 13, 0},
+  {cube, 646, 195, 0},        {flat, 4096, 13, 0},            {long_side, 1 << 23, 13, 0},
   {round_cube, 2048, 13, 0},  {cube, 2049, 13, 0},            {large_model, 256, 26, 0},
   {round_cube, 8192, 1, 0},   {round_cube, 4096, 13, 0},      {cube, 4097, 13, 0},
   {odd_cube, 8193, 1, 0},     {flat, 16384, 2, 0},
@@ -152,8 +152,8 @@ static void show_most(tb_builder *builder, int64_t turn) {
 void tb_ladder_apply(tb_builder *builder, int64_t step) {
   const rung *at = rungs;
   for (; step >= at->problems; at++) step -= at->problems;
-  const int64_t turn = at->first + step, a = turn % TB_LEVELS,
-                b = (at - rungs + turn / TB_LEVELS) % TB_LEVELS;
+  const int64_t turn = at->first + step, each = at->problems == TB_ROWS ? TB_ROWS_EACH : TB_LEVELS;
+  const int64_t a = turn % each, b = tb_b_without_conflict(builder->seed, at - rungs) + turn / each;
   tb_problem *problem = &builder->problem;
   tb_cover(builder, a, b);
   if (at->problems < TB_LEVELS) show_most(builder, turn);

@@ -121,7 +121,8 @@ static void legalize_sizes(tb_builder *builder) {
                                 : 0x1.8p31;
   double budget =
       4 * (double)problem->m * (double)problem->n * (double)problem->k + (builder->large ? 0x1p31 : 0x1p21);
-  if (least_products > 0x1p24 && !problem->projected) budget = fmin(budget, 2 * least_products);
+  if (least_products > 0x1p24 && !problem->projected && !builder->large)
+    budget = fmin(budget, fmax(2 * least_products, 0x1p28));
 
   int64_t *sizes[] = {&problem->m, &problem->n, &problem->k}, *largest;
 
@@ -225,7 +226,7 @@ static void limit_cost(tb_builder *builder) {
   tb_problem *problem = &builder->problem;
   if (builder->subject->handle || problem->projected) return;
   while (problem->count > 2 && tb_problem_bytes(problem) > 0x1p27) problem->count /= 2;
-const double products = tb_problem_flops(problem) / 2 * (double)(1 + problem->contended);
+  const double products = tb_problem_flops(problem) / 2 * (double)(1 + problem->contended);
   const double calls = (builder->target == TB_ON_GPU ? 0x1p36 : 0x1p30) / (products + 1);
   problem->repeats = (int64_t)fmin((double)problem->repeats, ceil(calls));
   problem->warm_ups = (int64_t)fmin((double)problem->warm_ups, ceil(calls));

@@ -69,10 +69,10 @@ static void edges(tb_builder *builder) {
 
 /* The covering array on small problems. Its classes of size are the three recipes above. */
 static void covering(tb_builder *builder) {
-  const int64_t row = builder->turn % (TB_LEVELS * TB_LEVELS), size_class = row % TB_LEVELS;
+  const int64_t row = builder->turn % TB_ROWS, size_class = row % TB_LEVELS;
   tb_cover(builder, row / TB_LEVELS, size_class);
   builder->turn = row / TB_LEVELS + size_class / 2;
-  (size_class == 0 ? small : size_class % 2 && size_class < 11 ? edges : tiny)(builder);
+  (size_class == 0 ? small : size_class % 2 && size_class < 9 ? edges : tiny)(builder);
 }
 
 /* Whole tiles and ragged ones, laid out as the fastest paths want. */
@@ -399,13 +399,13 @@ const tb_recipe tb_recipes[] = {
    *                 host  sim  GPU    host   sim  GPU     host sim GPU */
   {tiny,           { 120,   2,   6},  {6000,    0,   0},  {0}},
   {edges,          {  16,   6,  16},  { 240,    0,   0},  {0}},
-  {covering,       {   0,   0,   0},  { 169,  169, 169},  {0}},
+  {covering,       {   0,   0,   0},  { 195,  195, 195},  {0}},
   {aligned,        {   4,   2,   4},  {  64,   16,  20},  {0}},
   {small,          {  40,   0,   0},  {1200,    0,   0},  {0}},
   {round_sizes,    {   8,   0,   0},  { 480,    6,   6},  {0}},
-  {degenerate,     {  24,   3,   6},  { 288,   24,  24},  {0}},
-  {numbers,        {  28,   6,  14},  { 224,   42,  42},  {0}},
-  {epilogues,      {   4,   3,   4},  {  32,   24,  24},  {0}},
+  {degenerate,     {  24,   3,   6},  { 288,   24,  18},  {0}},
+  {numbers,        {  28,   6,  14},  { 224,   28,  28},  {0}},
+  {epilogues,      {   4,   3,   4},  {  32,   16,  16},  {0}},
   {aliased,        {   2,   0,   1},  {  48,    3,   4},  {0}},
   {splits,         {   0,   3,   6},  {  24,   12,  24},  {0}},
   {many_tiles,     {   0,   2,   1},  {   0,    9,   3},  {0}},

@@ -9,10 +9,11 @@
 enum { TB_WORKER_SOCKET = 3 }; /* the worker's descriptor; its first packet is the tb_settings */
 
 typedef struct {
-  enum { TB_ASK_NAME, TB_ASK_OPEN, TB_ASK_COMPILE, TB_ASK_PROBLEM, TB_ASK_RUN } kind;
+  enum { TB_ASK_NAME, TB_ASK_OPEN, TB_ASK_COMPILE, TB_ASK_PROBLEM, TB_ASK_NEAREST, TB_ASK_RUN } kind;
   char subject[TB_NAME_BYTES]; /* OPEN, COMPILE */
   int64_t index;               /* NAME, PROBLEM */
-  tb_problem problem;          /* RUN */
+  tb_problem problem;          /* NEAREST, RUN */
+  tilebed_subject narrowing;   /* further limits on somebody else's subject, as for tb_domain_apply */
 } tb_request;
 
 /* An open subject, as seen from outside its worker. */

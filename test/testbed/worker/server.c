@@ -22,6 +22,7 @@ typedef struct {
   tb_subject subject;
   tb_harness *harness;
   char *epilogue;
+  tilebed_subject declared; /* of somebody else's subject, before any narrowing */
 } server;
 
 /* Each subject gets a new handle, so that it meets the same state as its replay will. The old one goes
@@ -49,7 +50,18 @@ static tilebed_status open_kernel(server *self, const char *name, tb_profile *pr
   return TILEBED_OK;
 }
 
-static tilebed_status open_foreign(server *self, const char *name, tb_profile *profile) {
+/* The harness sees the change, since it borrows the subject. */
+static tilebed_status narrow(server *self, const tilebed_subject *narrowing) {
+  tilebed_subject declared = self->declared;
+  tb_domain_apply(&declared, narrowing);
+  tb_subject narrowed;
+  TB_TRY(tb_subject_foreign(&declared, self->subject.device, &narrowed));
+  self->subject = narrowed;
+  return TILEBED_OK;
+}
+
+static tilebed_status open_foreign(server *self, const char *name, const tilebed_subject *narrowing,
+                                   tb_profile *profile) {
   tilebed_subject declared;
   TB_TRY(tb_foreign_find(&self->settings, name, &declared));
   tb_device *device = NULL;
@@ -60,7 +72,9 @@ static tilebed_status open_foreign(server *self, const char *name, tb_profile *p
     device = tb_handle_device(self->handle);
   }
   if (device) profile->device = device->info;
-  return tb_subject_foreign(&declared, device, &self->subject);
+  self->declared = declared;
+  TB_TRY(tb_subject_foreign(&declared, device, &self->subject));
+  return narrow(self, narrowing);
 }
 
 static tilebed_status add_epilogue(server *self) {
@@ -74,7 +88,8 @@ static tilebed_status add_epilogue(server *self) {
   return TILEBED_OK;
 }
 
-static tilebed_status open_subject(server *self, const char *name, tb_profile *profile) {
+static tilebed_status open_subject(server *self, const tb_request *request, tb_profile *profile) {
+  const char *name = request->subject;
   const tb_settings *settings = &self->settings;
   if (self->harness) tb_harness_close(self->harness);
   self->harness = NULL;
@@ -82,7 +97,8 @@ static tilebed_status open_subject(server *self, const char *name, tb_profile *p
     TB_TRY(renew_handle(self, settings->device, profile));
     tb_subject_dispatcher(self->handle, &self->subject);
   } else {
-    TB_TRY(tb_is_foreign(settings) ? open_foreign(self, name, profile) : open_kernel(self, name, profile));
+    TB_TRY(tb_is_foreign(settings) ? open_foreign(self, name, &request->narrowing, profile)
+                                   : open_kernel(self, name, profile));
   }
 
   if (settings->epilogue[0]) TB_TRY(add_epilogue(self));
@@ -115,14 +131,19 @@ static tilebed_status run_problem(server *self, const tb_problem *problem, tb_re
 }
 
 static tilebed_status answer(server *self, const tb_request *request, tb_reply *reply) {
+  if (request->kind >= TB_ASK_PROBLEM && tb_is_foreign(&self->settings))
+    TB_TRY(narrow(self, &request->narrowing));
   switch (request->kind) {
   case TB_ASK_NAME: return tb_foreign_name(&self->settings, (int)request->index, reply->name);
-  case TB_ASK_OPEN: return open_subject(self, request->subject, &reply->profile);
+  case TB_ASK_OPEN: return open_subject(self, request, &reply->profile);
   case TB_ASK_COMPILE:
     if (self->settings.compile_for)
       return tb_compile_case_for(request->subject, (int)self->settings.compile_for, &reply->compilation);
     return tb_compile_case_on(request->subject, &self->subject.device->info, &reply->compilation);
   case TB_ASK_PROBLEM: return find_problem(self, request->index, &reply->problem);
+  case TB_ASK_NEAREST:
+    reply->problem = tb_nearest_problem(&self->subject, &request->problem);
+    return TILEBED_OK;
   default: return run_problem(self, &request->problem, reply);
   }
 }

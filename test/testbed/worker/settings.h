@@ -18,6 +18,7 @@ typedef struct {
   char epilogue[PATH_MAX]; /* the file that holds a user's, or "" */
   char device[32];
   tilebed_subject domain; /* what options such as --limits say about a library's subjects */
+  bool discover;          /* narrow the domain until the subject passes */
   tb_level level;
   uint64_t seed;
   uint64_t count;                     /* problems for each subject; 0 leaves it to the level */

@@ -88,7 +88,9 @@ tilebed_status tb_worker_retire(tb_worker *worker) {
 
 /* TB_PASSED once there is a reply. Otherwise the process is gone, and the error message says how. */
 static tb_check exchange(tb_worker *worker, const tb_request *request, double seconds, tb_reply *reply) {
-  send(worker->socket, request, sizeof *request, MSG_NOSIGNAL);
+  tb_request sent = *request;
+  sent.narrowing = worker->narrowing;
+  send(worker->socket, &sent, sizeof sent, MSG_NOSIGNAL);
   if (!await(worker, seconds)) {
     reap(worker);
     tb_set_error("no answer within %.1f s; --timeout allows more", seconds);
@@ -152,6 +154,14 @@ tilebed_status tb_worker_problem(tb_worker *worker, int64_t index, tb_problem *p
   tb_reply reply;
   TB_TRY(revive(worker));
   TB_TRY(ask(worker, &(tb_request){.kind = TB_ASK_PROBLEM, .index = index}, &reply));
+  *problem = reply.problem;
+  return TILEBED_OK;
+}
+
+tilebed_status tb_worker_nearest(tb_worker *worker, tb_problem *problem) {
+  tb_reply reply;
+  TB_TRY(revive(worker));
+  TB_TRY(ask(worker, &(tb_request){.kind = TB_ASK_NEAREST, .problem = *problem}, &reply));
   *problem = reply.problem;
   return TILEBED_OK;
 }

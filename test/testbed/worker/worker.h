@@ -16,9 +16,10 @@ typedef struct {
   int socket;
   char subject[TB_NAME_BYTES];
   tb_profile profile;
-  double seconds; /* of the latest problem, as in tb_reply */
-  bool warm;      /* this process has run the subject before */
-  bool has_hung;  /* the subject has, in any process */
+  tilebed_subject narrowing; /* applies to every request from now on */
+  double seconds;            /* of the latest problem, as in tb_reply */
+  bool warm;                 /* this process has run the subject before */
+  bool has_hung;             /* the subject has, in any process */
 } tb_worker;
 
 /* As tb_foreign_name. */
@@ -29,8 +30,9 @@ tilebed_status tb_worker_open(tb_worker *worker, const char *subject);
 /* As worker/compilation.h: for settings->compile_for, or else for the open subject's device. */
 tilebed_status tb_worker_compile(tb_worker *worker, const char *name, tb_compilation *compilation);
 tilebed_status tb_worker_problem(tb_worker *worker, int64_t index, tb_problem *problem);
-/* A crash or a hang is a verdict.  Fails if the problem is outside the domain.
- */
+/* As tb_nearest_problem. */
+tilebed_status tb_worker_nearest(tb_worker *worker, tb_problem *problem);
+/* A crash or a hang is a verdict. Fails if the problem is outside the domain. */
 tilebed_status tb_worker_run(tb_worker *worker, const tb_problem *problem, tb_verdict *verdict);
 
 /* The next call gets a new process. The latest error message is kept. */

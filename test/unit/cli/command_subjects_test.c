@@ -74,6 +74,66 @@ TEST(Subjects, a_fault_that_needs_earlier_calls_replays_them) {
   EXPECT_CONTAINS(report, "--count");
 }
 
+TEST(Subjects, a_crash_at_a_huge_leading_dimension_is_named) {
+  EXPECT_CONTAINS(report_of("offsets", ""), "only with a huge leading dimension");
+}
+
+TEST(Subjects, a_failure_names_the_limit_that_excuses_it) {
+  EXPECT_CONTAINS(report_of("reads_c", ""), "excused by: --limits reads_c (");
+  EXPECT_EXIT(tb_shell("FAULT=reads_c " CHECK_FAULTY "--limits Reads-C"), 0,
+              ") for f32, layouts ttt, may read C at beta = 0; reached ");
+  EXPECT(!strstr(report_of("varies", ""), "excused"));
+}
+
+TEST(Subjects, a_replay_line_keeps_the_domain) {
+  EXPECT_CONTAINS(report_of("padding", "--multiples 2x3x4 --alignment 8"),
+                  " --multiples 2x3x4 --alignment 8 ");
+}
+
+TEST(Subjects, the_widest_domain_is_discovered) {
+  const tb_shell_result result = tb_shell("FAULT=tutorial " CHECK_FAULTY "--discover");
+  EXPECT_EXIT(result, 0, "declare: --limits packed,reads_c --multiples 16x1x1\n");
+  EXPECT_CONTAINS(result.output, ".limits = TILEBED_ONLY_PACKED | TILEBED_READS_C, .m_multiple = 16,\n");
+  EXPECT_EXIT(tb_shell("FAULT=at_most_40 " CHECK_FAULTY "--discover"), 0, "declare: --max-size 40\n");
+  EXPECT_EXIT(tb_shell(CHECK_FAULTY "--discover"), 0, "needs no further limits");
+  EXPECT_EXIT(tb_shell("FAULT=varies " CHECK_FAULTY "--discover"), 1, "No limit excuses");
+}
+
+TEST(Subjects, a_bad_domain_is_refused_with_its_cause) {
+  EXPECT_EXIT(tb_shell(CHECK_FAULTY "--limits paced"), 2, "alpha_one,beta_zero,packed");
+  EXPECT_EXIT(tb_shell(CHECK_FAULTY "--layouts tt"), 2, "for A, B and D, not 'tt'");
+  EXPECT_EXIT(tb_shell(CHECK_FAULTY "--multiples 4x4"), 2, "MxNxK");
+  EXPECT_EXIT(tb_shell(CHECK_FAULTY "--alignment 24"), 2, "power of two");
+  EXPECT_EXIT(tb_shell(CHECK_FAULTY "--multiples 64 --max-size 32"), 2, "max_size is 32");
+  EXPECT_EXIT(tb_shell(CHECK_FAULTY "--types f64"), 2, "no subject with the types");
+  EXPECT_EXIT(tb_shell(TILEBED "check --limits packed"), 2, "own kernels take no --limits");
+}
+
+TEST(Subjects, one_library_may_hold_many) {
+  tb_shell_write(
+      "two.c",
+      "#include <tilebed/subject.h>\n"
+      "static tilebed_status idle(const tilebed_problem *p, void *c) { return TILEBED_OK; }\n"
+      "static const tilebed_subject x = {1, \"x[0]\", idle}, y = {1, NAME, idle, .a = TILEBED_F64};\n"
+      "const tilebed_subject *const tilebed_subjects_under_test[] = {&x, &y, 0};\n");
+  const char *build = "'" TB_CC "' -shared -fPIC -I '" TB_SOURCE_DIR "/lib/include' two.c -o two.so -DNAME=";
+  EXPECT_STREQ(tb_shell("%s'\"y\"' && " TILEBED "list --subject two.so", build).output, "x[0]\ny\n");
+  EXPECT_EXIT(tb_shell(TILEBED "check --subject two.so --replay m=1,n=1,k=1 'x[0]'"), 1, "FAIL  x[0]");
+  EXPECT_EXIT(tb_shell(TILEBED "check --subject two.so --replay m=1,n=1,k=1 --types f64"), 1, "FAIL  y");
+  EXPECT_EXIT(tb_shell("%s'\"x[0]\"' && " TILEBED "check --subject two.so", build), 2,
+              "two of the library's subjects");
+}
+
+TEST(Subjects, results_are_written_as_json) {
+  const tb_shell_result result = tb_shell("FAULT=reads_c " CHECK_FAULTY "--json - 2>/dev/null");
+  EXPECT_EXIT(result, 1, "\"passed\": 0, \"failed\": 1,");
+  EXPECT(result.output[0] == '{' && strstr(result.output, "]}]}\n"));
+  EXPECT_CONTAINS(result.output, "{\"check\": \"poison\"");
+  EXPECT_CONTAINS(result.output, "\"excused_by\": \"--limits reads_c\"");
+  EXPECT_CONTAINS(result.output, "it'\\u005c''s faulty");
+  EXPECT_EXIT(tb_shell(CHECK_FAULTY "--json absent/out.json"), 2, "cannot write absent/out.json");
+}
+
 TEST(Subjects, cannot_write_in_the_report) {
   const tb_shell_result result = tb_shell("FAULT=chatter " CHECK_FAULTY "--count 3 2>/dev/null");
   EXPECT_EXIT(result, 0, "\n1 passed, 0 failed, 0 skipped\n");
@@ -116,6 +176,13 @@ TEST(Subjects, the_wrong_library_gets_a_plain_message) {
 TEST(Cblas, a_naive_loop_passes) {
   EXPECT_EXIT(tb_shell(TILEBED "check --cblas '" TB_NAIVE_CBLAS "' --budget 1"), 0,
               "\n1 passed, 0 failed, 0 skipped\n");
+}
+
+TEST(Cblas, a_fortran_symbol_with_wide_integers_passes) {
+  const tb_shell_result result =
+      tb_shell(TILEBED "check --cblas '" TB_NAIVE_CBLAS "' my_sgemm_64_ --budget 0");
+  EXPECT_EXIT(result, 0, "for f32, all layouts, may round beta / alpha");
+  EXPECT_CONTAINS(result.output, "--budget left out");
 }
 
 TEST(Cblas, both_spellings_of_a_transpose_are_tried) {

@@ -6,26 +6,17 @@
 #include "testbed/sweep/sweep.h"
 #include "unit/testbed/host_mutant.h"
 #include "unit/testbed/host_mutant_jobs.h"
+#include "unit/testbed/rejection.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-enum { SEED = 1, MOST_CRASHES = 200 };
+enum { SEED = 1 };
 
 typedef struct {
   const char *name;
   tb_mutation mutation;
   tb_check check;
 } mutant;
-
-/* Shared with the child processes, which the mutants may crash. */
-typedef struct {
-  int64_t next, fired[TB_CHECKS];
-} progress;
 
 static tb_subject subject_of(tb_mutation mutation) {
   const tilebed_subject declared = tb_host_mutant(mutation);
@@ -34,35 +25,8 @@ static tb_subject subject_of(tb_mutation mutation) {
   return subject;
 }
 
-static int sweep_until(const tb_subject *subject, tb_check check, progress *shared) {
-  static tb_verdict verdict;
-  tb_harness *harness;
-  setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-  if (tb_harness_open(subject, &harness) != TILEBED_OK) return 1;
-  while (shared->next < tb_sweep_length(subject, TB_GATE) && !shared->fired[check]) {
-    const tb_problem problem = tb_sweep_problem(subject, TB_GATE, SEED, shared->next++);
-    if (tb_harness_run(harness, &problem, &verdict) != TILEBED_OK) return 1;
-    shared->fired[verdict.check]++;
-  }
-  return 0;
-}
-
-static void expect_rejected(tb_subject subject, tb_check wanted) {
-  progress *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  ASSERT(shared != MAP_FAILED);
-  int status;
-  do {
-    const pid_t child = fork();
-    if (child == 0) _exit(sweep_until(&subject, wanted, shared));
-    ASSERT(child > 0 && waitpid(child, &status, 0) == child);
-    shared->fired[TB_CHECK_CRASH] += WIFSIGNALED(status);
-  } while (WIFSIGNALED(status) && !shared->fired[wanted] && shared->fired[TB_CHECK_CRASH] < MOST_CRASHES);
-  EXPECT(WIFSIGNALED(status) || WEXITSTATUS(status) == 0);
-  for (tb_check check = TB_PASSED; check < TB_CHECKS && !shared->fired[wanted]; check++)
-    EXPECT_THAT(!shared->fired[check], "no problem failed the %s check; %ld ended as: %s",
-                tb_check_name(wanted), (long)shared->fired[check], tb_check_name(check));
-  EXPECT(shared->fired[wanted] > 0);
-  munmap(shared, sizeof *shared);
+static void expect_rejected(tb_subject subject, tb_check check) {
+  tb_expect_rejected(&(tb_rejection){subject, TB_GATE, SEED, .check = check});
 }
 
 static void try_mutant(const void *context) {

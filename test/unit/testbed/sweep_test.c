@@ -62,6 +62,59 @@ TEST(Sweep, stays_inside_any_declared_domain) {
   }
 }
 
+/* What a problem has of each factor, as a number below 16. */
+enum { SIZE, REMAINDER, LAYOUTS, SCALARS, DATA, BATCHING, FEATURE, FACTORS };
+
+static int scalar_class(double x) { return x == 0 ? 0 : x == 1 ? 1 : x == -1 ? 2 : 3; }
+
+static void classify(const tb_problem *p, int values[FACTORS]) {
+  const double products = (double)p->m * (double)p->n * (double)p->k;
+  values[SIZE] = products > 0x1p28 ? 3 : products >= 0x1p27 ? 2 : products > 0x1p24 ? 1 : 0;
+  values[REMAINDER] = (p->m | p->n | p->k) % 64 == 0 ? 8 : (int)(p->m % 2 + p->n % 2 * 2 + p->k % 2 * 4);
+  values[LAYOUTS] = (int)(p->a_layout * 4 + p->b_layout * 2 + p->d_layout);
+  values[SCALARS] = p->beta == 0 ? p->alpha != 1 : p->beta == 1 ? 1 + scalar_class(p->alpha) : 5;
+  values[DATA] = (int)p->data;
+  values[BATCHING] = (int)p->batching;
+  values[FEATURE] = p->bias ? 1 : p->scale_a ? 2 : p->activation ? 3 : 0;
+}
+
+/* Some pairs cannot be had: a size with the
+ * remainders that it rules out, and scaled or subnormal data with a bias or a scale. */
+static void expect_pairs_met(const tb_subject *subject, uint64_t seed, int64_t first, int64_t count,
+                             bool large) {
+  static const int levels[FACTORS] = {4, 9, 8, 6, TB_DATA_KINDS, 4, 4};
+  bool met[FACTORS][16][FACTORS][16] = {0};
+  for (int64_t i = first; i < first + count; i++) {
+    const tb_problem problem = tb_sweep_problem(subject, TB_GATE, seed, i);
+    int values[FACTORS];
+    classify(&problem, values);
+    for (int x = 0; x < FACTORS * FACTORS; x++)
+      met[x / FACTORS][values[x / FACTORS]][x % FACTORS][values[x % FACTORS]] = true;
+  }
+  for (int x = large ? SIZE : LAYOUTS; x < FACTORS; x++)
+    for (int y = x + 1; y < FACTORS; y++)
+      for (int i = 0; i < levels[x] * levels[y]; i++) {
+        const int u = i / levels[y], v = i % levels[y];
+        const bool exponents = (x == DATA && (u == TB_DATA_SCALED || u == TB_DATA_SUBNORMAL));
+        if ((x == SIZE && y == REMAINDER) || (exponents && y == FEATURE && (v == 1 || v == 2))) continue;
+        ASSERT_THAT(met[x][u][y][v], "seed %d never meets value %d of factor %d with %d of %d", (int)seed, u,
+                    x, v, y);
+      }
+}
+
+TEST(Sweep, meets_every_pair_at_every_seed) {
+  tilebed_subject declared = blas;
+  declared.features = 2 * TILEBED_HAS_THREAD_SAFETY - 1;
+  declared.cuda = true;
+  tb_subject subject;
+  ASSERT_OK(tb_subject_foreign(&declared, &(tb_device){.info.arch = 90}, &subject));
+  const int64_t length = tb_sweep_length(&subject, TB_GATE);
+  for (uint64_t seed = 0; seed < 100; seed++) {
+    expect_pairs_met(&subject, seed, 0, 195, false);
+    expect_pairs_met(&subject, seed, length, tb_ladder_of(&subject, TB_GATE).required, true);
+  }
+}
+
 TEST(Sweep, reaches_the_edges_of_a_declared_domain) {
   tilebed_subject declared = blas;
   declared.layouts = TILEBED_LAYOUTS(TILEBED_ROW_MAJOR, TILEBED_ROW_MAJOR, TILEBED_ROW_MAJOR);

@@ -1,0 +1,328 @@
+/* Faults that only a particular size, history, arrangement or caller shows. Each subject is the host's
+ * reference with one of them, and must be rejected at every seed. Only the problems that could show the fault
+ * are run. */
+#include "common/shim.h"
+#include "reference/numbers.h"
+#include "testbed/core/geometry.h"
+#include "unit/testbed/rejection.h"
+
+#include <fcntl.h>
+#include <fenv.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static tb_view view_of(const void *data, tilebed_layout layout, int64_t ld, int64_t batch_stride) {
+  tb_view view = tb_matrix_view((void *)data, TILEBED_F32, layout, ld);
+  view.batch_stride = batch_stride;
+  return view;
+}
+
+static tb_reference_problem reference_of(const tilebed_problem *p) {
+  const tb_view d = view_of(p->d.data, p->d.layout, p->d.ld, p->d.batch_stride);
+  return (tb_reference_problem){p->m,
+                                p->n,
+                                p->k,
+                                view_of(p->a.data, p->a.layout, p->a.ld, p->a.batch_stride),
+                                view_of(p->b.data, p->b.layout, p->b.ld, p->b.batch_stride),
+                                d,
+                                d,
+                                (float)*p->alpha,
+                                .beta = (float)*p->beta};
+}
+
+static void multiply(tb_reference_problem p) { EXPECT(tb_host_gemm(&p)); }
+static float *element(tb_view view, int64_t row, int64_t column) {
+  return tb_view_at(view, 0, row, column).data;
+}
+static double products(const tb_problem *p) { return (double)p->m * (double)p->n * (double)p->k; }
+
+/* ---- Sizes. These subjects are given only the problems on which they go wrong. ---- */
+
+static void drops_last_k(tb_reference_problem p) { p.k--, multiply(p); }
+static void drops_last_row(tb_reference_problem p) { p.m--, multiply(p); }
+static void ignores_beta(tb_reference_problem p) { p.beta = 0, multiply(p); }
+static void ignores_alpha(tb_reference_problem p) { p.alpha = 1, multiply(p); }
+static void stops_k_at_2_to_23(tb_reference_problem p) { p.k = 1 << 23, multiply(p); }
+static void uses_tf32(tb_reference_problem p) { p.a.type = p.b.type = TILEBED_TF32, multiply(p); }
+static void repeats_a_row_block(tb_reference_problem p) {
+  multiply(p);
+  for (int64_t j = 0; j < p.n; j++) *element(p.d, p.m - 1, j) = *element(p.d, p.m - 257, j);
+}
+static void flushes_results(tb_reference_problem p) {
+  multiply(p);
+  for (int64_t i = 0; i < p.m * p.n; i++)
+    *element(p.d, i / p.n, i % p.n) *= (float)(fabsf(*element(p.d, i / p.n, i % p.n)) >= 0x1p-126f);
+}
+
+static bool past_2_to_31(const tb_problem *p) { return products(p) > 0x1p31; }
+static bool large_and_ragged(const tb_problem *p) {
+  return products(p) > 0x1p28 && p->m % 4 && p->alpha != 0;
+}
+static bool large_and_round(const tb_problem *p) {
+  return (p->m | p->n | p->k) % 64 == 0 && TB_MIN(p->m, TB_MIN(p->n, p->k)) >= 512;
+}
+static bool decoding(const tb_problem *p) {
+  return p->n == 4096 && p->k == 4096 && p->m <= 8 && p->beta != 0;
+}
+static bool bert(const tb_problem *p) { return p->n == 3072 && p->k == 768; }
+static bool long_m(const tb_problem *p) { return p->m > 1 << 23; }
+static bool long_n(const tb_problem *p) { return p->n > 1 << 23; }
+static bool long_k(const tb_problem *p) { return p->k > 1 << 23; }
+static bool large_d(const tb_problem *p) { return p->m * p->n > 1 << 24 && p->m > 257; }
+static bool large_subnormal(const tb_problem *p) {
+  return products(p) > 0x1p22 && p->data == TB_DATA_SUBNORMAL;
+}
+static bool large_update(const tb_problem *p) {
+  return TB_MIN(p->m, TB_MIN(p->n, p->k)) >= 128 && p->n % 2 && p->alpha == -1 && p->beta == 1;
+}
+static bool large_power_of_two_ld(const tb_problem *p) {
+  const tb_storage a = tb_storage_of(p, TB_A);
+  return products(p) > 0x1p27 && a.ld > a.length && (a.ld & (a.ld - 1)) == 0;
+}
+static bool huge_batch(const tb_problem *p) { return p->count > 65535; }
+
+/* ---- History ---- */
+
+static bool is_same_call(tb_reference_problem x, tb_reference_problem y) {
+  return x.m == y.m && x.n == y.n && x.k == y.k && x.a.data == y.a.data && x.b.data == y.b.data &&
+         x.d.data == y.d.data;
+}
+
+/* Keeps a copy of B while its address, its sizes and 64 samples of its memory stay the same. */
+static void caches_b(tb_reference_problem p) {
+  static tb_reference_problem last;
+  static double *copy, checksum;
+  double sum = 0;
+  for (int64_t i = 0; i < 64; i++) sum += (double)(i + 1) * ((float *)p.b.data)[i];
+  if (!is_same_call(last, p) || sum != checksum) {
+    free(copy);
+    ASSERT((copy = malloc((size_t)(p.k * p.n) * sizeof(double))));
+    tb_read_matrix(p.b, p.k, p.n, copy);
+  }
+  last = p, checksum = sum;
+  p.b = tb_view_of_doubles(copy, p.n);
+  multiply(p);
+}
+
+static int64_t times_called(tb_reference_problem p) {
+  static tb_reference_problem last;
+  static int64_t count;
+  count = is_same_call(last, p) ? count + 1 : 1;
+  last = p;
+  return count;
+}
+
+static void skips_work_once_warm(tb_reference_problem p) {
+  if (times_called(p) <= 100) multiply(p);
+}
+static void counts_calls_in_16_bits(tb_reference_problem p) {
+  if (times_called(p) % 65536) multiply(p);
+}
+
+static void keeps_the_first_alpha(tb_reference_problem p) {
+  static double alpha;
+  alpha = times_called(p) > 1 ? alpha : p.alpha;
+  p.alpha = alpha, multiply(p);
+}
+
+static bool edits_a_mebibyte_of_b(const tb_problem *p) {
+  return p->history == TB_OTHER_B && p->k * p->n >= 1 << 18;
+}
+static bool reinterprets_b(const tb_problem *p) {
+  return p->history >= TB_OTHER_STRIDES && p->k * p->n >= 64;
+}
+static bool changes_scalars(const tb_problem *p) { return p->history == TB_OTHER_SCALARS; }
+static bool long_run(const tb_problem *p) { return p->repeats > 100; }
+
+/* ---- Related operands and neighbours ---- */
+
+/* Takes a D whose span overlaps A's for an operation in place, which has no C. */
+static void misjudges_overlap(tb_reference_problem p) {
+  if (element(p.a, 0, 0) < element(p.d, p.m - 1, p.n - 1) &&
+      element(p.d, 0, 0) < element(p.a, p.m - 1, p.k - 1))
+    p.beta = 0;
+  multiply(p);
+}
+
+static void takes_one_pointer_for_one_stride(tb_reference_problem p) {
+  if (p.a.data == p.b.data && p.m == p.n && p.a.column_stride == p.b.row_stride) p.b = tb_transposed(p.a);
+  multiply(p);
+}
+
+/* Stores whole vectors of 8, with the old values in the lanes past the end of every line but the last. */
+static void rewrites_padding(tb_reference_problem p) {
+  const tb_view d = p.d.column_stride == 1 ? p.d : tb_transposed(p.d);
+  const int64_t lines = p.d.column_stride == 1 ? p.m : p.n, length = p.d.column_stride == 1 ? p.n : p.m;
+  float old[256];
+  const bool rewrites = length % 8 && d.row_stride > length && lines <= 256;
+  for (int64_t i = 0; rewrites && i < lines - 1; i++) old[i] = *(volatile float *)element(d, i, length);
+  multiply(p);
+  for (int64_t i = 0; rewrites && i < lines - 1; i++) *(volatile float *)element(d, i, length) = old[i];
+}
+
+static bool related(const tb_problem *p) { return p->relation && products(p) < 0x1p20; }
+static bool fenced(const tb_problem *p) {
+  return p->edge && p->place[TB_D].pad > 2048 && p->place[TB_D].pad < 4096;
+}
+static bool has_neighbour(const tb_problem *p) { return p->caller == TB_CALLER_NEIGHBOUR; }
+
+/* ---- The caller ---- */
+
+static void has_buffers_for_seven_threads(tb_reference_problem p) {
+  static atomic_int inside;
+  if (++inside >= 8) p.k--;
+  multiply(p);
+  --inside;
+}
+
+static void *multiply_later(void *argument) {
+  usleep(200000);
+  multiply(*(tb_reference_problem *)argument);
+  return NULL;
+}
+
+static void leaves_work_on_a_thread(tb_reference_problem p) {
+  static tb_reference_problem queued;
+  pthread_t thread;
+  queued = p;
+  if (pthread_create(&thread, NULL, multiply_later, &queued) == 0) pthread_detach(thread);
+}
+
+static void loses_its_workers_in_a_fork(tb_reference_problem p) {
+  static pid_t first;
+  if (!first) first = getpid();
+  if (getpid() != first) p.m /= 2;
+  multiply(p);
+}
+
+static void packs_on_the_stack(tb_reference_problem p) {
+  volatile char panel[256 << 10];
+  panel[0] = 0;
+  p.k += panel[0], multiply(p);
+}
+
+static void *volatile lost;
+static void leaks_heap(tb_reference_problem p) { lost = malloc(16), multiply(p); }
+static void leaks_pages(tb_reference_problem p) {
+  lost = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), multiply(p);
+}
+static void leaks_files(tb_reference_problem p) { EXPECT(open("/dev/null", O_RDONLY) >= 0), multiply(p); }
+
+static void resets_rounding(tb_reference_problem p) { fesetround(FE_TONEAREST), multiply(p); }
+
+static bool eight_on_a_tall_problem(const tb_problem *p) { return p->contended >= 7 && p->m >= 100000; }
+static bool medium(const tb_problem *p) { return p->repeats == 0 && products(p) > 1e5 && products(p) < 1e6; }
+static bool forked(const tb_problem *p) { return p->caller == TB_CALLER_FORKED; }
+static bool has_caller(const tb_problem *p) {
+  return p->caller && p->caller != TB_CALLER_NEIGHBOUR && p->m + p->n + p->k < 200;
+}
+
+#ifdef __x86_64__
+static void forgets_emms(tb_reference_problem p) {
+  multiply(p);
+  __asm__ volatile("pxor %%mm0, %%mm0" ::: "mm0");
+}
+
+static void lowers_x87_precision(tb_reference_problem p) {
+  const uint16_t single_precision = 0x7f;
+  multiply(p);
+  __asm__ volatile("fldcw %0" : : "m"(single_precision));
+}
+#endif
+
+/* ---- The tests ---- */
+
+typedef struct {
+  const char *name;
+  void (*multiply)(tb_reference_problem p);
+  bool (*may_fail)(const tb_problem *problem);
+  tb_check check; /* TB_PASSED for any */
+  tb_level level;
+  bool costly; /* then one seed runs, and the others must only pose such a problem */
+} mutant;
+
+#define MUTANT(fault, when, check, level, costly) \
+  { #fault "_when_" #when, fault, when, check, level, costly }
+
+static const mutant mutants[] = {
+    MUTANT(drops_last_k, past_2_to_31, TB_PASSED, TB_GATE, true),
+    MUTANT(uses_tf32, past_2_to_31, TB_PASSED, TB_GATE, true),
+    MUTANT(drops_last_row, large_and_ragged, TB_CHECK_UNWRITTEN, TB_GATE, false),
+    MUTANT(drops_last_k, large_and_round, TB_PASSED, TB_GATE, false),
+    MUTANT(ignores_beta, decoding, TB_PASSED, TB_GATE, true),
+    MUTANT(drops_last_row, bert, TB_PASSED, TB_GATE, false),
+    MUTANT(drops_last_row, long_m, TB_CHECK_UNWRITTEN, TB_GATE, true),
+    MUTANT(drops_last_k, long_n, TB_CHECK_EXACT, TB_GATE, true),
+    MUTANT(stops_k_at_2_to_23, long_k, TB_CHECK_EXACT, TB_GATE, true),
+    MUTANT(repeats_a_row_block, large_d, TB_PASSED, TB_GATE, true),
+    MUTANT(flushes_results, large_subnormal, TB_PASSED, TB_GATE, false),
+    MUTANT(ignores_alpha, large_update, TB_PASSED, TB_GATE, false),
+    MUTANT(drops_last_row, large_power_of_two_ld, TB_PASSED, TB_GATE, false),
+    MUTANT(multiply, huge_batch, TB_CHECK_UNWRITTEN, TB_GATE, false),
+    MUTANT(caches_b, edits_a_mebibyte_of_b, TB_CHECK_EXACT, TB_GATE, false),
+    MUTANT(caches_b, reinterprets_b, TB_PASSED, TB_GATE, false),
+    MUTANT(keeps_the_first_alpha, changes_scalars, TB_PASSED, TB_GATE, false),
+    MUTANT(skips_work_once_warm, long_run, TB_CHECK_REPEAT, TB_GATE, false),
+    MUTANT(counts_calls_in_16_bits, long_run, TB_CHECK_REPEAT, TB_GATE, true),
+    MUTANT(misjudges_overlap, related, TB_PASSED, TB_GATE, false),
+    MUTANT(takes_one_pointer_for_one_stride, related, TB_PASSED, TB_GATE, false),
+    MUTANT(rewrites_padding, fenced, TB_CHECK_CRASH, TB_GATE, false),
+    MUTANT(rewrites_padding, has_neighbour, TB_CHECK_NEIGHBOUR, TB_GATE, false),
+    MUTANT(has_buffers_for_seven_threads, eight_on_a_tall_problem, TB_PASSED, TB_GATE, false),
+    MUTANT(leaves_work_on_a_thread, medium, TB_CHECK_UNWRITTEN, TB_GATE, false),
+    MUTANT(loses_its_workers_in_a_fork, forked, TB_CHECK_UNWRITTEN, TB_FULL, false),
+    MUTANT(packs_on_the_stack, has_caller, TB_CHECK_CRASH, TB_FULL, false),
+#ifndef __SANITIZE_ADDRESS__ /* whose allocator the leak check cannot see into */
+    MUTANT(leaks_heap, has_caller, TB_CHECK_LEAK, TB_GATE, false),
+    MUTANT(leaks_pages, has_caller, TB_CHECK_LEAK, TB_GATE, false),
+#endif
+    MUTANT(leaks_files, has_caller, TB_CHECK_LEAK, TB_GATE, false),
+    MUTANT(resets_rounding, has_caller, TB_CHECK_ENVIRONMENT, TB_GATE, false),
+#ifdef __x86_64__
+    MUTANT(forgets_emms, medium, TB_CHECK_ENVIRONMENT, TB_GATE, false),
+    MUTANT(lowers_x87_precision, medium, TB_CHECK_ENVIRONMENT, TB_GATE, false),
+#endif
+};
+
+/* Every subject also stops at 65535 products, which only huge_batch shows. */
+static tilebed_status run(const tilebed_problem *args, void *context) {
+  const mutant *planted = context;
+  for (int64_t i = 0; i < (args->batch.kind ? TB_MIN(args->batch.count, 65535) : 1); i++) {
+    tb_reference_problem p = reference_of(args);
+    p.a = tb_view_at(p.a, i, 0, 0), p.b = tb_view_at(p.b, i, 0, 0), p.c = p.d = tb_view_at(p.d, i, 0, 0);
+    planted->multiply(p);
+  }
+  return TILEBED_OK;
+}
+
+static bool poses(const tb_rejection *wanted) {
+  const tb_subject *subject = &wanted->subject;
+  for (int64_t i = tb_sweep_length(subject, TB_GATE) + tb_ladder_of(subject, TB_GATE).required - 1; i >= 0;
+       i--)
+    if (wanted->may_fail((tb_problem[]){tb_sweep_problem(subject, TB_GATE, wanted->seed, i)})) return true;
+  return false;
+}
+
+/* TILEBED_ALL_SEEDS runs the costly ones at every seed too. */
+static void try_mutant(const void *context) {
+  const mutant *planted = context;
+  const tilebed_subject declared = {TILEBED_SUBJECT_VERSION, .run = run, .context = (void *)planted,
+                                    .features = TILEBED_HAS_THREAD_SAFETY |
+                                                (planted->may_fail == huge_batch ? TILEBED_HAS_STRIDED : 0)};
+  tb_rejection wanted = {.level = planted->level, .check = planted->check, .may_fail = planted->may_fail};
+  ASSERT_OK(tb_subject_foreign(&declared, NULL, &wanted.subject));
+  for (wanted.seed = 1; wanted.seed <= 10; wanted.seed++)
+    if (wanted.seed == 1 || !planted->costly || getenv("TILEBED_ALL_SEEDS"))
+      tb_expect_rejected(&wanted);
+    else
+      EXPECT_THAT(poses(&wanted), "seed %d poses no such problem", (int)wanted.seed);
+}
+
+TEST_GENERATOR(blind_spots) {
+  for (size_t i = 0; i < TB_COUNT(mutants); i++)
+    tb_test_register(&(tb_test){"BlindSpotMutant", mutants[i].name, NULL, "mutant", try_mutant, &mutants[i]});
+}
