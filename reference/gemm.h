@@ -28,6 +28,9 @@ typedef struct {
   bool relu; /* before the rounding; it keeps NaN */
 } tb_reference_problem;
 
+/* A GELU or SiLU, in f64. */
+double tb_activate(tilebed_activation activation, double x);
+
 /* On host memory; C may be D. Both return false if there is no memory for their copies of the operands. */
 bool tb_host_gemm(const tb_reference_problem *problem);
 bool tb_host_gemm_batched(const tb_reference_problem *problem, int64_t count);

@@ -96,3 +96,9 @@ bool tb_host_gemm_batched(const tb_reference_problem *problem, int64_t count) {
 }
 
 bool tb_host_gemm(const tb_reference_problem *problem) { return tb_host_gemm_batched(problem, 1); }
+
+/* (1 + tanh y) / 2 is 1 / (1 + exp(-2 y)), which keeps its small values. */
+double tb_activate(tilebed_activation activation, double x) {
+  if (activation == TILEBED_GELU) return x * erfc(-x * M_SQRT1_2) / 2;
+  return x / (1 + exp(activation == TILEBED_SILU ? -x : -2 * sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+}

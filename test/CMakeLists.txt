@@ -77,7 +77,7 @@ foreach(name faulty naive_cblas)
   add_dependencies(tilebed_tests subject_${name})
 endforeach()
 # Programs that show other libraries' faults.
-foreach(name read_past_c cublas_departures)
+foreach(name read_past_c cublas_departures fork_after_threads)
   add_executable(${name} subjects/${name}.c)
   target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -76,7 +76,7 @@ static tb_view thinned(tb_view view, spacing rows, spacing columns) {
 
 static double activate(tilebed_activation activation, double x) {
   if (activation == TILEBED_IDENTITY || activation == TILEBED_RELU) return activation ? fmax(x, 0) : x;
-  return activation == TILEBED_SILU ? x / (1 + exp(-x)) : x * (1 + erf(x / M_SQRT2)) / 2;
+  return tb_activate(activation, x);
 }
 
 static double unit_roundoff(tilebed_type type) {

@@ -46,8 +46,9 @@ typedef enum tilebed_feature {
   TILEBED_HAS_DEVICE_SCALARS = 1 << 4,
   TILEBED_HAS_BIAS = 1 << 5,
   TILEBED_HAS_SCALES = 1 << 6,
-  TILEBED_HAS_ACTIVATION = 1 << 7,
-  TILEBED_HAS_THREAD_SAFETY = 1 << 8 /* `run` may be called from many threads at once */
+  TILEBED_HAS_ACTIVATION = 1 << 7,    /* ReLU, GELU and SiLU */
+  TILEBED_HAS_THREAD_SAFETY = 1 << 8, /* `run` may be called from many threads at once */
+  TILEBED_HAS_GELU_TANH = 1 << 9      /* besides TILEBED_HAS_ACTIVATION */
 } tilebed_feature;
 
 typedef struct tilebed_subject {

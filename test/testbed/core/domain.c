@@ -41,6 +41,7 @@ static const flag features[] = {{"HAS_SEPARATE_C", "separate C"},
                                 {"HAS_SCALES", "scales"},
                                 {"HAS_ACTIVATION", "activations"},
                                 {"HAS_THREAD_SAFETY", "concurrent callers"},
+                                {"HAS_GELU_TANH", "the tanh form of GELU"},
                                 {0}};
 static const char *const layout_names[] = {"ttt", "ttn", "tnt", "tnn", "ntt", "ntn", "nnt", "nnn"};
 

@@ -16,6 +16,7 @@ typedef struct {
   tilebed_problem parts[TB_PARTS];
   bool conjugate_a, conjugate_b;
   tilebed_sizes sizes;
+  bool needs_finite_c; /* the subject may read C although beta is 0 */
 } tb_call;
 
 enum { TB_MOST_STEPS = 4 };

@@ -194,6 +194,7 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_problem *
       {problem->bias, features & TILEBED_HAS_BIAS, "a bias"},
       {problem->scale_a || problem->scale_b, features & TILEBED_HAS_SCALES, "scales"},
       {problem->activation, features & TILEBED_HAS_ACTIVATION, "an activation"},
+      {problem->activation == TILEBED_GELU_TANH, features & TILEBED_HAS_GELU_TANH, "gelu_tanh"},
       {problem->contended, features & TILEBED_HAS_THREAD_SAFETY, "several threads"},
       {problem->caller == TB_CALLER_FORKED, !subject->device && !(limits & TILEBED_NOT_FORK_SAFE),
        "calls after fork"},

@@ -1,5 +1,6 @@
-/* A problem: everything that determines one problem, its data and its place in memory. Every field's zero is
- * its plainest value (but an alpha's is 1), so a problem shrinks by zeroing fields and lowering sizes. */
+/* A test problem: a GEMM's sizes and options, its data, its place in memory and the circumstances of the
+ * call. Every field's zero is its plainest value (but an alpha's is 1), so a problem shrinks by zeroing
+ * fields and lowering sizes. */
 #ifndef TB_TESTBED_CORE_PROBLEM_H
 #define TB_TESTBED_CORE_PROBLEM_H
 

@@ -37,11 +37,10 @@ typedef struct {
 void tb_buffers_open(tb_buffers *buffers, const tb_subject *subject, tb_part part);
 void tb_buffers_close(tb_buffers *buffers);
 
-/* Lays its part of the problem out and builds its problem. Every operand then holds poison, until
+/* Lays its part of the problem out and builds its arguments. Every operand then holds poison, until
  * tb_buffers_fill. */
 tilebed_status tb_buffers_arrange(tb_buffers *buffers, const tb_problem *given);
-/* These two come after that. The first gives the call's table of sizes, and the second the problem a
- * workspace. */
+/* These two follow tb_buffers_arrange. They add a table of each product's sizes, and a workspace. */
 tilebed_status tb_buffers_add_sizes(tb_buffers *buffers, tilebed_sizes *sizes);
 tilebed_status tb_buffers_add_workspace(tb_buffers *buffers, size_t bytes);
 /* Gives the tensors their data, on the host. Leaves an intermediate alone. */

@@ -16,7 +16,7 @@ typedef struct tb_fixture {
 void tb_fixture_open(tb_fixture *fixture, const tb_subject *subject);
 void tb_fixture_close(tb_fixture *fixture);
 
-/* These do for every part what buffers.h's do for one. A `result` holds one D, or two planes one after the
+/* Each of these calls its namesake in buffers.h for every part. A `result` holds each output, one after the
  * other. */
 tilebed_status tb_fixture_arrange(tb_fixture *fixture, const tb_problem *problem);
 tilebed_status tb_fixture_send(tb_fixture *fixture);

@@ -141,6 +141,7 @@ static tilebed_status run_projected(tb_harness *harness) {
   tb_problem parts[TB_PARTS];
   void *memory[TB_PARTS][TB_OPERANDS] = {0};
   tb_call call = tb_bare_call(problem);
+  call.needs_finite_c = harness->subject->declared.limits & (TILEBED_READS_C | TILEBED_ONLY_FINITE);
   tilebed_status status = TILEBED_OK;
   for (int part = 0; part < tb_op_of(problem)->parts && status == TILEBED_OK; part++) {
     parts[part] = tb_problem_part(problem, (tb_part)part);

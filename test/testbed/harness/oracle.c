@@ -109,8 +109,8 @@ void tb_apply_real_terms(const tb_product *p) {
   }
 }
 
-/* No activation's slope passes 1.13. GELU and SiLU are x times a factor from 0 to 1 that is good to a few
- * units of roundoff, and at minus infinity both formulas give NaN. */
+/* No activation's slope passes 1.13. Both GELUs and SiLU are x times a factor from 0 to 1 that is good to a
+ * few units of roundoff, and at minus infinity each formula gives NaN. */
 static void activate(const tb_product *p) {
   const tilebed_activation activation = p->buffers->problem.activation;
   const double least = ldexp(1, tb_format_of(tb_scalar_type(p->buffers->problem.types))->min_exponent);
@@ -121,7 +121,7 @@ static void activate(const tb_product *p) {
     }
   for (int64_t i = 0; activation > TILEBED_RELU && i < p->elements; i++) {
     const double x = p->want[i];
-    p->want[i] = x * (activation == TILEBED_GELU ? erfc(-x * M_SQRT1_2) / 2 : 1 / (1 + exp(-x)));
+    p->want[i] = tb_activate(activation, x);
     p->bound[i] = 1.13 * p->bound[i] + p->precision.epilogue * fabs(x) + least;
   }
 }

@@ -163,7 +163,8 @@ static tilebed_status fill_outputs(const projection *p) {
   const tb_device_pattern poison = {.lowest = tb_type_is_integer(p->types.d) ? 99 : NAN, .choices = 1};
   for (int part = 0; part < tb_op_of(p->call)->outputs; part++) {
     TB_TRY(fill(p, p->parts[part].d, 'd', poison));
-    if (p->parts[TB_MAIN].beta != 0) TB_TRY(fill_with_units(p, p->parts[part].c, "cC"[part], 1));
+    if (p->parts[TB_MAIN].beta != 0 || p->call->needs_finite_c)
+      TB_TRY(fill_with_units(p, p->parts[part].c, "cC"[part], 1));
   }
   return TILEBED_OK;
 }

@@ -1,4 +1,4 @@
-/* The random choices of a builder. */
+/* The random choices that every problem starts from, and the steps that recipes share. */
 #include "testbed/sweep/builder.h"
 
 #include "reference/numbers.h"
@@ -87,7 +87,8 @@ void tb_builder_vary_epilogue(tb_builder *builder) {
   problem->bias = TB_PICK(builder, of_bias);
   problem->wide_bias = tb_chance(builder, 50);
   problem->vector_offset = tb_chance(builder, 50) ? 0 : tb_between(builder, 1, 7);
-  problem->activation = (tilebed_activation)tb_between(builder, TILEBED_IDENTITY, TILEBED_SILU);
+  problem->activation =
+      (tilebed_activation)tb_between(builder, TILEBED_IDENTITY, tb_last_activation(builder));
 }
 
 void tb_builder_vary(tb_builder *builder) {

@@ -34,6 +34,9 @@ static inline bool tb_chance(tb_builder *builder, int percent) {
 static inline bool tb_has(const tb_builder *builder, tilebed_feature feature) {
   return tb_features_for(builder->subject, &builder->problem) & feature;
 }
+static inline tilebed_activation tb_last_activation(const tb_builder *builder) {
+  return tb_has(builder, TILEBED_HAS_GELU_TANH) ? TILEBED_GELU_TANH : TILEBED_SILU;
+}
 #define TB_PICK(builder, array) TB_RANDOM_PICK(&(builder)->random, array)
 
 /* Needs the problem's types, layouts and batching. */

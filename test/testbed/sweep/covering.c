@@ -58,7 +58,9 @@ static void set_feature(tb_builder *builder, int64_t level) {
   case 8: problem->separate_c = problem->device_scalars = true; break;
   case BIAS_LEVEL: problem->bias = tb_chance(builder, 50) ? TILEBED_PER_ROW : TILEBED_PER_COLUMN; break;
   case SCALES_LEVEL: problem->scale_a = TILEBED_PER_ROW, problem->scale_b = TILEBED_PER_COLUMN; break;
-  case 11: problem->activation = (tilebed_activation)tb_between(builder, TILEBED_RELU, TILEBED_SILU); break;
+  case 11:
+    problem->activation = (tilebed_activation)tb_between(builder, TILEBED_RELU, tb_last_activation(builder));
+    break;
   default: tb_builder_align(builder), problem->separate_c = false;
   }
 }

@@ -1,4 +1,4 @@
-/* Bringing a builder into the subject's domain. */
+/* Changes a problem as little as it must to be sound, and to lie in the subject's domain. */
 #include "testbed/sweep/builder.h"
 
 #include "kernels/parameters.h"

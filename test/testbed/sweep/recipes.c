@@ -123,7 +123,7 @@ static void degenerate(tb_builder *builder) {
 static void epilogues(tb_builder *builder) {
   tb_problem *problem = &builder->problem;
   tb_builder_vary_epilogue(builder);
-  problem->activation = (tilebed_activation)((builder->turn + 1) % 4);
+  problem->activation = (tilebed_activation)((builder->turn + 1) % (tb_last_activation(builder) + 1));
   problem->device_scalars = builder->turn % 3 == 1;
   if (builder->turn % 4 < 2) problem->bias = builder->turn % 2 ? TILEBED_PER_ROW : TILEBED_PER_COLUMN;
   if (builder->turn % 8 == 0) problem->data = TB_DATA_SPECIAL;
@@ -405,7 +405,7 @@ const tb_recipe tb_recipes[] = {
   {round_sizes,    {   8,   0,   0},  { 480,    6,   6},  {0}},
   {degenerate,     {  24,   3,   6},  { 288,   24,  18},  {0}},
   {numbers,        {  28,   6,  14},  { 224,   28,  28},  {0}},
-  {epilogues,      {   4,   3,   4},  {  32,   16,  16},  {0}},
+  {epilogues,      {   4,   4,   4},  {  32,   16,  16},  {0}},
   {aliased,        {   2,   0,   1},  {  48,    3,   4},  {0}},
   {splits,         {   0,   3,   6},  {  24,   12,  24},  {0}},
   {many_tiles,     {   0,   2,   1},  {   0,    9,   3},  {0}},

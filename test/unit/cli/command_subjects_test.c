@@ -82,6 +82,8 @@ TEST(Subjects, a_failure_names_the_limit_that_excuses_it) {
   EXPECT_CONTAINS(report_of("reads_c", ""), "excused by: --limits reads_c (");
   EXPECT_EXIT(tb_shell("FAULT=reads_c " CHECK_FAULTY "--limits Reads-C"), 0,
               ") for f32, layouts ttt, may read C at beta = 0; reached ");
+  EXPECT_EXIT(tb_shell("FAULT=reads_c " CHECK_FAULTY "--limits reads_c --replay m=9,n=9,k=9,projected=1"), 0,
+              "PASS");
   EXPECT(!strstr(report_of("varies", ""), "excused"));
 }
 

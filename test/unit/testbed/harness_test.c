@@ -62,6 +62,7 @@ static void truncate_a(tilebed_problem *p) {
 static void read_as_unsigned(tilebed_problem *p) { p->b.type = TILEBED_U8; }
 static void bias_by_column(tilebed_problem *p) { p->bias.axis = TILEBED_PER_COLUMN; }
 static void one_scale_for_all(tilebed_problem *p) { p->scale_b.axis = TILEBED_PER_TENSOR; }
+static void use_erf(tilebed_problem *p) { p->activation = TILEBED_GELU; }
 static void use_silu(tilebed_problem *p) { p->activation = TILEBED_SILU; }
 static void alpha_for_beta(tilebed_problem *p) { p->device_beta = p->device_alpha; }
 
@@ -97,6 +98,7 @@ static const sabotage sabotages[] = {
     {"the_wrong_axis", SMALL "bias=row", bias_by_column, NULL, TB_CHECK_EXACT, ""},
     {"the_wrong_scale", SMALL "scale_b=column", one_scale_for_all, NULL, TB_CHECK_EXACT, ""},
     {"the_wrong_activation", SMALL "activation=gelu", use_silu, NULL, TB_CHECK_BOUND, ""},
+    {"the_wrong_gelu", SMALL "activation=gelu_tanh,data=uniform", use_erf, NULL, TB_CHECK_BOUND, ""},
     {"the_wrong_device_scalar", SMALL "beta=2,device_scalars=1", alpha_for_beta, NULL, TB_CHECK_EXACT, ""},
     {"one_element_by_projection", "m=70,n=333,k=700,types=bf16,beta=1,projected=1", NULL, nudge_last_element,
      TB_CHECK_PROJECTION, "1 of D's 70 rows"},

@@ -48,7 +48,7 @@ TEST(Sweep, stays_inside_any_declared_domain) {
     declared.layouts = (uint32_t)tb_random_between(&random, 0, 255);
     declared.limits = (uint32_t)tb_random_between(&random, 0, 65535);
     declared.limits &= (uint32_t)tb_random_between(&random, 0, 65535);
-    declared.features = (uint32_t)tb_random_between(&random, 0, 511);
+    declared.features = (uint32_t)tb_random_between(&random, 0, 1023);
     declared.m_multiple = TB_RANDOM_PICK(&random, multiples);
     declared.n_multiple = TB_RANDOM_PICK(&random, multiples);
     declared.k_multiple = TB_RANDOM_PICK(&random, multiples);
@@ -198,6 +198,7 @@ TEST(Sweep, even_quick_reaches_every_path_of_a_kernel) {
                             t.activation == TILEBED_RELU,
                             t.activation == TILEBED_GELU,
                             t.activation == TILEBED_SILU,
+                            t.activation == TILEBED_GELU_TANH,
                             t.device_scalars,
                             t.data == TB_DATA_UNIFORM,
                             tb_storage_of(&t, TB_D).span > INT64_C(1) << 32};
