@@ -19,11 +19,6 @@ tilebed_embed(tilebed_core tb_kernel_sources kernels *.c *.h)
 
 add_library(tilebed_simulator OBJECT ${simulator_sources})
 target_link_libraries(tilebed_simulator PRIVATE tilebed_headers)
-target_compile_definitions(tilebed_simulator PRIVATE TB_HOST_COMPILER="${CMAKE_C_COMPILER}")
-# ThreadSanitizer keeps one call stack for each thread, which the frames of fibers would overflow.
-if(CMAKE_C_FLAGS MATCHES "-fsanitize=thread")
-  target_compile_options(tilebed_simulator PRIVATE $<IF:$<C_COMPILER_ID:GNU>,--param=,-mllvm=->tsan-instrument-func-entry-exit=0)
-endif()
 
 set(objects $<TARGET_OBJECTS:tilebed_core> $<TARGET_OBJECTS:tilebed_simulator>)
 

@@ -44,6 +44,9 @@ typedef struct {
   const void *parameters;
   size_t parameter_bytes;
   void *stream;
+  /* The call's workspace. The simulator lets a kernel leave junk there, for a later one to drop. */
+  const void *workspace;
+  size_t workspace_bytes;
 } tb_launch;
 
 /* A batch of matrices as TMA sees it: `lines` runs of `line_length` contiguous elements in each. Loads fill

@@ -15,7 +15,9 @@ void tb_add_launch(tb_launch_list *list, const tb_binding *binding, tb_phase pha
                              .extra_shared_bytes = phase == TB_MAINLOOP ? plan->extra_shared_bytes : 0,
                              .overlap = true,
                              .parameter_bytes = bytes,
-                             .stream = tb_main_args(binding->args)->problem.stream};
+                             .stream = tb_main_args(binding->args)->problem.stream,
+                             .workspace = binding->workspace,
+                             .workspace_bytes = plan->workspace_bytes};
 }
 
 tilebed_status tb_queue_launches(tb_device *device, const tb_bound_launch *launches, int count) {

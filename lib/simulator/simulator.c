@@ -1,15 +1,13 @@
-/* The device interface on top of the machine. It imitates a GPU with few multiprocessors, so that small
- * problems go round a persistent kernel's loop. */
+/* The device interface on top of the machine, for our own kernels. It imitates a GPU with few
+ * multiprocessors, so that small problems go round a persistent kernel's loop. */
 #include "simulator/simulator.h"
 
 #include "base/arithmetic.h"
-#include "base/error.h"
-#include "simulator/global.h"
-#include "simulator/module.h"
-#include "simulator/twins.h"
+#include "compile/compile.h"
+#include "simulator/instructions/tensor_map.h"
+#include "simulator/state.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,8 +16,7 @@ enum {
   MULTIPROCESSORS = 4,
   L2_BYTES = 4 << 20,
   ALLOCATION_ALIGNMENT = 256,
-  MOST_PARAMETER_BYTES = 4096,
-  FIRST_CLUSTER_ARCH = 90,
+  PATIENCE = 1 << 30,
   WORKSPACE_POISON = 0xff /* NaN in every floating type */
 };
 
@@ -28,60 +25,62 @@ static const struct {
 } architectures[] = {{70, 96},  {72, 96}, {75, 64},  {80, 163},  {86, 99},
                      {87, 163}, {89, 99}, {90, 227}, {100, 227}, {120, 99}};
 
-typedef struct kernel {
-  tb_module module;
+struct tb_kernel {
+  tb_digest digest; /* of its program */
   tb_block_shape shape;
-  struct kernel *next;
-} kernel;
+  const tb_ptx_kernel *code;
+  tb_kernel *next;
+};
 
-typedef struct {
-  tb_device device;
-  pthread_mutex_t lock; /* held for the whole of a launch, so launches take turns as on one stream */
-  tb_machine *machine;
-  tb_regions regions;
-  kernel *kernels;
-  uint64_t seed;
-} simulator;
-
-static simulator *lock(tb_device *device) {
-  simulator *self = (simulator *)device;
-  pthread_mutex_lock(&self->lock);
-  return self;
-}
-
-static void unlock(simulator *self) { pthread_mutex_unlock(&self->lock); }
+/* A workspace's flags. */
+typedef struct tb_loan {
+  _Alignas(ALLOCATION_ALIGNMENT) uint8_t flags[TB_WORKSPACE_FLAG_BYTES];
+  struct tb_loan *next;
+} loan;
 
 void tb_simulator_set_schedule(tb_device *device, uint64_t seed) {
-  simulator *self = lock(device);
+  tb_simulator *self = tb_simulator_lock(device);
   self->seed = seed;
-  unlock(self);
+  tb_simulator_unlock(self);
+}
+
+void tb_simulator_set_patience(tb_device *device, uint64_t instructions) {
+  tb_simulator *self = tb_simulator_lock(device);
+  self->patience = instructions;
+  tb_simulator_unlock(self);
 }
 
 /* ---- Memory ---- */
 
 tilebed_status tb_simulator_expose(tb_device *device, const void *memory, size_t bytes, bool writable) {
-  simulator *self = lock(device);
-  const tilebed_status status = tb_regions_add(&self->regions, memory, bytes, writable);
-  unlock(self);
+  tb_simulator *self = tb_simulator_lock(device);
+  const tilebed_status status =
+      tb_regions_add(&self->regions, memory, bytes, writable ? TB_WRITABLE : TB_READ_ONLY);
+  tb_simulator_unlock(self);
   return status;
 }
 
 void tb_simulator_hide(tb_device *device, const void *memory) {
-  simulator *self = lock(device);
+  tb_simulator *self = tb_simulator_lock(device);
   tb_regions_remove(&self->regions, memory);
-  unlock(self);
+  tb_simulator_unlock(self);
 }
 
-static tilebed_status allocate(tb_device *device, size_t bytes, void **memory) {
+/* Kernels may touch the first `exposed` of the bytes. */
+static tilebed_status allocate_region(tb_device *device, size_t bytes, size_t exposed, void **memory) {
   void *block;
   if (posix_memalign(&block, ALLOCATION_ALIGNMENT, TB_MAX(bytes, 1)) != 0)
     return TB_FAIL(TILEBED_OUT_OF_MEMORY, "the simulator cannot allocate %zu bytes", bytes);
-  const tilebed_status status = tb_simulator_expose(device, block, bytes, true);
+  const tilebed_status status = tb_simulator_expose(device, block, exposed, true);
   if (status == TILEBED_OK)
     *memory = block;
   else
     free(block);
   return status;
+}
+
+static tilebed_status allocate(tb_device *device, size_t bytes, void **memory) {
+  return allocate_region(device, bytes, bytes, memory);
 }
 
 static void release(tb_device *device, void *memory) {
@@ -95,6 +94,19 @@ static tilebed_status copy(tb_device *device, void *to, const void *from, size_t
   return TILEBED_OK;
 }
 
+static void return_workspace(tb_device *device, tb_workspace *workspace) {
+  tb_simulator *self = tb_simulator_lock(device);
+  for (loan **link = &self->loans; *link; link = &(*link)->next)
+    if (*link == workspace->flags) {
+      *link = (*link)->next;
+      break;
+    }
+  tb_simulator_unlock(self);
+  release(device, workspace->memory);
+  release(device, workspace->flags);
+  *workspace = (tb_workspace){0};
+}
+
 /* Fresh each time, so that it is exactly as long as asked and holds nothing of an earlier call. */
 static tilebed_status borrow_workspace(tb_device *device, void *stream, size_t bytes,
                                        tb_workspace *workspace) {
@@ -102,21 +114,70 @@ static tilebed_status borrow_workspace(tb_device *device, void *stream, size_t b
   *workspace = (tb_workspace){0};
   TB_TRY(allocate(device, bytes, &workspace->memory));
   memset(workspace->memory, WORKSPACE_POISON, bytes);
+  const tilebed_status status =
+      allocate_region(device, sizeof(loan), TB_WORKSPACE_FLAG_BYTES, &workspace->flags);
+  if (status != TILEBED_OK) {
+    return_workspace(device, workspace);
+    return status;
+  }
+  tb_simulator *self = tb_simulator_lock(device);
+  *(loan *)workspace->flags = (loan){.next = self->loans};
+  self->loans = workspace->flags;
+  tb_simulator_unlock(self);
   return TILEBED_OK;
 }
 
-static void return_workspace(tb_device *device, tb_workspace *workspace) {
-  release(device, workspace->memory);
-  *workspace = (tb_workspace){0};
-}
-
 static tilebed_status encode_tensor_map(tb_device *device, const tb_tensor_shape *shape, void *map) {
-  if (device->info.arch < FIRST_CLUSTER_ARCH)
+  if (device->info.arch < TB_FIRST_CLUSTER_ARCH)
     return TB_FAIL(TILEBED_UNSUPPORTED, "tensor maps need SM90, but this is SM%d", device->info.arch);
-  return tb_tma_encode(shape, map);
+  const int element = shape->element_bytes, swizzle = shape->swizzle_bytes;
+  TB_REQUIRE(
+      element >= 1 && 8 % element == 0 && swizzle >= 32 && 128 % swizzle == 0,
+      "a tensor map has element_bytes %d and swizzle_bytes %d, but takes 1, 2, 4 or 8 and 32, 64 or 128",
+      element, swizzle);
+  static const uint32_t types[] = {TB_MAP_U8, TB_MAP_U16, TB_MAP_U32, TB_MAP_U64};
+  const tb_ptx_tensor tensor = {
+      .base = shape->base,
+      .type = shape->rounds_to_tf32 ? TB_MAP_TF32 : types[__builtin_ctz((unsigned)element)],
+      .rank = 3,
+      .extents = {(uint64_t)shape->line_length, (uint64_t)shape->lines, (uint64_t)shape->matrices},
+      .stride_bytes = {(uint64_t)shape->line_stride_bytes, (uint64_t)shape->matrix_stride_bytes},
+      .box = {(uint32_t)(swizzle / element), (uint32_t)shape->box_lines, 1},
+      .element_strides = {1, 1, 1},
+      .swizzle = (uint32_t)__builtin_ctz((unsigned)swizzle / 16)};
+  return tb_ptx_encode_tensor_map(&tensor, map);
 }
 
 /* ---- Kernels ---- */
+
+static tilebed_status compile_and_decode(tb_device *device, const tb_program *program,
+                                         const tb_ptx_kernel **code) {
+  char *ptx = NULL;
+  tb_ptx_module *module = NULL;
+  TB_TRY(tb_compile_ptx(program, device->info.arch, &ptx));
+  tilebed_status status = tb_ptx_load(device, ptx, strlen(ptx), &module);
+  free(ptx);
+  TB_TRY(status);
+  status = tb_ptx_find_kernel(module, program->entry, code);
+  if (status != TILEBED_OK) tb_ptx_unload(module);
+  if (status == TILEBED_INVALID_ARGUMENT)
+    return TB_FAIL(TILEBED_COMPILE_ERROR, "%s has no kernel named %s", program->file, program->entry);
+  return status;
+}
+
+/* Sets `*handle` if the program has been loaded with this shape, and `*code` if with any. */
+static void find_loaded(tb_device *device, const tb_kernel *wanted, const tb_kernel **handle,
+                        const tb_ptx_kernel **code) {
+  tb_simulator *self = tb_simulator_lock(device);
+  for (const tb_kernel *kernel = self->kernels; kernel; kernel = kernel->next) {
+    if (memcmp(&kernel->digest, &wanted->digest, sizeof kernel->digest) != 0) continue;
+    *code = kernel->code;
+    if (kernel->shape.threads == wanted->shape.threads &&
+        kernel->shape.shared_bytes == wanted->shape.shared_bytes)
+      *handle = kernel;
+  }
+  tb_simulator_unlock(self);
+}
 
 static tilebed_status load(tb_device *device, const tb_program *program, tb_block_shape shape,
                            const tb_kernel **handle) {
@@ -126,75 +187,61 @@ static tilebed_status load(tb_device *device, const tb_program *program, tb_bloc
   if (shape.shared_bytes < 0 || shape.shared_bytes > device->info.shared_bytes_per_block)
     return TB_FAIL(TILEBED_UNSUPPORTED, "a block needs %d bytes of shared memory, but SM%d has %d",
                    shape.shared_bytes, device->info.arch, device->info.shared_bytes_per_block);
-  tb_module module;
-  TB_TRY(tb_module_load(program, device->info.arch, &module));
-  kernel *loaded = malloc(sizeof *loaded);
-  if (!loaded) {
-    tb_module_unload(&module);
-    return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory to load %s", program->file);
-  }
-  *module.entry->calls = (tb_calls){tb_thread_twins, tb_barrier_twins, tb_memory_twins, tb_mbarrier_twins,
-                                    tb_tma_twins,    tb_mma_twins,     tb_wmma_twins,   tb_wgmma_twins};
-  simulator *self = lock(device);
-  *loaded = (kernel){module, shape, self->kernels};
-  self->kernels = loaded;
-  unlock(self);
-  *handle = (const tb_kernel *)loaded;
-  return TILEBED_OK;
-}
+  tb_kernel wanted = {.digest = tb_program_digest(program), .shape = shape};
+  *handle = NULL;
+  find_loaded(device, &wanted, handle, &wanted.code);
+  if (*handle) return TILEBED_OK;
+  if (!wanted.code) TB_TRY(compile_and_decode(device, program, &wanted.code));
 
-static tilebed_status check_cluster(const tb_device *device, int cluster) {
-  const int most = device->info.arch < FIRST_CLUSTER_ARCH ? 1 : TB_MAX_CLUSTER;
-  if (cluster <= most) return TILEBED_OK;
-  return TB_FAIL(TILEBED_UNSUPPORTED, "a cluster has %d blocks, but SM%d allows %d", cluster,
-                 device->info.arch, most);
+  tb_kernel *kernel = malloc(sizeof *kernel);
+  if (!kernel) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory to load %s", program->file);
+  tb_simulator *self = tb_simulator_lock(device);
+  *kernel = wanted;
+  kernel->next = self->kernels;
+  *handle = self->kernels = kernel;
+  tb_simulator_unlock(self);
+  return TILEBED_OK;
 }
 
 /* One block to a multiprocessor, however small, but always a whole cluster. */
 static tilebed_status resident_blocks(tb_device *device, const tb_launch *request, int *blocks) {
-  TB_TRY(check_cluster(device, request->cluster));
   const int size = TB_MAX(request->cluster, 1);
+  TB_TRY(tb_simulator_check_cluster(device, (uint64_t)size));
   *blocks = TB_MAX(MULTIPROCESSORS / size, 1) * size;
   return TILEBED_OK;
 }
 
-static tilebed_status check_launch(const tb_job *job, const tb_launch *request) {
-  const tb_entry *entry = job->entry;
-  if (request->blocks < 1 || request->blocks > INT32_MAX || request->blocks % job->cluster != 0)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT,
-                   "a launch has %" PRId64 " blocks, but must have 1 to 2^31 - 1, in "
-                   "whole clusters of %d",
-                   request->blocks, job->cluster);
-  if (job->shape.threads > entry->threads)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "a block has %d threads, but the kernel at %s allows %d",
-                   job->shape.threads, entry->site, entry->threads);
-  if (request->parameter_bytes < entry->parameter_bytes || request->parameter_bytes > MOST_PARAMETER_BYTES)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT,
-                   "a launch has %zu bytes of parameters, but the kernel at %s takes %zu, "
-                   "and the most is %d",
-                   request->parameter_bytes, entry->site, entry->parameter_bytes, MOST_PARAMETER_BYTES);
+static tilebed_status check_flags_cleared(const tb_simulator *self, const char *kernel) {
+  static const loan cleared;
+  for (const loan *lent = self->loans; lent; lent = lent->next)
+    if (memcmp(lent->flags, cleared.flags, sizeof lent->flags) != 0)
+      return TB_FAIL(TILEBED_DEVICE_ERROR,
+                     "simulator: flags-left-set: %s must leave its workspace's flags zero", kernel);
   return TILEBED_OK;
 }
 
 static tilebed_status launch(tb_device *device, const tb_launch *request) {
-  const kernel *loaded = (const kernel *)request->kernel;
-  _Alignas(128) char parameters[MOST_PARAMETER_BYTES];
-  tb_job job = {.entry = loaded->module.entry,
-                .shape = loaded->shape,
-                .blocks = (int)request->blocks,
-                .cluster = TB_MAX(request->cluster, 1),
-                .overlap = request->overlap && device->info.arch >= FIRST_CLUSTER_ARCH,
-                .parameters = parameters};
-  job.shape.shared_bytes += request->extra_shared_bytes;
-  TB_TRY(check_cluster(device, job.cluster));
-  TB_TRY(check_launch(&job, request));
-  memcpy(parameters, request->parameters, request->parameter_bytes);
-
-  simulator *self = lock(device);
-  job.seed = self->seed;
-  job.regions = &self->regions;
-  const tilebed_status status = tb_machine_run(self->machine, &job);
-  unlock(self);
+  const tb_kernel *kernel = request->kernel;
+  const tb_ptx_kernel *code = kernel->code;
+  TB_REQUIRE(request->blocks >= 1 && request->blocks <= INT32_MAX,
+             "a launch has %" PRId64 " blocks, but must have 1 to 2^31 - 1", request->blocks);
+  TB_REQUIRE(request->parameter_bytes >= code->parameter_bytes,
+             "a launch has %zu bytes of parameters, but %s takes %u", request->parameter_bytes, code->name,
+             code->parameter_bytes);
+  const tb_ptx_launch ptx = {.kernel = code,
+                             .grid = {(uint32_t)request->blocks, 1, 1},
+                             .block = {(uint32_t)kernel->shape.threads, 1, 1},
+                             .cluster = {(uint32_t)TB_MAX(request->cluster, 1), 1, 1},
+                             .dynamic_shared_bytes =
+                                 (uint32_t)(kernel->shape.shared_bytes + request->extra_shared_bytes),
+                             .programmatic = request->overlap && !device->pdl_disabled,
+                             .parameters = request->parameters};
+  tb_simulator *self = tb_simulator_lock(device);
+  tilebed_status status = tb_simulator_run(self, &ptx, request);
+  if (status == TILEBED_OK) status = check_flags_cleared(self, code->name);
+  for (loan *lent = self->loans; lent && status != TILEBED_OK; lent = lent->next)
+    memset(lent->flags, 0, sizeof lent->flags);
+  tb_simulator_unlock(self);
   return status;
 }
 
@@ -207,12 +254,9 @@ static tilebed_status synchronize(tb_device *device, void *stream) {
 /* ---- The device ---- */
 
 static void close_device(tb_device *device) {
-  simulator *self = (simulator *)device;
-  for (kernel *loaded = self->kernels, *next; loaded; loaded = next) {
-    next = loaded->next;
-    tb_module_unload(&loaded->module);
-    free(loaded);
-  }
+  tb_simulator *self = (tb_simulator *)device;
+  for (tb_kernel *kernel; (kernel = self->kernels); free(kernel)) self->kernels = kernel->next;
+  while (self->modules) tb_ptx_unload(self->modules);
   tb_machine_destroy(self->machine);
   pthread_mutex_destroy(&self->lock);
   free(self->regions.items);
@@ -241,19 +285,21 @@ tilebed_status tb_simulator_open(int arch, tb_device **device) {
                    "the simulator has no architecture %d; it has 70, 72, 75, 80, 86, 87, 89, 90, 100 and 120",
                    arch);
 
-  simulator *self = calloc(1, sizeof *self);
+  tb_simulator *self = calloc(1, sizeof *self);
   if (self) self->machine = tb_machine_create();
   if (!self || !self->machine) {
     free(self);
     return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory for a simulator");
   }
+  self->patience = PATIENCE;
   pthread_mutex_init(&self->lock, NULL);
   self->device = (tb_device){.calls = &calls,
                              .info = {.simulated = true,
                                       .arch = arch,
                                       .multiprocessors = MULTIPROCESSORS,
                                       .shared_bytes_per_block = architectures[known].shared_kib << 10,
-                                      .l2_bytes = L2_BYTES}};
+                                      .l2_bytes = L2_BYTES,
+                                      TB_H100_RATES}};
   snprintf(self->device.info.name, sizeof self->device.info.name, "SM%d simulator", arch);
   *device = &self->device;
   return TILEBED_OK;

@@ -12,6 +12,10 @@ tilebed_status tb_simulator_open(int arch, tb_device **device);
  * as the rules allow; with an odd one, as early. */
 void tb_simulator_set_schedule(tb_device *device, uint64_t seed);
 
+/* How many instructions warps may execute, with no exit and no store to a new global address, before the
+ * launch fails as an endless loop. */
+void tb_simulator_set_patience(tb_device *device, uint64_t instructions);
+
 /* Kernels may touch what the device allocated, and host memory that has been exposed, and nothing else. */
 tilebed_status tb_simulator_expose(tb_device *device, const void *memory, size_t bytes, bool writable);
 void tb_simulator_hide(tb_device *device, const void *memory);

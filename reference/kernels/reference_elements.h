@@ -6,10 +6,6 @@
 #include "isa/isa.h"
 #include "reference_parameters.h"
 
-#ifndef __CUDACC_RTC__
-#include <math.h>
-#endif
-
 #define F64_INFINITY 0x7ff0000000000000ull
 #define F64_NAN 0x7ff8000000000000ull
 

@@ -6,8 +6,8 @@
 #include "numbers.h"
 
 #if FORMAT(SCALAR_TYPE) == FORMAT_f64
-DEVICE scalar normal_distribution(scalar x) { return 0.5 * (1 + erf_f64(x * 0.70710678118654752440)); }
-DEVICE scalar sigmoid_base_2(scalar x) { return 1 / (1 + exp_f64(x * -0.69314718055994530942)); }
+DEVICE scalar normal_distribution(scalar x) { return 0.5 * (1 + erf(x * 0.70710678118654752440)); }
+DEVICE scalar sigmoid_base_2(scalar x) { return 1 / (1 + exp(x * -0.69314718055994530942)); }
 #elif FORMAT(SCALAR_TYPE) == FORMAT_f32
 /* The polynomial is a minimax fit to the logarithm of the tail beyond |x|, weighted by the tail, which it
  * gives within 2^-24. It falls without bound, so large inputs need no clamp. */

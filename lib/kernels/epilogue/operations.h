@@ -7,9 +7,6 @@
 #include "epilogue/output_tile.h"
 
 #ifdef USER_EPILOGUE
-#ifndef __CUDACC_RTC__
-#include <math.h>
-#endif
 /* The library supplies this file, with the caller's source in it. */
 #include "user_epilogue.h"
 #endif

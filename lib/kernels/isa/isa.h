@@ -1,5 +1,4 @@
-/* The instructions that kernels are written in. Each has a wrapper under gpu/, which documents it, and a
- * twin under cpu/ for the simulator. Nothing else in a kernel knows which of the two it runs on.
+/* The instructions that kernels are written in. Each has a wrapper under gpu/, which documents it.
  *
  * The matrix instructions take their shape and types from defines: MATRIX_MMA, MATRIX_WMMA or MATRIX_WGMMA,
  * with INSTRUCTION_M, _N and _K, A_TYPE, B_TYPE, ACCUMULATOR_TYPE, A_K_MAJOR, B_K_MAJOR and D_ROW_MAJOR.
@@ -14,10 +13,6 @@
 #include "isa/fragments.h"
 #endif
 
-#ifdef __CUDACC_RTC__
 #include "isa/gpu/instructions.h"
-#else
-#include "isa/cpu/instructions.h"
-#endif
 
 #endif

@@ -1,5 +1,5 @@
-/* Scalar types and preprocessor helpers for kernels, which are compiled as C11 for the simulator and as
- * C++ by NVRTC, where there are no standard headers. Structs built from these are laid out alike in both. */
+/* Scalar types and preprocessor helpers for kernels, which NVRTC compiles as C++ with no standard headers.
+ * The host reads them as C11, and lays out structs built from them alike. */
 #ifndef TB_ISA_SCALARS_H
 #define TB_ISA_SCALARS_H
 

@@ -50,8 +50,6 @@ DEVICE void pipeline_init(const sm90_parameters *p) {
     mbarrier_init(full_barrier(&own), loads_by_tma(p) ? 1 : PRODUCER_THREADS);
     mbarrier_init(empty_barrier(&own), CONSUMER_WARPS * (CLUSTER_M + CLUSTER_N - 1));
     fence_mbarrier_init();
-    if (p->spare_rows[0]) allow_junk(stage_address(&own), A_BYTES);
-    if (p->spare_rows[1]) allow_junk(stage_address(&own) + A_BYTES, STAGE_BYTES - A_BYTES);
   }
   if (CLUSTER_BLOCKS > 1) cluster_sync();
   if (CLUSTER_BLOCKS == 1) block_sync();

@@ -27,6 +27,7 @@
 #define MMA_S8 "SM80_Device_Gemm_s8n_s8t_s32t_tensor_op_s32_64x64x64_32x32x64"
 #define WMMA "SM75_Device_Gemm_f16t_f16n_f32t_wmma_tensor_op_f32_64x64x32_32x32x32_16x16x16"
 #define HOPPER "SM90_Device_Gemm_bf16t_bf16t_bf16t_tensor_op_gmma_f32_64x128x64_1x1x1"
+#define HOPPER_TALL "SM90_Device_Gemm_bf16t_bf16t_bf16t_tensor_op_gmma_f32_128x64x64_1x1x1"
 #define HOPPER_CLUSTER "SM90_Device_Gemm_bf16t_bf16n_bf16t_tensor_op_gmma_f32_64x64x64_2x1x1"
 #define HOPPER_LARGE "SM90_Device_Gemm_bf16t_bf16n_bf16t_tensor_op_gmma_f32_128x256x64_1x1x1"
 #define HOPPER_FP8 "SM90_Device_Gemm_e4m3t_e4m3n_f32t_tensor_op_gmma_f32_64x64x128_1x1x1"
@@ -48,7 +49,7 @@ typedef struct {
 
 static const mutant mutants[] = {
     /* The multistage pipeline */
-    {"no_barrier_after_the_wait", "simulator: unwritten", SIMT, "multistage/gemm.c", "  }\n block_sync();\n}",
+    {"no_barrier_after_the_wait", "simulator: race", SIMT, "multistage/gemm.c", "  }\n block_sync();\n}",
      "  }\n}"},
     {"wait_leaves_one_group_too_many", "simulator: missing-wait", SIMT, "multistage/gemm.c",
      "cp_async_wait_group(STAGES - 2)", "cp_async_wait_group(STAGES - 1)"},
@@ -58,13 +59,11 @@ static const mutant mutants[] = {
      "fetch_tile(l, filling,", "fetch_tile(l, reading,"},
     {"pipeline_never_wraps", "simulator: unwritten", SIMT, "multistage/gemm.c", "reading == last ? first",
      "0 ? first"},
-    {"reads_a_stage_never_filled", "simulator: unwritten", SIMT, "multistage/gemm.c",
-     "if (tiles > 1) reading", "reading"},
     {"epilogue_overwrites_stages_in_use", "simulator: race", SIMT, "multistage/gemm.c",
      "block_sync(); /* the epilogue", "/* the epilogue"},
     {"next_tile_overwrites_the_epilogue_tile", "simulator: early-reuse", SIMT_GROUPED, "multistage/gemm.c",
      "acc);\n block_sync();", "acc);"},
-    {"accumulators_kept_from_the_last_tile", "exact", SIMT_GROUPED, "multistage/gemm.c",
+    {"accumulators_kept_from_the_last_tile", "simulator: global-race", SIMT_GROUPED, "multistage/gemm.c",
      "accumulators acc[PLANES] = {0};",
      "static accumulators kept[THREADS];\naccumulators *acc = kept + thread_index();"},
     {"held_tile_never_deposited", "simulator: unwritten", SIMT_SM70, "loader/loader.h", "l->tiles_left + 1",
@@ -103,13 +102,11 @@ static const mutant mutants[] = {
     {"last_stage_never_released", "simulator: deadlock", HOPPER, "sm90/mainloop.h",
      "peer);\n  consumer_release(*r, 1, self->peer);", "peer);"},
     {"parity_never_flips", "simulator: early-reuse", HOPPER, "sm90/pipeline.h", "r->parity ^= 1;", ""},
-    {"one_warp_releases_for_all", "simulator: early-reuse", HOPPER, "sm90/pipeline.h",
+    {"one_warp_releases_for_all", "simulator: deadlock", HOPPER, "sm90/pipeline.h",
      "CONSUMER_WARPS * (CLUSTER_M + CLUSTER_N - 1)", "1"},
     {"only_a_is_announced", "simulator: mbarrier", HOPPER, "sm90/mainloop.h", "0) + b->bytes", "0)"},
     {"spare_rows_announced", "simulator: deadlock", HOPPER, "sm90/tma_load.h", "? spare * x.contiguous_bytes",
      "? 0"},
-    {"spare_rows_not_declared", "simulator: unwritten", HOPPER, "sm90/pipeline.h",
-     "allow_junk(stage_address(&own), A_BYTES)", "(void)0"},
     {"barriers_not_fenced", "simulator: mbarrier", HOPPER, "sm90/pipeline.h", "fence_mbarrier_init();", ""},
     {"cluster_starts_with_a_block_barrier", "simulator: absent-peer", HOPPER_CLUSTER, "sm90/pipeline.h",
      "cluster_sync();", "block_sync();"},
@@ -130,7 +127,7 @@ static const mutant mutants[] = {
     {"no_wgmma_fence", "simulator: wgmma-fence", HOPPER, "sm90/mma.h", "{\n  wgmma_fence();", "{"},
     {"epilogue_before_the_last_wgmma", "simulator: accumulator-in-flight", HOPPER, "sm90/mainloop.h",
      "fetch_next_work_tile(self); wgmma_wait_group(0);", "fetch_next_work_tile(self);"},
-    {"accumulators_cleared_in_flight", "simulator: accumulator-in-flight", HOPPER, "sm90/mainloop.h",
+    {"accumulators_cleared_in_flight", "exact", HOPPER, "sm90/mainloop.h",
      "fetch_next_work_tile(self); wgmma_wait_group(0);",
      "fetch_next_work_tile(self); acc->at[0][0] = 0; fence_accumulators(acc); wgmma_wait_group(0);"},
     {"chain_restarts_on_its_second_step", "exact", HOPPER_FP8, "sm90/mma.h", "number > first, false",
@@ -140,7 +137,7 @@ static const mutant mutants[] = {
     {"fp8_accumulators_not_promoted", "bound", HOPPER_FP8, "sm90/gemm.c", "/* For a warpgroup",
      "#undef PROMOTES_ACCUMULATORS\n#define PROMOTES_ACCUMULATORS 0\n/* For a warpgroup"},
     {"fragments_refilled_in_flight", "simulator: accumulator-in-flight", HOPPER_S8, "sm90/a_in_registers.h",
-     "f + group,", "f,"},
+     "wgmma_wait_group(STEP_GROUPS - 1)", "wgmma_wait_group(STEP_GROUPS + 0)"},
     {"fragment_rows_not_interleaved", "exact", HOPPER_S8, "sm90/mma.h", "A_IN_REGISTERS ? 2 * row",
      "0 ? 2 * row"},
     {"source_read_before_it_lands", "simulator: missing-wait", HOPPER, "sm90/register_epilogue.h",
@@ -172,7 +169,7 @@ static const mutant mutants[] = {
     {"last_partial_sum_added_again", "exact", SIMT, "epilogue/reduce.c",
      "worker + j, shared, rank, cluster_blocks);\n     if (worker + j <= last) ",
      "MIN(worker + j, last), shared, rank, cluster_blocks);\n"},
-    {"reduction_starts_too_soon", "simulator: overlap", HOPPER, "epilogue/reduce.c",
+    {"reduction_starts_too_soon", "simulator: early-trigger", HOPPER, "epilogue/reduce.c",
      "grid_dependency_wait(); /* inside", "/* inside"},
     {"repack_reads_past_the_matrix", "simulator: out-of-range", HOPPER, "prepass/repack.c",
      "(words_stay_inside)", "(true)"},
@@ -186,8 +183,8 @@ static const mutant mutants[] = {
      "part < cluster_splits - 1)"},
     {"block_exits_while_its_accumulators_are_gathered", "simulator: absent-peer", HOPPER, "sm90/epilogue.h",
      "if (is_cluster_split(p)) cluster_sync();", ""},
-    {"accumulators_left_over_stages_in_use", "simulator: early-reuse", HOPPER, "sm90/cluster_reduction.h",
-     "  sync_epilogue_warps();", ""},
+    {"accumulators_left_over_stages_in_use", "simulator: early-reuse", HOPPER_TALL,
+     "sm90/cluster_reduction.h", "  sync_epilogue_warps();", ""},
     {"own_split_gathered", "exact", HOPPER, "sm90/cluster_reduction.h", "(other + i >= own)",
      "(other + i > own)"},
     {"c_read_when_beta_is_zero", "poison", SIMT, "epilogue/output_tile.h", "  to.matrix = place.matrix;",

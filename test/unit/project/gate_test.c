@@ -52,10 +52,11 @@ TEST(Gating, fails_without_a_gpu) {
               "Gate.has_a_gpu (Failed)");
 }
 
-/* The simulator cannot build a kernel without its C compiler. */
+/* The simulator cannot build a kernel without NVRTC. */
 TEST(Gating, junit_carries_the_replay_line) {
-  const tb_shell_result result = ctest("TILEBED_GATE=sim TILEBED_CACHE_DIR=$PWD/empty CC=false",
-                                       "ctest -R '^" SMALL "$' --output-junit junit.xml >log; cat junit.xml");
+  const tb_shell_result result =
+      ctest("TILEBED_GATE=sim TILEBED_CACHE_DIR=$PWD/empty TILEBED_NVRTC=/dev/null",
+            "ctest -R '^" SMALL "$' --output-junit junit.xml >log; cat junit.xml");
   EXPECT_EXIT(result, 0, " check " SMALL " --device sim --replay ");
 }
 

@@ -4,6 +4,7 @@
 #include "base/arithmetic.h"
 #include "common/shim.h"
 #include "compile/compile.h"
+#include "simulator/ptx.h"
 #include "simulator/simulator.h"
 
 #include <stdio.h>
@@ -43,6 +44,24 @@ static void *upload(tb_device *device, const void *data, size_t bytes) {
   return memory;
 }
 
+static tilebed_status launch_as_foreign(tb_device *device, const tb_probe *probe, const tb_program *program,
+                                        const probe_parameters *parameters) {
+  char *ptx = NULL;
+  tb_ptx_module *module = NULL;
+  tb_ptx_launch launch = {.grid = {(uint32_t)TB_MAX(probe->blocks, 1), 1, 1},
+                          .block = {(uint32_t)probe->threads, 1, 1},
+                          .cluster = {(uint32_t)probe->cluster, 1, 1},
+                          .dynamic_shared_bytes = (uint32_t)probe->shared_bytes,
+                          .parameters = parameters};
+  ASSERT_OK(tb_compile_ptx(program, device->info.arch, &ptx));
+  ASSERT_OK(tb_ptx_load(device, ptx, strlen(ptx), &module));
+  ASSERT_OK(tb_ptx_find_kernel(module, program->entry, &launch.kernel));
+  const tilebed_status status = tb_ptx_run(device, &launch);
+  tb_ptx_unload(module);
+  free(ptx);
+  return status;
+}
+
 tilebed_status tb_probe_launch(tb_device *device, const tb_probe *probe, void *output) {
   char entry[64];
   tb_program program;
@@ -64,12 +83,15 @@ tilebed_status tb_probe_launch(tb_device *device, const tb_probe *probe, void *o
   tensor.base = probe->tensor_is_output ? out : in;
   if (tensor.lines) ASSERT_OK(device->calls->encode_tensor_map(device, &tensor, &parameters.map));
 
-  tilebed_status status = device->calls->launch(device, &(tb_launch){.kernel = kernel,
-                                                                     .blocks = TB_MAX(probe->blocks, 1),
-                                                                     .cluster = probe->cluster,
-                                                                     .overlap = probe->overlap,
-                                                                     .parameters = &parameters,
-                                                                     .parameter_bytes = sizeof parameters});
+  const tb_launch launch = {.kernel = kernel,
+                            .blocks = TB_MAX(probe->blocks, 1),
+                            .cluster = probe->cluster,
+                            .overlap = probe->overlap,
+                            .parameters = &parameters,
+                            .parameter_bytes = sizeof parameters};
+  tilebed_status status = probe->foreign && device->info.simulated
+                              ? launch_as_foreign(device, probe, &program, &parameters)
+                              : device->calls->launch(device, &launch);
   if (status == TILEBED_OK) status = device->calls->copy(device, output, out, probe->output_bytes);
   device->calls->release(device, in);
   device->calls->release(device, out);

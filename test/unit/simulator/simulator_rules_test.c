@@ -11,7 +11,8 @@
 
 enum { SCHEDULES = 6, BUFFER_BYTES = 1024 };
 
-typedef enum { ALWAYS, WHEN_LATE, ONCE } schedules;
+/* Under which schedules a breach is found, and in whose kernels, if not in anyone's. */
+enum { ALWAYS = 0, WHEN_LATE = 1, ONCE = 2, OURS = 4, FOREIGN = 8 };
 
 typedef struct {
   const char *test;
@@ -19,11 +20,11 @@ typedef struct {
   int fault;
   const char *rule;
   const char *culprit; /* part of a source line that the report must point to */
-  schedules tried;
+  int tried;
 } breach;
 
 static const breach breaches[] = {
-    {"global_read_past_the_end", "addresses", 1, "out-of-range", "load_global(", ALWAYS},
+    {"global_read_past_the_end", "addresses", 1, "out-of-range", "FAULT(1)", ALWAYS},
     {"misaligned_global_read", "addresses", 2, "misaligned", "FAULT(2)", ALWAYS},
     {"write_to_an_input", "addresses", 3, "read-only", "FAULT(3)", ALWAYS},
     {"shared_write_past_the_end", "addresses", 4, "out-of-range", "FAULT(4)", ALWAYS},
@@ -36,10 +37,10 @@ static const breach breaches[] = {
     {"uncommitted_copy", "copies", 1, "missing-wait", "p->in + mine", ALWAYS},
     {"wait_for_too_few_groups", "copies", 2, "missing-wait", "p->in + mine", ALWAYS},
     {"copy_over_unread_data", "copies", 3, "early-reuse", "p->in, 4", ALWAYS},
-    {"exit_during_a_copy", "copies", 4, "exit-in-flight", "p->in, 4", ALWAYS},
+    {"exit_during_a_copy", "copies", 4, "exit-in-flight", "p->in, 4", OURS},
     {"mbarrier_of_no_arrivals", "loads", 1, "mbarrier", "FAULT(1)", ALWAYS},
     {"arrival_that_never_comes", "loads", 2, "deadlock", "mbarrier_wait(empty", ALWAYS},
-    {"mbarrier_not_fenced", "loads", 3, "mbarrier", "tma_load(", ALWAYS},
+    {"mbarrier_not_fenced", "loads", 3, "mbarrier", "tma_load(", OURS},
     {"mbarrier_not_published", "loads", 4, "mbarrier", "mbarrier_wait(full", ALWAYS},
     {"bytes_that_never_come", "loads", 5, "deadlock", "mbarrier_wait(full", ALWAYS},
     {"misaligned_box", "loads", 6, "misaligned", "tma_load(", ALWAYS},
@@ -61,17 +62,28 @@ static const breach breaches[] = {
     {"wgmma_without_its_fence", "products", 2, "wgmma-fence", "wgmma(d", ALWAYS},
     {"warps_with_different_descriptors", "products", 3, "divergence", "wgmma(d", ALWAYS},
     {"descriptor_with_a_base_offset", "products", 4, "bad-operand", "wgmma(d", ALWAYS},
-    {"sums_written_in_flight", "products", 5, "accumulator-in-flight", "wgmma_wait(", ALWAYS},
+    {"sums_written_in_flight", "products", 5, "accumulator-in-flight", "FAULT(5)", ALWAYS},
     {"sums_read_in_flight", "products", 6, "accumulator-in-flight", "FAULT(6)", ALWAYS},
     {"exit_during_a_wgmma", "products", 7, "exit-in-flight", "wgmma(d", ALWAYS},
     {"operand_overwritten_under_another_warp", "products", 8, "early-reuse", "wgmma(d", ALWAYS},
     {"register_count_not_in_eights", "registers", 1, "register-budget", "FAULT(1)", ALWAYS},
-    {"registers_over_budget", "registers", 2, "register-budget", "acquire_registers(", ALWAYS},
-    {"acquire_that_lowers", "registers", 3, "register-budget", "FAULT(3)", ALWAYS},
-    {"peer_not_started", "cluster", 1, "absent-peer", "load_peer(", ALWAYS},
-    {"peer_outside_the_cluster", "cluster", 2, "absent-peer", "load_peer(", ALWAYS},
-    {"peer_exits_too_soon", "cluster", 3, "absent-peer", "load_peer(", ALWAYS},
-    {"write_before_earlier_kernels_end", "overlap", 1, "overlap", "store_global(", ALWAYS},
+    {"registers_over_budget", "registers", 2, "register-budget", "setmaxnreg_inc(", ALWAYS},
+    {"acquire_that_lowers", "registers", 3, "register-budget", "FAULT(3)", OURS},
+    {"peer_not_started", "cluster", 1, "absent-peer", "load_shared_cluster(", ALWAYS},
+    {"peer_outside_the_cluster", "cluster", 2, "absent-peer", "load_shared_cluster(", ALWAYS},
+    {"peer_exits_too_soon", "cluster", 3, "absent-peer", "load_shared_cluster(", ALWAYS},
+    {"write_before_earlier_kernels_end", "overlap", 1, "overlap", "store_global(", OURS},
+    {"dependents_triggered_before_the_wait", "overlap", 2, "early-trigger", "FAULT(2)", OURS},
+    {"flag_set_before_the_barrier", "handover", 1, "global-race", "= 42", ALWAYS},
+    {"flag_set_without_a_fence", "handover", 2, "global-race", "= 42", ALWAYS},
+    {"flag_never_set", "handover", 3, "deadlock", "volatile", ONCE},
+    {"flag_not_waited_for", "handover", 4, "global-race", "= 42", ALWAYS},
+    {"blocks_store_to_one_word", "handover", 5, "global-race", "FAULT(5)", ALWAYS},
+    {"junk_stored", "junk", 1, "unwritten", "8192", FOREIGN},
+    {"junk_as_an_address", "junk", 2, "unwritten", "FAULT(2)", FOREIGN},
+    {"junk_decides_a_branch", "junk", 3, "unwritten", "FAULT(3)", FOREIGN},
+    {"racing_read_is_used", "junk", 4, "race", "racing =", FOREIGN},
+    {"trap", "junk", 5, "trap", "FAULT(5)", FOREIGN},
     {"lanes_in_different_collectives", "collectives", 1, "divergence", "FAULT(1)", ALWAYS},
     {"shuffle_with_an_exited_lane", "collectives", 2, "divergence", "warp_shuffle(", ALWAYS},
     {"no_such_barrier", "collectives", 3, "bad-operand", "FAULT(3)", ALWAYS},
@@ -79,7 +91,7 @@ static const breach breaches[] = {
     {"warps_at_different_barriers", "collectives", 5, "deadlock", "FAULT(5)", ALWAYS},
 };
 
-static tilebed_status launch(tb_device *device, const char *kernel, int fault) {
+static tilebed_status launch(tb_device *device, const char *kernel, int fault, bool foreign) {
   static u8 input[BUFFER_BYTES], output[BUFFER_BYTES];
   const tb_probe probe = {.file = "rules.c",
                           .name = kernel,
@@ -88,15 +100,16 @@ static tilebed_status launch(tb_device *device, const char *kernel, int fault) {
                               "B_TYPE=f16 ACCUMULATOR_TYPE=f32 A_K_MAJOR=1 B_K_MAJOR=1",
                           .threads = 256,
                           .shared_bytes = 32768,
-                          .blocks = 2,
+                          .blocks = strcmp(kernel, "handover") == 0 ? 4 : 2,
                           .cluster = 2,
                           .overlap = strcmp(kernel, "overlap") == 0,
+                          .foreign = foreign,
                           .arguments = {fault},
                           .input = input,
                           .input_bytes = sizeof input,
                           .output_bytes = sizeof output,
                           .tensor = {NULL, 4, false, 32, 8, 1, 128, 0, 128, 8},
-                          .tensor_is_output = true};
+                          .tensor_is_output = strcmp(kernel, "stores") == 0};
   return tb_probe_launch(device, &probe, output);
 }
 
@@ -119,12 +132,16 @@ static void is_reported(const void *context) {
   char opening[64];
   snprintf(opening, sizeof opening, "simulator: %s: ", b->rule);
   tb_device *device = tb_open_simulator();
-  for (uint64_t seed = 0; seed < (b->tried == ONCE ? 1 : SCHEDULES); seed += b->tried == WHEN_LATE ? 2 : 1) {
+  if (strcmp(b->rule, "limit") == 0) tb_simulator_set_patience(device, 1 << 20);
+  for (uint64_t run = 0; run < (b->tried & ONCE ? 2 : 2 * SCHEDULES); run++) {
+    const uint64_t seed = run / 2;
+    const bool foreign = run % 2;
+    if (b->tried & (foreign ? OURS : FOREIGN) || (b->tried & WHEN_LATE && seed % 2)) continue;
     tb_simulator_set_schedule(device, seed);
-    if (EXPECT_ERROR(launch(device, b->kernel, b->fault), TILEBED_DEVICE_ERROR, opening))
+    if (EXPECT_ERROR(launch(device, b->kernel, b->fault, foreign), TILEBED_DEVICE_ERROR, opening))
       EXPECT_THAT(points_to(tilebed_last_error(), b->culprit), "no line with %s in: %s", b->culprit,
                   tilebed_last_error());
-    EXPECT_OK(launch(device, b->kernel, 0));
+    EXPECT_OK(launch(device, b->kernel, 0, foreign));
   }
   device->calls->close(device);
 }

@@ -1,5 +1,4 @@
-/* The simulator as a device: its limits, its memory, its compiler, and use from many threads. */
-#include "common/scratch.h"
+/* The simulator as a device: its limits, its memory, its kernels, and use from many threads. */
 #include "common/shim.h"
 #include "simulator/simulator.h"
 #include "unit/simulator/probe.h"
@@ -19,7 +18,7 @@ static const tb_source source = {"copy.c", "#include \"isa/isa.h\"\n"
                                            "  u32 word;\n"
                                            "  load_global(&word, p->from + thread_index(), 4);\n"
                                            "  store_global(p->to + thread_index(), &word, 4);\n"
-                                           "  store_global(p->to + 64, &word, 4);\n"
+                                           "  atomicExch(p->to + 64, word);\n"
                                            "}\n"
                                            "KERNEL(copy, body, pair, 64, 2)\n"};
 static const tb_program program = {.file = "copy.c", .entry = "copy", .overlay = {&source, 1}};
@@ -92,7 +91,7 @@ TEST(Simulator, refuses_an_unsound_launch) {
   EXPECT_ERROR(launch_with(&c, (tb_launch){.blocks = 1, .parameter_bytes = 8}), TILEBED_INVALID_ARGUMENT,
                "takes 16");
   ASSERT_OK(c.device->calls->load(c.device, &program, (tb_block_shape){2 * THREADS, 0}, &c.kernel));
-  EXPECT_ERROR(copy(&c), TILEBED_INVALID_ARGUMENT, "copy.c:9 allows 64");
+  EXPECT_ERROR(copy(&c), TILEBED_INVALID_ARGUMENT, "copy allows 64");
   close_copier(&c);
 }
 
@@ -102,7 +101,7 @@ TEST(Simulator, refuses_a_tensor_map_that_the_driver_would) {
   const tb_tensor_shape good = {&map, 2, false, 64, 8, 1, 128, 0, 128, 8, 0};
   EXPECT_OK(device->calls->encode_tensor_map(device, &good, &map));
   tb_tensor_shape bad[] = {good, good, good, good, good};
-  const char *fields[] = {"base", "line_stride_bytes", "lines", "box_lines", "swizzle_bytes"};
+  const char *fields[] = {"base", "stride", "extent", "box", "swizzle_bytes"};
   bad[0].base = (const u8 *)&map + 8;
   bad[1].line_stride_bytes = 136;
   bad[2].lines = 0;
@@ -120,7 +119,7 @@ TEST(Simulator, knows_exposed_memory_to_the_byte) {
   tb_simulator_hide(c.device, c.from);
   ASSERT_OK(tb_simulator_expose(c.device, c.from, sizeof c.from - 1, false));
   EXPECT_ERROR(copy(&c), TILEBED_DEVICE_ERROR,
-               "simulator: out-of-range: copy.c:5: thread 63 of block 0 reads 4 bytes");
+               "simulator: out-of-range: copy.c:5 (from copy.c:9): thread 63 of block 0 reads 4 bytes");
 
   /* Of two regions at one address, the newer is hidden first. */
   ASSERT_OK(tb_simulator_expose(c.device, c.from, sizeof c.from, false));
@@ -145,7 +144,7 @@ TEST(Simulator, poisons_each_workspace) {
   device->calls->close(device);
 }
 
-TEST(Simulator, the_seed_decides_the_order_of_threads) {
+TEST(Simulator, the_seed_decides_the_order_of_warps) {
   copier c;
   open_copier(&c);
   u64 last_threads = 0;
@@ -157,7 +156,7 @@ TEST(Simulator, the_seed_decides_the_order_of_threads) {
     EXPECT_EQ(c.to[THREADS], last);
     last_threads |= 1ull << last;
   }
-  EXPECT(__builtin_popcountll(last_threads) > 24);
+  EXPECT_EQ(__builtin_popcountll(last_threads), THREADS / 32);
   close_copier(&c);
 }
 
@@ -202,24 +201,29 @@ TEST(Simulator, explains_a_failed_compilation) {
   EXPECT_ERROR(device->calls->load(device, &changed, shape, &kernel), TILEBED_COMPILE_ERROR,
                "no kernel named absent");
   strcpy(changed.defines, "word=");
-  EXPECT_ERROR(device->calls->load(device, &changed, shape, &kernel), TILEBED_COMPILE_ERROR, "copy.c:5");
+  EXPECT_ERROR(device->calls->load(device, &changed, shape, &kernel), TILEBED_COMPILE_ERROR, "copy.c(5)");
   device->calls->close(device);
 }
 
-/* With no PATH, a compiler named without its folder cannot be run, so only the cache can serve. */
-TEST(Simulator, compiles_once_and_then_uses_the_cache) {
-  const char *given = getenv("PATH");
-  char *path = strdup(given ? given : "");
-  setenv("TILEBED_CACHE_DIR", tb_scratch_folder(), 1);
-  setenv("CC", "env " TB_CC, 1);
+TEST(Simulator, loads_a_program_once) {
   copier c;
-  setenv("PATH", "", 1);
-  EXPECT_ERROR(open_and_copy(&c), TILEBED_COMPILE_ERROR, "cannot run the C compiler env");
-  setenv("PATH", path, 1);
-  EXPECT_OK(open_and_copy(&c));
-  setenv("PATH", "", 1);
-  EXPECT_OK(open_and_copy(&c));
-  setenv("PATH", path, 1);
-  unsetenv("CC");
-  free(path);
+  open_copier(&c);
+  const tb_kernel *again = NULL;
+  EXPECT_OK(c.device->calls->load(c.device, &program, shape, &again));
+  EXPECT(again == c.kernel);
+  close_copier(&c);
+}
+
+TEST(Simulator, fails_a_kernel_that_leaves_its_flags_set) {
+  copier c;
+  open_copier(&c);
+  tb_workspace workspace;
+  ASSERT_OK(c.device->calls->borrow_workspace(c.device, NULL, 0, &workspace));
+  EXPECT_OK(copy(&c));
+  const void *pointers[] = {c.from, workspace.flags};
+  const tb_launch launch = {
+      .kernel = c.kernel, .blocks = 1, .parameters = pointers, .parameter_bytes = sizeof pointers};
+  EXPECT_ERROR(c.device->calls->launch(c.device, &launch), TILEBED_DEVICE_ERROR, "flags-left-set");
+  c.device->calls->return_workspace(c.device, &workspace);
+  close_copier(&c);
 }

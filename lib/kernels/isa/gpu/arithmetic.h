@@ -97,12 +97,4 @@ DEVICE f32 rcp_approx(f32 x) {
   return x;
 }
 
-/* Within a few units in the last place, and not bit for bit the same as their twins. */
-DEVICE f32 exp_f32(f32 x) { return expf(x); }
-DEVICE f64 exp_f64(f64 x) { return exp(x); }
-DEVICE f32 erf_f32(f32 x) { return erff(x); }
-DEVICE f64 erf_f64(f64 x) { return erf(x); }
-/* For |b| up to 2^126; beyond that a finite `a` gives 0. It has no slow path to call. */
-DEVICE f32 divide_f32(f32 a, f32 b) { return __fdividef(a, b); }
-
 #endif

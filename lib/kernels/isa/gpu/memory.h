@@ -91,10 +91,6 @@ DEVICE void cp_async_if(bool wanted, u32 to, const void *from, int bytes, bool i
   CP_ASYNC_IF("ca", 4);
 }
 
-/* Says that the thread's block may read these bytes without writing them. The simulator fills them with NaNs.
- */
-DEVICE void allow_junk(u32 address, int bytes) {}
-
 DEVICE void cp_async_commit_group(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
 /* Waits until at most the thread's `pending` newest groups are unfinished. */
 #define cp_async_wait_group(pending) asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")

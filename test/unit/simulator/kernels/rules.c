@@ -7,12 +7,14 @@
 enum { BOX_BYTES = 1024, BARRIER = 16384 };
 
 DEVICE void addresses(const probe_parameters *p) {
-  u32 word = input_word(p, FAULT(1) ? 256 : 255);
+  u32 word;
   load_global(&word, p->in + (FAULT(2) ? 2 : 0), 4);
+  word += input_word(p, FAULT(1) ? 256 : 255);
   store_global(FAULT(3) ? (u8 *)p->in : p->out, &word, 4);
   store_shared(shared_base() + 4 * thread_index() + (FAULT(4) ? 1 << 20 : 0), &word, 4);
   store_shared(shared_base() + 4 * thread_index() + (FAULT(5) ? 1 : 0), &word, 4);
   load_shared(&word, shared_base() + 4 * thread_index() + (FAULT(6) ? 4096 : 0), 4);
+  output_word(p, 1, word);
   cp_async(shared_base() + 4 * thread_index(), p->in, 4, FAULT(7) ? 5 : 0);
   cp_async_commit_group();
   cp_async_wait_group(0);
@@ -22,16 +24,19 @@ PROBE(addresses)
 /* Single bytes, so that neighbours share a word without racing. */
 DEVICE void ordering(const probe_parameters *p) {
   const u32 mine = shared_base() + thread_index();
-  u8 byte = 1;
+  u8 byte = 1, first, second;
   store_shared(mine, &byte, 1);
   if (!FAULT(1)) warp_sync();
   warp_shuffle(0, 0);
-  load_shared(&byte, mine ^ 1, 1);
+  load_shared(&first, mine ^ 1, 1);
   block_sync();
-  load_shared(&byte, mine ^ 32, 1);
+  load_shared(&second, mine ^ 32, 1);
   if (!FAULT(2)) bar_sync(1 + thread_index() / 64, 64);
+  byte = 2;
   store_shared(mine, &byte, 1);
-  if (FAULT(3)) store_shared(shared_base() + 4096, &byte, 1);
+  set_shared_word(4096, FAULT(3) ? thread_index() : 7);
+  block_sync();
+  output_word(p, thread_index(), first + second + shared_word(4096));
 }
 PROBE(ordering)
 
@@ -39,7 +44,8 @@ DEVICE void copies(const probe_parameters *p) {
   const u32 mine = 4 * thread_index();
   cp_async(shared_base() + mine, p->in + mine, 4, 4);
   if (!FAULT(1)) cp_async_commit_group();
-  cp_async_wait_group(FAULT(2) ? 1 : 0);
+  cp_async_wait_group(1);
+  if (!FAULT(2)) cp_async_wait_group(0);
   block_sync();
   output_word(p, thread_index(), shared_word(mine ^ 4));
   if (!FAULT(3)) warp_sync();
@@ -85,21 +91,23 @@ DEVICE void counts(const probe_parameters *p) {
   if (!FAULT(4)) mbarrier_wait(barrier, 0);
   output_word(p, 0, shared_word(0));
   if (FAULT(5)) store_shared(barrier, &barrier, 4);
+  mbarrier_wait(barrier, 0);
   while (FAULT(6)) fence_proxy_async();
 }
 PROBE(counts)
 
 DEVICE void stores(const probe_parameters *p) {
-  if (thread_index() >= 32) return;
+  if (thread_index() >= 32 || block_index() > 0) return;
   for (int round = 0; round < 2; round++) {
     if (FAULT(1)) fence_proxy_async();
-    for (int at = 4 * thread_index(); at < BOX_BYTES; at += 128) set_shared_word(at, round);
+    for (int at = 4 * thread_index(); at < BOX_BYTES; at += 128) set_shared_word(at, round + 1);
     if (!FAULT(1) && (!FAULT(2) || thread_index() == 0)) fence_proxy_async();
     if (!FAULT(3)) warp_sync();
     if (elect_one()) {
       tma_store(shared_base(), &p->map, 0, 0, 0);
       bulk_commit_group();
-      if (!FAULT(4) || round == 0) bulk_wait_group_read(FAULT(5) ? 1 : 0);
+      bulk_wait_group_read(1);
+      if ((!FAULT(4) && !FAULT(5)) || round == FAULT(5)) bulk_wait_group_read(0);
     }
     warp_sync();
   }
@@ -116,19 +124,25 @@ DEVICE void products(const probe_parameters *p) {
     if (!FAULT(2) || round == 0) wgmma_fence();
     wgmma(d, operand + (FAULT(3) ? thread_index() / 32 % 4 * 2 : 0), operand | (u64)FAULT(4) << 49, true);
     wgmma_commit_group();
-    if (FAULT(5)) d[1] = 0;
+    if (FAULT(5)) asm volatile("add.f32 %0, %0, %0;" : "+f"(d[1]));
     if (FAULT(6)) store_global(p->out, d, 4);
     if (FAULT(7)) return;
+    block_sync();
     wgmma_wait_group(0);
+    fence_operands(d, D_REGISTERS);
+    d[0] += 1;
   }
+  store_global(p->out + 4 * thread_index(), d, 4);
   if (!FAULT(8)) block_sync();
   if (thread_index() < 32) store_shared(shared_base() + 4096 + 4 * thread_index(), d, 4);
 }
 PROBE(products)
 
 DEVICE void registers(const probe_parameters *p) {
-  if (thread_index() < 128) setmaxnreg_dec(FAULT(1) ? 20 : FAULT(2) ? 248 : 240);
-  if (thread_index() >= 128) setmaxnreg_inc(FAULT(3) ? 64 : 256);
+  if (FAULT(1)) setmaxnreg_dec(20);
+  if (thread_index() < 128 && !FAULT(2)) setmaxnreg_dec(240);
+  if (FAULT(3)) setmaxnreg_inc(64);
+  if (thread_index() >= 128) setmaxnreg_inc(256);
 }
 PROBE(registers)
 
@@ -137,12 +151,14 @@ DEVICE void cluster(const probe_parameters *p) {
   set_shared_word(4 * thread_index(), word);
   if (!FAULT(1)) cluster_sync();
   load_shared_cluster(&word, shared_base(), FAULT(2) ? 2 : 1 - block_index() % 2, 4);
+  output_word(p, 0, word);
   if (!FAULT(3)) cluster_sync();
 }
 PROBE(cluster)
 
 /* One thread's wait serves all that follow it. */
 DEVICE void overlap(const probe_parameters *p) {
+  if (FAULT(2)) launch_dependents();
   if (thread_index() == 0 && !FAULT(1)) grid_dependency_wait();
   block_sync();
   store_global(p->out + 4 * thread_index(), p->arguments, 4);
@@ -152,9 +168,47 @@ PROBE(overlap)
 DEVICE void collectives(const probe_parameters *p) {
   if (FAULT(1) && thread_index() % 2) warp_sync();
   if (FAULT(2) && thread_index() == 5) return;
-  warp_shuffle(0, 0);
+  output_word(p, 0, warp_shuffle(0, 5));
   bar_sync(FAULT(3) ? 16 : 1, FAULT(4) && thread_index() < 128 ? 2 * THREADS : THREADS);
   if (FAULT(5) && thread_index() >= 128) bar_sync(2, THREADS);
   block_sync();
 }
 PROBE(collectives)
+
+/* Block 0 hands a word to block 2, which is in another cluster, through the flag that follows it. */
+DEVICE void handover(const probe_parameters *p) {
+  u32 *words = (u32 *)p->out;
+  if (block_index() == 0) {
+    if (thread_index() == 70) words[0] = 42;
+    if (!FAULT(1)) block_sync();
+    if (!FAULT(2)) __threadfence();
+    if (thread_index() == 0 && !FAULT(3)) atomicExch(words + 1, 1);
+  } else if (block_index() == 2) {
+    while (thread_index() == 0 && !FAULT(4) && *(volatile u32 *)(words + 1) != 1) {
+    }
+    block_sync();
+    words[2 + thread_index() / 2] = words[0];
+  }
+  if (FAULT(5) && thread_index() == 0) words[255] = block_index();
+}
+PROBE(handover)
+
+/* Junk may be read, multiplied, packed beside a value, and passed through shared memory, if it is then
+ * dropped. So may a value that is read while another warp overwrites it. */
+DEVICE void junk(const probe_parameters *p) {
+  const u32 mine = 4 * thread_index();
+  const f32 unwritten = __uint_as_float(shared_word(8192 + mine));
+  set_shared_word(mine, pack_f16(1, erff(unwritten)));
+  block_sync();
+  const u32 pair = shared_word(mine ^ 128);
+  if (FAULT(1)) output_word(p, thread_index(), pair >> 16);
+  if (FAULT(2)) output_word(p, 0, input_word(p, pair >> 30));
+  if (FAULT(3) && pair >> 16 != 5) block_sync();
+  if (!FAULT(1)) output_word(p, thread_index(), pair & 0xffff);
+  block_sync();
+  const u32 racing = shared_word(mine ^ 128);
+  set_shared_word(mine, thread_index());
+  if (FAULT(4)) output_word(p, thread_index(), racing & 0xffff);
+  if (FAULT(5)) __trap();
+}
+PROBE(junk)

@@ -43,8 +43,8 @@ PROBE(exact)
 DEVICE void approximate(const probe_parameters *p) {
   const arithmetic_inputs in = read_inputs(p);
   const f64 x = in.wide[0];
-  const approximate_results out = {exp_f32((f32)x), erf_f32((f32)x), divide_f32((f32)x, (f32)in.wide[1]),
-                                   exp_f64(x), erf_f64(x)};
+  const approximate_results out = {expf((f32)x), erff((f32)x), __fdividef((f32)x, (f32)in.wide[1]), exp(x),
+                                   erf(x)};
   write_results(p, &out, sizeof out);
 }
 PROBE(approximate)

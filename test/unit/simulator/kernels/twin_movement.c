@@ -2,8 +2,8 @@
 #include "probe_kernel.h"
 
 DEVICE void identity(const probe_parameters *p) {
-  launch_dependents();
   grid_dependency_wait();
+  launch_dependents();
   const int first = 4 * grid_thread();
   output_word(p, first, block_count());
   output_word(p, first + 1, warp_shuffle(grid_thread(), thread_index() * 7 + 3));

@@ -1,0 +1,157 @@
+/* Floating-point arithmetic. The approximate instructions give the rounded exact value, which is within their
+ * error bounds but not bit for bit a GPU's. */
+#include "simulator/instructions/arithmetic.h"
+#include "simulator/instructions/formats.h"
+#include "simulator/instructions/lanewise.h"
+
+#include "base/arithmetic.h"
+
+#include <math.h>
+
+enum {
+  FLUSHES = 1,
+  SATURATES = 2,
+  RELU = 4,
+  KEEPS_NAN = 8,
+  XOR_SIGN = 16,
+  APPROXIMATE = 32,
+  MAGNITUDES = 64
+};
+
+/* x y + z, where the product is exact. If the sum is not, its last bit is set, so that it rounds correctly to
+ * any narrower format. */
+static double fused_to_odd(double x, double y, double z) {
+  const double p = x * y, sum = p + z, from_z = sum - p, error = (p - (sum - from_z)) + (z - from_z);
+  if (!isfinite(sum) || error == 0 || tb_double_bits(sum) % 2) return sum;
+  return nextafter(sum, error > 0 ? INFINITY : -INFINITY);
+}
+
+static double extreme(const tb_instruction *op, double x, double y) {
+  const bool signs_differ = !signbit(x) != !signbit(y);
+  if (op->flags & MAGNITUDES) x = fabs(x), y = fabs(y);
+  if (op->flags & KEEPS_NAN && (isnan(x) || isnan(y))) return NAN;
+  const bool x_is_less = x < y || (x == y && signbit(x));
+  const double result = isnan(x) ? y : isnan(y) || x_is_less == (op->variant == TB_LESSER) ? x : y;
+  return op->flags & XOR_SIGN && signs_differ ? -result : result;
+}
+
+static double evaluate(const tb_instruction *op, double x, double y, double z) {
+  switch ((tb_arithmetic)op->variant) {
+  case TB_ADD: return op->type == TB_F64 || op->rounding != TB_NEAREST ? x + y : fused_to_odd(x, 1, y);
+  case TB_SUB: return op->type == TB_F64 || op->rounding != TB_NEAREST ? x - y : fused_to_odd(x, 1, -y);
+  case TB_MUL: return x * y;
+  case TB_MAD: return op->type == TB_F64 || op->rounding != TB_NEAREST ? fma(x, y, z) : fused_to_odd(x, y, z);
+  case TB_DIV: return op->flags & APPROXIMATE && fabs(y) > 0x1p126 ? x * copysign(0, y) : x / y;
+  case TB_NEG: return -x;
+  case TB_ABS: return fabs(x);
+  case TB_LESSER:
+  case TB_GREATER: return op->count == 4 ? extreme(op, extreme(op, x, y), z) : extreme(op, x, y);
+  case TB_RCP: return 1 / x;
+  case TB_SQRT: return sqrt(x);
+  case TB_RSQRT: return 1 / sqrt(x);
+  case TB_SIN: return sin(x);
+  case TB_COS: return cos(x);
+  case TB_LG2: return log2(x);
+  case TB_EX2: return exp2(x);
+  default: return tanh(x);
+  }
+}
+
+static uint64_t compute_element(const tb_instruction *op, tb_scalar type, const uint64_t *inputs, int shift) {
+  double values[3] = {0};
+  for (uint32_t i = 0; i + 1 < op->count; i++) {
+    values[i] = tb_decode_float(inputs[i] >> shift, type);
+    if (op->flags & FLUSHES) values[i] = tb_flush(values[i], type);
+  }
+  double result = evaluate(op, values[0], values[1], values[2]);
+  if (op->flags & SATURATES) result = result > 0 ? TB_MIN(result, 1) : 0;
+  if (op->flags & RELU && result <= 0) result = 0;
+  const uint64_t bits = tb_encode_float(result, type, op->rounding, false);
+  return op->flags & FLUSHES
+             ? tb_encode_float(tb_flush(tb_decode_float(bits, type), type), type, TB_NEAREST, false)
+             : bits;
+}
+
+static uint64_t compute(const tb_instruction *op, uint64_t a, uint64_t b, uint64_t c, uint64_t d) {
+  (void)d;
+  const tb_scalar element = tb_scalars[op->type].element;
+  const int bits = tb_scalars[element].bits;
+  const uint64_t inputs[] = {a, b, c}, sign = UINT64_C(1) << (bits - 1);
+  if (op->variant == TB_COPYSIGN) return (a & sign) | (b & ~sign);
+  const uint64_t lower = compute_element(op, element, inputs, 0);
+  return element == op->type ? lower : lower | compute_element(op, element, inputs, bits) << bits;
+}
+
+/* With 11-bit inputs, a double rounds too finely to change the result. */
+TB_INLINE uint32_t fused_half(uint32_t a, uint32_t b, uint32_t c) {
+  return tb_half_from_double((double)(tb_half_to_float(a) * tb_half_to_float(b)) + tb_half_to_float(c));
+}
+
+#define F32_LANEWISE(name, expression) \
+  TB_LANEWISE_OF(name, tb_u32, tb_f32, tb_f32, tb_f32, tb_canonical_bits(expression))
+F32_LANEWISE(add_f32, A + B)
+F32_LANEWISE(sub_f32, A - B)
+F32_LANEWISE(mul_f32, (A * B))
+F32_LANEWISE(div_f32, A / B)
+F32_LANEWISE(neg_f32, -A)
+F32_LANEWISE(abs_f32, fabsf(A))
+F32_LANEWISE(fma_f32, __builtin_fmaf(A, B, C))
+TB_LANEWISE(add_f64, tb_f64, A + B)
+TB_LANEWISE(sub_f64, tb_f64, A - B)
+TB_LANEWISE(mul_f64, tb_f64, (A * B))
+TB_LANEWISE(fma_f64, tb_f64, __builtin_fma(A, B, C))
+TB_LANEWISE(fma_f16, tb_u32, fused_half(A, B, C))
+TB_LANEWISE(fma_f16x2, tb_u32, fused_half(A, B, C) | fused_half(A >> 16, B >> 16, C >> 16) << 16)
+
+static tb_handler *common_form(const tb_decoder *decoder, const tb_instruction *op) {
+  static const struct {
+    tb_arithmetic operation;
+    tb_scalar type;
+    tb_handler *run;
+  } forms[] = {{TB_ADD, TB_F32, add_f32},    {TB_SUB, TB_F32, sub_f32}, {TB_MUL, TB_F32, mul_f32},
+               {TB_DIV, TB_F32, div_f32},    {TB_NEG, TB_F32, neg_f32}, {TB_ABS, TB_F32, abs_f32},
+               {TB_MAD, TB_F32, fma_f32},    {TB_ADD, TB_F64, add_f64}, {TB_SUB, TB_F64, sub_f64},
+               {TB_MUL, TB_F64, mul_f64},    {TB_MAD, TB_F64, fma_f64}, {TB_MAD, TB_F16, fma_f16},
+               {TB_MAD, TB_F16X2, fma_f16x2}};
+  for (size_t i = 0; i < TB_COUNT(forms) && !op->flags && op->rounding == TB_NEAREST; i++)
+    if (forms[i].operation == op->variant && forms[i].type == op->type &&
+        tb_widths_are(decoder, op, op->type == TB_F64 ? "wwww" : "nnnn"))
+      return forms[i].run;
+  return tb_compute_each_lane;
+}
+
+void tb_decode_floating(tb_decoder *decoder, tb_instruction *op) {
+  static const struct {
+    const char *word;
+    uint32_t flag;
+  } modifiers[] = {{"ftz", FLUSHES},      {"sat", SATURATES},  {"relu", RELU},          {"NaN", KEEPS_NAN},
+                   {"xorsign", XOR_SIGN}, {"abs", MAGNITUDES}, {"approx", APPROXIMATE}, {"full", 0}};
+  if (op->type < TB_F16 || op->type == TB_TF32) tb_refuse(decoder, "it has no form for this type");
+  for (size_t i = 0; i < TB_COUNT(modifiers); i++)
+    if (tb_take(decoder, modifiers[i].word)) op->flags |= modifiers[i].flag;
+  const int rounding = tb_take_choice(decoder, "rn rz rm rp");
+  op->rounding = (uint8_t)TB_MAX(rounding, 0);
+  tb_take_operands(decoder, op->type, tb_input_count(op->variant));
+  if ((op->variant == TB_LESSER || op->variant == TB_GREATER) && tb_has_operand(decoder))
+    tb_take_input(decoder, op->type);
+  op->flow = tb_is_pair(op->type) ? TB_HALVES : TB_MIXES;
+  op->compute = compute;
+  op->run = common_form(decoder, op);
+}
+
+static void decode(tb_decoder *decoder, tb_instruction *op) {
+  op->type = (uint8_t)tb_take_type(decoder);
+  tb_decode_floating(decoder, op);
+}
+
+const tb_opcode tb_floating_opcodes[] = {{"fma", decode, TB_MAD, 0},
+                                         {"copysign", decode, TB_COPYSIGN, 0},
+                                         {"rcp", decode, TB_RCP, 0},
+                                         {"sqrt", decode, TB_SQRT, 0},
+                                         {"rsqrt", decode, TB_RSQRT, 0},
+                                         {"sin", decode, TB_SIN, 0},
+                                         {"cos", decode, TB_COS, 0},
+                                         {"lg2", decode, TB_LG2, 0},
+                                         {"ex2", decode, TB_EX2, 0},
+                                         {"tanh", decode, TB_TANH, 75},
+                                         {0}};

@@ -1,0 +1,262 @@
+/* The shadow knows one write and one read of each word. Dropping accesses can hide a race, never invent one.
+ */
+#include "simulator/machine/global.h"
+
+#include "base/arithmetic.h"
+#include "simulator/machine/flags.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+  WORD = 4,
+  PAGE_WORDS = 128,
+  PAGE_BYTES = WORD * PAGE_WORDS,
+  JUNK = 0xff /* NaN in every floating type */
+};
+
+typedef struct {
+  tb_stamp write, read;
+  uint32_t write_cluster, read_cluster;
+  uint8_t original[WORD];
+  uint8_t written, undefined; /* sets of bytes */
+  uint8_t unread;             /* those of the undefined that must be reported if they stay unread */
+  uint8_t origin;
+} word_shadow;
+
+typedef struct tb_page {
+  word_shadow words[PAGE_WORDS];
+  uint64_t start;
+  struct tb_page *older;
+} page;
+
+void tb_global_start(tb_machine *machine) {
+  tb_arena_reset(&machine->global.arena);
+  machine->global = (tb_global_shadow){.arena = machine->global.arena};
+  memset(machine->recent_pages, 0, sizeof machine->recent_pages);
+  machine->undefined_stores = 0;
+}
+
+static word_shadow *shadow_of(tb_machine *machine, uint64_t address) {
+  const uint64_t start = address & -(uint64_t)PAGE_BYTES;
+  page **recent = &machine->recent_pages[address / PAGE_BYTES % TB_COUNT(machine->recent_pages)];
+  if (!*recent || (*recent)->start != start) {
+    tb_global_shadow *shadow = &machine->global;
+    *recent = (page *)(uintptr_t)tb_map_get(&shadow->pages, start, 0);
+    if (!*recent) {
+      *recent = tb_arena_take(&shadow->arena, sizeof **recent);
+      (*recent)->start = start;
+      (*recent)->older = shadow->newest;
+      shadow->newest = *recent;
+      tb_map_set(&shadow->arena, &shadow->pages, start, 0, (uintptr_t)*recent);
+    }
+  }
+  return &(*recent)->words[address % PAGE_BYTES / WORD];
+}
+
+static uint32_t byte_set(uint64_t address, uint32_t bytes) { return ((1u << bytes) - 1) << address % WORD; }
+static uint32_t bytes_in_word(uint64_t address, uint32_t left) {
+  return TB_MIN(left, WORD - (uint32_t)(address % WORD));
+}
+
+void tb_global_check_alignment(const tb_warp *warp, uint32_t lane, uint64_t address, uint32_t alignment) {
+  if (address & (alignment - 1))
+    tb_fault(TB_RULE_MISALIGNED, warp, lane,
+             "uses global address %#" PRIx64 ", which must be a multiple of %u", address, alignment);
+}
+
+/* ---- Programmatic dependent launch ---- */
+
+static bool overlaps_earlier(const tb_warp *warp, const tb_buffer *region) {
+  const tb_machine *machine = warp->machine;
+  return machine->job.programmatic && region->kind != TB_CONSTANT_MEMORY &&
+         !warp->clock[tb_earlier_kernels_agent(machine)];
+}
+
+/* Our own kernels cannot know what ran before them. Others may touch what the kernel before them leaves
+ * alone. */
+static void check_overlap(const tb_actor *actor, uint64_t address, uint32_t bytes, bool writes) {
+  const tb_machine *machine = actor->warp->machine;
+  const char *verb = writes ? "writes" : "reads";
+  if (machine->job.strict)
+    tb_fault(TB_RULE_OVERLAP, actor->warp, actor->lane,
+             "%s global memory before griddepcontrol.wait, in a programmatic dependent launch", verb);
+  for (uint64_t at = address; at < address + bytes; at++) {
+    const page *earlier =
+        (const page *)(uintptr_t)tb_map_get(&machine->earlier.pages, at & -(uint64_t)PAGE_BYTES, 0);
+    const word_shadow *word = earlier ? &earlier->words[at % PAGE_BYTES / WORD] : &(word_shadow){0};
+    if ((word->written | (writes ? word->read : 0)) & byte_set(at, 1))
+      tb_fault(
+          TB_RULE_OVERLAP, actor->warp, actor->lane,
+          "%s global memory that the previous kernel %s, in a programmatic dependent launch; missing before "
+          "it: a griddepcontrol.wait",
+          verb, word->written ? "writes" : "reads");
+  }
+}
+
+bool tb_global_is_untracked(const tb_warp *warp, const tb_buffer *region) {
+  return region->kind < TB_WRITABLE && !overlaps_earlier(warp, region);
+}
+
+/* ---- Conflicts ---- */
+
+static bool races(const tb_actor *actor, tb_deed other, uint32_t bytes, bool is_read) {
+  if (!(other.stamp & bytes)) return false;
+  if (tb_stamp_kind(other.stamp) == TB_STRONG && tb_stamp_kind(actor->stamp) == TB_STRONG) return false;
+  if (other.cluster == actor->warp->cluster->index) return !tb_follows(actor, other.stamp, is_read);
+  return !tb_flags_order(actor->warp, other, is_read);
+}
+
+static uint8_t conflict(const tb_actor *actor, const tb_buffer *region, uint64_t address, const char *verb,
+                        const char *relation, tb_deed other) {
+  tb_machine *machine = actor->warp->machine;
+  tb_origin *fresh;
+  const uint8_t origin = tb_origin_for(machine, TB_RULE_GLOBAL_RACE, actor->stamp, other.stamp, &fresh);
+  if (!fresh) return origin;
+  const tb_warp *warp = actor->warp;
+  const uint32_t agent = tb_stamp_agent(other.stamp);
+  const char *missing = other.cluster != warp->cluster->index
+                            ? "atomics, or a __threadfence() and a flag that the other block waits for"
+                        : agent == warp->agent ? "a __syncwarp()"
+                        : agent / machine->warps_per_block == warp->block->rank
+                            ? "a __syncthreads() or another barrier"
+                            : "a cluster barrier or an mbarrier wait";
+  snprintf(fresh->text, sizeof fresh->text,
+           "%s %s offset %" PRIu64 " of a global buffer of %zu bytes, %s %s; missing between them: %s",
+           tb_describe_author(machine, tb_own_deed(warp, tb_stamp_now(warp, actor->lane, TB_PLAIN))).text,
+           verb, address - region->start, region->bytes, relation, tb_describe_deed(machine, other).text,
+           missing);
+  tb_report_if_strict(machine, origin);
+  return origin;
+}
+
+static uint64_t place_of(uint64_t address, uint32_t cluster) {
+  return (address & ~UINT64_C(3)) ^ (uint64_t)cluster << 44;
+}
+
+/* ---- Accesses ---- */
+
+bool tb_global_read(const tb_actor *actor, uint64_t address, uint32_t bytes, void *data, uint8_t *origins) {
+  tb_machine *machine = actor->warp->machine;
+  const tb_buffer *region = tb_regions_require(actor->warp, actor->lane, address, bytes, false);
+  if (overlaps_earlier(actor->warp, region)) check_overlap(actor, address, bytes, false);
+  memcpy(data, (const void *)(uintptr_t)address, bytes);
+  if (region->kind < TB_WRITABLE) return false;
+
+  const uint32_t cluster = actor->warp->cluster->index;
+  bool undefined = false;
+  for (uint32_t done = 0, step; done < bytes; done += step) {
+    const uint64_t at = address + done;
+    step = bytes_in_word(at, bytes - done);
+    const uint32_t set = byte_set(at, step);
+    word_shadow *word = shadow_of(machine, at);
+    if (!word->read || word->read_cluster == cluster) {
+      word->read = actor->stamp | set;
+      word->read_cluster = cluster;
+    }
+    if (!word->written && !machine->replaying) continue;
+
+    const tb_deed write = {word->write, word->write_cluster}, *later;
+    uint8_t racing = 0;
+    if (tb_stamp_kind(write.stamp) != TB_REPEATED && races(actor, write, set, false))
+      racing = conflict(actor, region, at, "reads", "which is written by", write);
+    else if (machine->replaying && (later = tb_find_suspect(machine, place_of(at, cluster), actor->stamp)))
+      racing = conflict(actor, region, at, "reads", "which may meanwhile be written by", *later);
+    word->unread &= (uint8_t)~set;
+    if (!racing && !(word->undefined & set)) continue;
+    if (!undefined) memset(origins, 0, bytes);
+    undefined = true;
+    for (uint32_t i = 0; i < step; i++)
+      origins[done + i] = racing ? racing : word->undefined & byte_set(at + i, 1) ? word->origin : 0;
+  }
+  return undefined;
+}
+
+static _Noreturn void report_store(tb_machine *machine, uint8_t origin, tb_deed store) {
+  char use[sizeof(tb_phrase) + 64];
+  snprintf(use, sizeof use, "global memory through %s", tb_describe_deed(machine, store).text);
+  tb_report_use(machine, origin, use);
+}
+
+static void note_undefined(const tb_actor *actor, word_shadow *word, uint64_t address, uint8_t origin) {
+  tb_machine *machine = actor->warp->machine;
+  if (origin >= TB_FIRST_RACE_ORIGIN) report_store(machine, origin, tb_own_deed(actor->warp, actor->stamp));
+  *(uint8_t *)(uintptr_t)address = JUNK;
+  word->origin = origin;
+  word->undefined |= (uint8_t)byte_set(address, 1);
+  if (address - machine->job.workspace >= machine->job.workspace_bytes)
+    word->unread |= (uint8_t)byte_set(address, 1);
+  machine->undefined_stores++;
+}
+
+void tb_global_write(const tb_actor *actor, uint64_t address, uint32_t bytes, const void *data,
+                     const uint8_t *origins) {
+  tb_machine *machine = actor->warp->machine;
+  const tb_buffer *region = tb_regions_require(actor->warp, actor->lane, address, bytes, true);
+  if (overlaps_earlier(actor->warp, region)) check_overlap(actor, address, bytes, true);
+  const uint32_t cluster = actor->warp->cluster->index;
+  for (uint32_t done = 0, step; done < bytes; done += step) {
+    const uint64_t at = address + done;
+    step = bytes_in_word(at, bytes - done);
+    const uint32_t set = byte_set(at, step);
+    uint8_t *to = (uint8_t *)(uintptr_t)at;
+    const uint8_t *from = (const uint8_t *)data + done;
+    word_shadow *word = shadow_of(machine, at);
+    tb_stamp stamp = actor->stamp | set;
+
+    const bool reader = races(actor, (tb_deed){word->read, word->read_cluster}, set, true);
+    const bool writer = races(actor, (tb_deed){word->write, word->write_cluster}, set, false);
+    const bool defined = !origins || memcmp(origins + done, (uint8_t[WORD]){0}, step) == 0;
+    if ((reader || writer) && defined && memcmp(to, from, step) != 0) {
+      if (writer && word->unread & set)
+        report_store(machine, word->origin, (tb_deed){word->write, word->write_cluster});
+      if (writer) {
+        const uint8_t origin = conflict(actor, region, at, "writes", "which is given another value by",
+                                        (tb_deed){word->write, word->write_cluster});
+        machine->is_final = true;
+        tb_stop(machine, TB_RULE_GLOBAL_RACE, "%s", machine->origins[origin].text);
+      }
+      if (machine->job.strict)
+        conflict(actor, region, at, "overwrites", "which may still be read by",
+                 (tb_deed){word->read, word->read_cluster});
+      tb_add_suspect(machine, place_of(at, word->read_cluster), word->read, tb_own_deed(actor->warp, stamp));
+    } else if (writer) {
+      stamp = tb_stamp_with_kind(stamp, TB_REPEATED);
+    }
+    if (!reader && step == WORD) word->read = 0;
+    word->write = stamp;
+    word->write_cluster = cluster;
+
+    if (set & ~word->written) machine->progress = machine->instructions;
+    if (step == WORD && !word->written) {
+      memcpy(word->original, to, WORD);
+      memcpy(to, from, WORD);
+    } else {
+      for (uint32_t i = 0; i < step; i++) {
+        if (!(word->written & byte_set(at + i, 1))) word->original[(at + i) % WORD] = to[i];
+        to[i] = from[i];
+      }
+    }
+    word->written |= (uint8_t)set;
+    word->undefined &= (uint8_t)~set;
+    word->unread &= (uint8_t)~set;
+    for (uint32_t i = 0; origins && i < step; i++)
+      if (origins[done + i]) note_undefined(actor, word, at + i, origins[done + i]);
+  }
+}
+
+/* ---- After a run ---- */
+
+void tb_global_undo(tb_machine *machine) {
+  for (const page *p = machine->global.newest; p; p = p->older)
+    for (uint32_t i = 0; i < PAGE_BYTES; i++)
+      if (p->words[i / WORD].written & byte_set(i, 1))
+        *(uint8_t *)(uintptr_t)(p->start + i) = p->words[i / WORD].original[i % WORD];
+}
+
+void tb_global_check_stored(tb_machine *machine) {
+  for (const page *p = machine->global.newest; p && machine->undefined_stores; p = p->older)
+    for (const word_shadow *word = p->words; word < p->words + PAGE_WORDS; word++)
+      if (word->unread) report_store(machine, word->origin, (tb_deed){word->write, word->write_cluster});
+}
