@@ -18,7 +18,7 @@ static void expect_order(tilebed_problem *problem, CUstream stream) {
   EXPECT_THAT(tb_real_d_is(problem, value * K), "split_k = %d is wrong", problem->choice.split_k);
 }
 
-/* Leaves the context current. */
+/* Leaves the context current. CUDA has no per-thread stream in a green context. */
 static void check_context(CUcontext context, CUstream stream, bool green) {
   for (int split_k = 0; split_k <= 32; split_k = split_k ? 4 * split_k : 2) {
     MUST(cuCtxSetCurrent, context);
