@@ -15,11 +15,7 @@ static const char opening[] =
     "#pragma nv_diagnostic push\n"
     "#pragma nv_diag_error 117, 940\n"
     "#pragma pack(push)\n"
-    "#ifdef __CUDACC_RTC__\n"
     "static __device__ __forceinline__\n"
-    "#else\n"
-    "static inline\n"
-    "#endif\n"
     "scalar user_epilogue(scalar x, long long row, long long column, long long batch, const void *data) {\n"
     "#line 1 \"" SOURCE_NAME "\"\n";
 
@@ -27,9 +23,7 @@ static const char opening[] =
  * somewhere in our sources. */
 static const char closing[] =
     "\n} /* the end of the epilogue */\n"
-    "#ifdef __CUDACC_RTC__\n"
     "namespace {} /* an error here: the epilogue leaves a brace or a comment open */\n"
-    "#endif\n"
     "#pragma pack(pop)\n"
     "#pragma nv_diagnostic pop\n";
 
@@ -121,14 +115,17 @@ tilebed_status tb_program_add_epilogue(tb_program *program, const char *source, 
 }
 
 /* A message starts its line with the file's name, and what it quotes is indented. */
-const char *tb_epilogue_error_in(const char *log) {
-  for (const char *line = log, *end; *line; line = *end ? end + 1 : end) {
+const char *tb_epilogue_error_in(char *log) {
+  const char *first = NULL;
+  for (char *line = log, *end; *line; line = *end ? end + 1 : end) {
     end = strchrnul(line, '\n');
     const char *kind = memmem(line, (size_t)(end - line), "): ", 3);
-    if (*line == ' ' || !kind ||
-        (strncmp(kind, "): error", 8) != 0 && strncmp(kind, "): catastrophic", 15) != 0))
-      continue;
-    return strncmp(line, SOURCE_NAME "(", strlen(SOURCE_NAME "(")) == 0 ? line : NULL;
+    if (*line == ' ' || !kind) continue;
+    const bool is_users = strncmp(line, SOURCE_NAME "(", strlen(SOURCE_NAME "(")) == 0;
+    const bool is_error = strncmp(kind, "): error", 8) == 0 || strncmp(kind, "): catastrophic", 15) == 0;
+    if (!is_users && first) *line = '\0';
+    if (!is_users && (first || is_error)) break;
+    if (is_error && !first) first = line;
   }
-  return NULL;
+  return first;
 }

@@ -17,7 +17,8 @@
 tilebed_status tb_program_add_epilogue(tb_program *program, const char *source, tilebed_type scalar,
                                        void **memory);
 
-/* If the first error in NVRTC's log is in the caller's source, the log from that line on; otherwise NULL. */
-const char *tb_epilogue_error_in(const char *log);
+/* If the first error in NVRTC's log is in the caller's source, cuts the log where it turns to our sources,
+ * and returns it from that error on. Otherwise NULL. */
+const char *tb_epilogue_error_in(char *log);
 
 #endif

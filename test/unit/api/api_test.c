@@ -165,7 +165,7 @@ TEST(Api, a_grouped_plan_refuses_new_matrices_and_takes_a_new_stream) {
 TEST(Api, reports_a_mistake_in_an_epilogue_at_the_callers_line) {
   fixture f = start("sim");
   f.problem.epilogue.source = "const scalar y = x + 1;\nreturn y + missing;";
-  EXPECT_ERROR(tilebed_gemm(f.handle, &f.problem), TILEBED_COMPILE_ERROR, "epilogue:2");
+  EXPECT_ERROR(tilebed_gemm(f.handle, &f.problem), TILEBED_COMPILE_ERROR, "epilogue(2)");
   expect_all(f.d, UNTOUCHED);
   f.problem.epilogue = (tilebed_epilogue){"return x + ((const float *)data)[row * 8 + column];", f.b};
   ASSERT_OK(tilebed_gemm(f.handle, &f.problem));

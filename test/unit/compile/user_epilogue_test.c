@@ -1,5 +1,6 @@
 /* A user's epilogue and our kernel source, compiled together by NVRTC, must not affect each other. */
 #include "base/error.h"
+#include "common/shell.h"
 #include "common/shim.h"
 #include "compile/compile.h"
 #include "compile/user_epilogue.h"
@@ -61,6 +62,18 @@ TEST(UserEpilogue, has_the_users_line_first_in_an_error) {
   expect_error("\xef\xbb\xbfint unused = 1 / 0;\r\nconst float *p = data;\r\nreturn x * p[0];", "epilogue(2)",
                "const float *p = data;");
   expect_error("if (x > 0) {\nreturn x;", "epilogue(", "leaves a brace");
+  EXPECT(!strstr(tilebed_last_error(), "probe.c"));
   expect_error("return x; /* open", "epilogue(", "a comment open");
   expect_error("#include <math.h>\nreturn x;", "epilogue(1)", "math.h");
+}
+
+TEST(UserEpilogue, is_held_to_the_same_rules_by_check_on_the_simulator) {
+  const char *command = TILEBED
+      "check SM80_Device_Gemm_f32t_f32t_f32n_simt_f32_32x32x8_16x32x1 --device sim --level quick --epilogue";
+  tb_shell_write("only_c.c", "const float *p = data; return x * p[0];");
+  EXPECT_EXIT(tb_shell("%s only_c.c", command), 1, "epilogue(1): error");
+  tb_shell_write("no_return.c", "x = x * 2;");
+  EXPECT_EXIT(tb_shell("%s no_return.c", command), 1, "missing return");
+  tb_shell_write("macros.c", "#define TILE_M 2\n#define position 1\nreturn x * TILE_M + position;");
+  EXPECT_EXIT(tb_shell("%s macros.c", command), 0, "1 passed");
 }
