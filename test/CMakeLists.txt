@@ -98,7 +98,15 @@ set_source_files_properties(unit/device/dlopen_test.c PROPERTIES COMPILE_DEFINIT
   "TB_SHARED_LIBRARY=\"$<TARGET_FILE:tilebed>\";TB_PLUGIN=\"$<TARGET_FILE:plugin>\"")
 
 # Tools that tests run.
-find_program(TILEBED_NVCC nvcc HINTS ${TILEBED_CUDA_INCLUDE_DIR}/../bin ${TILEBED_CUDA_INCLUDE_DIR}/../../../bin)
+find_program(TILEBED_NVCC nvcc HINTS ${TILEBED_CUDA_INCLUDE_DIR}/../bin ${TILEBED_CUDA_INCLUDE_DIR}/../../../bin
+                                     ${PROJECT_SOURCE_DIR}/.deps/nvcc/bin)
+get_filename_component(nvcc_folder ${TILEBED_NVCC} DIRECTORY)
+find_library(TILEBED_CUDART_LIBRARY NAMES libcudart.so.13 libcudart.so.12 NAMES_PER_DIR
+             HINTS ${nvcc_folder}/.. PATH_SUFFIXES lib64 lib)
+set(TILEBED_CUTLASS ${PROJECT_SOURCE_DIR}/.deps/cutlass/cutlass_library/source CACHE PATH
+    "CUTLASS's source, with which one test builds a program")
+set_source_files_properties(unit/cuda/simulate_test.c PROPERTIES COMPILE_DEFINITIONS
+                            "TB_CUDART=\"${TILEBED_CUDART_LIBRARY}\";TB_CUTLASS=\"${TILEBED_CUTLASS}\"")
 target_compile_definitions(tilebed_tests PRIVATE TB_CC="${CMAKE_C_COMPILER}" TB_CXX="${CMAKE_CXX_COMPILER}"
   TB_CTEST="${CMAKE_CTEST_COMMAND}" TB_NVCC="${TILEBED_NVCC}" TB_TEST_SCRIPT="${CMAKE_CURRENT_BINARY_DIR}/tilebed_tests_register.cmake"
   TB_SYSTEM_LIBRARIES="/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}")

@@ -95,7 +95,9 @@ static void write_name(FILE *out, const char *call) {
   int depth = 0;
   for (const char *at = call; *at; at++) {
     depth += (*at == '(' || *at == '<') - (*at == ')' || (*at == '>' && (at == call || at[-1] != '-')));
+    if (*at == ';') depth = 0;
     if (!is_in_name(*at) || (at > call && is_in_name(at[-1]))) continue;
+    if (strncmp(at, "if", 2) == 0 && !is_in_name(at[2])) depth--; /* its brackets do not count */
     if (depth <= 0) latest = at;
     if (strchr("cdCD", *at) && !is_in_name(at[1])) name = latest;
   }

@@ -31,7 +31,7 @@ tilebed_status tb_cuda_find_stand_in(char path[PATH_MAX]) {
 static tilebed_status load_stand_in(const char *device) {
   char path[PATH_MAX];
   TB_TRY(tb_cuda_find_stand_in(path));
-  void *library = dlopen(path, RTLD_LAZY | RTLD_GLOBAL);
+  void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
   checker = library ? dlsym(library, TB_CUDART_CHECKER_SYMBOL) : NULL;
   if (!checker) return TB_FAIL(TILEBED_NO_DEVICE, "cannot load %s", dlerror());
   checker->begin(device);

@@ -26,6 +26,6 @@ set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/lacking.c PROPERTIES COM
 add_library(tilebed_cudart MODULE ${sources} ${CMAKE_CURRENT_BINARY_DIR}/lacking.c)
 target_include_directories(tilebed_cudart PRIVATE ..)
 target_link_libraries(tilebed_cudart PRIVATE tilebed_reference)
-target_link_options(tilebed_cudart PRIVATE LINKER:-soname,libcuda.so.1,-Bsymbolic
+target_link_options(tilebed_cudart PRIVATE LINKER:-soname,libcuda.so.1,-Bsymbolic,--no-undefined
                                            LINKER:--version-script,${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(tilebed_cudart PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tilebed/simulate)

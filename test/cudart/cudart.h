@@ -59,6 +59,11 @@ tilebed_status tb_cudart_open(tb_device **device);
 /* Opens the device if need be, and ends the process if it cannot. */
 tb_device *tb_cudart_device(void);
 
+/* ---- launch.c ---- */
+
+/* Notes a wait, a copy or a fill, after which a programmatic dependent launch has no kernel to overlap. */
+void tb_cudart_await_kernels(void);
+
 /* ---- memory.c ---- */
 
 /* A range that starts in one of the device's buffers must end in it. `role` names it in the message. */

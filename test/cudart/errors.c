@@ -112,6 +112,7 @@ cudaError_t tb_cudart_lacks(const char *call) {
 }
 
 tilebed_status tb_cudart_collect(bool subject_failed) {
+  tb_cudart_await_kernels();
   pthread_mutex_lock(&lock);
   tilebed_status status = atomic_exchange(&kept_status, TILEBED_OK);
   if (status != TILEBED_OK) tb_set_error("%s", kept_text);

@@ -11,6 +11,13 @@ enum { MOST_PARAMETER_BYTES = 32764, MOST_THREADS = 1024, PORTABLE_CLUSTER = 8, 
 
 static atomic_ulong launches;
 
+/* A programmatic launch overlaps only a kernel that is just before it in its own stream, and may be running.
+ */
+static atomic_bool may_be_running;
+static _Atomic(cudaStream_t) latest_stream;
+
+void tb_cudart_await_kernels(void) { may_be_running = false; }
+
 static tb_dim3 from_dim3(dim3 size) { return (tb_dim3){size.x, size.y, size.z}; }
 static uint64_t volume(tb_dim3 size) { return (uint64_t)size.x * size.y * size.z; }
 
@@ -66,6 +73,9 @@ static cudaError_t run(const cudaLaunchConfig_t *config, const void *function, v
                           .parameters = parameters};
   apply_attributes(config, &launch);
   TB_CUDART_TRY(check_opt_ins(kernel, config->dynamicSmemBytes, launch.cluster));
+  launch.programmatic &= may_be_running && latest_stream == config->stream;
+  may_be_running = true;
+  latest_stream = config->stream;
   const tilebed_status status = tb_ptx_run(tb_cudart_device(), &launch);
   if (status == TILEBED_INVALID_ARGUMENT)
     return TB_REFUSE(cudaErrorInvalidConfiguration, "%s", tilebed_last_error());

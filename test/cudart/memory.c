@@ -160,6 +160,7 @@ cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, enum cudaMemcpy
   const bool within = kind == cudaMemcpyDeviceToDevice;
   TB_CUDART_TRY(tb_cudart_check_range("destination", to, bytes, within || kind == cudaMemcpyHostToDevice));
   TB_CUDART_TRY(tb_cudart_check_range("source", from, bytes, within || kind == cudaMemcpyDeviceToHost));
+  tb_cudart_await_kernels();
   memmove(to, from, bytes);
   return cudaSuccess;
 }
@@ -179,6 +180,7 @@ cudaError_t tb_cudart_fill(void *memory, uint32_t value, size_t width, size_t co
   if (!count) return cudaSuccess;
   TB_CUDART_TRY(tb_cudart_check_range("destination", memory,
                                       count > SIZE_MAX / width ? SIZE_MAX : width * count, true));
+  tb_cudart_await_kernels();
   if (width == 1)
     memset(memory, (int)value, count);
   else

@@ -1,19 +1,23 @@
 /* Calls that have nothing to do here: waits, for all work is done already, and hints about speed. They ignore
  * their arguments, so this file includes no prototypes, and serves every version of them. */
 
-#define SUCCEEDS(name)                                      \
-  int name(void) { return 0; }                              \
+void tb_cudart_await_kernels(void); /* as in cudart.h */
+
+#define DEFINE(name, action)                                \
+  int name(void) { return action, 0; }                      \
   extern int name##_v2(void) __attribute__((alias(#name))); \
   extern int name##_ptsz(void) __attribute__((alias(#name)))
+#define WAITS(name) DEFINE(name, tb_cudart_await_kernels())
+#define SUCCEEDS(name) DEFINE(name, (void)0)
 
-SUCCEEDS(cudaDeviceSynchronize);
-SUCCEEDS(cudaStreamSynchronize);
-SUCCEEDS(cudaStreamQuery);
-SUCCEEDS(cudaStreamWaitEvent);
-SUCCEEDS(cudaEventSynchronize);
-SUCCEEDS(cudaEventQuery);
-SUCCEEDS(cuCtxSynchronize);
-SUCCEEDS(cuStreamSynchronize);
+WAITS(cudaDeviceSynchronize);
+WAITS(cudaStreamSynchronize);
+WAITS(cudaStreamQuery);
+WAITS(cudaStreamWaitEvent);
+WAITS(cudaEventSynchronize);
+WAITS(cudaEventQuery);
+WAITS(cuCtxSynchronize);
+WAITS(cuStreamSynchronize);
 
 SUCCEEDS(cudaDeviceReset);
 SUCCEEDS(cudaSetDeviceFlags);

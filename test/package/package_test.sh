@@ -69,6 +69,27 @@ works_through_pkg_config() {
   [[ $(./version) == "$(pkg-config --modversion tilebed)" ]]
 }
 
+# A project with CUDA sources, on a machine that may have no GPU.
+tests_a_cuda_project() {
+  needs "$CUDACXX"
+  install_and_move
+  sed 's|// Missing here: ||' "$SOURCE/examples/cuda/sgemm.cu" >sgemm.cu
+  echo "$kernel" >my.cases
+  echo "${kernel/SM80/SM90}" >>my.cases
+  local launcher="$scratch/prefix/bin/tilebed;simulate"
+  "$CMAKE" -S "$SOURCE/test/package/cuda_consumer" -B build -DCMAKE_PREFIX_PATH="$scratch/prefix" \
+    -DINPUTS="$scratch" -DCMAKE_CUDA_ARCHITECTURES=80-real \
+    -DCMAKE_TEST_LAUNCHER="$launcher" -DCMAKE_CROSSCOMPILING_EMULATOR="$launcher"
+  "$CMAKE" --build build
+  refuses "1 tests failed out of 6" env TILEBED_DEVICE=sim:80 "$(dirname "$CMAKE")/ctest" --test-dir build
+  grep -E "Test +#.: mended \.* +Passed" output
+  grep -E "Test +#.: several\.first; \[1\] \.* +Passed" output
+  grep -E "Test +#.: several\.does nothing .*Failed" output
+  grep -E "Test +#.: program \.* +Passed" output
+  grep -E "Test +#.: cases\.$kernel \.* +Passed" output
+  grep -E "Test +#.: cases\.SM90.*Skipped" output
+}
+
 is_fetched_and_precompiled() {
   needs git
   mkdir origin
@@ -79,6 +100,8 @@ is_fetched_and_precompiled() {
 
   "$CMAKE" -S "$consumer" -B build -DTILEBED_URL="file://$scratch/origin" -DSUBJECT="$subject" \
     -DTILEBED_ARCHS=90 -DTILEBED_KERNELS="$kernel"
+  "$CMAKE" --build build --parallel "$(nproc)" --target with_shared
+  [[ -z $(find build -name tilebed -type f) ]] # the library does not need the command
   "$CMAKE" --build build --parallel "$(nproc)"
   squares build/with_shared
   squares build/with_static "$kernel"

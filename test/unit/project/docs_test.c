@@ -84,17 +84,18 @@ TEST(Docs, c_blocks_compile_as_cuda) {
   expect_blocks_to_compile("'" TB_NVCC "' -w", "blocks.cu");
 }
 
-static void build_cuda_subject(const char *page, int line, const char *code) {
+static int checked_subjects;
+
+static void check_cuda_subject(const char *page, int line, const char *code) {
   (void)page, (void)line;
   if (!strstr(code, "tilebed_subject_under_test")) return;
   tb_shell_write("mine.cu", code);
-  EXPECT_EXIT(tb_shell("'" TB_NVCC "' -shared -Xcompiler -fPIC " INCLUDE "mine.cu -o mine.so"), 0, "");
+  EXPECT_EXIT(tb_shell("CUDACXX='" TB_NVCC "' " TILEBED "check --cuda mine.cu --level quick"), 0, "1 passed");
+  checked_subjects++;
 }
 
-TEST(Docs, the_cuda_subject_builds_and_passes_where_there_is_a_gpu) {
+TEST(Docs, the_cuda_subject_passes) {
   if (access(TB_NVCC, X_OK) != 0) SKIP("nvcc is not installed");
-  visit_blocks("```cuda\n", build_cuda_subject);
-  EXPECT_EXIT(tb_shell(TILEBED "check --subject mine.so --device sim"), 3, "needs a GPU");
-  if (tb_shell(TILEBED "resources").status == 0)
-    EXPECT_EXIT(tb_shell(TILEBED "check --subject mine.so --device gpu"), 0, "1 passed");
+  visit_blocks("```cuda\n", check_cuda_subject);
+  EXPECT(checked_subjects > 0);
 }

@@ -1,0 +1,110 @@
+/* `tilebed check --cuda`, and its --call. */
+#include "unit/cuda/support.h"
+
+#include <string.h>
+
+#define EXAMPLE "'" TB_SOURCE_DIR "/examples/cuda/sgemm.cu' "
+#define FEW "--level quick --count 12 "
+
+/* One thread for each element. It reads A and B only where it must, and C likewise. */
+#define NAIVE_KERNEL                                                                                     \
+  "template <class T> __global__ void naive(int m, int n, int k, float alpha, const T *a, size_t lda,\n" \
+  "    const T *b, size_t ldb, float beta, const float *c, size_t ldc, float *d, size_t ldd) {\n"        \
+  "  const size_t at = blockIdx.x * 64ull + threadIdx.x, i = at / n, j = at % n;\n"                      \
+  "  if (i >= m) return;\n"                                                                              \
+  "  float sum = 0;\n"                                                                                   \
+  "  for (int l = 0; alpha != 0 && l < k; l++) sum += float(a[i * lda + l]) * float(b[l * ldb + j]);\n"  \
+  "  d[i * ldd + j] = alpha * sum + (beta == 0 ? 0 : beta * c[i * ldc + j]);\n"                          \
+  "}\n"
+#define LAUNCH "naive<<<(1ll * m * n + 63) / 64, 64"
+#define PACKED_CALL "--call '" LAUNCH ">>>(m, n, k, SCALE, a, k, b, n, 0, c, n, c, n)' "
+
+TEST(CheckCuda, finds_the_readmes_missing_barrier_and_passes_once_it_is_there) {
+  need_nvcc();
+  tb_shell_result result =
+      tb_shell(CHECK_ON_SIMULATOR "--cuda " EXAMPLE "--call 'sgemm(m, n, k, a, b, c)' --level quick");
+  EXPECT_EXIT(result, 1, "FAIL  sgemm");
+  EXPECT_CONTAINS(result.output, "sgemm.cu:17");
+  EXPECT_CONTAINS(result.output, "sgemm.cu:15");
+  EXPECT_CONTAINS(result.output, "__syncthreads");
+  result = tb_shell("sed 's|// Missing here: ||' " EXAMPLE ">mended.cu && " CHECK_ON_SIMULATOR
+                    "--cuda mended.cu --call 'sgemm(m, n, k, a, b, c)' --level quick");
+  EXPECT_EXIT(result, 0, "PASS  sgemm");
+  EXPECT_CONTAINS(result.output, "alpha = 1, beta = 0, packed");
+}
+
+TEST(CheckCuda, a_call_is_asked_for_all_that_it_names) {
+  need_nvcc();
+  /* As Windows saves it, with macros for its own main function, which calls a library that is not linked. */
+  tb_shell_write("my gemm.cu", "\xef\xbb\xbf#define M 4096\r\n#define N 4096\r\n" NAIVE_KERNEL
+                               "void compare_with_cublas();\r\nint main() { compare_with_cublas(); }\r\n");
+  const tb_shell_result result = tb_shell(
+      CHECK_ON_SIMULATOR FEW "--cuda 'my gemm.cu' --types f16:f16:f32 --call '" LAUNCH
+                             ", 0, stream>>>(M, N, K, alpha, A, lda, B, ldb, beta, C, ldc, D, ldd)'");
+  EXPECT_EXIT(result, 0, "PASS  naive");
+  EXPECT_CONTAINS(result.output, "f16:f16:f32:f32, layouts ttt, sizes to 2147483647, with separate C");
+}
+
+static int compilations(void) { return (int)strlen(tb_shell("cat runs").output); }
+
+TEST(CheckCuda, compiles_again_only_when_an_input_changes) {
+  need_nvcc();
+  tb_shell_write("counting-nvcc", "#!/bin/sh\nprintf x >>runs\nexec " NVCC "\"$@\"\n");
+  tb_shell_write("gemm.cu", "#include <scale.h>\n" NAIVE_KERNEL);
+  tb_shell("chmod +x counting-nvcc; mkdir include; echo '#define SCALE 1' >include/scale.h");
+  static const char command[] =
+      "TILEBED_CACHE_DIR=$PWD/cache CUDACXX=$PWD/counting-nvcc " CHECK_ON_SIMULATOR FEW
+      "--cuda gemm.cu " PACKED_CALL "-- -Iinclude -gencode arch=compute_80,code=sm_80";
+  EXPECT_EXIT(tb_shell("%s", command), 0, "1 passed");
+  EXPECT_EXIT(tb_shell("touch include/scale.h; %s", command), 0, "1 passed");
+  EXPECT_EQ(compilations(), 1);
+
+  /* The header keeps its size and its time. */
+  tb_shell(
+      "cp -p include/scale.h old.h; echo '#define SCALE 2' >include/scale.h; touch -r old.h include/scale.h");
+  EXPECT_EXIT(tb_shell("%s >report", command), 1, "");
+  EXPECT_EQ(compilations(), 2);
+  EXPECT_EXIT(
+      tb_shell("line=$(sed -n 's/^ *replay: //p' report | head -n 1); export TILEBED_CACHE_DIR=$PWD/cache "
+               "CUDACXX=$PWD/counting-nvcc; cd / && eval \"$line\""),
+      1, "FAIL  naive");
+  EXPECT_EQ(compilations(), 2);
+}
+
+TEST(CheckCuda, a_refused_launch_says_why) {
+  need_nvcc();
+  tb_shell_write("gemm.cu", "#define SCALE 1\n" NAIVE_KERNEL);
+  EXPECT_EXIT(tb_shell(CHECK_ON_SIMULATOR FEW "--cuda gemm.cu --call '" LAUNCH
+                                              ", 60000>>>(m, n, k, 1, a, k, b, n, 0, c, n, c, n)'"),
+              1, "cudaFuncAttributeMaxDynamicSharedMemorySize");
+}
+
+TEST(CheckCuda, mistakes_get_their_causes) {
+  need_nvcc();
+  tb_shell_write("gemm.cu",
+                 "void elsewhere(float *, float *, float *);\nvoid in_f64(double *, double *, double *);\n");
+  EXPECT_EXIT(tb_shell(CHECK_ON_SIMULATOR "--cuda absent.cu"), 2, "cannot open absent.cu");
+  EXPECT_EXIT(tb_shell(CHECK_ON_SIMULATOR "--call 'f(a, b, c)'"), 2, "--call needs --cuda");
+  EXPECT_EXIT(tb_shell(CHECK_ON_SIMULATOR "--cuda gemm.cu --call 'f(x, y, z)'"), 2,
+              "must use a, b, and c or d");
+  EXPECT_EXIT(tb_shell("CUDACXX=/absent/nvcc " CHECK_ON_SIMULATOR "--cuda gemm.cu"), 3,
+              "CUDACXX is /absent/nvcc");
+  EXPECT_EXIT(tb_shell(CHECK_ON_SIMULATOR "--cuda gemm.cu"), 2, "give --call");
+  EXPECT_EXIT(tb_shell(CHECK_ON_SIMULATOR "--cuda gemm.cu --call 'in_f64(a, b, c)'"), 2, "--types");
+  EXPECT_EXIT(tb_shell(CHECK_ON_SIMULATOR "--cuda gemm.cu --call 'elsewhere(a, b, c)'"), 2,
+              "undefined symbol");
+}
+
+TEST(CheckCuda, a_library_that_cannot_be_simulated_is_told_the_flags) {
+  need_nvcc();
+  tb_shell_write("gemm.cu",
+                 "#include <tilebed/subject.h>\n__global__ void kernel() {}\n"
+                 "tilebed_status run(const tilebed_problem *, void *) { return TILEBED_OK; }\n"
+                 "const tilebed_subject tilebed_subject_under_test = {1, \"mine\", run, 0, true};\n");
+  EXPECT_EXIT(tb_shell(NVCC "-I'" TB_SOURCE_DIR "/lib/include' -Xcompiler -fPIC -gencode "
+                            "arch=compute_80,code=sm_80 -c gemm.cu && " NVCC
+                            "-shared gemm.o -o static.so && '" TB_CXX "' -shared gemm.o -o no_ptx.so"),
+              0, "");
+  EXPECT_EXIT(tb_shell(CHECK_ON_SIMULATOR "--subject static.so"), 3, "-cudart shared");
+  EXPECT_EXIT(tb_shell(CHECK_ON_SIMULATOR "--subject no_ptx.so"), 3, "code=compute_90a");
+}
