@@ -20,15 +20,18 @@ tb_pending *tb_add_pending(tb_warp *warp, tb_async_groups *groups, uint32_t lane
 
 void tb_finish_groups(tb_warp *warp, tb_async_groups *groups, uint32_t lanes, int64_t left) {
   tb_pending *all = groups->pending.items;
+  const bool in_shared = groups == &warp->copies || groups == &warp->bulk_stores;
+  tb_memory *memory = in_shared ? &warp->block->shared : &warp->block->tensor_memory;
+  void (*const finish)(tb_memory *, uint32_t, uint32_t, tb_stamp, uint32_t) =
+      groups == &warp->copies || groups == &warp->tensor_stores ? tb_memory_finish_write
+                                                                : tb_memory_finish_read;
   uint32_t kept = 0;
   for (tb_pending *copy = all; copy < all + groups->pending.count; copy++) {
     uint32_t covered = 0;
     TB_ALL_LANES(lane)
     covered |= (int32_t)(groups->groups[lane] - copy->groups[lane]) > (int32_t)left ? tb_lane_bits[lane] : 0;
     TB_EACH_LANE(lane, covered &= lanes & copy->lanes)
-    (groups == &warp->copies ? tb_memory_finish_write
-                             : tb_memory_finish_read)(&warp->block->shared, copy->offsets[lane], copy->bytes,
-                                                      copy->stamp | lane << TB_LANE_SHIFT, warp->time);
+    finish(memory, copy->offsets[lane], copy->bytes, copy->stamp | lane << TB_LANE_SHIFT, warp->time);
     if ((copy->lanes &= ~covered)) all[kept++] = *copy;
   }
   groups->pending.count = kept;

@@ -5,8 +5,8 @@
 #include "simulator/instructions/access.h"
 #include "simulator/machine/warp.h"
 
-/* Adds an operation on the block's own shared memory to the open group of each of its lanes. The caller fills
- * in their offsets. */
+/* Adds an operation on the block's own shared or tensor memory to the open group of each of its lanes. The
+ * caller fills in their offsets. */
 tb_pending *tb_add_pending(tb_warp *warp, tb_async_groups *groups, uint32_t lanes, tb_stamp stamp,
                            uint32_t bytes);
 /* Waits until the lanes have at most `left` committed groups in flight; -1 covers the open group too. */

@@ -182,6 +182,7 @@ typedef struct {
   uint32_t slots;                /* the last TB_SCRATCH_SLOTS are free for the machine's own use */
   uint32_t dynamic_shared_start; /* after the static variables */
   uint32_t local_bytes;
+  int target_arch;
   uint32_t entry_registers; /* that each thread has to give to setmaxnreg; 0 where that is unknown */
 } tb_code;
 

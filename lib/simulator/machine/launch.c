@@ -94,6 +94,7 @@ static tilebed_status run_grid(tb_machine *machine) {
     machine->flags = machine->origin_numbers = (tb_map){0};
     machine->unwritten_origins = machine->race_origins = 0;
     machine->is_final = false;
+    memset(machine->grid_barrier, 0, sizeof machine->grid_barrier);
     run_clusters(machine);
     tb_global_check_stored(machine);
   }
@@ -123,12 +124,14 @@ static void take_job(tb_machine *machine, const tb_grid_job *job) {
 
 tilebed_status tb_machine_run(tb_machine *machine, const tb_grid_job *job) {
   TB_TRY(tb_regions_add(job->regions, machine->parameters, job->parameter_bytes, TB_CONSTANT_MEMORY));
+  tilebed_status status =
+      tb_regions_add(job->regions, machine->grid_barrier, sizeof machine->grid_barrier, TB_WRITABLE);
   /* The caller may round otherwise, or flush subnormals. */
   fenv_t environment;
   fegetenv(&environment);
   fesetenv(FE_DFL_ENV);
   take_job(machine, job);
-  tilebed_status status = run_grid(machine);
+  if (status == TILEBED_OK) status = run_grid(machine);
   if (machine->suspects.count && !machine->is_final && status != TILEBED_OUT_OF_MEMORY) {
     tb_global_undo(machine);
     machine->replaying = true;
@@ -136,6 +139,7 @@ tilebed_status tb_machine_run(tb_machine *machine, const tb_grid_job *job) {
   }
   fesetenv(&environment);
   tb_regions_remove(job->regions, machine->parameters);
+  tb_regions_remove(job->regions, machine->grid_barrier);
   if (machine->spare)
     for (tb_cluster *cluster = machine->spare->next; cluster; cluster = cluster->next)
       tb_arena_free(&cluster->arena);

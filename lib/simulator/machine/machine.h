@@ -133,7 +133,7 @@ struct tb_warp {
   } polls[TB_POLLS];
   const struct tb_release *last_release; /* see flags.c */
 
-  tb_async_groups copies, bulk_stores;
+  tb_async_groups copies, bulk_stores, tensor_loads, tensor_stores;
   bool at_cluster_barrier;
   uint32_t cluster_phase;
   uint32_t register_count;
@@ -218,7 +218,7 @@ typedef struct {
 
 struct tb_machine {
   _Alignas(128) uint8_t parameters[TB_MAX_PARAMETER_BYTES];
-  _Alignas(8) uint32_t grid_barrier[2];
+  _Alignas(8) uint32_t grid_barrier[2]; /* where cooperative groups count the blocks that have arrived */
   tb_escape escape;
   tb_grid_job job;
   uint32_t warps_per_block, blocks_per_cluster, warp_count, cluster_count;

@@ -77,14 +77,16 @@ static bool starts_with(const tb_instruction *op, const char *opcode) {
 static const char *missing_between(const tb_machine *machine, tb_stamp earlier, tb_stamp later) {
   const uint32_t first = tb_stamp_agent(earlier), second = tb_stamp_agent(later);
   const tb_instruction *op = tb_instruction_of(machine, earlier);
+  if (starts_with(op, "tcgen05.ld") || starts_with(op, "tcgen05.st"))
+    return tb_stamp_time(earlier) == TB_UNFINISHED ? "a tcgen05.wait, and then a barrier or an arrival"
+                                                   : "a barrier or an mbarrier wait";
+  if (starts_with(op, "tcgen05.mma")) return "a tcgen05.commit, and a wait for its mbarrier";
   if (tb_stamp_time(earlier) == TB_UNFINISHED)
     return tb_stamp_kind(earlier) == TB_COPY
                ? "a cp.async.wait_group that covers the copy, and then a barrier"
                : "a cp.async.bulk.wait_group that covers the copy";
   if (first >= tb_earlier_kernels_agent(machine)) return "a wait for that phase of the copy's mbarrier";
   if (starts_with(op, "wgmma")) return "a wgmma.wait_group that covers it, and then a barrier or an arrival";
-  if (starts_with(op, "tcgen05"))
-    return "a tcgen05.wait or tcgen05.commit that covers it, and then a barrier or an mbarrier wait";
   if (first == second) return "a __syncwarp()";
   if (second >= tb_earlier_kernels_agent(machine)) return "a barrier, or a wait for the stage to be released";
   const uint32_t warps = machine->warps_per_block;

@@ -50,7 +50,9 @@ static void exit_lanes(tb_warp *warp, uint32_t lanes) {
   tb_block *block = warp->block;
   /* Many kernels fetch past their last tile and never wait, which a GPU forgives. */
   if (machine->job.strict) check_none_pending(warp, &warp->copies, lanes, "cp.async.wait_group");
-  check_none_pending(warp, &warp->bulk_stores, lanes, "cp.async.bulk.wait_group");
+  /* CUTLASS leaves its last stores in flight on Blackwell, and only there. */
+  if (machine->job.code->target_arch < 100)
+    check_none_pending(warp, &warp->bulk_stores, lanes, "cp.async.bulk.wait_group");
   if (warp->live == lanes) {
     if (warp->tensor.users && warp->tensor.finished < warp->tensor.issued)
       tb_fault_at(TB_RULE_EXIT_IN_FLIGHT, warp,

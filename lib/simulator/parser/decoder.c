@@ -63,6 +63,7 @@ static tb_decoded_kernel *decode(tb_decoder *decoder, const tb_opcode *const *gr
   decoded->code = (tb_code){.instructions = decoder->instructions.items,
                             .instruction_count = decoder->instructions.count,
                             .locations = decoder->locations.items,
+                            .target_arch = decoder->module->target_arch,
                             .dynamic_shared_start = (uint32_t)dynamic_start,
                             .local_bytes = (uint32_t)tb_round_up(decoder->kernel.local_bytes, 16),
                             .entry_registers = entry_registers(&decoder->kernel)};

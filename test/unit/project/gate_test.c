@@ -57,7 +57,7 @@ TEST(Gating, junit_carries_the_replay_line) {
   const tb_shell_result result =
       ctest("TILEBED_GATE=sim TILEBED_CACHE_DIR=$PWD/empty TILEBED_NVRTC=/dev/null",
             "ctest -R '^" SMALL "$' --output-junit junit.xml >log; cat junit.xml");
-  EXPECT_EXIT(result, 0, " check " SMALL " --device sim --replay ");
+  EXPECT_EXIT(result, 0, " check " SMALL " --device sim --level gate --seed ");
 }
 
 /* The fake driver has two GPUs. It runs no kernel, so the cases fail, but they say where. */

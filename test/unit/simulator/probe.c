@@ -30,9 +30,15 @@ tb_device *tb_open_gpu_or_skip(int arch) {
   SKIP("this needs an SM%d GPU, not SM%d", arch, actual);
 }
 
-void tb_probe_program(const tb_probe *probe, tb_program *program, char entry[64]) {
+/* The program lasts until the next call. */
+static void make_program(const tb_probe *probe, tb_program *program, char entry[64]) {
+  static tb_source sources[32];
+  ASSERT(tb_unit_sources.count < TB_COUNT(sources));
+  memcpy(sources, tb_unit_sources.files, tb_unit_sources.count * sizeof *sources);
+  if (probe->further_source) sources[tb_unit_sources.count] = *probe->further_source;
+  const tb_sources overlay = {sources, tb_unit_sources.count + (probe->further_source != NULL)};
   snprintf(entry, 64, "probe_%s", probe->name);
-  *program = (tb_program){.file = probe->file, .entry = entry, .overlay = tb_unit_sources};
+  *program = (tb_program){.file = probe->file, .entry = entry, .overlay = overlay};
   snprintf(program->defines, sizeof program->defines, "THREADS=%d %s", probe->threads,
            probe->defines ? probe->defines : "");
 }
@@ -65,7 +71,7 @@ static tilebed_status launch_as_foreign(tb_device *device, const tb_probe *probe
 tilebed_status tb_probe_launch(tb_device *device, const tb_probe *probe, void *output) {
   char entry[64];
   tb_program program;
-  tb_probe_program(probe, &program, entry);
+  make_program(probe, &program, entry);
   const tb_kernel *kernel = NULL;
   ASSERT_OK(
       device->calls->load(device, &program, (tb_block_shape){probe->threads, probe->shared_bytes}, &kernel));
@@ -109,7 +115,7 @@ void *tb_probe_simulate(const tb_probe *probe) {
   char entry[64];
   tb_program program;
   tb_binary binary;
-  tb_probe_program(probe, &program, entry);
+  make_program(probe, &program, entry);
   ASSERT_OK(tb_compile(&program, HOPPER, &binary));
   tb_binary_free(&binary);
 
@@ -151,9 +157,9 @@ void tb_expect_gpu_agrees(const tb_probe *probe) {
   free(simulated);
 }
 
-void tb_register_twin_tests(const char *name, void (*on_simulator)(const void *),
-                            void (*on_gpu)(const void *), const void *context) {
-  tb_test_register(&(tb_test){.suite = "Twin", .name = name, .run = on_simulator, .context = context});
+void tb_register_probe_tests(const char *name, void (*on_simulator)(const void *),
+                             void (*on_gpu)(const void *), const void *context) {
+  tb_test_register(&(tb_test){.suite = "Instruction", .name = name, .run = on_simulator, .context = context});
   tb_test_register(&(tb_test){
-      .suite = "TwinOnGpu", .name = name, .labels = "unit;gpu", .run = on_gpu, .context = context});
+      .suite = "InstructionOnGpu", .name = name, .labels = "unit;gpu", .run = on_gpu, .context = context});
 }

@@ -11,8 +11,9 @@ enum { TB_PROBE_FILL = 0xab /* what the output holds before the kernel runs */ }
 extern const tb_sources tb_unit_sources;
 
 typedef struct {
-  const char *file, *name; /* the name in its PROBE line */
-  const char *defines;     /* besides THREADS; may be NULL */
+  const char *file, *name;         /* the name in its PROBE line */
+  const char *defines;             /* besides THREADS; may be NULL */
+  const tb_source *further_source; /* beside those under kernels/; may be NULL */
   int threads, shared_bytes;
   int blocks, cluster; /* 0 means 1 */
   bool overlap;
@@ -28,7 +29,6 @@ tb_device *tb_open_simulator(void);
 /* Skips the test unless there is a GPU of that architecture. */
 tb_device *tb_open_gpu_or_skip(int arch);
 
-void tb_probe_program(const tb_probe *probe, tb_program *program, char entry[64]);
 /* Only the launch may fail; anything else ends the test. */
 tilebed_status tb_probe_launch(tb_device *device, const tb_probe *probe, void *output);
 
@@ -42,8 +42,8 @@ void tb_expect_same_bytes(const char *what, const void *actual, const void *expe
 /* Expects a GPU's output to be the simulator's, bit for bit. */
 void tb_expect_gpu_agrees(const tb_probe *probe);
 
-/* Registers "Twin.NAME" and "TwinOnGpu.NAME". */
-void tb_register_twin_tests(const char *name, void (*on_simulator)(const void *),
-                            void (*on_gpu)(const void *), const void *context);
+/* Registers "Instruction.NAME" and "InstructionOnGpu.NAME". */
+void tb_register_probe_tests(const char *name, void (*on_simulator)(const void *),
+                             void (*on_gpu)(const void *), const void *context);
 
 #endif

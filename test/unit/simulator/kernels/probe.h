@@ -9,7 +9,7 @@ typedef struct {
   int arguments[4];
 } probe_parameters;
 
-/* Each thread of twin_arithmetic.c reads one of these, and writes one of each of the next two. */
+/* Each thread of arithmetic.c reads one of these, and writes one of each of the next two. */
 typedef struct {
   u32 words[4];
   f64 wide[3];
@@ -27,6 +27,6 @@ typedef struct {
   f64 exp_f32, erf_f32, divide_f32, exp_f64, erf_f64;
 } approximate_results;
 
-enum { PRODUCT_STEPS = 4 /* instructions that twin_matrix.c chains */ };
+enum { PRODUCT_STEPS = 4 /* instructions that matrix.c chains */ };
 
 #endif

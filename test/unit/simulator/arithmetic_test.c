@@ -1,4 +1,4 @@
-/* The twins of one thread's arithmetic: against known values, and against a GPU. */
+/* One thread's arithmetic, through our wrappers: against known values, and against a GPU. */
 #include "common/random.h"
 #include "common/shim.h"
 #include "unit/simulator/probe.h"
@@ -54,7 +54,7 @@ static tb_probe probe_of(const char *name, size_t result_bytes) {
   for (size_t i = 0; i < TB_COUNT(roundings); i++)
     memcpy(inputs[i].words, &roundings[i].value, sizeof(float));
   inputs[COUNT - 1] = known;
-  return (tb_probe){.file = "twin_arithmetic.c",
+  return (tb_probe){.file = "arithmetic.c",
                     .name = name,
                     .threads = THREADS,
                     .blocks = BLOCKS,
@@ -91,7 +91,7 @@ static bool is_near(double actual, double expected, double unit) {
   return fabs(actual - expected) <= 4 * unit * fabs(expected);
 }
 
-/* These twins promise a few units in the last place, so both sides are held to the true values. */
+/* These promise a few units in the last place, so both sides are held to the true values. */
 static void expect_true_values(approximate_results *results) {
   int wrong = 0;
   for (int i = 0; i < COUNT; i++) {
@@ -115,8 +115,8 @@ static void approximate_on_gpu(const void *context) {
   expect_true_values(tb_probe_on_gpu(&probe));
 }
 
-TEST_GENERATOR(twin_arithmetic) {
-  tb_register_twin_tests("exact_arithmetic", exact_on_simulator, exact_on_gpu, "exact");
-  tb_register_twin_tests("approximate_arithmetic", approximate_on_simulator, approximate_on_gpu,
-                         "approximate");
+TEST_GENERATOR(probe_arithmetic) {
+  tb_register_probe_tests("exact_arithmetic", exact_on_simulator, exact_on_gpu, "exact");
+  tb_register_probe_tests("approximate_arithmetic", approximate_on_simulator, approximate_on_gpu,
+                          "approximate");
 }

@@ -1,4 +1,4 @@
-/* The twins that move data and order threads: against closed forms, and against a GPU. */
+/* The instructions that move data and order threads: against closed forms, and against a GPU. */
 #include "base/arithmetic.h"
 #include "common/random.h"
 #include "common/shim.h"
@@ -152,7 +152,7 @@ static tb_probe probe_of(const movement *m) {
   tb_random random = tb_random_from(1, 0);
   for (size_t i = 0; i < TB_COUNT(input.words); i++) input.words[i] = (u32)tb_random_bits(&random);
   tb_probe probe = m->probe;
-  probe.file = "twin_movement.c";
+  probe.file = "movement.c";
   probe.shared_bytes = SHARED_BYTES;
   probe.input = &input;
   probe.input_bytes = sizeof input;
@@ -175,7 +175,7 @@ static void matches_gpu(const void *context) {
   tb_expect_gpu_agrees(&probe);
 }
 
-TEST_GENERATOR(twin_movement) {
+TEST_GENERATOR(probe_movement) {
   for (size_t i = 0; i < TB_COUNT(movements); i++)
-    tb_register_twin_tests(movements[i].test, matches_closed_form, matches_gpu, &movements[i]);
+    tb_register_probe_tests(movements[i].test, matches_closed_form, matches_gpu, &movements[i]);
 }

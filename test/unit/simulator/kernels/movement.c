@@ -1,4 +1,4 @@
-/* Probes of the instructions that move data and order threads. twin_movement_test.c says what each yields. */
+/* Probes of the instructions that move data and order threads. movement_test.c says what each yields. */
 #include "probe_kernel.h"
 
 DEVICE void identity(const probe_parameters *p) {

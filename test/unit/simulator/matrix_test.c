@@ -1,4 +1,4 @@
-/* The twins of the matrix instructions: against closed forms, and bit for bit against an H100. */
+/* The simulator's matrix instructions: against closed forms, and bit for bit against an H100. */
 #include "base/types.h"
 #include "common/random.h"
 #include "common/shim.h"
@@ -125,7 +125,7 @@ static tb_probe probe_of(const instruction *i) {
     for (int row = 0; row < i->m + i->n; row++)
       for (int k = 0; k < PRODUCT_STEPS * i->k; k++, filled += bytes)
         memcpy(input + filled, &(u64){element(row < i->m ? i->a : i->b, kind, row, k, &random)}, bytes);
-  return (tb_probe){.file = "twin_matrix.c",
+  return (tb_probe){.file = "matrix.c",
                     .name = "product",
                     .defines = defines,
                     .threads = i->width ? 128 : 32,
@@ -171,11 +171,11 @@ static void matches_gpu(const void *context) {
   free(simulated);
 }
 
-TEST_GENERATOR(twin_matrix) {
+TEST_GENERATOR(probe_matrix) {
   for (const instruction *i = instructions; i < instructions + TB_COUNT(instructions); i++) {
     char name[64];
     snprintf(name, sizeof name, "%s_m%dn%dk%d_%s_%s_%s", i->kind, i->m, i->n, i->k, tb_type_name(i->a),
              tb_type_name(i->b), tb_type_name(i->sum));
-    tb_register_twin_tests(name, matches_closed_form, matches_gpu, i);
+    tb_register_probe_tests(name, matches_closed_form, matches_gpu, i);
   }
 }
