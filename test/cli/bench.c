@@ -97,7 +97,8 @@ static int run(const settings *asked, const tb_benchmarks *benchmarks) {
   tb_worker worker = {.settings = &asked->user, .interrupt = -1};
   tb_bench_setup setup = {.host = &host, .worker = shared->subjects ? &worker : NULL};
   bool needs_gpu = asked->versus || !shared->subjects;
-  for (size_t at = 0; at < shared->subject_count; at++) needs_gpu |= shared->subjects[at].declared.cuda;
+  for (size_t at = 0; shared->subjects && at < shared->subject_count; at++)
+    needs_gpu |= shared->subjects[at].declared.cuda;
   const tilebed_status opened = tb_options_open_gpu(shared, asked->tuning, &setup.gpu);
   if (opened != TILEBED_OK && (needs_gpu || opened != TILEBED_NO_DEVICE)) return tb_complain_of(opened);
   tb_context_open(&host, NULL, &tb_host_timer, tb_options_budget_us(shared));

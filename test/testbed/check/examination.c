@@ -168,8 +168,10 @@ static tilebed_status discover(tb_examination *examination, tb_worker *worker) {
     TB_TRY(take_part(examination, worker));
     if (outcome->failure_count == 0) return TILEBED_OK;
     tb_failure failure = *outcome->failures[0];
-    if (tb_problem_flops(&failure.problem) + tb_problem_bytes(&failure.problem) >
-        0x1p26) /* or every probe would be slow */
+    /* Shrinking keeps every later probe cheap, and takes away other threads that the failure does not need.
+     */
+    if (failure.problem.contended ||
+        tb_problem_flops(&failure.problem) + tb_problem_bytes(&failure.problem) > 0x1p26)
       tb_shrink(&(tb_prober){worker, &failure, .deadline = tb_seconds() + SHRINK_SECONDS});
     if (!tb_excuse_failure(&excuse, worker, &failure.problem, &failure.verdict, SEARCH_SECONDS))
       return TILEBED_OK;

@@ -200,8 +200,9 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_problem *
        "calls after fork"},
       {problem->caller == TB_CALLER_SMALL_STACK, !subject->device && !(limits & TILEBED_NEEDS_LARGE_STACK),
        "a small stack"},
-      {problem->caller == TB_CALLER_ROUNDS_UP || problem->caller == TB_CALLER_NEIGHBOUR, !subject->device,
-       "this caller on a device"},
+      {problem->caller == TB_CALLER_ROUNDS_UP || problem->caller == TB_CALLER_NEIGHBOUR ||
+           problem->caller == TB_CALLER_NEW_THREAD,
+       !subject->device, "this caller on a device"},
       {problem->caller == TB_CALLER_BUSY_STREAM, on_gpu, "a busy stream without a GPU"},
       {problem->tiling, subject->is_dispatcher && problem->op == TB_PLAIN_GEMM, "a tiling"},
       {problem->split_k || problem->stream_k, tb_may_split_k(subject, problem), "splits of k"},

@@ -67,6 +67,7 @@ typedef enum {
   TB_CALLER_ROUNDS_UP, /* it rounds upward and flushes subnormals, and must still do so afterwards */
   TB_CALLER_FORKED,    /* it is the child of a process that has called the subject */
   TB_CALLER_SMALL_STACK,
+  TB_CALLER_NEW_THREAD, /* each call comes from a thread that then ends */
   TB_CALLER_LONG_LIVED, /* it makes many calls, and cannot afford a leak */
   TB_CALLER_NEIGHBOUR,  /* it has another thread that writes to D's padding */
   TB_CALLER_BUSY_STREAM /* its stream writes the inputs just before the call, and reads D just after */

@@ -18,8 +18,9 @@ _Static_assert(TB_COUNT(data_words) == TB_DATA_KINDS + 1, "each kind of data has
 static const char *const edge_words[] = {"none", "end", "start", NULL};
 static const char *const relation_words[] = {"none", "blocks", "same_start", NULL};
 static const char *const history_words[] = {"same", "a", "b", "c", "scalars", "strides", "layouts", NULL};
-static const char *const caller_words[] = {"plain",      "rounds_up", "forked",      "small_stack",
-                                           "long_lived", "neighbour", "busy_stream", NULL};
+static const char *const caller_words[] = {"plain",       "rounds_up",   "forked",
+                                           "small_stack", "new_thread",  "long_lived",
+                                           "neighbour",   "busy_stream", NULL};
 static const char *const flag_words[] = {"0", "1", NULL};
 const char *const tb_spacing_names[] = {"apart", "shared", "interleaved", NULL};
 const char *const tb_axis_names[] = {"none", "tensor", "row", "column", NULL};

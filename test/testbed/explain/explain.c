@@ -111,7 +111,8 @@ static void name_places(tb_failure *failure, const tb_profile *profile) {
 
 /* The shrunk problem alone may be too small to tell one limit from another, and a large one is too slow. */
 static void name_excuse(tb_worker *worker, const tb_failure *found, tb_failure *failure) {
-  tb_excuse excuse = {.witnesses = {found->problem}, .count = tb_problem_flops(&found->problem) < 0x1p24};
+  tb_excuse excuse = {.witnesses = {found->problem},
+                      .count = tb_problem_flops(&found->problem) < 0x1p24 && !found->problem.contended};
   if (tb_excuse_failure(&excuse, worker, &failure->problem, &failure->verdict, 2 * STEP_SECONDS))
     tb_domain_as_options(&excuse.narrowing, failure->excuse);
 }

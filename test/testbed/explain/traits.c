@@ -133,6 +133,7 @@ static const trait simplifying[] = {
     {"when the caller rounds upward", flip, FIELD(caller), TB_CALLER_ROUNDS_UP},
     {"after fork", flip, FIELD(caller), TB_CALLER_FORKED},
     {"on a small stack", flip, FIELD(caller), TB_CALLER_SMALL_STACK},
+    {"when each call has a new thread", flip, FIELD(caller), TB_CALLER_NEW_THREAD},
     {"over many calls", flip, FIELD(caller), TB_CALLER_LONG_LIVED},
     {"while another thread writes to D's padding", flip, FIELD(caller), TB_CALLER_NEIGHBOUR},
     {"when other work on its stream comes just before and after", flip, FIELD(caller), TB_CALLER_BUSY_STREAM},

@@ -31,7 +31,7 @@ static tilebed_status call_rounding_up(tb_harness *harness, const tb_call *call)
   return status;
 }
 
-/* ---- A small stack ---- */
+/* ---- A thread for each call ---- */
 
 typedef struct {
   tb_harness *harness;
@@ -46,18 +46,18 @@ static void *make_call(void *argument) {
 }
 
 /* The guard is wide, so that a large frame cannot jump over it into other memory. */
-static tilebed_status call_on_small_stack(tb_harness *harness, const tb_call *call) {
-  enum { STACK_BYTES = 64 << 10, GUARD_BYTES = 64 << 20 };
+static tilebed_status call_on_new_thread(tb_harness *harness, const tb_call *call) {
+  enum { SMALL_STACK_BYTES = 64 << 10, GUARD_BYTES = 64 << 20 };
   thread_call made = {.harness = harness, .call = call};
   pthread_attr_t attributes;
   pthread_t thread;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, (size_t)TB_MAX(STACK_BYTES, PTHREAD_STACK_MIN));
+  if (harness->problem->caller == TB_CALLER_SMALL_STACK)
+    pthread_attr_setstacksize(&attributes, (size_t)TB_MAX(SMALL_STACK_BYTES, PTHREAD_STACK_MIN));
   pthread_attr_setguardsize(&attributes, GUARD_BYTES);
   const int error = pthread_create(&thread, &attributes, make_call, &made);
   pthread_attr_destroy(&attributes);
-  if (error)
-    return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no thread starts with a stack of 64 KiB: %s", strerror(error));
+  if (error) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "cannot start a thread for the call: %s", strerror(error));
   pthread_join(thread, NULL);
   return made.status;
 }
@@ -150,7 +150,7 @@ tilebed_status tb_run_as_caller(tb_harness *harness) {
   if (!tb_passing(harness)) return TILEBED_OK;
   TB_TRY(tb_fixture_reset(&harness->fixture));
   if (caller == TB_CALLER_ROUNDS_UP) harness->run = call_rounding_up;
-  if (caller == TB_CALLER_SMALL_STACK) harness->run = call_on_small_stack;
+  if (caller == TB_CALLER_SMALL_STACK || caller == TB_CALLER_NEW_THREAD) harness->run = call_on_new_thread;
   if (caller == TB_CALLER_BUSY_STREAM) harness->run = tb_call_on_busy_stream;
   return caller == TB_CALLER_FORKED ? run_forked(harness) : tb_run_checked(harness);
 }

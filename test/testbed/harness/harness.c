@@ -85,7 +85,12 @@ tilebed_status tb_harness_fill(tb_harness *harness, tb_fixture *fixture) {
 
 tilebed_status tb_run_checked(tb_harness *harness) {
   tb_fixture *fixture = &harness->fixture;
-  TB_TRY(run_once(harness, &harness->first));
+  /* Measuring is cheap on the host, so there every problem may show a leak on a path of its own. */
+  const bool measures =
+      !harness->subject->device && !harness->problem->contended && !harness->problem->caller;
+  const bool may_leak = measures && tb_call_grows(harness);
+  if (!measures) tb_call_unchecked(harness, &fixture->call, 1);
+  if (tb_passing(harness)) TB_TRY(tb_fixture_collect(fixture, &harness->first, harness->verdict));
   if (tb_passing(harness))
     TB_TRY(tb_judge_values(&harness->judge, fixture, harness->first.data, harness->verdict));
   for (int64_t i = 0; tb_passing(harness) && i < harness->problem->repeats; i++) {
@@ -97,6 +102,7 @@ tilebed_status tb_run_checked(tb_harness *harness) {
     else
       tb_judge_repeat(fixture, harness->first.data, harness->again.data, harness->verdict);
   }
+  if (may_leak && tb_passing(harness)) tb_watch_for_leaks(harness);
   return TILEBED_OK;
 }
 

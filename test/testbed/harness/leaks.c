@@ -33,29 +33,38 @@ static void measure(const tb_subject *subject, int64_t used[RESOURCES]) {
   used[DEVICE_MEMORY] = (int64_t)(total_bytes - free_bytes);
 }
 
+/* Returns a bit for each resource that `calls` calls made grow by at least 1 each. */
+static unsigned growth_over(tb_harness *harness, int64_t calls, int64_t growth[RESOURCES]) {
+  int64_t before[RESOURCES];
+  measure(harness->subject, before);
+  tb_call_unchecked(harness, &harness->fixture.call, calls);
+  measure(harness->subject, growth);
+  unsigned grown = 0;
+  for (int i = 0; i < RESOURCES; i++) grown |= (unsigned)((growth[i] -= before[i]) >= calls) << i;
+  return grown;
+}
+
+bool tb_call_grows(tb_harness *harness) { return growth_over(harness, 1, (int64_t[RESOURCES]){0}) != 0; }
+
+/* The runs double in length, but on a GPU, which hands out memory 2 MiB at a time, they are all long. Other
+ * processes may use that memory too, so it must also grow steadily. */
 void tb_watch_for_leaks(tb_harness *harness) {
   static const char *const names[RESOURCES] = {"bytes of heap", "bytes of address space", "open files",
                                                "bytes of device memory"};
-  enum { RUNS = 6 };
-  const tb_device *device = harness->subject->device;
-  /* A GPU hands out memory 2 MiB at a time. Other processes may use it too, so there the growth must be
-   * steady. */
-  const int64_t calls = device && !device->info.simulated                        ? 256
-                        : tb_problem_flops(harness->problem) < 0x1p20 && !device ? 64
-                                                                                 : 8;
-  int64_t before[RESOURCES], after[RESOURCES], least[RESOURCES], most[RESOURCES];
-  for (int run = 0; run < RUNS; run++) {
-    measure(harness->subject, before);
-    tb_call_unchecked(harness, &harness->fixture.call, calls);
-    measure(harness->subject, after);
-    for (int i = 0; i < RESOURCES; i++) {
-      least[i] = run ? TB_MIN(least[i], after[i] - before[i]) : after[i] - before[i];
-      most[i] = run ? TB_MAX(most[i], after[i] - before[i]) : after[i] - before[i];
-    }
+  enum { RUNS = 7, CALLS_ON_GPU = 256 };
+  const bool on_gpu = harness->subject->device && !harness->subject->device->info.simulated;
+  int64_t growth[RESOURCES], calls = 0, on_device = 0;
+  unsigned leaking = ~0u;
+  for (int run = 0; run < RUNS && leaking; run++) {
+    calls = on_gpu ? CALLS_ON_GPU : 1 << run;
+    leaking &= growth_over(harness, calls, growth);
+    if (run == 0) on_device = growth[DEVICE_MEMORY];
+    if (llabs(growth[DEVICE_MEMORY] - on_device) > TB_SPACE_UNIT) leaking &= ~(1u << DEVICE_MEMORY);
   }
   for (int i = RESOURCES - 1; i >= 0 && tb_passing(harness); i--)
-    if (least[i] >= calls && (i != DEVICE_MEMORY || most[i] - least[i] <= TB_SPACE_UNIT))
+    if (leaking >> i & 1)
       tb_verdict_fail(harness->verdict, TB_CHECK_LEAK,
-                      "each of %d runs of %" PRId64 " calls left at least %" PRId64 " more %s in use", RUNS,
-                      calls, least[i], names[i]);
+                      "each of %d runs of calls left more in use; the last, of %" PRId64
+                      " calls, left %" PRId64 " %s",
+                      RUNS, calls, growth[i], names[i]);
 }

@@ -42,7 +42,9 @@ tilebed_status tb_warm_up(tb_harness *harness);
 tilebed_status tb_run_as_caller(tb_harness *harness);
 tilebed_status tb_run_contended(tb_harness *harness);
 /* A tb_harness.run for TB_CALLER_BUSY_STREAM. */
-tilebed_status tb_call_on_busy_stream(tb_harness *harness, const tb_call *call);
+tilebed_status tb_call_on_busy_stream(tb_harness *harness, const tb_call *given);
+/* Makes one call, and returns whether the process then has more of some resource in use. */
+bool tb_call_grows(tb_harness *harness);
 /* Makes many unchecked calls, and fails the verdict if they leak. */
 void tb_watch_for_leaks(tb_harness *harness);
 

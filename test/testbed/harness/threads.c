@@ -16,7 +16,7 @@ typedef struct {
   pthread_t thread;
   int64_t least_calls;
   atomic_int *unfinished; /* threads, the harness's own among them, that have yet to make their least calls */
-  atomic_bool running;
+  atomic_bool running, *started; /* all wait for the last to be created */
   /* On the host: the first result, and a later one that differs. On a device, copying D would make the
    * threads wait for each other, so only the harness's own results are checked. */
   tb_growable first, again;
@@ -40,6 +40,7 @@ static tilebed_status call_once(rival *self, bool is_first) {
 static void *keep_calling(void *argument) {
   rival *self = argument;
   self->running = true;
+  while (!*self->started) sched_yield();
   int64_t calls = 0;
   do {
     self->status = call_once(self, calls == 0);
@@ -77,11 +78,14 @@ static tilebed_status judge(tb_harness *harness, rival *self) {
 static tilebed_status run_beside(tb_harness *harness, rival *rivals, int64_t count, atomic_int *unfinished) {
   for (int64_t i = 0; i < count; i++) TB_TRY(prepare(harness, &rivals[i], i));
   TB_TRY(tb_await_tensors(harness->subject));
+  atomic_bool all_started = false;
+  for (int64_t i = 0; i < count; i++) rivals[i].started = &all_started;
   int64_t started = 0;
   while (started < count &&
          pthread_create(&rivals[started].thread, NULL, keep_calling, &rivals[started]) == 0)
     started++;
   while (started && !rivals[started - 1].running) sched_yield();
+  all_started = true;
   tilebed_status status =
       started == count ? tb_run_checked(harness) : TB_FAIL(TILEBED_OUT_OF_MEMORY, "cannot start a thread");
   *unfinished -= (int)(1 + count - started);

@@ -114,6 +114,7 @@ static tilebed_status run(tilebed_handle *handle, const tb_call *call, tilebed_p
   return plan ? tilebed_b2b_plan_create(handle, &args, plan) : tilebed_b2b_gemm(handle, &args);
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): the descriptor fixes its type
 static tilebed_problem step_of(const tb_call *call, int step, double scalars[2]) {
   (void)scalars;
   tilebed_problem args = call->parts[step == 0 ? TB_OTHER : TB_MAIN];

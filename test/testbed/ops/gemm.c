@@ -6,6 +6,7 @@ static tilebed_status run(tilebed_handle *handle, const tb_call *call, tilebed_p
   return plan ? tilebed_plan_create(handle, call->parts, plan) : tilebed_gemm(handle, call->parts);
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): the descriptor fixes its type
 static tilebed_problem step_of(const tb_call *call, int step, double scalars[2]) {
   (void)step, (void)scalars;
   return call->parts[TB_MAIN];

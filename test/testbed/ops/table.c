@@ -4,7 +4,7 @@
 #define OPERATIONS(X) X("gemm", tb_gemm_module) X("fused", tb_b2b_module) X("planar", tb_planar_module)
 
 #define DECLARATION(name, module) extern const tb_op_module module;
-#define MODULE(name, module) &module,
+#define MODULE(name, module) &(module),
 #define NAME(name, module) name,
 
 OPERATIONS(DECLARATION)

@@ -80,9 +80,9 @@ typedef struct {
   int16_t quick[TB_TARGETS], gate[TB_TARGETS], more[TB_TARGETS];
 } tb_recipe;
 
-/* Both end with a zeroed one. The second are for other people's subjects; the library's unit tests cover that
- * ground once for all its kernels. */
-extern const tb_recipe tb_recipes[], tb_foreign_recipes[];
+/* Each ends with a zeroed one. Other people's subjects also get the opening recipes before the common ones,
+ * and the foreign ones after. For the library, unit tests cover that ground once for all its kernels. */
+extern const tb_recipe tb_opening_recipes[], tb_recipes[], tb_foreign_recipes[];
 
 /* The ladder of large problems: its length, and its problem number `step`. */
 int64_t tb_ladder_steps(tb_level level, bool only_required);

@@ -32,6 +32,7 @@ static void history(tb_builder *builder) {
   if (problem->history == TB_OTHER_C || problem->history == TB_OTHER_SCALARS) problem->beta = 1;
   for (tb_operand operand = TB_A; operand <= TB_B && problem->history == TB_OTHER_STRIDES; operand++)
     problem->place[operand].pad++;
+  problem->seed += round / 2 % 2 - problem->seed % 2; /* which picks alpha or beta to differ */
   const int64_t side = large ? MEBIBYTE_SIDE : tb_between(builder, 8, 48),
                 other = large ? tb_between(builder, 2, 8) : side;
   tb_set_size_rotated(builder,
@@ -96,6 +97,20 @@ static void neighbour(tb_builder *builder) {
   problem->caller = TB_CALLER_NEIGHBOUR;
 }
 
+/* A library may copy or pad operands whose lines would all fall in one cache set. */
+static void power_of_two_ld(tb_builder *builder) {
+  tb_problem *problem = &builder->problem;
+  const int64_t ld = 128 << builder->turn % 10, only = builder->turn / 10 % 4;
+  small_size(builder, 1, ld > 8192 ? 24 : 127);
+  builder->whole_vectors = false;
+  problem->count = TB_MIN(problem->count, 2);
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
+    if (only && operand + 1 != only && operand != only) continue;
+    problem->place[operand] = (tb_placement){0};
+    problem->place[operand].pad = ld - tb_storage_of(problem, operand).length;
+  }
+}
+
 /* More products than a grid has blocks in y or z, in each kind of batch. */
 static void huge_batch(tb_builder *builder) {
 
@@ -124,6 +139,13 @@ static void many_threads(tb_builder *builder) {
   problem->repeats = at == 1 ? 60 : at == 4 ? 6 : 16;
 }
 
+/* The process's very first calls come from eight threads at once, which races a subject's lazy set-up. */
+static void cold_start(tb_builder *builder) {
+  start_plain(builder);
+  small_size(builder, 64, 96);
+  builder->problem.contended = 7;
+}
+
 /* Small, then large enough for a library's threads and buffers, then each long side. */
 static void from_caller(tb_builder *builder, tb_caller caller) {
   start_plain(builder);
@@ -136,6 +158,10 @@ static void from_caller(tb_builder *builder, tb_caller caller) {
 
 static void rounding_up(tb_builder *builder) { from_caller(builder, TB_CALLER_ROUNDS_UP); }
 static void long_lived(tb_builder *builder) { from_caller(builder, TB_CALLER_LONG_LIVED); }
+static void new_threads(tb_builder *builder) {
+  from_caller(builder, TB_CALLER_NEW_THREAD);
+  builder->problem.repeats = builder->turn % 2 ? 8 : 300;
+}
 static void forked(tb_builder *builder) { from_caller(builder, TB_CALLER_FORKED); }
 static void small_stack(tb_builder *builder) { from_caller(builder, TB_CALLER_SMALL_STACK); }
 
@@ -146,6 +172,8 @@ static void busy_stream(tb_builder *builder) {
 }
 
 // clang-format off
+const tb_recipe tb_opening_recipes[] = {{cold_start, {0}, {1, 0, 1}, {0}}, {0}};
+
 const tb_recipe tb_foreign_recipes[] = {
   /*               quick             gate               more, at full
    *               host  sim  GPU    host  sim  GPU     host sim GPU */
@@ -153,11 +181,13 @@ const tb_recipe tb_foreign_recipes[] = {
   {long_run,     {   1,   0,   0},  {   4,   1,   3},  {0}},
   {related,      {   4,   2,   2},  {  96,   8,  16},  {0}},
   {fenced,       {   2,   0,   0},  {  24,   0,   0},  {0}},
-  {neighbour,    {   0,   0,   0},  {   6,   0,   0},  {0}},
+  {power_of_two_ld, {0,   0,   0},  {  80,   4,  10},  {0}},
+  {new_threads,  {   0,   0,   0},  {   2,   0,   0},  {0}},
+  {neighbour,     {   0,   0,   0},  {   6,   0,   0},  {0}},
   {huge_batch,   {   0,   0,   0},  {   3,   0,   3},  {0, 1, 0}},
   {many_threads, {   0,   0,   0},  {   5,   0,   2},  {0}},
   {rounding_up,  {   1,   0,   0},  {   4,   0,   0},  {0}},
-  {long_lived,   {   1,   0,   0},  {   3,   0,   2},  {0, 1, 0}},
+  {long_lived,   {   0,   0,   0},  {   0,   0,   2},  {0, 1, 0}},
   {busy_stream,  {   0,   0,   2},  {   0,   0,   4},  {0}},
   {forked,       {   0,   0,   0},  {   0,   0,   0},  {4, 0, 0}},
   {small_stack,  {   0,   0,   0},  {   0,   0,   0},  {32, 0, 0}},

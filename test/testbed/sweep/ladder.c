@@ -8,8 +8,8 @@ typedef struct {
    */
   void (*shape)(tb_builder *builder, int64_t size, int64_t turn, int64_t level);
   int64_t size;
-  /* 13 or more take rows of the covering array. A rung with fewer takes the scalars and data that show
-   * most, and goes on from the turn `first`. */
+  /* 13 or more take rows of the covering array. A rung with fewer, or with a new shape each time, takes the
+   * scalars and data that show most, and goes on from the turn `first`. */
   int64_t problems, first;
 } rung;
 
@@ -39,6 +39,30 @@ static void round_cube(tb_builder *builder, int64_t size, int64_t turn, int64_t 
   const int64_t longer = turn > 0 && level % 2 ? level / 2 + 1 : 0;
   tb_set_size(builder, size + 64 * (longer & 1), size + 64 * (longer >> 1 & 1),
               size + 64 * (longer >> 2 & 1));
+}
+
+/* The other sizes that people time and special-case. */
+static void popular_cube(tb_builder *builder, int64_t size, int64_t turn, int64_t level) {
+  static const int64_t sides[] = {100, 200, 300, 384, 500, 768, 1000, 1536, 2000};
+  (void)size, (void)level;
+  tb_set_size(builder, sides[turn], sides[turn], sides[turn]);
+}
+
+/* Ways to share 2^size products among the sides, so that any two thresholds that fit in them are passed
+ * together. */
+static void skinny(tb_builder *builder, int64_t size, int64_t turn, int64_t level) {
+  static const int exponents[][2] = {{4, 4}, {6, 6}, {7, 7}, {10, 10}, {11, 11}, {9, 4}, {4, 9}};
+  const int *pair = exponents[turn / 3 % (int64_t)TB_COUNT(exponents)];
+  tb_set_size_rotated(builder, turn % 3, (INT64_C(1) << (size - pair[0] - pair[1])) + 1 + level % 4,
+                      (1 << pair[0]) + 1 + level % 2, (1 << pair[1]) + 1 + level / 2 % 2);
+}
+
+/* What a benchmark does: one round problem, over and over.  Then A or B changes. */
+static void timed_cube(tb_builder *builder, int64_t size, int64_t turn, int64_t level) {
+  round_cube(builder, size, 0, level);
+  builder->problem.data = TB_DATA_INTEGERS;
+  builder->problem.warm_ups = size > 256 ? 6 : 24;
+  builder->problem.history = turn % 2 ? TB_OTHER_A : TB_OTHER_B;
 }
 
 /* A few tokens through a layer whose weights are n x k. Column-major code has the tokens along n. */
@@ -74,7 +98,8 @@ static void large_model(tb_builder *builder, int64_t most_tokens, int64_t turn, 
 static void long_side(tb_builder *builder, int64_t size, int64_t turn, int64_t level) {
   const int64_t second = turn < 3 ? 2 : 1 + level % 3, third = turn < 3 ? 2 : 1 + level / 3 % 2;
   tb_set_size_rotated(builder, turn % 3, size + tb_between(builder, 33, 499) * 2 + 1, second, third);
-  builder->problem.data = turn < 6 ? TB_DATA_INTEGERS : builder->problem.data;
+  if (turn < 6)
+    builder->problem.data = turn % 3 == 2 ? TB_DATA_INTEGERS : TB_DATA_RAMP; /* a tiny operand has no zeros */
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) builder->problem.place[operand].align = 0;
   builder->whole_vectors = false;
 }
@@ -110,16 +135,20 @@ static const rung rungs[] = {
    * simulator that gets no further. */
   {odd_cube, 162, 2, 0},      {round_cube, 256, 2, 0},        {odd_cube, 257, 2, 0},
   {cube, 162, 195, 0},        /* m n k passes 2^22, with every pair of the covering array */
-  {cube, 257, 39, 0},         /* 2^24 */
+  {cube, 257, 26, 0},         /* 2^24 */
+  {skinny, 26, 21, 0},        {popular_cube, 0, 5, 0},        {timed_cube, 256, 2, 0},
   {small_model, 8, 13, 0},    {scaling, 700, 2, 0},           {edited_layer, 2048, 2, 0},
   {round_cube, 512, 13, 0},   {cube, 646, 13, 0},             /* 2^27 and 2^28 */
   {square_layer, 4096, 4, 0}, {long_side, 1 << 23, 3, 0},     {flat, 4096, 2, 0},
   {round_cube, 1024, 1, 0},   {odd_cube, 1291, 1, 0},         /* 2^31 */
+  {cube, 4, 13, 0},           /* small ones again, in whatever state the large ones left */
   {0},
   /* The rest of `gate`. */
+  {popular_cube, 0, 2, 5},    {timed_cube, 512, 2, 0},
   {odd_cube, 1291, 1, 1},     {large_model, 2, 4, 0},         {round_cube, 2048, 2, 0},
   {round_cube, 1024, 13, 0},  {cube, 1291, 13, 0},            {square_layer, 4096, 13, 0},
   {long_side, 1 << 24, 3, 3}, {odd_cube, 2049, 2, 0},         {round_cube, 4096, 1, 0},
+  {skinny, 30, 21, 0},        {popular_cube, 0, 2, 7},
   {odd_cube, 4097, 1, 0},     {small_model, 512, 26, 0},      {large_model, 32, 13, 0},
   {0},
   /* `full`. */
@@ -156,7 +185,8 @@ void tb_ladder_apply(tb_builder *builder, int64_t step) {
   const int64_t a = turn % each, b = tb_b_without_conflict(builder->seed, at - rungs) + turn / each;
   tb_problem *problem = &builder->problem;
   tb_cover(builder, a, b);
-  if (at->problems < TB_LEVELS) show_most(builder, turn);
+  const bool each_shape_once = at->shape == small_model || at->shape == large_model || at->shape == skinny;
+  if (at->problems < TB_LEVELS || each_shape_once) show_most(builder, turn);
   builder->whole_vectors = false;
   at->shape(builder, at->size, turn, tb_level_of(builder->seed, TB_FACTOR_REMAINDERS, a, b));
 

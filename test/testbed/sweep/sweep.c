@@ -23,7 +23,8 @@ static int64_t uses_of(const tb_recipe *recipe, const tb_subject *subject, tb_le
  * and
  * `*turn` has gone down by the sweep's length. */
 static const tb_recipe *find_recipe(const tb_subject *subject, tb_level level, int64_t *turn) {
-  const tb_recipe *const tables[] = {tb_recipes, subject->handle ? NULL : tb_foreign_recipes};
+  const tb_recipe *const tables[] = {subject->handle ? NULL : tb_opening_recipes, tb_recipes,
+                                     subject->handle ? NULL : tb_foreign_recipes};
   for (size_t i = 0; i < TB_COUNT(tables); i++)
     for (const tb_recipe *recipe = tables[i]; recipe && recipe->apply; recipe++) {
       if (*turn < uses_of(recipe, subject, level)) return recipe;
@@ -116,7 +117,7 @@ tb_problem tb_sweep_problem(const tb_subject *subject, tb_level level, uint64_t 
   /* The dispatcher takes the recipes in random order, so that each meets every type. Its sweep is long, and
    * would hold far too many huge problems. */
   if (subject->is_dispatcher) level = TB_MIN(level, TB_GATE);
-  const int64_t total = total_uses(subject, level), steps = tb_ladder_of(subject, level).steps;
+  const int64_t total = TB_MAX(total_uses(subject, level), 1), steps = tb_ladder_of(subject, level).steps;
   builder.turn = subject->is_dispatcher ? tb_between(&builder, 0, total - 1)
                                         : (index < total ? index : index - steps) % total;
   tb_builder_vary(&builder);

@@ -10,6 +10,7 @@
 #include <fenv.h>
 #include <math.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -82,6 +83,10 @@ static bool large_update(const tb_problem *p) {
 static bool large_power_of_two_ld(const tb_problem *p) {
   const tb_storage a = tb_storage_of(p, TB_A);
   return products(p) > 0x1p27 && a.ld > a.length && (a.ld & (a.ld - 1)) == 0;
+}
+static bool tall_and_deep(const tb_problem *p) { return p->m > 4096 && p->k > 512 && p->n > 8; }
+static bool ld_of_4096(const tb_problem *p) {
+  return tb_storage_of(p, TB_B).ld == 4096 && p->n < 256 && p->k < 256 && p->m > 0;
 }
 static bool huge_batch(const tb_problem *p) { return p->count > 65535; }
 
@@ -179,6 +184,25 @@ static void has_buffers_for_seven_threads(tb_reference_problem p) {
   --inside;
 }
 
+/* Says that it is ready before it is. */
+static void sets_itself_up_lazily(tb_reference_problem p) {
+  static atomic_bool begun, ready;
+  static atomic_int callers;
+  callers++;
+  const bool is_first = !atomic_exchange(&begun, true);
+  while (is_first && callers < 2) sched_yield();
+  if (!is_first && !ready) p.k--;
+  multiply(p);
+  if (!is_first) ready = true;
+}
+
+static void never_frees_a_threads_slot(tb_reference_problem p) {
+  static _Thread_local int slot;
+  static int slots;
+  if (!slot) slot = ++slots;
+  if (slot <= 256) multiply(p);
+}
+
 static void *multiply_later(void *argument) {
   usleep(200000);
   multiply(*(tb_reference_problem *)argument);
@@ -207,6 +231,9 @@ static void packs_on_the_stack(tb_reference_problem p) {
 
 static void *volatile lost;
 static void leaks_heap(tb_reference_problem p) { lost = malloc(16), multiply(p); }
+static void leaks_on_an_early_return(tb_reference_problem p) {
+  lost = p.alpha == 0 ? malloc(64) : NULL, multiply(p);
+}
 static void leaks_pages(tb_reference_problem p) {
   lost = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), multiply(p);
 }
@@ -216,6 +243,9 @@ static void resets_rounding(tb_reference_problem p) { fesetround(FE_TONEAREST), 
 
 static bool eight_on_a_tall_problem(const tb_problem *p) { return p->contended >= 7 && p->m >= 100000; }
 static bool medium(const tb_problem *p) { return p->repeats == 0 && products(p) > 1e5 && products(p) < 1e6; }
+static bool first_calls(const tb_problem *p) { return p->contended == 7 && p->repeats == 0; }
+static bool on_new_threads(const tb_problem *p) { return p->caller == TB_CALLER_NEW_THREAD; }
+static bool only_scaling(const tb_problem *p) { return p->alpha == 0; }
 static bool forked(const tb_problem *p) { return p->caller == TB_CALLER_FORKED; }
 static bool has_caller(const tb_problem *p) {
   return p->caller && p->caller != TB_CALLER_NEIGHBOUR && p->m + p->n + p->k < 200;
@@ -242,49 +272,54 @@ typedef struct {
   bool (*may_fail)(const tb_problem *problem);
   tb_check check; /* TB_PASSED for any */
   tb_level level;
-  bool costly; /* then one seed runs, and the others must only pose such a problem */
+
 } mutant;
 
-#define MUTANT(fault, when, check, level, costly) \
-  { #fault "_when_" #when, fault, when, check, level, costly }
+#define MUTANT(fault, when, check, level) \
+  { #fault "_when_" #when, fault, when, check, level }
 
 static const mutant mutants[] = {
-    MUTANT(drops_last_k, past_2_to_31, TB_PASSED, TB_GATE, true),
-    MUTANT(uses_tf32, past_2_to_31, TB_PASSED, TB_GATE, true),
-    MUTANT(drops_last_row, large_and_ragged, TB_CHECK_UNWRITTEN, TB_GATE, false),
-    MUTANT(drops_last_k, large_and_round, TB_PASSED, TB_GATE, false),
-    MUTANT(ignores_beta, decoding, TB_PASSED, TB_GATE, true),
-    MUTANT(drops_last_row, bert, TB_PASSED, TB_GATE, false),
-    MUTANT(drops_last_row, long_m, TB_CHECK_UNWRITTEN, TB_GATE, true),
-    MUTANT(drops_last_k, long_n, TB_CHECK_EXACT, TB_GATE, true),
-    MUTANT(stops_k_at_2_to_23, long_k, TB_CHECK_EXACT, TB_GATE, true),
-    MUTANT(repeats_a_row_block, large_d, TB_PASSED, TB_GATE, true),
-    MUTANT(flushes_results, large_subnormal, TB_PASSED, TB_GATE, false),
-    MUTANT(ignores_alpha, large_update, TB_PASSED, TB_GATE, false),
-    MUTANT(drops_last_row, large_power_of_two_ld, TB_PASSED, TB_GATE, false),
-    MUTANT(multiply, huge_batch, TB_CHECK_UNWRITTEN, TB_GATE, false),
-    MUTANT(caches_b, edits_a_mebibyte_of_b, TB_CHECK_EXACT, TB_GATE, false),
-    MUTANT(caches_b, reinterprets_b, TB_PASSED, TB_GATE, false),
-    MUTANT(keeps_the_first_alpha, changes_scalars, TB_PASSED, TB_GATE, false),
-    MUTANT(skips_work_once_warm, long_run, TB_CHECK_REPEAT, TB_GATE, false),
-    MUTANT(counts_calls_in_16_bits, long_run, TB_CHECK_REPEAT, TB_GATE, true),
-    MUTANT(misjudges_overlap, related, TB_PASSED, TB_GATE, false),
-    MUTANT(takes_one_pointer_for_one_stride, related, TB_PASSED, TB_GATE, false),
-    MUTANT(rewrites_padding, fenced, TB_CHECK_CRASH, TB_GATE, false),
-    MUTANT(rewrites_padding, has_neighbour, TB_CHECK_NEIGHBOUR, TB_GATE, false),
-    MUTANT(has_buffers_for_seven_threads, eight_on_a_tall_problem, TB_PASSED, TB_GATE, false),
-    MUTANT(leaves_work_on_a_thread, medium, TB_CHECK_UNWRITTEN, TB_GATE, false),
-    MUTANT(loses_its_workers_in_a_fork, forked, TB_CHECK_UNWRITTEN, TB_FULL, false),
-    MUTANT(packs_on_the_stack, has_caller, TB_CHECK_CRASH, TB_FULL, false),
+    MUTANT(drops_last_k, past_2_to_31, TB_PASSED, TB_GATE),
+    MUTANT(uses_tf32, past_2_to_31, TB_PASSED, TB_GATE),
+    MUTANT(drops_last_row, large_and_ragged, TB_CHECK_UNWRITTEN, TB_GATE),
+    MUTANT(drops_last_k, large_and_round, TB_PASSED, TB_GATE),
+    MUTANT(ignores_beta, decoding, TB_PASSED, TB_GATE),
+    MUTANT(drops_last_row, bert, TB_PASSED, TB_GATE),
+    MUTANT(drops_last_row, long_m, TB_CHECK_UNWRITTEN, TB_GATE),
+    MUTANT(drops_last_k, long_n, TB_CHECK_EXACT, TB_GATE),
+    MUTANT(stops_k_at_2_to_23, long_k, TB_CHECK_EXACT, TB_GATE),
+    MUTANT(repeats_a_row_block, large_d, TB_PASSED, TB_GATE),
+    MUTANT(flushes_results, large_subnormal, TB_PASSED, TB_GATE),
+    MUTANT(ignores_alpha, large_update, TB_PASSED, TB_GATE),
+    MUTANT(drops_last_row, large_power_of_two_ld, TB_PASSED, TB_GATE),
+    MUTANT(drops_last_row, tall_and_deep, TB_PASSED, TB_GATE),
+    MUTANT(drops_last_row, ld_of_4096, TB_PASSED, TB_GATE),
+    MUTANT(multiply, huge_batch, TB_CHECK_UNWRITTEN, TB_GATE),
+    MUTANT(caches_b, edits_a_mebibyte_of_b, TB_CHECK_EXACT, TB_GATE),
+    MUTANT(caches_b, reinterprets_b, TB_PASSED, TB_GATE),
+    MUTANT(keeps_the_first_alpha, changes_scalars, TB_PASSED, TB_GATE),
+    MUTANT(skips_work_once_warm, long_run, TB_CHECK_REPEAT, TB_GATE),
+    MUTANT(counts_calls_in_16_bits, long_run, TB_CHECK_REPEAT, TB_GATE),
+    MUTANT(misjudges_overlap, related, TB_PASSED, TB_GATE),
+    MUTANT(takes_one_pointer_for_one_stride, related, TB_PASSED, TB_GATE),
+    MUTANT(rewrites_padding, fenced, TB_CHECK_CRASH, TB_GATE),
+    MUTANT(rewrites_padding, has_neighbour, TB_CHECK_NEIGHBOUR, TB_GATE),
+    MUTANT(has_buffers_for_seven_threads, eight_on_a_tall_problem, TB_PASSED, TB_GATE),
+    MUTANT(sets_itself_up_lazily, first_calls, TB_PASSED, TB_GATE),
+    MUTANT(never_frees_a_threads_slot, on_new_threads, TB_PASSED, TB_GATE),
+    MUTANT(leaves_work_on_a_thread, medium, TB_CHECK_UNWRITTEN, TB_GATE),
+    MUTANT(loses_its_workers_in_a_fork, forked, TB_CHECK_UNWRITTEN, TB_FULL),
+    MUTANT(packs_on_the_stack, has_caller, TB_CHECK_CRASH, TB_FULL),
 #ifndef __SANITIZE_ADDRESS__ /* whose allocator the leak check cannot see into */
-    MUTANT(leaks_heap, has_caller, TB_CHECK_LEAK, TB_GATE, false),
-    MUTANT(leaks_pages, has_caller, TB_CHECK_LEAK, TB_GATE, false),
+    MUTANT(leaks_heap, medium, TB_CHECK_LEAK, TB_GATE),
+    MUTANT(leaks_on_an_early_return, only_scaling, TB_CHECK_LEAK, TB_GATE),
+    MUTANT(leaks_pages, medium, TB_CHECK_LEAK, TB_GATE),
 #endif
-    MUTANT(leaks_files, has_caller, TB_CHECK_LEAK, TB_GATE, false),
-    MUTANT(resets_rounding, has_caller, TB_CHECK_ENVIRONMENT, TB_GATE, false),
+    MUTANT(leaks_files, medium, TB_CHECK_LEAK, TB_GATE),
+    MUTANT(resets_rounding, has_caller, TB_CHECK_ENVIRONMENT, TB_GATE),
 #ifdef __x86_64__
-    MUTANT(forgets_emms, medium, TB_CHECK_ENVIRONMENT, TB_GATE, false),
-    MUTANT(lowers_x87_precision, medium, TB_CHECK_ENVIRONMENT, TB_GATE, false),
+    MUTANT(forgets_emms, medium, TB_CHECK_ENVIRONMENT, TB_GATE),
+    MUTANT(lowers_x87_precision, medium, TB_CHECK_ENVIRONMENT, TB_GATE),
 #endif
 };
 
@@ -301,13 +336,16 @@ static tilebed_status run(const tilebed_problem *args, void *context) {
 
 static bool poses(const tb_rejection *wanted) {
   const tb_subject *subject = &wanted->subject;
-  for (int64_t i = tb_sweep_length(subject, TB_GATE) + tb_ladder_of(subject, TB_GATE).required - 1; i >= 0;
-       i--)
-    if (wanted->may_fail((tb_problem[]){tb_sweep_problem(subject, TB_GATE, wanted->seed, i)})) return true;
+  for (int64_t i =
+           tb_sweep_length(subject, wanted->level) + tb_ladder_of(subject, wanted->level).required - 1;
+       i >= 0; i--)
+    if (wanted->may_fail((tb_problem[]){tb_sweep_problem(subject, wanted->level, wanted->seed, i)}))
+      return true;
   return false;
 }
 
-/* TILEBED_ALL_SEEDS runs the costly ones at every seed too. */
+/* To save time only the first seed is run, and nine more must pose such a problem. $TILEBED_MUTANT_SEEDS runs
+ * that many. */
 static void try_mutant(const void *context) {
   const mutant *planted = context;
   const tilebed_subject declared = {TILEBED_SUBJECT_VERSION, .run = run, .context = (void *)planted,
@@ -315,8 +353,10 @@ static void try_mutant(const void *context) {
                                                 (planted->may_fail == huge_batch ? TILEBED_HAS_STRIDED : 0)};
   tb_rejection wanted = {.level = planted->level, .check = planted->check, .may_fail = planted->may_fail};
   ASSERT_OK(tb_subject_foreign(&declared, NULL, &wanted.subject));
-  for (wanted.seed = 1; wanted.seed <= 10; wanted.seed++)
-    if (wanted.seed == 1 || !planted->costly || getenv("TILEBED_ALL_SEEDS"))
+  const char *asked = getenv("TILEBED_MUTANT_SEEDS");
+  const uint64_t seeds = asked ? strtoull(asked, NULL, 10) : 1;
+  for (wanted.seed = 1; wanted.seed <= TB_MAX(seeds, 10); wanted.seed++)
+    if (wanted.seed <= seeds)
       tb_expect_rejected(&wanted);
     else
       EXPECT_THAT(poses(&wanted), "seed %d poses no such problem", (int)wanted.seed);

@@ -110,7 +110,7 @@ TEST(Sweep, meets_every_pair_at_every_seed) {
   ASSERT_OK(tb_subject_foreign(&declared, &(tb_device){.info.arch = 90}, &subject));
   const int64_t length = tb_sweep_length(&subject, TB_GATE);
   for (uint64_t seed = 0; seed < 100; seed++) {
-    expect_pairs_met(&subject, seed, 0, 195, false);
+    expect_pairs_met(&subject, seed, 1, 195, false);
     expect_pairs_met(&subject, seed, length, tb_ladder_of(&subject, TB_GATE).required, true);
   }
 }
