@@ -114,7 +114,7 @@ static void *keep_counting(void *argument) {
 /* A write is lost only if the two threads overlap, so calls go on until enough of them have. The count ends
  * at a multiple of 256, which leaves the padding as it was. */
 static tilebed_status call_beside_neighbour(tb_harness *harness) {
-  enum { OVERLAPS = 100 };
+  enum { OVERLAPS = 1000 };
   const tb_storage d = tb_storage_of(harness->problem, TB_D);
   const int64_t bytes = tb_type_bytes(d.type);
   if (d.lines < 2 || d.ld == d.length || harness->problem->edge) return TILEBED_OK;
@@ -123,6 +123,10 @@ static tilebed_status call_beside_neighbour(tb_harness *harness) {
   pthread_t thread;
   if (pthread_create(&thread, NULL, keep_counting, &other) != 0)
     return TB_FAIL(TILEBED_OUT_OF_MEMORY, "cannot start a thread");
+  cpu_set_t cores; /* on a busy machine the two threads would otherwise take turns on one core */
+  sched_getaffinity(0, sizeof cores, &cores);
+  CPU_CLR((size_t)sched_getcpu(), &cores);
+  pthread_setaffinity_np(thread, sizeof cores, &cores);
   const double most_calls = 0x1p29 / (tb_problem_flops(harness->problem) + 0x1p12);
   for (int64_t calls = 0, overlaps = 0;
        overlaps < OVERLAPS && (double)calls < most_calls && other.lost_line < 0 && tb_passing(harness);

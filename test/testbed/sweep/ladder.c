@@ -41,6 +41,16 @@ static void round_cube(tb_builder *builder, int64_t size, int64_t turn, int64_t 
               size + 64 * (longer >> 2 & 1));
 }
 
+/* A simple loop is several times as slow on packed operands of this size, whose lines share a few cache sets.
+ */
+static void padded_cube(tb_builder *builder, int64_t size, int64_t turn, int64_t level) {
+  round_cube(builder, size, turn, level);
+  builder->power_of_two_ld = false;
+  builder->problem.relation = TB_UNRELATED;
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++)
+    builder->problem.place[operand] = (tb_placement){.pad = 16};
+}
+
 /* The other sizes that people time and special-case. */
 static void popular_cube(tb_builder *builder, int64_t size, int64_t turn, int64_t level) {
   static const int64_t sides[] = {100, 200, 300, 384, 500, 768, 1000, 1536, 2000};
@@ -61,7 +71,7 @@ static void skinny(tb_builder *builder, int64_t size, int64_t turn, int64_t leve
 static void timed_cube(tb_builder *builder, int64_t size, int64_t turn, int64_t level) {
   round_cube(builder, size, 0, level);
   builder->problem.data = TB_DATA_INTEGERS;
-  builder->problem.warm_ups = size > 256 ? 6 : 24;
+  builder->problem.warm_ups = size > 256 ? 6 : 12;
   builder->problem.history = turn % 2 ? TB_OTHER_A : TB_OTHER_B;
 }
 
@@ -108,6 +118,7 @@ static void long_side(tb_builder *builder, int64_t size, int64_t turn, int64_t l
 static void flat(tb_builder *builder, int64_t size, int64_t turn, int64_t level) {
   const int64_t extra = turn % 2 ? 0 : 1 + 2 * level;
   tb_set_size(builder, size + extra, size + 3 * extra, turn < 2 ? 3 + turn : INT64_C(1) << level % 7);
+  if (turn == 0) builder->problem.data = TB_DATA_INTEGERS; /* an exact D is judged several times as fast */
 }
 
 /* With alpha = 0, a large call only scales C. */
@@ -136,15 +147,15 @@ static const rung rungs[] = {
   {odd_cube, 162, 2, 0},      {round_cube, 256, 2, 0},        {odd_cube, 257, 2, 0},
   {cube, 162, 195, 0},        /* m n k passes 2^22, with every pair of the covering array */
   {cube, 257, 26, 0},         /* 2^24 */
-  {skinny, 26, 21, 0},        {popular_cube, 0, 5, 0},        {timed_cube, 256, 2, 0},
+  {skinny, 25, 21, 0},        {popular_cube, 0, 5, 0},        {timed_cube, 256, 2, 0},
   {small_model, 8, 13, 0},    {scaling, 700, 2, 0},           {edited_layer, 2048, 2, 0},
   {round_cube, 512, 13, 0},   {cube, 646, 13, 0},             /* 2^27 and 2^28 */
   {square_layer, 4096, 4, 0}, {long_side, 1 << 23, 3, 0},     {flat, 4096, 2, 0},
-  {round_cube, 1024, 1, 0},   {odd_cube, 1291, 1, 0},         /* 2^31 */
+  {padded_cube, 1024, 1, 0},   {odd_cube, 1291, 1, 0},         /* 2^31 */
   {cube, 4, 13, 0},           /* small ones again, in whatever state the large ones left */
   {0},
   /* The rest of `gate`. */
-  {popular_cube, 0, 2, 5},    {timed_cube, 512, 2, 0},
+  {round_cube, 1024, 1, 0},   {popular_cube, 0, 2, 5},    {timed_cube, 512, 2, 0},
   {odd_cube, 1291, 1, 1},     {large_model, 2, 4, 0},         {round_cube, 2048, 2, 0},
   {round_cube, 1024, 13, 0},  {cube, 1291, 13, 0},            {square_layer, 4096, 13, 0},
   {long_side, 1 << 24, 3, 3}, {odd_cube, 2049, 2, 0},         {round_cube, 4096, 1, 0},
