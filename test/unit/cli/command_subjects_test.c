@@ -176,15 +176,14 @@ TEST(Subjects, the_wrong_library_gets_a_plain_message) {
 }
 
 TEST(Cblas, a_naive_loop_passes) {
-  EXPECT_EXIT(tb_shell(TILEBED "check --cblas '" TB_NAIVE_CBLAS "' --budget 1"), 0,
-              "\n1 passed, 0 failed, 0 skipped\n");
+  EXPECT_EXIT(tb_shell(TILEBED "check --cblas '" TB_NAIVE_CBLAS "' --budget 0"), 0,
+              "large problems\n1 passed, 0 failed, 0 skipped\n");
 }
 
 TEST(Cblas, a_fortran_symbol_with_wide_integers_passes) {
   const tb_shell_result result =
-      tb_shell(TILEBED "check --cblas '" TB_NAIVE_CBLAS "' my_sgemm_64_ --budget 0");
+      tb_shell(TILEBED "check --cblas '" TB_NAIVE_CBLAS "' my_sgemm_64_ --level quick");
   EXPECT_EXIT(result, 0, "for f32, all layouts, may round beta / alpha");
-  EXPECT_CONTAINS(result.output, "--budget left out");
 }
 
 TEST(Cblas, both_spellings_of_a_transpose_are_tried) {
@@ -196,7 +195,7 @@ TEST(Cblas, both_spellings_of_a_transpose_are_tried) {
 static tb_shell_result check_installed(const char *library) {
   if (tb_shell("test -r '" TB_SYSTEM_LIBRARIES "/%s'", library).status != 0)
     SKIP("%s is not installed", library);
-  return tb_shell(TILEBED "check --cblas '" TB_SYSTEM_LIBRARIES "/%s' --budget 1", library);
+  return tb_shell(TILEBED "check --cblas '" TB_SYSTEM_LIBRARIES "/%s' --budget 0", library);
 }
 
 TEST(Cblas, netlib_passes) { EXPECT_EXIT(check_installed("blas/libblas.so.3"), 0, "\n2 passed, 0 failed"); }

@@ -72,7 +72,7 @@ static void expect_accepted(tb_subject subject, tb_level level, uint64_t seed, d
     char text[TB_PROBLEM_TEXT_BYTES];
     tb_problem_format(&problem, text);
     ASSERT_THAT(!tb_problem_check(&subject, &problem), "%s: %s", text, tilebed_last_error());
-    if ((double)problem.m * (double)problem.n * (double)problem.k > most_products) continue;
+    if (tb_problem_flops(&problem) / 2 * (double)(problem.repeats + 1) > most_products) continue;
     ASSERT_OK(tb_harness_run(harness, &problem, &verdict));
     ASSERT_THAT(verdict.check == TB_PASSED, "%s: %s", text, verdict.message);
   }
@@ -90,5 +90,5 @@ TEST(HostGemm, passes_in_other_orders_of_arithmetic) {
 
 TEST(HostGemm, passes_fused_and_planar) {
   for (tb_job_subject which = 0; which < TB_JOB_SUBJECTS; which++)
-    expect_accepted(job_subject_of(which, faultless), TB_QUICK, SEED, 1e5);
+    expect_accepted(job_subject_of(which, faultless), TB_QUICK, SEED, 3e5);
 }
