@@ -5,6 +5,7 @@
 #include "simulator/instructions/copy.h"
 
 enum { GROUP_COLUMNS = 32, LANE_BYTES = 4 * TB_TENSOR_COLUMNS, LANE_SHIFT = 16 };
+enum { STORES = 1, IN_HALVES = 2, PAIRS = 4 };
 
 /* The groups that hold these columns, which must lie in tensor memory. */
 static uint32_t groups_of(uint32_t first, uint32_t columns) {
@@ -22,7 +23,7 @@ uint32_t tb_tensor_offset(const tb_warp *warp, uint32_t lane, const tb_block *bl
   return row * LANE_BYTES + 4 * column;
 }
 
-/* ---- Allocation. The blocks of a pair make the same calls, and so get the same columns. ---- */
+/* ---- Allocation ---- */
 
 static uint32_t count_of(const tb_warp *warp, const tb_instruction *op) {
   const uint32_t columns = tb_word(warp, op->operands[1], 0);
@@ -32,21 +33,39 @@ static uint32_t count_of(const tb_warp *warp, const tb_instruction *op) {
   return columns;
 }
 
-static void allocate(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
-  tb_block *block = warp->block;
-  const uint32_t columns = count_of(warp, op);
-  if (block->may_not_allocate)
-    tb_fault(TB_RULE_TENSOR_MEMORY, warp, 0, "allocates tensor memory after tcgen05.relinquish_alloc_permit");
-  uint32_t first = 0;
-  while (first < TB_TENSOR_COLUMNS && groups_of(first, columns) & block->allocated_columns) first += columns;
-  if (first == TB_TENSOR_COLUMNS) {
-    tb_repeat_later(warp, lanes);
-    return;
-  }
+static tb_block *pair_of(const tb_warp *warp) {
+  if (warp->machine->blocks_per_cluster % 2)
+    tb_fault(TB_RULE_ABSENT_PEER, warp, 0, "uses .cta_group::2, but its cluster is not made of pairs");
+  return &warp->cluster->blocks[warp->block->rank ^ 1];
+}
+
+static void take_columns(const tb_warp *warp, tb_block *block, uint32_t groups) {
   if (!block->tensor_memory.data)
     tb_memory_start(&block->tensor_memory, block, &warp->cluster->arena, "tensor memory",
                     TB_TENSOR_LANES * LANE_BYTES);
-  block->allocated_columns |= groups_of(first, columns);
+  block->allocated_columns |= groups;
+  block->promised_columns |= groups;
+}
+
+/* A pair allocates as one, so the first of its blocks to ask takes the columns for both. */
+static void allocate(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
+  tb_block *block = warp->block, *peer = op->flags & PAIRS ? pair_of(warp) : block;
+  const uint32_t columns = count_of(warp, op), taken = block->allocated_columns | peer->allocated_columns;
+  if (block->may_not_allocate)
+    tb_fault(TB_RULE_TENSOR_MEMORY, warp, 0, "allocates tensor memory after tcgen05.relinquish_alloc_permit");
+  uint32_t first = 0;
+  if (block->promised_columns) {
+    first = tb_first_lane(block->promised_columns) * GROUP_COLUMNS;
+  } else {
+    while (first < TB_TENSOR_COLUMNS && groups_of(first, columns) & taken) first += columns;
+    if (first == TB_TENSOR_COLUMNS) {
+      tb_repeat_later(warp, lanes);
+      return;
+    }
+    take_columns(warp, block, groups_of(first, columns));
+    take_columns(warp, peer, groups_of(first, columns));
+  }
+  block->promised_columns &= ~groups_of(first, columns);
   const tb_actor actor = tb_actor_now(warp, 0, TB_COLLECTIVE);
   const tb_shared_place place =
       tb_shared_find(warp, 0, op->space, tb_address(warp, op->operands[0], 0), 4, 4);
@@ -78,7 +97,6 @@ static void relinquish(tb_warp *warp, const tb_instruction *op, uint32_t lanes) 
  * ---- */
 
 enum { SHAPE_32X32, SHAPE_16X32X2, SHAPE_16X64, SHAPE_16X128, SHAPE_16X256 };
-enum { STORES = 1, IN_HALVES = 2 };
 
 /* What one instruction moves: 32 or 16 runs of words, each in one lane of tensor memory. */
 typedef struct {
@@ -200,9 +218,10 @@ bool tb_decode_tensor_memory(tb_decoder *decoder, tb_instruction *op) {
                                          allocate, deallocate, relinquish};
   const int form = tb_take_choice(decoder, "ld st wait::ld wait::st alloc dealloc relinquish_alloc_permit");
   if (form < 0) return false;
-  while (tb_take(decoder, "sync aligned b32 cta_group::1 cta_group::2")) {
+  while (tb_take(decoder, "sync aligned b32 cta_group::1")) {
   }
   op->flags = form == STORE || form == WAIT_FOR_STORES ? STORES : 0;
+  if (tb_take(decoder, "cta_group::2")) op->flags |= PAIRS;
   if (form <= STORE) decode_transfer(decoder, op);
   if (form == ALLOCATE) op->space = (uint8_t)tb_take_address(decoder, tb_take_space(decoder));
   if (form == DEALLOCATE) tb_take_input(decoder, TB_B32);

@@ -16,11 +16,15 @@ enum {
   JUNK = 0xff /* NaN in every floating type */
 };
 
+/* Atomics have followed a plain write, which each of them must be ordered after. `read` then holds that
+ * write. */
+enum { KEEPS_WRITE = 16 };
+
 typedef struct {
   tb_stamp write, read;
   uint32_t write_cluster, read_cluster;
   uint8_t original[WORD];
-  uint8_t written, undefined; /* sets of bytes */
+  uint8_t written, undefined; /* sets of bytes; `written` may also hold KEEPS_WRITE */
   uint8_t unread;             /* those of the undefined that must be reported if they stay unread */
   uint8_t origin;
 } word_shadow;
@@ -118,7 +122,7 @@ static uint8_t conflict(const tb_actor *actor, const tb_buffer *region, uint64_t
   const uint32_t agent = tb_stamp_agent(other.stamp);
   const char *missing = other.cluster != warp->cluster->index
                             ? "atomics, or a __threadfence() and a flag that the other block waits for"
-                        : agent == warp->agent ? "a __syncwarp()"
+                        : agent == warp->agent ? "a __syncwarp() or a wider barrier"
                         : agent / machine->warps_per_block == warp->block->rank
                             ? "a __syncthreads() or another barrier"
                             : "a cluster barrier or an mbarrier wait";
@@ -151,7 +155,7 @@ bool tb_global_read(const tb_actor *actor, uint64_t address, uint32_t bytes, voi
     step = bytes_in_word(at, bytes - done);
     const uint32_t set = byte_set(at, step);
     word_shadow *word = shadow_of(machine, at);
-    if (!word->read || word->read_cluster == cluster) {
+    if (!(word->written & KEEPS_WRITE) && (!word->read || word->read_cluster == cluster)) {
       word->read = actor->stamp | set;
       word->read_cluster = cluster;
     }
@@ -161,6 +165,10 @@ bool tb_global_read(const tb_actor *actor, uint64_t address, uint32_t bytes, voi
     uint8_t racing = 0;
     if (tb_stamp_kind(write.stamp) != TB_REPEATED && races(actor, write, set, false))
       racing = conflict(actor, region, at, "reads", "which is written by", write);
+    else if (word->written & KEEPS_WRITE &&
+             races(actor, (tb_deed){word->read, word->read_cluster}, set, false))
+      racing = conflict(actor, region, at, "reads", "which is written by",
+                        (tb_deed){word->read, word->read_cluster});
     else if (machine->replaying && (later = tb_find_suspect(machine, place_of(at, cluster), actor->stamp)))
       racing = conflict(actor, region, at, "reads", "which may meanwhile be written by", *later);
     word->unread &= (uint8_t)~set;
@@ -224,7 +232,14 @@ void tb_global_write(const tb_actor *actor, uint64_t address, uint32_t bytes, co
     } else if (writer) {
       stamp = tb_stamp_with_kind(stamp, TB_REPEATED);
     }
-    if (!reader && step == WORD) word->read = 0;
+    if (tb_stamp_kind(stamp) != TB_STRONG) {
+      if (word->written & KEEPS_WRITE || (!reader && step == WORD)) word->read = 0;
+      word->written &= (uint8_t)~KEEPS_WRITE;
+    } else if (word->write && tb_stamp_kind(word->write) == TB_PLAIN) {
+      word->read = word->write;
+      word->read_cluster = word->write_cluster;
+      word->written |= KEEPS_WRITE;
+    }
     word->write = stamp;
     word->write_cluster = cluster;
 

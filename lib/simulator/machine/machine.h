@@ -158,6 +158,7 @@ struct tb_block {
   tb_stamp *visits;           /* the latest access by each warp of another block */
   tb_memory tensor_memory;    /* empty until it is first allocated */
   uint32_t allocated_columns; /* of it, as a set of groups of 32 */
+  uint32_t promised_columns;  /* those of them that its pair's other block took, and it has yet to ask for */
   bool may_not_allocate;
 };
 

@@ -87,7 +87,7 @@ static const char *missing_between(const tb_machine *machine, tb_stamp earlier, 
                : "a cp.async.bulk.wait_group that covers the copy";
   if (first >= tb_earlier_kernels_agent(machine)) return "a wait for that phase of the copy's mbarrier";
   if (starts_with(op, "wgmma")) return "a wgmma.wait_group that covers it, and then a barrier or an arrival";
-  if (first == second) return "a __syncwarp()";
+  if (first == second) return "a __syncwarp(), or a __syncthreads() if other warps take part";
   if (second >= tb_earlier_kernels_agent(machine)) return "a barrier, or a wait for the stage to be released";
   const uint32_t warps = machine->warps_per_block;
   return first % machine->warp_count / warps == second % machine->warp_count / warps
@@ -191,8 +191,10 @@ static bool read_carefully(const tb_actor *actor, tb_memory *memory, uint32_t of
     uint8_t origin = memory->origins[offset + i];
     if (origin == TB_NEVER_WRITTEN) {
       if (!unwritten)
-        unwritten = conflict(actor, memory, offset + i, TB_RULE_UNWRITTEN, "reads",
-                             "which nothing has written", 0, NULL);
+        unwritten = conflict(
+            actor, memory, offset + i, TB_RULE_UNWRITTEN, "reads",
+            "which nothing has written (if another thread is yet to write it, a __syncthreads() is missing)",
+            0, NULL);
       origin = unwritten;
     }
     const uint8_t racing =

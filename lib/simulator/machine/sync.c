@@ -158,10 +158,10 @@ static void end_phase_if_complete(tb_mbarrier *barrier) {
   tb_warp *warps = barrier->block->warps;
   tb_machine *machine = warps->machine;
   if (barrier->copies_in_flight)
-    tb_fault_at(
-        TB_RULE_MBARRIER, warps, barrier->last_arrival,
-        "completes the arrivals of a phase that ends while %s is in flight: too few bytes were announced",
-        tb_describe_deed(machine, tb_own_deed(warps, barrier->last_copy)).text);
+    tb_fault_at(TB_RULE_MBARRIER, warps, barrier->last_arrival,
+                "completes the arrivals of a phase that ends while %s is in flight: too few bytes were "
+                "announced, or the copy came before its stage was released",
+                tb_describe_deed(machine, tb_own_deed(warps, barrier->last_copy)).text);
   if (++barrier->phase == TB_UNFINISHED - 1)
     tb_fault_at(TB_RULE_LIMIT, warps, barrier->last_arrival,
                 "has ended %d phases, and seems to loop for ever", TB_UNFINISHED);

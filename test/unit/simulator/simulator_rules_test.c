@@ -79,6 +79,7 @@ static const breach breaches[] = {
     {"flag_never_set", "handover", 3, "deadlock", "volatile", ONCE},
     {"flag_not_waited_for", "handover", 4, "global-race", "= 42", ALWAYS},
     {"blocks_store_to_one_word", "handover", 5, "global-race", "FAULT(5)", ALWAYS},
+    {"atomics_not_ordered_after_a_store", "handover", 6, "global-race", "FAULT(6)", ALWAYS},
     {"junk_stored", "junk", 1, "unwritten", "8192", FOREIGN},
     {"junk_as_an_address", "junk", 2, "unwritten", "FAULT(2)", FOREIGN},
     {"junk_decides_a_branch", "junk", 3, "unwritten", "FAULT(3)", FOREIGN},

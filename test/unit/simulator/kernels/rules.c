@@ -190,6 +190,8 @@ DEVICE void handover(const probe_parameters *p) {
     words[2 + thread_index() / 2] = words[0];
   }
   if (FAULT(5) && thread_index() == 0) words[255] = block_index();
+  if (FAULT(6) && grid_thread() == 0) words[254] = 0;
+  if (thread_index() == 0) atomicAdd(words + 254, 1);
 }
 PROBE(handover)
 
