@@ -2,7 +2,15 @@
 // gives the right D to a checker that waits for the whole device.
 #include <tilebed/subject.h>
 
-enum way { on_the_stream, joined, on_a_side_stream, not_joined, on_the_default_stream, leaking };
+enum way {
+  on_the_stream,
+  joined,
+  on_a_side_stream,
+  not_joined,
+  on_the_default_stream,
+  leaking,
+  leaking_pooled
+};
 
 __global__ void multiply(tilebed_problem p) {
   const float *a = (const float *)p.a.data, *b = (const float *)p.b.data;
@@ -29,9 +37,10 @@ static tilebed_status run(const tilebed_problem *p, void *context) {
   const cudaStream_t given = (cudaStream_t)p->stream;
   void *lost;
   if (how == leaking) cudaMalloc(&lost, 1 << 16);
+  if (how == leaking_pooled) cudaMallocAsync(&lost, 1 << 16, given);
   if (how == joined || how == not_joined) wait_for(given, side);
   multiply<<<1024, 256, 0,
-             how == on_the_stream || how == leaking ? given
+             how == on_the_stream || how >= leaking ? given
              : how == on_the_default_stream         ? nullptr
                                                     : side>>>(*p);
   if (how == joined) wait_for(side, given);
@@ -48,7 +57,8 @@ static tilebed_subject subject(const char *name, way how) {
 static const tilebed_subject each[] = {
     subject("right_on_the_stream", on_the_stream),    subject("right_joined", joined),
     subject("side_stream", on_a_side_stream),         subject("not_joined", not_joined),
-    subject("default_stream", on_the_default_stream), subject("leaking", leaking)};
+    subject("default_stream", on_the_default_stream), subject("leaking", leaking),
+    subject("leaking_pooled", leaking_pooled)};
 
 const tilebed_subject *const tilebed_subjects_under_test[] = {each,     each + 1, each + 2, each + 3,
-                                                              each + 4, each + 5, nullptr};
+                                                              each + 4, each + 5, each + 6, nullptr};

@@ -164,17 +164,21 @@ static tilebed_status discover(tb_examination *examination, tb_worker *worker) {
   enum { SEARCH_SECONDS = 300, SHRINK_SECONDS = 20 };
   tb_outcome *outcome = examination->outcome;
   tb_excuse excuse = {0};
-  for (;;) {
+  for (bool last = false;;) {
     TB_TRY(take_part(examination, worker));
-    if (outcome->failure_count == 0) return TILEBED_OK;
+    if (last && !outcome->failed)
+      set_result(examination, TB_RESULT_FAILED, "the simulator found a race while the domain was sought");
+    if (outcome->failure_count == 0 || last) return TILEBED_OK;
     tb_failure failure = *outcome->failures[0];
     /* Shrinking keeps every later probe cheap, and takes away other threads that the failure does not need.
      */
     if (failure.problem.contended ||
         tb_problem_flops(&failure.problem) + tb_problem_bytes(&failure.problem) > 0x1p26)
       tb_shrink(&(tb_prober){worker, &failure, .deadline = tb_seconds() + SHRINK_SECONDS});
-    if (!tb_excuse_failure(&excuse, worker, &failure.problem, &failure.verdict, SEARCH_SECONDS))
-      return TILEBED_OK;
+    excuse.racy.limits = 0;
+    last = !tb_excuse_failure(&excuse, worker, &failure.problem, &failure.verdict, SEARCH_SECONDS);
+    if (last && !excuse.racy.limits) return TILEBED_OK;
+    if (last) excuse.narrowing = excuse.racy; /* one more round, so that the report is of the race */
 
     pthread_mutex_lock(examination->lock);
     tb_outcome_free(outcome);

@@ -24,7 +24,17 @@ typedef struct {
   int count;
   double deadline;
   tilebed_subject narrowing; /* the mildest so far under which they pass */
+  tilebed_subject racy; /* the first under which the simulator found a race; it has no limits until then */
 } search;
+
+/* The simulator's other rules are about synchronisation. */
+static bool is_about_addresses(const char *message) {
+  static const char *const rules[] = {"simulator: out-of-range", "simulator: misaligned",
+                                      "simulator: read-only", "simulator: bad-operand", "simulator: limit"};
+  for (size_t i = 0; i < TB_COUNT(rules); i++)
+    if (strstr(message, rules[i])) return true;
+  return !strstr(message, "simulator: ");
+}
 
 /* Large multiples may make a long side too costly to keep. Passing without it would prove nothing. */
 static bool keeps_sizes(const tb_problem *nearest, const tb_problem *witness, int64_t max_size) {
@@ -42,8 +52,10 @@ static bool adopt(search *s, tilebed_subject narrowing) {
     tb_verdict verdict;
     if (tb_seconds() > s->deadline || tb_worker_nearest(s->worker, &problem) != TILEBED_OK ||
         !keeps_sizes(&problem, &s->witnesses[i], narrowing.max_size) ||
-        tb_worker_run(s->worker, &problem, &verdict) != TILEBED_OK || verdict.check != TB_PASSED)
+        tb_worker_run(s->worker, &problem, &verdict) != TILEBED_OK)
       return false;
+    if (!s->racy.limits && !is_about_addresses(verdict.message)) s->racy = narrowing;
+    if (verdict.check != TB_PASSED) return false;
   }
   s->narrowing = narrowing;
   return true;
@@ -127,15 +139,6 @@ static void widen(search *s) {
 
 /* ---- What may be excused ---- */
 
-/* The simulator's other rules are about synchronisation. */
-static bool is_about_addresses(const char *message) {
-  static const char *const rules[] = {"simulator: out-of-range", "simulator: misaligned",
-                                      "simulator: read-only", "simulator: bad-operand", "simulator: limit"};
-  for (size_t i = 0; i < TB_COUNT(rules); i++)
-    if (strstr(message, rules[i])) return true;
-  return !strstr(message, "simulator: ");
-}
-
 static bool may_be_race(tb_worker *worker, const tb_problem *problem, const tb_verdict *verdict) {
   enum { RERUNS = 3 };
   if (verdict->check == TB_CHECK_HANG) return problem->caller != TB_CALLER_FORKED;
@@ -159,6 +162,7 @@ bool tb_excuse_failure(tb_excuse *excuse, tb_worker *worker, const tb_problem *p
   bool found = narrow(&s, excuse->narrowing.layouts);
   if (found) widen(&s);
   worker->narrowing = before;
+  excuse->racy = s.racy;
   found &= tb_seconds() <= s.deadline;
   if (found) excuse->count++, excuse->narrowing = s.narrowing;
   return found;

@@ -11,6 +11,9 @@ typedef struct {
   tb_problem witnesses[TB_MOST_WITNESSES];
   int count;
   tilebed_subject narrowing;
+  /* Where the latest search met a race behind the failure: a narrowing that shows it. Otherwise it has no
+   * limits. */
+  tilebed_subject racy;
 } tb_excuse;
 
 /* Adds a failure, and makes the narrowing as mild as it can be while the nearest problem to each witness

@@ -1,6 +1,7 @@
 /* Finds leaks by what the process has in use. A cache or a pool grows for a while and stops; a leak grows in
- * every one of several runs of calls. */
-#include "device/gpu.h"
+ * every one of several runs of calls. A leak of device memory shows in the driver's records, on the heap and
+ * in the address space. The device's own free memory would not do, since other processes change it. */
+
 #include "testbed/harness/state.h"
 
 #include <fcntl.h>
@@ -8,10 +9,10 @@
 #include <malloc.h>
 #include <unistd.h>
 
-enum { HEAP, ADDRESS_SPACE, FILES, DEVICE_MEMORY, RESOURCES };
+enum { HEAP, ADDRESS_SPACE, FILES, RESOURCES };
 
 /* Allocates nothing itself. */
-static void measure(const tb_subject *subject, int64_t used[RESOURCES]) {
+static void measure(int64_t used[RESOURCES]) {
   const struct mallinfo2 heap = mallinfo2();
   char pages[128] = "";
   const int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
@@ -23,22 +24,14 @@ static void measure(const tb_subject *subject, int64_t used[RESOURCES]) {
 #endif
   used[FILES] = file; /* the lowest free descriptor */
   close(file);
-
-  size_t free_bytes = 0, total_bytes = 0;
-  if (subject->device && !subject->device->info.simulated) {
-    CUcontext previous = tb_gpu_enter(subject->device);
-    tb_gpu_driver(subject->device)->cuMemGetInfo(&free_bytes, &total_bytes);
-    tb_gpu_leave(subject->device, previous);
-  }
-  used[DEVICE_MEMORY] = (int64_t)(total_bytes - free_bytes);
 }
 
 /* Returns a bit for each resource that `calls` calls made grow by at least 1 each. */
 static unsigned growth_over(tb_harness *harness, int64_t calls, int64_t growth[RESOURCES]) {
   int64_t before[RESOURCES];
-  measure(harness->subject, before);
+  measure(before);
   tb_call_unchecked(harness, &harness->fixture.call, calls);
-  measure(harness->subject, growth);
+  measure(growth);
   unsigned grown = 0;
   for (int i = 0; i < RESOURCES; i++) grown |= (unsigned)((growth[i] -= before[i]) >= calls) << i;
   return grown;
@@ -46,20 +39,16 @@ static unsigned growth_over(tb_harness *harness, int64_t calls, int64_t growth[R
 
 bool tb_call_grows(tb_harness *harness) { return growth_over(harness, 1, (int64_t[RESOURCES]){0}) != 0; }
 
-/* The runs double in length, but on a GPU, which hands out memory 2 MiB at a time, they are all long. Other
- * processes may use that memory too, so it must also grow steadily. */
+/* The runs double in length. The GPU's driver allocates in large steps, so there they start long. */
 void tb_watch_for_leaks(tb_harness *harness) {
-  static const char *const names[RESOURCES] = {"bytes of heap", "bytes of address space", "open files",
-                                               "bytes of device memory"};
-  enum { RUNS = 7, CALLS_ON_GPU = 256 };
+  static const char *const names[RESOURCES] = {"bytes of heap", "bytes of address space", "open files"};
+  enum { RUNS = 7, FIRST_CALLS_ON_GPU = 16 };
   const bool on_gpu = harness->subject->device && !harness->subject->device->info.simulated;
-  int64_t growth[RESOURCES], calls = 0, on_device = 0;
+  int64_t growth[RESOURCES], calls = 0;
   unsigned leaking = ~0u;
   for (int run = 0; run < RUNS && leaking; run++) {
-    calls = on_gpu ? CALLS_ON_GPU : 1 << run;
+    calls = (on_gpu ? FIRST_CALLS_ON_GPU : 1) << run;
     leaking &= growth_over(harness, calls, growth);
-    if (run == 0) on_device = growth[DEVICE_MEMORY];
-    if (llabs(growth[DEVICE_MEMORY] - on_device) > TB_SPACE_UNIT) leaking &= ~(1u << DEVICE_MEMORY);
   }
   for (int i = RESOURCES - 1; i >= 0 && tb_passing(harness); i--)
     if (leaking >> i & 1)

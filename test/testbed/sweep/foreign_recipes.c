@@ -187,7 +187,7 @@ const tb_recipe tb_foreign_recipes[] = {
   {huge_batch,   {   0,   0,   0},  {   3,   0,   3},  {0, 1, 0}},
   {many_threads, {   0,   0,   0},  {   5,   0,   2},  {0}},
   {rounding_up,  {   1,   0,   0},  {   4,   0,   0},  {0}},
-  {long_lived,   {   0,   0,   0},  {   0,   0,   2},  {0, 1, 0}},
+  {long_lived,   {   0,   0,   0},  {   0,   1,   2},  {0}},
   {busy_stream,  {   0,   0,   2},  {   0,   0,   4},  {0}},
   {forked,       {   0,   0,   0},  {   0,   0,   0},  {4, 0, 0}},
   {small_stack,  {   0,   0,   0},  {   0,   0,   0},  {32, 0, 0}},

@@ -226,6 +226,8 @@ static void limit_cost(tb_builder *builder) {
   tb_problem *problem = &builder->problem;
   if (builder->subject->handle || problem->projected) return;
   while (problem->count > 2 && tb_problem_bytes(problem) > 0x1p27) problem->count /= 2;
+  const double threads = 0x1p29 / (tb_problem_flops(problem) / 2 + 16 * tb_problem_bytes(problem) + 1);
+  problem->contended = (int64_t)fmin((double)problem->contended, ceil(threads));
   const double products = tb_problem_flops(problem) / 2 * (double)(1 + problem->contended);
   const double calls = (builder->target == TB_ON_GPU ? 0x1p36 : 0x1p30) / (products + 1);
   problem->repeats = (int64_t)fmin((double)problem->repeats, ceil(calls));

@@ -1,4 +1,5 @@
 /* Other people's GEMMs through the command: loading them, surviving them and explaining their failures. */
+#include "cli/command.h"
 #include "common/shell.h"
 #include "common/shim.h"
 
@@ -124,6 +125,16 @@ TEST(Subjects, one_library_may_hold_many) {
   EXPECT_EXIT(tb_shell(TILEBED "check --subject two.so --replay m=1,n=1,k=1 --types f64"), 1, "FAIL  y");
   EXPECT_EXIT(tb_shell("%s'\"x[0]\"' && " TILEBED "check --subject two.so", build), 2,
               "two of the library's subjects");
+}
+
+TEST(Subjects, work_left_on_another_stream_fails_on_a_gpu) {
+  if (strncasecmp(tb_choose_device(NULL), "sim", 3) == 0) SKIP("streams overlap only on a GPU");
+  const tb_shell_result result = tb_shell(
+      TILEBED
+      "check --cuda '" TB_SOURCE_DIR
+      "/test/subjects/stream_cheats.cu' --level quick 'right*' side_stream not_joined default_stream");
+  EXPECT_EXIT(result, 1, "\n2 passed, 3 failed, 0 skipped\n");
+  EXPECT(!strstr(result.output, "FAIL  right"));
 }
 
 TEST(Subjects, results_are_written_as_json) {
