@@ -1,22 +1,15 @@
 /* Results in the schema of Google Benchmark, so that its tools read them. */
 #include "bench/formats.h"
 
+#include "testbed/report/json.h"
+
 #include <inttypes.h>
 #include <time.h>
 #include <unistd.h>
 
-static void write_characters(FILE *file, const char *text) {
-  for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-    if (*at < ' ' || *at == '"' || *at == '\\')
-      fprintf(file, "\\u%04x", *at);
-    else
-      fputc(*at, file);
-  }
-}
-
 static void write_string(FILE *file, const char *key, const char *text) {
   fprintf(file, ", \"%s\": \"", key);
-  write_characters(file, text);
+  tb_json_text(text, file);
   fputc('"', file);
 }
 
@@ -24,9 +17,9 @@ static void write_name(FILE *file, const char *library, const tb_benchmark *benc
   char label[TB_LABEL_BYTES];
   tb_benchmark_label(benchmark, label);
   fputc('"', file);
-  write_characters(file, library);
+  tb_json_text(library, file);
   fputc('/', file);
-  write_characters(file, benchmark->class_name);
+  tb_json_text(benchmark->class_name, file);
   fprintf(file, "/%s%s%s\"", label, *benchmark->kernel ? "/" : "", benchmark->kernel);
 }
 

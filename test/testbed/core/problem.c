@@ -86,8 +86,10 @@ static tilebed_status check_circumstances(const tb_subject *subject, const tb_pr
              "relation, warm_ups, history and caller need a single plain GEMM that is not empty");
   TB_REQUIRE(!problem->caller || !(problem->contended || problem->graph || problem->relation),
              "caller does not go with contended, graph or relation");
-  TB_REQUIRE(problem->caller != TB_CALLER_ROUNDS_UP || (whole && tb_plan_data(subject, problem).exact),
-             "caller=rounds_up needs exact integer data");
+  TB_REQUIRE(problem->caller != TB_CALLER_ROUNDS_UP ||
+                 (whole && problem->types.d == problem->types.accumulator &&
+                  problem->types.d != TILEBED_S32 && tb_plan_data(subject, problem).exact),
+             "caller=rounds_up needs integer data, and a floating-point D that holds every sum exactly");
   const int64_t padding = problem->place[TB_A].pad + problem->place[TB_D].pad;
   TB_REQUIRE(!problem->caller || (double)padding * (double)(problem->m + problem->n + problem->k) <= 0x1p21,
              "caller does not go with huge padding");

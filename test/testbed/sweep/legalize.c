@@ -134,9 +134,9 @@ static void legalize_sizes(tb_builder *builder) {
       if (*sizes[i] > *largest) largest = sizes[i];
     }
     const double m = (double)problem->m, n = (double)problem->n, k = (double)problem->k;
+    const bool fits = (m + n) * k + m * n <= 0x1p29, cheap = m * n * k <= budget;
     if (halvings == 48 ||
-        (m * n * k <= budget &&
-         (problem->projected || (least_bytes(builder) <= most_bytes && (m + n) * k + m * n <= 0x1p29))))
+        (problem->projected ? cheap || fits : cheap && fits && least_bytes(builder) <= most_bytes))
       break;
   }
 }

@@ -2,8 +2,10 @@
  * reference with one of them, and must be rejected at every seed. Only the problems that could show the fault
  * are run. */
 #include "common/shim.h"
+#include "reference/device.h"
 #include "reference/numbers.h"
 #include "testbed/core/geometry.h"
+#include "testbed/harness/harness.h"
 #include "unit/testbed/rejection.h"
 
 #include <fcntl.h>
@@ -23,6 +25,8 @@ static tb_view view_of(const void *data, tilebed_layout layout, int64_t ld, int6
 }
 
 static tb_reference_problem reference_of(const tilebed_problem *p) {
+  double scalars[] = {*p->alpha, *p->beta};
+  tb_round_to(p->d.type == TILEBED_S32 ? TILEBED_S32 : TILEBED_F32, scalars, 2);
   const tb_view d = view_of(p->d.data, p->d.layout, p->d.ld, p->d.batch_stride);
   return (tb_reference_problem){p->m,
                                 p->n,
@@ -31,8 +35,8 @@ static tb_reference_problem reference_of(const tilebed_problem *p) {
                                 view_of(p->b.data, p->b.layout, p->b.ld, p->b.batch_stride),
                                 d,
                                 d,
-                                (float)*p->alpha,
-                                .beta = (float)*p->beta};
+                                scalars[0],
+                                .beta = scalars[1]};
 }
 
 static void multiply(tb_reference_problem p) { EXPECT(tb_host_gemm(&p)); }
@@ -332,6 +336,50 @@ static tilebed_status run(const tilebed_problem *args, void *context) {
     planted->multiply(p);
   }
   return TILEBED_OK;
+}
+
+static tilebed_status run_rightly(const tilebed_problem *args, void *context) {
+  (void)context;
+  tb_reference_problem p = reference_of(args);
+  p.c = view_of(args->c.data, args->d.layout, args->c.ld, args->c.batch_stride);
+  p.a.type = args->a.type, p.b.type = args->b.type, p.c.type = p.d.type = args->d.type;
+
+  return tb_host_status(tb_host_gemm_batched(&p, args->batch.kind ? args->batch.count : 1));
+}
+
+/* The same kinds of problem raise no false alarm in other types. With $TILEBED_MUTANT_SEEDS, none is left
+ * out. */
+TEST(BlindSpot, a_right_subject_of_any_type_passes) {
+  static const tb_types types[] = {{.a = TILEBED_BF16},
+                                   {.a = TILEBED_S8, .d = TILEBED_S32},
+                                   {.a = TILEBED_E4M3, .d = TILEBED_F16},
+                                   {.a = TILEBED_F16, .d = TILEBED_F32},
+                                   {.a = TILEBED_U8},
+                                   {.a = TILEBED_TF32}};
+  static tb_verdict verdict;
+  const bool all = getenv("TILEBED_MUTANT_SEEDS");
+  for (uint64_t t = 0; t < TB_COUNT(types); t++) {
+    const tilebed_subject declared = {
+        TILEBED_SUBJECT_VERSION, .run = run_rightly, .a = types[t].a, .d = types[t].d,
+        .features = TILEBED_HAS_THREAD_SAFETY | TILEBED_HAS_STRIDED | TILEBED_HAS_SEPARATE_C};
+    tb_subject subject;
+    tb_harness *harness;
+    ASSERT_OK(tb_subject_foreign(&declared, NULL, &subject));
+    ASSERT_OK(tb_harness_open(&subject, &harness));
+    const int64_t length = tb_sweep_length(&subject, TB_GATE);
+    for (int64_t i = length - 300; i < length + tb_ladder_of(&subject, TB_GATE).required; i += all ? 1 : 5) {
+      const tb_problem problem = tb_sweep_problem(&subject, TB_GATE, t, i);
+      if (!all && (tb_problem_flops(&problem) + 32 * tb_problem_bytes(&problem)) *
+                          (double)((1 + problem.repeats) * (1 + problem.contended)) >
+                      0x1p26)
+        continue;
+      char text[TB_PROBLEM_TEXT_BYTES];
+      tb_problem_format(&problem, text);
+      ASSERT_OK(tb_harness_run(harness, &problem, &verdict));
+      EXPECT_THAT(verdict.check == TB_PASSED, "%s: %s", text, verdict.message);
+    }
+    tb_harness_close(harness);
+  }
 }
 
 static bool poses(const tb_rejection *wanted) {
