@@ -103,8 +103,8 @@ tilebed_status tb_nvcc_prepare(const char *device, char *const *arguments, tb_nv
   /* Hidden names and collected sections drop what the subject never reaches, such as a main function that
    * calls cuBLAS, so that it needs no more libraries than the kernel does. */
   static const char *const always[] = {
-      "--shared", "-lineinfo", "-Xlinker=--gc-sections",
-      "-Xcompiler=-fPIC,-fvisibility=hidden,-ffunction-sections,-fdata-sections"};
+      "--shared", "-lineinfo", "--expt-relaxed-constexpr", "-Xlinker=--gc-sections",
+      "-Xcompiler=-O2,-fPIC,-fvisibility=hidden,-ffunction-sections,-fdata-sections"};
   char nvcc[PATH_MAX];
   TB_TRY(find_nvcc(nvcc));
   add(command, "%s", nvcc);

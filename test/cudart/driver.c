@@ -27,6 +27,8 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuui
   if (status == TILEBED_OK) return CUDA_SUCCESS;
   if (status != TILEBED_INVALID_ARGUMENT) tb_cudart_halt(status);
   tb_set_error("cuTensorMapEncodeTiled: %s", tilebed_last_error());
+  /* Programs assert that this succeeds, which would end them with no word of the cause. */
+  fprintf(stderr, "tilebed: %s\n", tilebed_last_error());
   tb_cudart_explain(cudaErrorInvalidValue);
   return CUDA_ERROR_INVALID_VALUE;
 }
