@@ -117,7 +117,8 @@ tb_problem tb_sweep_problem(const tb_subject *subject, tb_level level, uint64_t 
   /* The dispatcher takes the recipes in random order, so that each meets every type. Its sweep is long, and
    * would hold far too many huge problems. */
   if (subject->is_dispatcher) level = TB_MIN(level, TB_GATE);
-  const int64_t total = TB_MAX(total_uses(subject, level), 1), steps = tb_ladder_of(subject, level).steps;
+  const int64_t uses = total_uses(subject, level), total = TB_MAX(uses, 1),
+                steps = tb_ladder_of(subject, level).steps;
   builder.turn = subject->is_dispatcher ? tb_between(&builder, 0, total - 1)
                                         : (index < total ? index : index - steps) % total;
   tb_builder_vary(&builder);
