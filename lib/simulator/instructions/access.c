@@ -156,7 +156,7 @@ void tb_access_start(tb_warp_access *access, const tb_warp *warp, tb_operand add
 
 static tb_actor lane_actor(tb_actor actor, uint32_t lane) {
   actor.lane = lane;
-  actor.stamp = (actor.stamp & ~(UINT64_C(31) << TB_LANE_SHIFT)) | lane << TB_LANE_SHIFT;
+  actor.stamp = tb_stamp_with_lane(actor.stamp, lane);
   return actor;
 }
 
@@ -249,15 +249,9 @@ TB_INLINE bool find_own_offsets(const tb_warp *warp, tb_state_space space, uint3
     const uint32_t offset = offsets[lane] = (uint32_t)access->addresses[lane] - start;
     outside |= tb_lane_bits[lane] & -(uint32_t)((offset > last) | ((offset & low_bits) != 0));
   }
-  if (space == TB_GENERIC)
-    TB_ALL_LANES(lane)
-    outside |= access->addresses[lane] >> 32 != TB_SHARED_WINDOW >> 32 ? tb_lane_bits[lane] : 0;
+  if (space == TB_GENERIC) TB_ALL_LANES(lane)
+  outside |= access->addresses[lane] >> 32 != TB_SHARED_WINDOW >> 32 ? tb_lane_bits[lane] : 0;
   return !(outside & lanes);
-}
-
-TB_INLINE void gather(tb_warp_access *access, uint32_t lanes, uint32_t bytes) {
-  TB_EACH_LANE(lane, lanes)
-  memcpy(access->data + lane * bytes, (const void *)(uintptr_t)access->addresses[lane], bytes);
 }
 
 /* Each of these two returns the lanes that it leaves to be done one by one. */
@@ -273,15 +267,8 @@ TB_VECTORISED static uint32_t load_together(const tb_actor *actor, tb_state_spac
       e.aligned && e.greatest < TB_SHARED_WINDOW
           ? tb_regions_find(warp->machine->job.regions, e.least, e.greatest - e.least + access->bytes, false)
           : NULL;
-  if (!region || !tb_global_is_untracked(warp, region)) return lanes;
-  switch (access->bytes) {
-  case 2: gather(access, lanes, 2); break;
-  case 4: gather(access, lanes, 4); break;
-  case 8: gather(access, lanes, 8); break;
-  case 16: gather(access, lanes, 16); break;
-  default: gather(access, lanes, access->bytes);
-  }
-  return 0;
+  return region ? tb_global_read_lanes(actor, region, lanes, access->addresses, access->bytes, access->data)
+                : lanes;
 }
 
 TB_VECTORISED static uint32_t store_together(const tb_actor *actor, tb_state_space space, uint32_t lanes,

@@ -73,6 +73,7 @@ static void atomic(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   if (op->flags & TB_RELEASES) tb_flags_fence(warp, lanes, op->flags & TB_BEYOND_BLOCK);
 
   bool changed = false;
+  const struct tb_release *released = NULL;
   TB_EACH_LANE(lane, lanes) {
     const uint32_t at = lane * bytes;
     const uint64_t address = old.addresses[lane];
@@ -95,7 +96,7 @@ static void atomic(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
     if (tb_is_float(op->type)) continue;
     const void *flag = tb_flag_at(warp, lane, op->space, address);
     if (op->results) tb_flags_read(warp, lane, flag);
-    if (differs) tb_flags_write(warp, lanes, flag, true);
+    if (differs) tb_flags_write(warp, lanes, flag, true, &released);
   }
   if (!op->results) return;
   TB_EACH_LANE(lane, warp->marks ? lanes : 0)

@@ -28,11 +28,27 @@ static double integer_to_odd(int128 value) {
   return value < 0 ? -(double)magnitude : (double)magnitude;
 }
 
+/* Most conversions give the one canonical NaN. These are the others, on an H100. */
+static bool keeps_payload(const tb_instruction *op, uint64_t raw, uint64_t *result) {
+  if (op->rounding == TB_NEAREST_AWAY) {
+    *result = (raw & 0xffffe000u) - (op->flags & STAYS_FINITE ? 0x2000 : 0);
+    return true;
+  }
+  const int bits = tb_scalars[op->type].bits, fraction_bits = op->type == TB_F32   ? 23
+                                                              : op->type == TB_F16 ? 10
+                                                                                   : 7;
+  const uint64_t quiet = (UINT64_C(1) << (bits - 1)) - (UINT64_C(1) << (fraction_bits - 1));
+  *result = raw >> 63 << (bits - 1) | quiet | raw << 12 >> (64 - fraction_bits);
+  return op->input_type == TB_F64 && op->type != TB_F64 && !(op->flags & SATURATES);
+}
+
 static uint64_t convert(const tb_instruction *op, uint64_t raw) {
   const tb_scalar from = tb_scalars[op->input_type].element, to = tb_scalars[op->type].element;
   double x;
   if (tb_is_float(from)) {
     x = tb_decode_float(raw, from);
+    uint64_t nan;
+    if (isnan(x) && tb_is_float(to) && keeps_payload(op, raw, &nan)) return nan;
     if (op->flags & FLUSHES && from == TB_F32) x = tb_flush(x, from);
     if (op->flags & TO_WHOLE) x = nearbyint(x);
     if (!tb_is_float(to) && isnan(x))

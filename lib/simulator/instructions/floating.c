@@ -66,10 +66,11 @@ static uint64_t compute_element(const tb_instruction *op, tb_scalar type, const 
   double result = evaluate(op, values[0], values[1], values[2]);
   if (op->flags & SATURATES) result = result > 0 ? TB_MIN(result, 1) : 0;
   if (op->flags & RELU && result <= 0) result = 0;
-  const uint64_t bits = tb_encode_float(result, type, op->rounding, false);
-  return op->flags & FLUSHES
-             ? tb_encode_float(tb_flush(tb_decode_float(bits, type), type), type, TB_NEAREST, false)
-             : bits;
+  /* A result is flushed if it is subnormal once rounded with all its precision, which doubling leaves it. */
+  if (op->flags & FLUSHES &&
+      tb_flush(tb_decode_float(tb_encode_float(2 * result, type, op->rounding, false), type) / 2, type) == 0)
+    result = copysign(0, result);
+  return tb_encode_float(result, type, op->rounding, false);
 }
 
 static uint64_t compute(const tb_instruction *op, uint64_t a, uint64_t b, uint64_t c, uint64_t d) {
@@ -82,40 +83,95 @@ static uint64_t compute(const tb_instruction *op, uint64_t a, uint64_t b, uint64
   return element == op->type ? lower : lower | compute_element(op, element, inputs, bits) << bits;
 }
 
+/* ---- The common forms ---- */
+
+enum { HALF_ONE = 0x3c00, SIGN = 0x8000 };
+
 /* With 11-bit inputs, a double rounds too finely to change the result. */
 TB_INLINE uint32_t fused_half(uint32_t a, uint32_t b, uint32_t c) {
   return tb_half_from_double((double)(tb_half_to_float(a) * tb_half_to_float(b)) + tb_half_to_float(c));
 }
 
+TB_INLINE uint32_t fused_halves(uint32_t a, uint32_t b, uint32_t c) {
+  return fused_half(a, b, c) | fused_half(a >> 16, b >> 16, c >> 16) << 16;
+}
+
+/* With 8-bit inputs the same holds for a sum in a float. */
+TB_INLINE uint32_t add_bfloats(uint32_t a, uint32_t b) {
+  return tb_bfloat_from_float(tb_float_from_bits(a << 16) + tb_float_from_bits(b << 16)) |
+         tb_bfloat_from_float(tb_float_from_bits(a & 0xffff0000u) + tb_float_from_bits(b & 0xffff0000u))
+             << 16;
+}
+
+TB_INLINE float keep_if(bool kept, float x) {
+  return tb_float_from_bits(tb_float_bits(x) & (0x80000000u | -(uint32_t)kept));
+}
+TB_INLINE float flushed(float x) { return keep_if((tb_float_bits(x) & 0x7f800000u) != 0, x); }
+
+/* As compute_element does it. */
+TB_INLINE float fused_and_flushed(float a, float b, float c) {
+  a = flushed(a), b = flushed(b), c = flushed(c);
+  return keep_if((tb_float_bits(__builtin_fmaf(2 * a, b, 2 * c)) & INT32_MAX) >= 0x01000000u,
+                 flushed(__builtin_fmaf(a, b, c)));
+}
+
+/* Floats are ordered as these integers are. */
+TB_INLINE int32_t rank_of(float x) {
+  return (int32_t)(tb_float_bits(x) ^ (uint32_t)((int32_t)tb_float_bits(x) >> 31) >> 1);
+}
+TB_INLINE float first_if(bool wins, float x, float y) { return (wins & (x == x)) | (y != y) ? x : y; }
+
 #define F32_LANEWISE(name, expression) \
   TB_LANEWISE_OF(name, tb_u32, tb_f32, tb_f32, tb_f32, tb_canonical_bits(expression))
+#define BOTH(half) (0x10001u * (half))
 F32_LANEWISE(add_f32, A + B)
 F32_LANEWISE(sub_f32, A - B)
 F32_LANEWISE(mul_f32, (A * B))
 F32_LANEWISE(div_f32, A / B)
 F32_LANEWISE(neg_f32, -A)
 F32_LANEWISE(abs_f32, fabsf(A))
+F32_LANEWISE(min_f32, first_if(rank_of(A) < rank_of(B), A, B))
+F32_LANEWISE(max_f32, first_if(rank_of(A) > rank_of(B), A, B))
 F32_LANEWISE(fma_f32, __builtin_fmaf(A, B, C))
+F32_LANEWISE(add_ftz, flushed(flushed(A) + flushed(B)))
+F32_LANEWISE(mul_ftz, fused_and_flushed(A, B, -0.0f))
+F32_LANEWISE(fma_ftz, fused_and_flushed(A, B, C))
 TB_LANEWISE(add_f64, tb_f64, A + B)
 TB_LANEWISE(sub_f64, tb_f64, A - B)
 TB_LANEWISE(mul_f64, tb_f64, (A * B))
 TB_LANEWISE(fma_f64, tb_f64, __builtin_fma(A, B, C))
+TB_LANEWISE(add_f16, tb_u32, fused_half(A, HALF_ONE, B))
+TB_LANEWISE(mul_f16, tb_u32, fused_half(A, B, SIGN))
 TB_LANEWISE(fma_f16, tb_u32, fused_half(A, B, C))
-TB_LANEWISE(fma_f16x2, tb_u32, fused_half(A, B, C) | fused_half(A >> 16, B >> 16, C >> 16) << 16)
+TB_LANEWISE(add_f16x2, tb_u32, fused_halves(A, BOTH(HALF_ONE), B))
+TB_LANEWISE(sub_f16x2, tb_u32, fused_halves(A, BOTH(HALF_ONE), B ^ BOTH(SIGN)))
+TB_LANEWISE(mul_f16x2, tb_u32, fused_halves(A, B, BOTH(SIGN)))
+TB_LANEWISE(fma_f16x2, tb_u32, fused_halves(A, B, C))
+TB_LANEWISE(add_bf16x2, tb_u32, add_bfloats(A, B))
 
 static tb_handler *common_form(const tb_decoder *decoder, const tb_instruction *op) {
   static const struct {
     tb_arithmetic operation;
     tb_scalar type;
+    uint32_t flags;
     tb_handler *run;
-  } forms[] = {{TB_ADD, TB_F32, add_f32},    {TB_SUB, TB_F32, sub_f32}, {TB_MUL, TB_F32, mul_f32},
-               {TB_DIV, TB_F32, div_f32},    {TB_NEG, TB_F32, neg_f32}, {TB_ABS, TB_F32, abs_f32},
-               {TB_MAD, TB_F32, fma_f32},    {TB_ADD, TB_F64, add_f64}, {TB_SUB, TB_F64, sub_f64},
-               {TB_MUL, TB_F64, mul_f64},    {TB_MAD, TB_F64, fma_f64}, {TB_MAD, TB_F16, fma_f16},
-               {TB_MAD, TB_F16X2, fma_f16x2}};
-  for (size_t i = 0; i < TB_COUNT(forms) && !op->flags && op->rounding == TB_NEAREST; i++)
-    if (forms[i].operation == op->variant && forms[i].type == op->type &&
-        tb_widths_are(decoder, op, op->type == TB_F64 ? "wwww" : "nnnn"))
+  } forms[] = {{TB_ADD, TB_F32, 0, add_f32},       {TB_SUB, TB_F32, 0, sub_f32},
+               {TB_MUL, TB_F32, 0, mul_f32},       {TB_DIV, TB_F32, 0, div_f32},
+               {TB_NEG, TB_F32, 0, neg_f32},       {TB_ABS, TB_F32, 0, abs_f32},
+               {TB_LESSER, TB_F32, 0, min_f32},    {TB_GREATER, TB_F32, 0, max_f32},
+               {TB_MAD, TB_F32, 0, fma_f32},       {TB_ADD, TB_F32, FLUSHES, add_ftz},
+               {TB_MUL, TB_F32, FLUSHES, mul_ftz}, {TB_MAD, TB_F32, FLUSHES, fma_ftz},
+               {TB_ADD, TB_F64, 0, add_f64},       {TB_SUB, TB_F64, 0, sub_f64},
+               {TB_MUL, TB_F64, 0, mul_f64},       {TB_MAD, TB_F64, 0, fma_f64},
+               {TB_ADD, TB_F16, 0, add_f16},       {TB_MUL, TB_F16, 0, mul_f16},
+               {TB_MAD, TB_F16, 0, fma_f16},       {TB_ADD, TB_F16X2, 0, add_f16x2},
+               {TB_SUB, TB_F16X2, 0, sub_f16x2},   {TB_MUL, TB_F16X2, 0, mul_f16x2},
+               {TB_MAD, TB_F16X2, 0, fma_f16x2},   {TB_ADD, TB_BF16, 0, add_bf16x2},
+               {TB_ADD, TB_BF16X2, 0, add_bf16x2}};
+  const bool plain = op->rounding == TB_NEAREST && op->count == 1 + tb_input_count(op->variant) &&
+                     tb_widths_are(decoder, op, op->type == TB_F64 ? "wwww" : "nnnn");
+  for (size_t i = 0; i < TB_COUNT(forms) && plain; i++)
+    if (forms[i].operation == op->variant && forms[i].type == op->type && forms[i].flags == op->flags)
       return forms[i].run;
   return tb_compute_each_lane;
 }

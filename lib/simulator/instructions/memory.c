@@ -51,8 +51,9 @@ static void store(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
                  &access);
   if (!(op->flags & TB_IS_STRONG)) return;
   if (op->flags & TB_RELEASES) tb_flags_fence(warp, lanes, op->flags & TB_BEYOND_BLOCK);
+  const struct tb_release *released = NULL;
   TB_EACH_LANE(lane, lanes)
-  tb_flags_write(warp, lanes, tb_flag_at(warp, lane, op->space, access.addresses[lane]), false);
+  tb_flags_write(warp, lanes, tb_flag_at(warp, lane, op->space, access.addresses[lane]), false, &released);
 }
 
 /* Leaves the bytes of each lane's access in the variant, and returns the count of its registers. */

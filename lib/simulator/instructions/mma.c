@@ -111,6 +111,16 @@ static uint32_t quad_place(uint32_t member, uint32_t i, bool half) {
   return half ? member * 8 + i : ((member & 5) + (i & 2)) * 8 + (i & 5) + (member & 2);
 }
 
+/* An H100's tensor cores lack this shape, and it uses plain f32 arithmetic. */
+static uint32_t quad_sum(const tb_mma_operands *operands, uint32_t row, uint32_t column) {
+  float products[4];
+  for (uint32_t k = 0; k < 4; k++)
+    products[k] = tb_half_to_float(operands->a[k / 2][row] >> k % 2 * 16) *
+                  tb_half_to_float(operands->b[k / 2][column] >> k % 2 * 16);
+  const float sum = (products[0] + products[1]) + (products[2] + products[3]);
+  return tb_canonical_bits(sum + tb_float_from_bits(operands->sums[8 * row + column]));
+}
+
 static void multiply_quads(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   (void)lanes;
   const bool half_c = op->shape.c_type == TB_F16, half_d = op->shape.d_type == TB_F16;
@@ -134,7 +144,7 @@ static void multiply_quads(tb_warp *warp, const tb_instruction *op, uint32_t lan
         origins[quad_place(member, i, half_c)] = c.origin;
       }
     }
-    tb_multiply(&op->shape, TB_MMA_CORE, operands, operands->sums);
+    for (uint32_t at = 0; at < 64; at++) operands->sums[at] = quad_sum(operands, at / 8, at % 8);
     for (uint32_t at = 0; at < 64; at++) {
       const uint32_t member = at / 8, i = at % 8, lane = 4 * product + member % 4 + member / 4 * 16;
       const uint32_t place = quad_place(member, i, half_d), sum = operands->sums[place];

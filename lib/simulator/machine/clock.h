@@ -55,6 +55,10 @@ static inline tb_stamp tb_stamp_with_time(tb_stamp stamp, uint32_t time) {
   return (stamp & ((UINT64_C(1) << TB_TIME_SHIFT) - 1)) | (uint64_t)time << TB_TIME_SHIFT;
 }
 
+static inline tb_stamp tb_stamp_with_lane(tb_stamp stamp, uint32_t lane) {
+  return (stamp & ~((uint64_t)31 << TB_LANE_SHIFT)) | lane << TB_LANE_SHIFT;
+}
+
 static inline tb_stamp tb_stamp_with_kind(tb_stamp stamp, tb_access_kind kind) {
   return (stamp & ~((uint64_t)7 << TB_KIND_SHIFT)) | (uint64_t)kind << TB_KIND_SHIFT;
 }

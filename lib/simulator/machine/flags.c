@@ -21,7 +21,7 @@ struct tb_acquisition {
   const acquisition *older;
 };
 
-enum { MERGED_RELEASES = 2 * TB_MAX_WARPS * TB_LANES };
+enum { MERGED_RELEASES = 2 * TB_MAX_WARPS * TB_LANES, MOST_RELEASED_WORDS = 1 << 28 };
 
 void tb_flags_fence(tb_warp *warp, uint32_t lanes, bool beyond_block) {
   warp->cluster->has_fenced = true;
@@ -32,20 +32,32 @@ static release *latest_at(const tb_machine *machine, const void *flag) {
   return (release *)(uintptr_t)tb_map_get(&machine->flags, (uintptr_t)flag, 0);
 }
 
-void tb_flags_write(tb_warp *warp, uint32_t lanes, const void *flag, bool modifies) {
+static release snapshot(tb_warp *warp, uint32_t lanes) {
   tb_machine *machine = warp->machine;
   const tb_cluster *cluster = warp->cluster;
-  if (!cluster->has_fenced) return;
-  tb_arena *arena = &machine->global.arena;
-  release *fresh = tb_arena_take(arena, sizeof *fresh);
-  *fresh = (release){.cluster = cluster->index,
-                     .known = tb_clock_create(machine, arena),
-                     .fenced = tb_clock_create(machine, arena),
-                     .acquired = cluster->acquired,
-                     .earlier = modifies ? latest_at(machine, flag) : NULL};
-  tb_clock_publish(warp, lanes, fresh->known);
-  tb_clock_merge(warp, fresh->fenced, cluster->fenced);
-  tb_map_set(arena, &machine->flags, (uintptr_t)flag, 0, (uintptr_t)fresh);
+  machine->released_words += 2 * (machine->clock_agents + 2 * machine->clock_warps);
+  if (machine->released_words > MOST_RELEASED_WORDS)
+    tb_fault(TB_RULE_LIMIT, warp, tb_first_lane(lanes),
+             "writes more flags after a fence than the simulator tracks");
+  const release taken = {.cluster = cluster->index,
+                         .known = tb_clock_create(machine, &machine->global.arena),
+                         .fenced = tb_clock_create(machine, &machine->global.arena),
+                         .acquired = cluster->acquired};
+  tb_clock_publish(warp, lanes, taken.known);
+  tb_clock_merge(warp, taken.fenced, cluster->fenced);
+  return taken;
+}
+
+void tb_flags_write(tb_warp *warp, uint32_t lanes, const void *flag, bool modifies,
+                    const release **released) {
+  tb_machine *machine = warp->machine;
+  if (!warp->cluster->has_fenced) return;
+  release *fresh = tb_arena_take(&machine->global.arena, sizeof *fresh);
+  *fresh = *released ? **released : snapshot(warp, lanes);
+  fresh->earlier = modifies ? latest_at(machine, flag) : NULL;
+  fresh->search = 0;
+  *released = fresh;
+  tb_map_set(&machine->global.arena, &machine->flags, (uintptr_t)flag, 0, (uintptr_t)fresh);
 }
 
 void tb_flags_read(tb_warp *warp, uint32_t lane, const void *flag) {

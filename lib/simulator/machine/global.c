@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "simulator/machine/flags.h"
+#include "simulator/machine/vector.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -42,20 +43,23 @@ void tb_global_start(tb_machine *machine) {
   machine->undefined_stores = 0;
 }
 
-static word_shadow *shadow_of(tb_machine *machine, uint64_t address) {
+static __attribute__((noinline)) page *find_page(tb_global_shadow *shadow, uint64_t start) {
+  page *found = (page *)(uintptr_t)tb_map_get(&shadow->pages, start, 0);
+  if (found) return found;
+  found = tb_arena_take(&shadow->arena, sizeof *found);
+  found->start = start;
+  found->older = shadow->newest;
+  shadow->newest = found;
+  tb_map_set(&shadow->arena, &shadow->pages, start, 0, (uintptr_t)found);
+  return found;
+}
+
+TB_INLINE word_shadow *shadow_of(tb_machine *machine, uint64_t address) {
   const uint64_t start = address & -(uint64_t)PAGE_BYTES;
-  page **recent = &machine->recent_pages[address / PAGE_BYTES % TB_COUNT(machine->recent_pages)];
-  if (!*recent || (*recent)->start != start) {
-    tb_global_shadow *shadow = &machine->global;
-    *recent = (page *)(uintptr_t)tb_map_get(&shadow->pages, start, 0);
-    if (!*recent) {
-      *recent = tb_arena_take(&shadow->arena, sizeof **recent);
-      (*recent)->start = start;
-      (*recent)->older = shadow->newest;
-      shadow->newest = *recent;
-      tb_map_set(&shadow->arena, &shadow->pages, start, 0, (uintptr_t)*recent);
-    }
-  }
+  /* The multiplier keeps rows whose stride is a power of two apart. */
+  page **recent =
+      &machine->recent_pages[(start * 0x9e3779b97f4a7c15u >> 40) % TB_COUNT(machine->recent_pages)];
+  if (!*recent || (*recent)->start != start) *recent = find_page(&machine->global, start);
   return &(*recent)->words[address % PAGE_BYTES / WORD];
 }
 
@@ -99,10 +103,6 @@ static void check_overlap(const tb_actor *actor, uint64_t address, uint32_t byte
   }
 }
 
-bool tb_global_is_untracked(const tb_warp *warp, const tb_buffer *region) {
-  return region->kind < TB_WRITABLE && !overlaps_earlier(warp, region);
-}
-
 /* ---- Conflicts ---- */
 
 static bool races(const tb_actor *actor, tb_deed other, uint32_t bytes, bool is_read) {
@@ -141,6 +141,48 @@ static uint64_t place_of(uint64_t address, uint32_t cluster) {
 
 /* ---- Accesses ---- */
 
+/* Another cluster's read is kept, since this one's later accesses are likely to be ordered among themselves.
+ */
+TB_INLINE void note_read(word_shadow *word, tb_stamp stamp, uint32_t cluster) {
+  if (word->written & KEEPS_WRITE || (word->read && word->read_cluster != cluster)) return;
+  word->read = stamp;
+  word->read_cluster = cluster;
+}
+
+TB_INLINE uint32_t read_lanes(const tb_actor *actor, bool tracked, uint32_t lanes, const uint64_t *addresses,
+                              uint32_t bytes, uint8_t *data) {
+  TB_EACH_LANE(lane, lanes) memcpy(data + lane * bytes, (const void *)(uintptr_t)addresses[lane], bytes);
+  if (!tracked) return 0;
+  tb_machine *machine = actor->warp->machine;
+  const uint32_t cluster = actor->warp->cluster->index;
+  uint32_t left = 0;
+  uint64_t last = 0;
+  TB_EACH_LANE(lane, lanes) {
+    if (addresses[lane] == last) continue;
+    word_shadow *words = shadow_of(machine, addresses[lane]);
+    const tb_stamp stamp =
+        tb_stamp_with_lane(actor->stamp, lane) | byte_set(addresses[lane], TB_MIN(bytes, WORD));
+    uint32_t written = 0;
+    for (uint32_t i = 0; i * WORD < bytes; i++) written |= words[i].written;
+    for (uint32_t i = 0; i * WORD < bytes && !written; i++) note_read(&words[i], stamp, cluster);
+    left |= (uint32_t)(written != 0) << lane;
+    last = written ? 0 : addresses[lane];
+  }
+  return left;
+}
+
+uint32_t tb_global_read_lanes(const tb_actor *actor, const tb_buffer *region, uint32_t lanes,
+                              const uint64_t *addresses, uint32_t bytes, uint8_t *data) {
+  const bool tracked = region->kind == TB_WRITABLE;
+  if (overlaps_earlier(actor->warp, region) || (tracked && actor->warp->machine->replaying)) return lanes;
+  switch (bytes) {
+  case 2: return read_lanes(actor, tracked, lanes, addresses, 2, data);
+  case 4: return read_lanes(actor, tracked, lanes, addresses, 4, data);
+  case 16: return read_lanes(actor, tracked, lanes, addresses, 16, data);
+  default: return read_lanes(actor, tracked, lanes, addresses, bytes, data);
+  }
+}
+
 bool tb_global_read(const tb_actor *actor, uint64_t address, uint32_t bytes, void *data, uint8_t *origins) {
   tb_machine *machine = actor->warp->machine;
   const tb_buffer *region = tb_regions_require(actor->warp, actor->lane, address, bytes, false);
@@ -155,10 +197,7 @@ bool tb_global_read(const tb_actor *actor, uint64_t address, uint32_t bytes, voi
     step = bytes_in_word(at, bytes - done);
     const uint32_t set = byte_set(at, step);
     word_shadow *word = shadow_of(machine, at);
-    if (!(word->written & KEEPS_WRITE) && (!word->read || word->read_cluster == cluster)) {
-      word->read = actor->stamp | set;
-      word->read_cluster = cluster;
-    }
+    note_read(word, actor->stamp | set, cluster);
     if (!word->written && !machine->replaying) continue;
 
     const tb_deed write = {word->write, word->write_cluster}, *later;

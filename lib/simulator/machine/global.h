@@ -12,8 +12,10 @@ void tb_global_check_alignment(const tb_warp *warp, uint32_t lane, uint64_t addr
 bool tb_global_read(const tb_actor *actor, uint64_t address, uint32_t bytes, void *data, uint8_t *origins);
 void tb_global_write(const tb_actor *actor, uint64_t address, uint32_t bytes, const void *data,
                      const uint8_t *origins);
-/* Whether the warp may read from the region with no further check. */
-bool tb_global_is_untracked(const tb_warp *warp, const tb_buffer *region);
+/* Reads `bytes` aligned bytes for each lane, all within `region`, as far as the launch has written none of
+ * them. Returns the lanes that are left for tb_global_read. */
+uint32_t tb_global_read_lanes(const tb_actor *actor, const tb_buffer *region, uint32_t lanes,
+                              const uint64_t *addresses, uint32_t bytes, uint8_t *data);
 
 /* Forgets all accesses. */
 void tb_global_start(tb_machine *machine);

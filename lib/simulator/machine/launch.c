@@ -92,7 +92,7 @@ static tilebed_status run_grid(tb_machine *machine) {
     machine->end_cluster = machine->cluster_count;
     machine->instructions = machine->progress = 0;
     machine->flags = machine->origin_numbers = (tb_map){0};
-    machine->unwritten_origins = machine->race_origins = 0;
+    machine->unwritten_origins = machine->race_origins = machine->released_words = 0;
     machine->is_final = false;
     memset(machine->grid_barrier, 0, sizeof machine->grid_barrier);
     run_clusters(machine);

@@ -236,9 +236,9 @@ struct tb_machine {
   bool polled;           /* a thread has begun to wait for a flag */
 
   tb_global_shadow global, earlier; /* of this launch, and of the one before */
-  struct tb_page *recent_pages[16];
+  struct tb_page *recent_pages[512];
   tb_map flags;
-  uint32_t searches;
+  uint32_t searches, released_words;
 
   tb_origin origins[TB_ORIGINS];
   tb_map origin_numbers;

@@ -239,7 +239,7 @@ TB_INLINE uint32_t read_lanes(const tb_actor *actor, tb_memory *memory, uint32_t
                               uint32_t unproxied_kinds) {
   const tb_clock *clock = actor->warp->clock;
   const tb_memory m = *memory;
-  const tb_stamp stamp = (actor->stamp & ~(UINT64_C(31) << TB_LANE_SHIFT)) | TB_WHOLE_WORD;
+  const tb_stamp stamp = (tb_stamp_with_lane(actor->stamp, 0)) | TB_WHOLE_WORD;
   uint32_t left = 0, last = UINT32_MAX;
   TB_EACH_LANE(lane, lanes) {
     const uint32_t offset = offsets[lane];
@@ -368,7 +368,7 @@ TB_INLINE uint32_t write_lanes(const tb_actor *actor, const tb_memory *memory, u
                                const uint32_t *offsets, uint32_t bytes, const uint8_t *data) {
   const tb_clock *clock = actor->warp->clock;
   const tb_memory m = *memory;
-  const tb_stamp stamp = actor->stamp & ~(UINT64_C(31) << TB_LANE_SHIFT);
+  const tb_stamp stamp = tb_stamp_with_lane(actor->stamp, 0);
   uint32_t left = 0;
   TB_EACH_LANE(lane, lanes)
   if (!write_quickly(clock, &m, offsets[lane], bytes, data + lane * bytes, stamp | lane << TB_LANE_SHIFT))

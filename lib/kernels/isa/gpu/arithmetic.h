@@ -3,12 +3,6 @@
 #ifndef TB_ISA_GPU_ARITHMETIC_H
 #define TB_ISA_GPU_ARITHMETIC_H
 
-/* NVRTC has <math.h>'s functions but not its constants, which a user's epilogue may want. */
-#ifndef INFINITY
-#define INFINITY __uint_as_float(0x7f800000u)
-#define NAN __uint_as_float(0x7fffffffu)
-#endif
-
 /* Reinterprets bits between a thread's own variables. */
 DEVICE void copy_bits(void *to, const void *from, int bytes) { memcpy(to, from, bytes); }
 
