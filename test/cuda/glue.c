@@ -114,7 +114,9 @@ static void write_subject(FILE *out, const char *call, tb_types types) {
       fprintf(out, "#include <%s>\n", cuda_types[operands[i]].header);
     fprintf(out, "typedef %s tilebed_%s;\n", tb_cuda_type_name(operands[i]), aliases[i]);
   }
-  fputs("static tilebed_status tilebed_call(const tilebed_problem *tilebed_given, void *) {\n", out);
+  fputs("#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n"
+        "static tilebed_status tilebed_call(const tilebed_problem *tilebed_given, void *) {\n",
+        out);
   write_variables(out, call);
   fprintf(out, "#line 1 \"--call\"\n%s\n;\n", call);
   /* A grid of no blocks is an error, but does no harm where there is nothing to compute. */

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,6 +69,9 @@ tilebed_status tb_cuda_load(const char *path, const char *device, void **library
 /* The subject's own, which run_and_collect stands in for. */
 static tilebed_status (*subject_run)(const tilebed_problem *problem, void *context);
 
+static atomic_bool beyond_simulator;
+static char lacking[TB_MESSAGE_BYTES];
+
 static tilebed_status run_and_collect(const tilebed_problem *problem, void *context) {
   const tilebed_status own = subject_run(problem, context);
   const tilebed_status found = checker->finish(own != TILEBED_OK);
@@ -75,7 +79,13 @@ static tilebed_status run_and_collect(const tilebed_problem *problem, void *cont
   const bool harmless =
       found == TILEBED_INVALID_ARGUMENT && own == TILEBED_OK && (!problem->m || !problem->n);
   if (found == TILEBED_OK || harmless) return own;
+  if (found == TILEBED_UNSUPPORTED && !atomic_exchange(&beyond_simulator, true))
+    snprintf(lacking, sizeof lacking, "%s", checker->last_error());
   return TB_FAIL(found, "%s", checker->last_error());
+}
+
+tilebed_status tb_cuda_check_simulated(void) {
+  return beyond_simulator ? TB_FAIL(TILEBED_NO_DEVICE, "no verdict: %s", lacking) : TILEBED_OK;
 }
 
 tilebed_status tb_cuda_simulate(const char *path, tilebed_subject *declared, tb_device **device) {

@@ -8,6 +8,7 @@
 #include <argz.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -76,10 +77,17 @@ static const char *arch_option(char *const *word, char *const **last) {
   return (*word)[length] ? *word + length + 1 : word[1];
 }
 
+/* Flags from a user's own build that would stop this one from giving a library, or PTX. */
+static bool is_dropped(const char *word, bool simulated) {
+  if (strcmp(word, "-c") == 0 || strcmp(word, "--compile") == 0) return true;
+  return simulated && (strcmp(word, "-rdc=true") == 0 || strcmp(word, "--relocatable-device-code=true") == 0);
+}
+
 /* Returns whether they name an architecture. */
 static bool add_users_arguments(tb_nvcc_command *command, char *const *arguments, bool simulated) {
   bool named = false;
   for (char *const *word = arguments, *const *last; word && *word; word++) {
+    if (is_dropped(*word, simulated)) continue;
     const char *arch = arch_option(word, &last), *generated = strstr(*word, "arch=compute_");
     if (arch && strcmp(arch, "native") == 0) {
       word = last; /* our own choice is the same on a GPU, but for also having its wgmma */
@@ -154,12 +162,17 @@ tilebed_status tb_nvcc_run(tb_nvcc_command *command, const char *folder) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, trace, O_WRONLY | O_CREAT, 0600);
+  signal(SIGCHLD, SIG_DFL); /* were it ignored, nvcc's exit status would be lost */
   pid_t process;
   const int error = posix_spawn(&process, command->words, &actions, NULL, words, environ);
   posix_spawn_file_actions_destroy(&actions);
   free(words);
   if (error) return TB_FAIL(TILEBED_NO_DEVICE, "cannot run %s: %s", command->words, strerror(error));
-  int status;
-  if (waitpid(process, &status, 0) == process && status == 0) return TILEBED_OK;
+  /* Ctrl-C ends nvcc, and then this process by way of exit, which removes nvcc's large intermediate files. */
+  const sighandler_t before = signal(SIGINT, SIG_IGN);
+  int status = -1;
+  waitpid(process, &status, 0);
+  signal(SIGINT, before);
+  if (status == 0) return TILEBED_OK;
   return TB_FAIL(TILEBED_COMPILE_ERROR, "nvcc failed");
 }

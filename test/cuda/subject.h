@@ -28,6 +28,10 @@ tilebed_status tb_cuda_load(const char *path, const char *device, void **library
  * declares `cuda` gets the simulated device, which must not be closed. It serves one subject at a time. */
 tilebed_status tb_cuda_simulate(const char *path, tilebed_subject *declared, tb_device **device);
 
+/* Fails with TILEBED_NO_DEVICE once such a subject has needed a call or an instruction that the simulator
+ * lacks. That is no fault of the subject's, so it must not become a verdict. */
+tilebed_status tb_cuda_check_simulated(void);
+
 /* Where the stand-in runtime is: a fixed path from the running program, in the build tree and installed. */
 tilebed_status tb_cuda_find_stand_in(char path[PATH_MAX]);
 

@@ -101,6 +101,7 @@ static struct cudaDeviceProp describe(const tb_device_info *info) {
     .managedMemory = 1,
     .canMapHostMemory = 1,
     .memoryPoolsSupported = 1,
+    .cooperativeLaunch = 1,
     .clusterLaunch = info->arch >= 90,
 #if CUDART_VERSION < 13000
     .clockRate = CLOCK_KHZ,
@@ -150,6 +151,7 @@ static size_t attribute_of(const struct cudaDeviceProp *device, enum cudaDeviceA
     IS(ManagedMemory, device->managedMemory);
     IS(CanMapHostMemory, device->canMapHostMemory);
     IS(MemoryPoolsSupported, device->memoryPoolsSupported);
+    IS(CooperativeLaunch, device->cooperativeLaunch);
     IS(ClusterLaunch, device->clusterLaunch);
   case cudaDevAttrClockRate: IS(MemoryClockRate, CLOCK_KHZ);
   default: return 0;

@@ -107,6 +107,11 @@ TB_ALSO_PER_THREAD(cudaLaunchKernel);
 extern __typeof__(cudaLaunchKernel) __cudaLaunchKernel __attribute__((alias("cudaLaunchKernel")));
 extern __typeof__(cudaLaunchKernel) __cudaLaunchKernel_ptsz __attribute__((alias("cudaLaunchKernel")));
 
+/* Blocks that wait for each other make progress in any launch, so a cooperative one is no different. */
+extern __typeof__(cudaLaunchKernel) cudaLaunchCooperativeKernel __attribute__((alias("cudaLaunchKernel")));
+extern __typeof__(cudaLaunchKernel) cudaLaunchCooperativeKernel_ptsz
+    __attribute__((alias("cudaLaunchKernel")));
+
 /* `kernel<<<...>>>(arguments)` pushes its configuration, evaluates the arguments, which may launch kernels of
  * their own, and pops it. */
 static _Thread_local cudaLaunchConfig_t pushed[MOST_NESTED_LAUNCHES];

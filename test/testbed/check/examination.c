@@ -62,7 +62,9 @@ static tilebed_status run_problem(tb_examination *examination, tb_worker *worker
   const double started = tb_seconds();
   const bool restarts = worker->process == 0;
   tb_verdict verdict;
-  if (tb_worker_run(worker, problem, &verdict) != TILEBED_OK) {
+  const tilebed_status status = tb_worker_run(worker, problem, &verdict);
+  if (status == TILEBED_NO_DEVICE) return status; /* the simulator lacks something that the subject needs */
+  if (status != TILEBED_OK) {
     char text[TB_PROBLEM_TEXT_BYTES];
     tb_problem_format(problem, text);
     return TB_FAIL(TILEBED_DEVICE_ERROR, "the testbed could not run %s: %s", text, tilebed_last_error());

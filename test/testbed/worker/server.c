@@ -127,6 +127,7 @@ static tilebed_status run_problem(server *self, const tb_problem *problem, tb_re
   reply->seconds = tb_seconds() - started;
   if (!self->subject.device || self->subject.device->info.simulated)
     reply->seconds = TB_MIN(reply->seconds, (double)(clock() - used) / CLOCKS_PER_SEC);
+  TB_TRY(tb_cuda_check_simulated());
   return status;
 }
 

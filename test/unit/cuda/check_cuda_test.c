@@ -38,9 +38,10 @@ TEST(CheckCuda, a_call_is_asked_for_all_that_it_names) {
   /* As Windows saves it, with macros for its own main function, which calls a library that is not linked. */
   tb_shell_write("my gemm.cu", "\xef\xbb\xbf#define M 4096\r\n#define N 4096\r\n" NAIVE_KERNEL
                                "void compare_with_cublas();\r\nint main() { compare_with_cublas(); }\r\n");
-  const tb_shell_result result = tb_shell(
-      CHECK_ON_SIMULATOR FEW "--cuda 'my gemm.cu' --types f16:f16:f32 --call '" LAUNCH
-                             ", 0, stream>>>(M, N, K, alpha, A, lda, B, ldb, beta, C, ldc, D, ldd)'");
+  const tb_shell_result result =
+      tb_shell(CHECK_ON_SIMULATOR FEW "--cuda 'my gemm.cu' --types f16:f16:f32 --call '" LAUNCH
+                                      ", 0, stream>>>(M, N, K, alpha, A, lda, B, ldb, beta, C, ldc, D, ldd)' "
+                                      "-- -c -rdc=true -arch=sm_90a -Xcompiler -Wall,-Wextra,-Werror");
   EXPECT_EXIT(result, 0, "PASS  naive");
   EXPECT_CONTAINS(result.output, "f16:f16:f32:f32, layouts ttt, sizes to 2147483647, with separate C");
 }

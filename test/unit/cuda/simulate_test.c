@@ -21,12 +21,14 @@ TEST(Simulate, runs_a_program_and_stops_it_at_what_it_must_not_overlook) {
   build_calls("-arch=sm_75");
   tb_shell_result result = tb_shell(SIMULATE "./calls");
   EXPECT_EXIT(result, 0, "SM90\n");
-  EXPECT_CONTAINS(result.output, "4 launches on the SM90 simulator broke no rule");
+  EXPECT_CONTAINS(result.output, "5 launches on the SM90 simulator broke no rule");
   EXPECT_EXIT(tb_shell(SIMULATE "--device sim:86 --seed 1 calls"), 0, "SM86\n");
   EXPECT_EXIT(tb_shell(SIMULATE "./calls --status"), 7, "");
   result = tb_shell(SIMULATE "sh -c './calls --race'");
   EXPECT_EXIT(result, 1, "simulator: race");
   EXPECT_CONTAINS(result.output, "calls.cu:");
+  EXPECT_EXIT(tb_shell(SIMULATE "./calls --pdl"), 1, "simulator: overlap");
+  EXPECT_EXIT(tb_shell(SIMULATE "./calls --pdl-after-wait"), 0, "broke no rule");
   EXPECT_EXIT(tb_shell(SIMULATE "./calls --graph"), 3, "lacks cudaGraphCreate");
   EXPECT_EXIT(tb_shell(SIMULATE "--device sim:70 ./calls"), 3, "code=compute_70");
   EXPECT_EXIT(tb_shell(NVCC "calls.o -o static && " SIMULATE "./static"), 3, "-cudart shared");
@@ -62,7 +64,7 @@ TEST(Simulate, the_reference_stands_in_for_cublas_but_not_in_a_subject) {
   if (strstr(built.output, "cublas_v2.h: No such file")) SKIP("cuBLAS is not installed");
   EXPECT_EXIT(tb_shell(SIMULATE "./blas"), 0, "55 182\n");
   EXPECT_EXIT(tb_shell(SIMULATE "./blas scale"), 3, "lacks cublasSscal");
-  EXPECT_EXIT(tb_shell(CHECK_ON_SIMULATOR "--cuda blas.cu --call 'sgemm(m, n, k, a, b, c)' --count 3"), 1,
+  EXPECT_EXIT(tb_shell(CHECK_ON_SIMULATOR "--cuda blas.cu --call 'sgemm(m, n, k, a, b, c)' --count 3"), 3,
               "cuBLAS's kernels");
 }
 

@@ -1,6 +1,7 @@
 /* Makes the calls that GEMM programs make, and asserts what CUDA documents of them. With no argument it
  * passes on a GPU too. An argument chooses a way to fail instead. */
 #include <cassert>
+#include <cooperative_groups.h>
 #include <cstdio>
 #include <cuda.h>
 #include <string>
@@ -24,6 +25,16 @@ __global__ void scale(int *values, Offsets offsets) {
   values[threadIdx.x] = staged[blockDim.x - 1 - threadIdx.x] * factor + offsets.small + int(offsets.large);
   atomicAdd(&total, managed);
 }
+
+__global__ void exchange(int *values) {
+  values[blockIdx.x] = blockIdx.x + 1;
+  cooperative_groups::this_grid().sync();
+  values[2 + blockIdx.x] = values[1 - blockIdx.x];
+}
+
+/* The second may start before the first has ended. */
+__global__ void produce(int *values) { values[0] = 1; }
+__global__ void consume_without_waiting(int *values) { values[1] = values[0]; }
 
 __global__ void racy(int *values) {
   __shared__ int staged[64];
@@ -83,6 +94,23 @@ static void launch_in_every_way(int *values) {
   OK(cudaEventDestroy(start) || cudaEventDestroy(end) || cudaStreamDestroy(stream) || cudaFreeHost(host));
 }
 
+static void launch_cooperatively(int *values) {
+  void *arguments[] = {&values};
+  int host[4];
+  OK(cudaLaunchCooperativeKernel(exchange, 2, 1, arguments));
+  OK(cudaMemcpy(host, values, sizeof host, cudaMemcpyDeviceToHost));
+  assert(host[2] == 2 && host[3] == 1);
+}
+
+static void launch_programmatically(int *values, bool host_waits) {
+  cudaLaunchAttribute overlap = {cudaLaunchAttributeProgrammaticStreamSerialization};
+  overlap.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config = {1, 1, 0, nullptr, &overlap, 1};
+  produce<<<1, 1>>>(values);
+  if (host_waits) OK(cudaDeviceSynchronize());
+  OK(cudaLaunchKernelEx(&config, consume_without_waiting, values));
+}
+
 static void move_memory(int *values) {
   std::vector<char> host(6);
   cudaPointerAttributes attributes;
@@ -135,10 +163,13 @@ int main(int argc, char **argv) {
   OK(cudaMalloc(&values, 256));
   /* These ignore their errors, as careless programs do. */
   if (failure == "--race") racy<<<1, 64>>>(values);
+  if (failure == "--pdl" || failure == "--pdl-after-wait")
+    launch_programmatically(values, failure != "--pdl");
   if (failure == "--graph") cudaGraphCreate(&graph, 0);
   if (!failure.empty()) return failure == "--status" ? 7 : 0;
   ask_about_the_device();
   launch_in_every_way(values);
+  launch_cooperatively(values);
   move_memory(values);
   run_ptx_through_the_driver(values);
   OK(cudaFree(values));
