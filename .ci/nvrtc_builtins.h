@@ -26,5 +26,8 @@ int __float2int_rn(float), __shfl_sync(unsigned, int, int);
 unsigned __byte_perm(unsigned, unsigned, unsigned), __float_as_uint(float), __isGlobal(const void *);
 size_t __cvta_generic_to_shared(const void *);
 void *__cvta_shared_to_generic(size_t), *__cluster_map_shared_rank(const void *, unsigned);
-void __syncthreads(), __syncwarp();
+float fabsf(float);
+void __syncthreads(), __syncwarp(), __threadfence(), __trap();
 }
+template <class Integer, class Value> Integer atomicAdd(Integer *, Value);
+template <class Integer, class Value> Integer atomicExch(Integer *, Value);

@@ -4,7 +4,7 @@
 void tb_cudart_await_kernels(void); /* as in cudart.h */
 
 #define DEFINE(name, action)                                \
-  int name(void) { return action, 0; }                      \
+  int name(void) { return (action), 0; }                    \
   extern int name##_v2(void) __attribute__((alias(#name))); \
   extern int name##_ptsz(void) __attribute__((alias(#name)))
 #define WAITS(name) DEFINE(name, tb_cudart_await_kernels())

@@ -31,6 +31,17 @@ TEST(Gating, the_sample_is_small_and_has_every_word_of_the_cases) {
               0, "SM90");
 }
 
+/* A renamed suite would otherwise drop out of the GPU gate or the sanitizer's run in silence. The package's
+ * tests are registered elsewhere. */
+TEST(Gating, every_name_in_a_presets_filter_selects_a_test) {
+  EXPECT_EXIT(ctest("",
+                    "names >all; grep -oP '\"include\": {\"name\": \"\\K[^\"]*' '" TB_SOURCE_DIR
+                    "/CMakePresets.json' | "
+                    "sed 's/^^(//; s/)\\[.]$//' | tr '|' '\\n' | grep -v Package >parts && "
+                    "while read -r part; do grep -qE \"$part\" all || ! echo \"$part\" || exit; done <parts"),
+              0, "");
+}
+
 TEST(Gating, shards_cover_every_case_once) {
   EXPECT_EXIT(ctest("TILEBED_GATE=sim",
                     "for i in 1 2 3; do names -I $i,,3; done | grep -v '^Gate\\.' | sort >shards; "
