@@ -33,7 +33,7 @@ typedef struct {
 
 /* Copies `text`, reads its declarations, and allocates and initialises its variables. The module lasts until
  * it is unloaded or the device is closed. Faulty text gives TILEBED_COMPILE_ERROR and names the line. */
-tilebed_status tb_ptx_load(tb_device *device, const char *text, size_t bytes, tb_ptx_module **module);
+tilebed_status tb_ptx_load(tb_device *device, const char *text, size_t bytes, tb_ptx_module **result);
 void tb_ptx_unload(tb_ptx_module *module);
 
 /* Decodes the kernel and the functions that it calls, the first time that it is asked for. Gives
@@ -68,9 +68,9 @@ typedef struct {
   uint32_t interleave, swizzle, fill; /* CUtensorMapInterleave, -Swizzle and -FloatOOBfill */
 } tb_ptx_tensor;
 
-/* Writes the 128 bytes of `map`, which may then be copied. TILEBED_INVALID_ARGUMENT, naming the field, for
- * what the driver would refuse; TILEBED_UNSUPPORTED for what the simulator lacks. */
-tilebed_status tb_ptx_encode_tensor_map(const tb_ptx_tensor *tensor, void *map);
+/* Writes the 128 bytes of a map at `memory`, which may then be copied. TILEBED_INVALID_ARGUMENT, naming the
+ * field, for what the driver would refuse; TILEBED_UNSUPPORTED for what the simulator lacks. */
+tilebed_status tb_ptx_encode_tensor_map(const tb_ptx_tensor *tensor, void *memory);
 
 /* Whether kernels may touch `address`, and if so the buffer that holds it. `start` and `bytes` may be NULL.
  */

@@ -56,7 +56,7 @@ TB_INLINE void spread(tb_warp *warp, const tb_u32 *data, uint32_t lanes, const t
                       uint32_t count) {
   uint32_t words[4][TB_LANES];
   TB_ALL_LANES(lane)
-  for (uint32_t i = 0; i < count; i++) words[i][lane] = data[lane * count + i];
+    for (uint32_t i = 0; i < count; i++) words[i][lane] = data[lane * count + i];
   for (uint32_t i = 0; i < count; i++) tb_set_lanes(warp, registers[i], lanes, words[i], 4);
 }
 
@@ -76,13 +76,13 @@ TB_VECTORISED static void to_registers(tb_warp *warp, const tb_warp_access *acce
     uint32_t narrow[TB_LANES];
     if (bytes == 16) {
       TB_EACH_LANE(lane, lanes)
-      tb_set_bytes(warp, registers[i], lane, first + lane * access->bytes, bytes, false);
+        tb_set_bytes(warp, registers[i], lane, first + lane * access->bytes, bytes, false);
       continue;
     }
     /* This reads on into what follows each value, which for the last is the origins. */
     TB_ALL_LANES(lane) memcpy(&values[lane], (const char *)access + i * bytes + lane * access->bytes, 8);
     TB_ALL_LANES(lane)
-    narrow[lane] = (uint32_t)(values[lane] = tb_extend(values[lane], 8 * (int)bytes, tb_is_signed(type)));
+      narrow[lane] = (uint32_t)(values[lane] = tb_extend(values[lane], 8 * (int)bytes, tb_is_signed(type)));
     if (registers[i].bytes == 8)
       tb_set_lanes(warp, registers[i], lanes, values, 8);
     else
@@ -95,8 +95,9 @@ void tb_access_to_registers(tb_warp *warp, const tb_warp_access *access, uint32_
   const uint32_t bytes = tb_scalar_bytes(type);
   to_registers(warp, access, lanes, registers, count, type);
   TB_EACH_LANE(lane, lanes & access->undefined)
-  for (uint32_t i = 0; i < count; i++)
-    tb_mark_from_origins(warp, registers[i], lane, access->origins + lane * access->bytes + i * bytes, bytes);
+    for (uint32_t i = 0; i < count; i++)
+      tb_mark_from_origins(warp, registers[i], lane, access->origins + lane * access->bytes + i * bytes,
+                           bytes);
 }
 
 TB_INLINE void interleave(const tb_warp *warp, tb_u32 *restrict data, const tb_operand *registers,
@@ -104,7 +105,7 @@ TB_INLINE void interleave(const tb_warp *warp, tb_u32 *restrict data, const tb_o
   uint32_t words[4][TB_LANES];
   for (uint32_t i = 0; i < count; i++) memcpy(words[i], tb_words(warp, registers[i]), sizeof words[i]);
   TB_ALL_LANES(lane)
-  for (uint32_t i = 0; i < count; i++) data[lane * count + i] = words[i][lane];
+    for (uint32_t i = 0; i < count; i++) data[lane * count + i] = words[i][lane];
 }
 
 TB_VECTORISED static void from_registers(const tb_warp *warp, tb_warp_access *access, uint32_t lanes,
@@ -117,8 +118,8 @@ TB_VECTORISED static void from_registers(const tb_warp *warp, tb_warp_access *ac
     return;
   }
   TB_EACH_LANE(lane, lanes)
-  for (uint32_t i = 0; i < count; i++)
-    tb_get_bytes(warp, registers[i], lane, access->data + lane * access->bytes + i * bytes, bytes);
+    for (uint32_t i = 0; i < count; i++)
+      tb_get_bytes(warp, registers[i], lane, access->data + lane * access->bytes + i * bytes, bytes);
 }
 
 void tb_access_from_registers(const tb_warp *warp, tb_warp_access *access, uint32_t lanes,
@@ -249,8 +250,9 @@ TB_INLINE bool find_own_offsets(const tb_warp *warp, tb_state_space space, uint3
     const uint32_t offset = offsets[lane] = (uint32_t)access->addresses[lane] - start;
     outside |= tb_lane_bits[lane] & -(uint32_t)((offset > last) | ((offset & low_bits) != 0));
   }
-  if (space == TB_GENERIC) TB_ALL_LANES(lane)
-  outside |= access->addresses[lane] >> 32 != TB_SHARED_WINDOW >> 32 ? tb_lane_bits[lane] : 0;
+  if (space == TB_GENERIC)
+    TB_ALL_LANES(lane)
+      outside |= access->addresses[lane] >> 32 != TB_SHARED_WINDOW >> 32 ? tb_lane_bits[lane] : 0;
   return !(outside & lanes);
 }
 

@@ -100,7 +100,7 @@ static void atomic(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   }
   if (!op->results) return;
   TB_EACH_LANE(lane, warp->marks ? lanes : 0)
-  for (uint32_t i = 0; i < count; i++) warp->marks[op->operands[i].slot][lane] = 0;
+    for (uint32_t i = 0; i < count; i++) warp->marks[op->operands[i].slot][lane] = 0;
   tb_access_to_registers(warp, &old, lanes, op->operands, count, op->type);
   const uint32_t first = tb_first_lane(lanes);
   if (!changed && !tb_is_float(op->type))

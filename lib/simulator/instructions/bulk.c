@@ -15,7 +15,8 @@ enum { MULTICASTS = 1, REDUCES = 2, PAIRS = 4, FROM_SHARED = 8 };
 typedef struct {
   tb_tensor_map map;
   int64_t start[TB_MOST_RANK];
-  uint32_t row_bytes, rows, bytes, width;
+  uint32_t row_bytes, rows, bytes;
+  tb_swizzling swizzle;
   tb_scalar type;
   bool is_tensor;
 } box;
@@ -40,7 +41,7 @@ static box box_of(tb_warp *warp, const tb_instruction *op, uint32_t lane, const 
                  .row_bytes = MOST_ROW_BYTES,
                  .rows = (uint32_t)tb_divide_up(bytes, MOST_ROW_BYTES),
                  .bytes = bytes,
-                 .width = PIECE_BYTES,
+                 .swizzle.width = PIECE_BYTES,
                  .type = op->type};
   }
   box b = {.map = tb_read_tensor_map(warp, lane, address), .is_tensor = true};
@@ -48,7 +49,7 @@ static box box_of(tb_warp *warp, const tb_instruction *op, uint32_t lane, const 
     tb_fault(TB_RULE_BAD_OPERAND, warp, lane, "gives %u coordinates to a tensor map of rank %u",
              op->input_type, b.map.rank);
   b.type = tb_map_element(&b.map);
-  b.width = (uint32_t)PIECE_BYTES << b.map.swizzle;
+  b.swizzle = tb_map_swizzle(&b.map);
   b.row_bytes = b.map.box[0] * tb_scalar_bytes(b.type);
   uint64_t rows = 1;
   for (uint32_t i = 0; i < b.map.rank; i++) {
@@ -83,7 +84,7 @@ static span span_of(const box *b, uint32_t row, bool stores) {
 }
 
 /* A row that is narrower than its swizzle still takes that much room. */
-static uint32_t pitch_of(const box *b) { return TB_MAX(b->row_bytes, b->width); }
+static uint32_t pitch_of(const box *b) { return TB_MAX(b->row_bytes, b->swizzle.width); }
 static uint32_t room_of(const box *b) { return b->is_tensor ? b->rows * pitch_of(b) : b->bytes; }
 static uint32_t bytes_in_row(const box *b, uint32_t row) {
   return TB_MIN(b->row_bytes, b->bytes - row * b->row_bytes);
@@ -121,10 +122,10 @@ static void load_into(const tb_actor *actor, tb_shared_place place, const box *b
   for (uint32_t row = 0; row < b->rows; row++) {
     _Alignas(16) uint8_t data[MOST_ROW_BYTES], origins[MOST_ROW_BYTES];
     const bool undefined = read_row(actor, b, row, data, origins);
-    const uint32_t bytes = bytes_in_row(b, row), step = b->width == PIECE_BYTES ? bytes : PIECE_BYTES;
+    const uint32_t bytes = bytes_in_row(b, row), step = b->swizzle.width == PIECE_BYTES ? bytes : PIECE_BYTES;
     for (uint32_t at = 0; at < bytes; at += step)
-      tb_memory_write(actor, place.memory, tb_swizzle(place.offset + row * pitch_of(b) + at, b->width), step,
-                      data + at, undefined ? origins + at : NULL);
+      tb_memory_write(actor, place.memory, tb_swizzle(place.offset + row * pitch_of(b) + at, b->swizzle),
+                      step, data + at, undefined ? origins + at : NULL);
   }
 }
 
@@ -171,7 +172,8 @@ static void finish_if_early(tb_warp *warp) {
 }
 
 static void load(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
-  TB_EACH_LANE(lane, lanes)(op->flags & FROM_SHARED ? copy_between_blocks : load_from_global)(warp, op, lane);
+  TB_EACH_LANE(lane, lanes)
+    (op->flags & FROM_SHARED ? copy_between_blocks : load_from_global)(warp, op, lane);
   finish_if_early(warp);
 }
 
@@ -203,7 +205,7 @@ static void store(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
     for (uint32_t row = 0; row < b.rows; row++) {
       const span inside = span_of(&b, row, true);
       for (uint32_t at = 0; at < inside.end; at += PIECE_BYTES) {
-        const uint32_t offset = tb_swizzle(from.offset + row * pitch_of(&b) + at, b.width);
+        const uint32_t offset = tb_swizzle(from.offset + row * pitch_of(&b) + at, b.swizzle);
         uint8_t origins[PIECE_BYTES];
         const bool undefined = tb_memory_read(&actor, from.memory, offset, PIECE_BYTES, origins);
         write_piece(warp, op, lane, b.type, inside.address + at, from.memory->data + offset,
@@ -211,7 +213,7 @@ static void store(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
       }
     }
     const uint32_t room =
-        (uint32_t)tb_round_up(room_of(&b), b.width == PIECE_BYTES ? PIECE_BYTES : SHARED_ALIGNMENT);
+        (uint32_t)tb_round_up(room_of(&b), b.swizzle.width == PIECE_BYTES ? PIECE_BYTES : SHARED_ALIGNMENT);
     tb_add_pending(warp, &warp->bulk_stores, 1u << lane, stamp, room)->offsets[lane] = from.offset;
   }
 }

@@ -29,9 +29,10 @@ void tb_finish_groups(tb_warp *warp, tb_async_groups *groups, uint32_t lanes, in
   for (tb_pending *copy = all; copy < all + groups->pending.count; copy++) {
     uint32_t covered = 0;
     TB_ALL_LANES(lane)
-    covered |= (int32_t)(groups->groups[lane] - copy->groups[lane]) > (int32_t)left ? tb_lane_bits[lane] : 0;
+      covered |=
+          (int32_t)(groups->groups[lane] - copy->groups[lane]) > (int32_t)left ? tb_lane_bits[lane] : 0;
     TB_EACH_LANE(lane, covered &= lanes & copy->lanes)
-    finish(memory, copy->offsets[lane], copy->bytes, copy->stamp | lane << TB_LANE_SHIFT, warp->time);
+      finish(memory, copy->offsets[lane], copy->bytes, copy->stamp | lane << TB_LANE_SHIFT, warp->time);
     if ((copy->lanes &= ~covered)) all[kept++] = *copy;
   }
   groups->pending.count = kept;
@@ -95,7 +96,7 @@ static void copy_async(tb_warp *warp, const tb_instruction *op, uint32_t lanes) 
   tb_store_lanes((tb_actor){.warp = warp, .stamp = stamp}, TB_SHARED, lanes, &access);
   tb_pending *copy = tb_add_pending(warp, &warp->copies, lanes, stamp, bytes);
   TB_ALL_LANES(lane)
-  copy->offsets[lane] = (uint32_t)access.addresses[lane] % (1u << TB_RANK_SHIFT) - TB_SHARED_START;
+    copy->offsets[lane] = (uint32_t)access.addresses[lane] % (1u << TB_RANK_SHIFT) - TB_SHARED_START;
 }
 
 static void decode_copy_async(tb_decoder *decoder, tb_instruction *op) {

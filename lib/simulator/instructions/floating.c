@@ -59,7 +59,7 @@ static double evaluate(const tb_instruction *op, double x, double y, double z) {
 
 static uint64_t compute_element(const tb_instruction *op, tb_scalar type, const uint64_t *inputs, int shift) {
   double values[3] = {0};
-  for (uint32_t i = 0; i + 1 < op->count; i++) {
+  for (uint32_t i = 0; i < 3; i++) {
     values[i] = tb_decode_float(inputs[i] >> shift, type);
     if (op->flags & FLUSHES) values[i] = tb_flush(values[i], type);
   }
@@ -119,7 +119,7 @@ TB_INLINE float fused_and_flushed(float a, float b, float c) {
 TB_INLINE int32_t rank_of(float x) {
   return (int32_t)(tb_float_bits(x) ^ (uint32_t)((int32_t)tb_float_bits(x) >> 31) >> 1);
 }
-TB_INLINE float first_if(bool wins, float x, float y) { return (wins & (x == x)) | (y != y) ? x : y; }
+TB_INLINE float first_if(bool wins, float x, float y) { return ((wins & (x == x)) | (y != y)) ? x : y; }
 
 #define F32_LANEWISE(name, expression) \
   TB_LANEWISE_OF(name, tb_u32, tb_f32, tb_f32, tb_f32, tb_canonical_bits(expression))

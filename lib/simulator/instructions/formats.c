@@ -57,7 +57,7 @@ uint64_t tb_encode_float(double value, tb_scalar type, tb_rounding rounding, boo
       nearest ? rest > half || (rest == half && (rounding == TB_NEAREST_AWAY || kept % 2)) : outwards && rest;
   uint64_t magnitude = ((uint64_t)(exponent - least_exponent(f)) << f.fraction_bits) + kept + rises;
   if (magnitude > f.largest) magnitude = f.largest + (!stays_finite && (nearest || outwards || isinf(value)));
-  return ((uint64_t)negative << width | magnitude) << f.unused_bits;
+  return (bits >> 63 << width | magnitude) << f.unused_bits;
 }
 
 double tb_flush(double value, tb_scalar type) {

@@ -26,20 +26,22 @@ void tb_gather_fragment(const tb_warp *warp, const tb_operand *registers, bool i
       for (uint32_t row = 0; row < 8; row++) to[row] = from[4 * row + word];
     }
     uint8_t *origins = (is_b ? operands->column_origins : operands->row_origins) + first_row + at.row;
-    if (warp->marks) TB_ALL_LANES(lane) {
+    if (warp->marks)
+      TB_ALL_LANES(lane) {
         const uint8_t origin = tb_mark_origin(warp->marks[registers[tile].slot][lane]);
         origins[lane / 4] = TB_MAX(origins[lane / 4], origin);
       }
   }
 }
 
-TB_VECTORISED static void from_registers(const tb_warp *warp, const tb_operand *registers, bool half,
-                                         uint32_t m, uint32_t n, uint32_t *sums) {
+TB_VECTORISED static void sums_from_registers(const tb_warp *warp, const tb_operand *registers, bool half,
+                                              uint32_t m, uint32_t n, uint32_t *sums) {
   for (uint32_t column = 0; column < n; column += 8)
     for (uint32_t row = 0; row < m; row += 8, registers += half ? 1 : 2) {
       uint32_t tile[2 * TB_LANES];
       const tb_u32 *even = tb_words(warp, registers[0]), *odd = tb_words(warp, registers[!half]);
-      if (half) TB_ALL_LANES(lane) {
+      if (half)
+        TB_ALL_LANES(lane) {
           tile[2 * lane] = tb_float_bits(tb_half_to_float(even[lane]));
           tile[2 * lane + 1] = tb_float_bits(tb_half_to_float(even[lane] >> 16));
         }
@@ -50,17 +52,18 @@ TB_VECTORISED static void from_registers(const tb_warp *warp, const tb_operand *
     }
 }
 
-TB_VECTORISED static void to_registers(tb_warp *warp, const tb_operand *registers, bool half, uint32_t m,
-                                       uint32_t n, const uint32_t *sums) {
+TB_VECTORISED static void sums_to_registers(tb_warp *warp, const tb_operand *registers, bool half, uint32_t m,
+                                            uint32_t n, const uint32_t *sums) {
   for (uint32_t column = 0; column < n; column += 8)
     for (uint32_t row = 0; row < m; row += 8, registers += half ? 1 : 2) {
       uint32_t tile[2 * TB_LANES], even[TB_LANES], odd[TB_LANES];
       for (size_t i = 0; i < 8; i++) memcpy(tile + 8 * i, sums + (row + i) * n + column, 8 * sizeof *tile);
       for (size_t lane = 0; lane < TB_LANES; lane++)
         even[lane] = tile[2 * lane], odd[lane] = tile[2 * lane + 1];
-      if (half) TB_ALL_LANES(lane)
-      even[lane] = tb_half_from_double(tb_float_from_bits(even[lane])) |
-                   tb_half_from_double(tb_float_from_bits(odd[lane])) << 16;
+      if (half)
+        TB_ALL_LANES(lane)
+          even[lane] = tb_half_from_double(tb_float_from_bits(even[lane])) |
+                       tb_half_from_double(tb_float_from_bits(odd[lane])) << 16;
       tb_set_lanes(warp, registers[0], UINT32_MAX, even, 4);
       if (!half) tb_set_lanes(warp, registers[1], UINT32_MAX, odd, 4);
     }
@@ -68,12 +71,12 @@ TB_VECTORISED static void to_registers(tb_warp *warp, const tb_operand *register
 
 void tb_sums_from_registers(const tb_warp *warp, const tb_operand *registers, tb_scalar type, uint32_t m,
                             uint32_t n, uint32_t *sums) {
-  from_registers(warp, registers, type == TB_F16, m, n, sums);
+  sums_from_registers(warp, registers, type == TB_F16, m, n, sums);
 }
 
 void tb_sums_to_registers(tb_warp *warp, const tb_operand *registers, tb_scalar type, uint32_t m, uint32_t n,
                           const uint32_t *sums) {
-  to_registers(warp, registers, type == TB_F16, m, n, sums);
+  sums_to_registers(warp, registers, type == TB_F16, m, n, sums);
 }
 
 static bool any_origin(const uint8_t *origins, uint32_t count) {
@@ -110,8 +113,8 @@ TB_VECTORISED static void mark_sums(tb_warp *warp, const tb_mma_shape *shape, co
         tb_mark *marks = warp->marks[d[half_d ? tile : 2 * tile + i].slot];
         if (half_d)
           TB_ALL_LANES(lane)
-          marks[lane] = tb_make_mark(TB_MAX(origins[0][lane], origins[1][lane]),
-                                     (origins[0][lane] ? 3u : 0) | (origins[1][lane] ? 12u : 0));
+            marks[lane] = tb_make_mark(TB_MAX(origins[0][lane], origins[1][lane]),
+                                       (origins[0][lane] ? 3u : 0) | (origins[1][lane] ? 12u : 0));
         else
           TB_ALL_LANES(lane) marks[lane] = origins[i][lane] ? (tb_mark)(origins[i][lane] << 8 | whole) : 0;
       }
@@ -140,18 +143,21 @@ void tb_multiply_saturating(const tb_mma_shape *shape, tb_mma_operands *operands
 /* A matrix is made of 16-byte cells. K-major, cell 2r + h holds half h of row r. Otherwise a cell holds one k
  * of a group of neighbouring rows, and a group's cells follow each other. */
 TB_INLINE uint32_t cell_address(tb_matrix_layout l, uint32_t cell) {
-  const bool swizzled = l.width != CELL_BYTES;
+  const bool swizzled = l.swizzle.width != CELL_BYTES;
   const uint32_t depth_shift = l.k_major ? 4 : 5 - (uint32_t)__builtin_ctz(l.element_bytes);
   const uint32_t group = cell >> depth_shift, within = cell - (group << depth_shift);
+  const uint32_t lines_shift = 3u - l.swizzle.wide_atoms; /* the swizzle repeats after 8 lines, or 4 */
   uint32_t offset;
   if (l.k_major)
-    offset = group * l.stride + within / 2 * l.width + within % 2 * (swizzled ? CELL_BYTES : l.leading);
+    offset =
+        group * l.stride + within / 2 * l.swizzle.width + within % 2 * (swizzled ? CELL_BYTES : l.leading);
   else if (swizzled)
-    offset = (group * CELL_BYTES >> __builtin_ctz(l.width)) * l.leading +
-             (group * CELL_BYTES & (l.width - 1)) + within / 8 * l.stride + within % 8 * l.width;
+    offset = (group * CELL_BYTES >> __builtin_ctz(l.swizzle.width)) * l.leading +
+             (group * CELL_BYTES & (l.swizzle.width - 1)) + (within >> lines_shift) * l.stride +
+             (within & ((1u << lines_shift) - 1)) * l.swizzle.width;
   else
     offset = group * l.stride + within / 8 * l.leading + within % 8 * CELL_BYTES;
-  return tb_swizzle(l.start + offset, l.width);
+  return tb_swizzle(l.start + offset, l.swizzle);
 }
 
 /* 32 cells hold 16 rows, whatever the layout. */
@@ -163,6 +169,9 @@ TB_INLINE void unpack_cells(tb_matrix_layout l, const uint8_t *cells, uint32_t r
       if (l.k_major) {
         for (size_t row = 0; row < 8; row++)
           to[row] = ((const tb_u32 *)cells)[(first + row) * TB_MOST_WORDS + word];
+      } else if (l.element_bytes == 4) {
+        for (size_t half = 0; half < 2; half++)
+          memcpy(to + 4 * half, cells + (2 * first + 8 * half + word) * CELL_BYTES, CELL_BYTES);
       } else if (l.element_bytes == 2) {
         uint16_t pair[2][8];
         memcpy(pair, cells + (2 * first + 2 * word) * CELL_BYTES, sizeof pair);
@@ -181,7 +190,8 @@ static void read_doubtful_cell(const tb_actor *actor, tb_memory *memory, tb_matr
   uint8_t found[CELL_BYTES];
   if (!tb_memory_read(actor, memory, offset, CELL_BYTES, found)) return;
   for (uint32_t i = 0; i < CELL_BYTES; i++) {
-    const uint32_t row = l.k_major ? cell / 2 : l.element_bytes == 2 ? cell / 16 * 8 + i / 2 : i;
+    const uint32_t row =
+        l.k_major ? cell / 2 : (cell * l.element_bytes / 32 * CELL_BYTES + i) / l.element_bytes;
     origins[row] = TB_MAX(origins[row], found[i]);
   }
 }
@@ -197,7 +207,7 @@ TB_VECTORISED static void gather_shared(const tb_actor *actor, tb_block *block, 
     uint32_t offsets[TB_LANES], outside = 0;
     TB_ALL_LANES(cell) offsets[cell] = cell_address(layout, 2 * (first + done) + cell) - TB_SHARED_START;
     TB_ALL_LANES(cell)
-    outside |= offsets[cell] >= (block->shared.bytes & -(uint32_t)CELL_BYTES) ? tb_lane_bits[cell] : 0;
+      outside |= offsets[cell] >= (block->shared.bytes & -(uint32_t)CELL_BYTES) ? tb_lane_bits[cell] : 0;
     if (outside & cells)
       tb_shared_find(actor->warp, actor->lane, TB_SHARED,
                      offsets[tb_first_lane(outside & cells)] + TB_SHARED_START, CELL_BYTES, 1);

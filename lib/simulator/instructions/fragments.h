@@ -43,7 +43,7 @@ void tb_multiply_saturating(const tb_mma_shape *shape, tb_mma_operands *operands
 /* A matrix in shared memory with 32 bytes along k, as a descriptor gives it. */
 typedef struct {
   uint32_t start, leading, stride;
-  uint32_t width; /* of the swizzle; 16 for none */
+  tb_swizzling swizzle;
   uint32_t element_bytes;
   bool k_major;
 } tb_matrix_layout;

@@ -18,12 +18,29 @@ static uint32_t giving_lanes(uint32_t matrices) { return UINT32_MAX >> (TB_LANES
 /* Fills in the origins of all rows, or of none. */
 static void complete_origins(tb_warp_access *access, uint32_t lanes) {
   TB_EACH_LANE(lane, access->undefined ? lanes & ~access->undefined : 0)
-  memset(access->origins + lane * access->bytes, 0, access->bytes);
+    memset(access->origins + lane * access->bytes, 0, access->bytes);
 }
 
-TB_VECTORISED static void transpose_all(tb_warp_access *access, uint32_t matrices) {
-  for (uint32_t j = 0; j < matrices; j++) transpose(access->data + j * MATRIX_BYTES);
-  for (uint32_t j = 0; j < matrices && access->undefined; j++) transpose(access->origins + j * MATRIX_BYTES);
+/* Blackwell transposes bytes too: it loads 16 x 16 of them into two registers, and stores 16 x 8 from one. */
+static void transpose_bytes(uint8_t *matrices, uint32_t registers, bool stores) {
+  uint8_t from[4 * MATRIX_BYTES];
+  memcpy(from, matrices, registers * MATRIX_BYTES);
+  for (uint32_t at = 0; at < registers * MATRIX_BYTES; at++) {
+    const uint32_t j = at / MATRIX_BYTES, g = at / 16 % 8, q = at / 4 % 4, byte = at % 4;
+    if (stores)
+      matrices[j * MATRIX_BYTES + (2 * q + byte % 2) * ROW_BYTES + g + byte / 2 * 8] = from[at];
+    else
+      matrices[at] = from[j / 2 * 2 * MATRIX_BYTES + (4 * q + byte) * ROW_BYTES + g + j % 2 * 8];
+  }
+}
+
+TB_VECTORISED static void transpose_all(const tb_instruction *op, tb_warp_access *access,
+                                        uint32_t registers) {
+  for (int part = 0; part <= (access->undefined != 0); part++) {
+    uint8_t *matrices = part ? access->origins : access->data;
+    if (op->type == TB_B8) transpose_bytes(matrices, registers, !op->results);
+    for (uint32_t j = 0; j < registers && op->type == TB_B16; j++) transpose(matrices + j * MATRIX_BYTES);
+  }
 }
 
 /* A warp executes these as one, and other kernels count on that to order them with its other accesses. PTX
@@ -33,11 +50,11 @@ static tb_actor actor_of(tb_warp *warp) {
 }
 
 static void to_registers(tb_warp *warp, const tb_instruction *op, tb_warp_access *access) {
-  if (op->flags) transpose_all(access, op->results);
+  if (op->flags) transpose_all(op, access, op->results);
   for (uint32_t j = 0; j < op->results; j++) {
     memcpy(tb_register(warp, op->operands[j]), access->data + j * MATRIX_BYTES, MATRIX_BYTES);
     TB_EACH_LANE(lane, access->undefined ? UINT32_MAX : 0)
-    tb_mark_from_origins(warp, op->operands[j], lane, access->origins + j * MATRIX_BYTES + 4 * lane, 4);
+      tb_mark_from_origins(warp, op->operands[j], lane, access->origins + j * MATRIX_BYTES + 4 * lane, 4);
   }
 }
 
@@ -46,8 +63,8 @@ static void from_registers(const tb_warp *warp, const tb_operand *registers, uin
   for (uint32_t j = 0; j < matrices; j++) {
     memcpy(access->data + j * MATRIX_BYTES, tb_register(warp, registers[j]), MATRIX_BYTES);
     TB_EACH_LANE(lane, warp->marks ? UINT32_MAX : 0)
-    if (tb_mark_to_origins(warp, registers[j], lane, access->origins + j * MATRIX_BYTES + 4 * lane, 4))
-      access->undefined = UINT32_MAX;
+      if (tb_mark_to_origins(warp, registers[j], lane, access->origins + j * MATRIX_BYTES + 4 * lane, 4))
+        access->undefined = UINT32_MAX;
   }
 }
 
@@ -66,7 +83,7 @@ static void store_matrices(tb_warp *warp, const tb_instruction *op, uint32_t lan
   lanes = giving_lanes(matrices);
   tb_access_start(&access, warp, op->operands[0], ROW_BYTES);
   from_registers(warp, op->operands + 1, matrices, &access);
-  if (op->flags) transpose_all(&access, matrices);
+  if (op->flags) transpose_all(op, &access, matrices);
   tb_store_lanes(actor_of(warp), op->space, lanes, &access);
 }
 
@@ -83,15 +100,23 @@ enum { LOAD, STORE, MOVE };
 
 static void decode(tb_decoder *decoder, tb_instruction *op) {
   static tb_handler *const handlers[] = {load_matrices, store_matrices, move_matrix};
-  if (!tb_take(decoder, "sync") || !tb_take(decoder, "m8n8") || !tb_take(decoder, "b16"))
-    tb_refuse(decoder, "it has only the form .m8n8.b16");
-  tb_take(decoder, "aligned");
+  op->type = (uint8_t)tb_take_type(decoder);
   op->flags = tb_take(decoder, "trans");
+  const bool of_bytes = op->type == TB_B8 && op->flags && op->variant != MOVE;
+  if (!tb_take(decoder, "sync") || (op->type != TB_B16 && !of_bytes) ||
+      !tb_take(decoder, !of_bytes             ? "m8n8"
+                        : op->variant == LOAD ? "m16n16"
+                                              : "m16n8"))
+    tb_refuse(decoder, "it has only 8 x 8 matrices of 16 bits, and transposed ones of bytes");
+  if (of_bytes) tb_require_arch(decoder, 100);
+  tb_take(decoder, "aligned");
   const int doublings = tb_take_choice(decoder, "x1 x2 x4");
   uint32_t registers = op->variant == STORE ? 0 : tb_take_results(decoder, TB_B32);
   if (op->variant != MOVE) op->space = (uint8_t)tb_take_address(decoder, tb_take_space(decoder));
   if (op->variant != LOAD) registers = tb_take_data(decoder, TB_B32);
-  if (registers != 1u << (doublings < 0 ? 0 : doublings) || (op->variant == MOVE && op->count != 2))
+  if (registers > 4 ||
+      registers != 1u << ((doublings < 0 ? 0 : doublings) + (of_bytes && op->variant == LOAD)) ||
+      (op->variant == MOVE && op->count != 2))
     tb_refuse(decoder, "its vector has the wrong length");
   op->control = TB_WHOLE_WARP;
   op->flow = op->variant == MOVE ? TB_TRACKS : TB_ACTS;

@@ -11,7 +11,7 @@ static tb_shared_place place_of(tb_warp *warp, const tb_instruction *op, uint32_
 
 static void init(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   TB_EACH_LANE(lane, lanes)
-  tb_mbarrier_init(warp, lane, place_of(warp, op, lane), tb_word(warp, op->operands[1], lane));
+    tb_mbarrier_init(warp, lane, place_of(warp, op, lane), tb_word(warp, op->operands[1], lane));
 }
 
 static void invalidate(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {

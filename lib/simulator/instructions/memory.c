@@ -14,7 +14,7 @@ static void load(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   if (!(op->flags & TB_IS_STRONG)) return;
   const uint32_t first = tb_first_lane(lanes);
   TB_EACH_LANE(lane, lanes)
-  tb_flags_read(warp, lane, tb_flag_at(warp, lane, op->space, access.addresses[lane]));
+    tb_flags_read(warp, lane, tb_flag_at(warp, lane, op->space, access.addresses[lane]));
   tb_note_poll(warp, lanes, access.addresses[first], tb_value(warp, op->operands[0], first));
 }
 
@@ -53,7 +53,7 @@ static void store(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   if (op->flags & TB_RELEASES) tb_flags_fence(warp, lanes, op->flags & TB_BEYOND_BLOCK);
   const struct tb_release *released = NULL;
   TB_EACH_LANE(lane, lanes)
-  tb_flags_write(warp, lanes, tb_flag_at(warp, lane, op->space, access.addresses[lane]), false, &released);
+    tb_flags_write(warp, lanes, tb_flag_at(warp, lane, op->space, access.addresses[lane]), false, &released);
 }
 
 /* Leaves the bytes of each lane's access in the variant, and returns the count of its registers. */
@@ -98,7 +98,7 @@ static void decode_store(tb_decoder *decoder, tb_instruction *op) {
  * arithmetic. */
 static void prefetch(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   TB_EACH_LANE(lane, warp->machine->job.strict ? lanes : 0)
-  tb_regions_require(warp, lane, tb_address(warp, op->operands[0], lane), 1, false);
+    tb_regions_require(warp, lane, tb_address(warp, op->operands[0], lane), 1, false);
 }
 
 static void decode_prefetch(tb_decoder *decoder, tb_instruction *op) {

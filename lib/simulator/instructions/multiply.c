@@ -160,7 +160,8 @@ TB_INLINE void add_cut_products(row a, const columns *b, floats *sums, precision
       (*sums)[column] = cut_total(total[column] * unit[column], p);
   else
     *sums =
-        __builtin_convertvector((doubles)((longs)total & -(INT64_C(1) << (52 - p.sum_bits))), floats) * unit;
+        __builtin_convertvector((doubles)((longs)total >> (52 - p.sum_bits) << (52 - p.sum_bits)), floats) *
+        unit;
 }
 
 /* Exact for whole numbers whose sums stay below 2^24. */

@@ -72,13 +72,17 @@ static tb_matrix_layout layout_of(const product *p, tb_operand operand, bool tra
   const uint64_t descriptor = tb_value(p->actor.warp, operand, p->actor.lane);
   if ((descriptor >> 46 & 7) != 1)
     reject(&p->actor, "matrix descriptor", descriptor, "whose bits 46 to 48 must hold 1");
-  if (descriptor >> 49 & 15 || descriptor >> 61 & 1 || (transposed && p->shape.a_type == TB_TF32))
+  const bool wide_atoms = descriptor >> 61 & 1;
+  if (wide_atoms != (transposed && p->shape.a_type == TB_TF32) || (wide_atoms && descriptor >> 62))
     reject(&p->actor, "matrix descriptor", descriptor,
-           "but the simulator lacks base offsets, absolute strides and 32-byte swizzle atoms");
+           "but the swizzle of 32-byte atoms is for MN-major tf32, which takes no other");
+  if (descriptor >> 49 & 15)
+    reject(&p->actor, "matrix descriptor", descriptor,
+           "but the simulator lacks base offsets and absolute strides");
   return (tb_matrix_layout){.start = (uint32_t)(descriptor & 0x3fff) * 16,
                             .leading = (uint32_t)(descriptor >> 16 & 0x3fff) * 16,
                             .stride = (uint32_t)(descriptor >> 32 & 0x3fff) * 16,
-                            .width = widths[descriptor >> 62],
+                            .swizzle = {wide_atoms ? 128 : widths[descriptor >> 62], wide_atoms},
                             .element_bytes = tb_scalar_bytes(p->shape.a_type),
                             .k_major = !transposed};
 }

@@ -14,6 +14,13 @@ tb_scalar tb_map_element(const tb_tensor_map *map) {
   return types[map->type];
 }
 
+enum { WIDEST_SWIZZLE = 3, SWIZZLE_OF_WIDE_ATOMS = 4 };
+
+tb_swizzling tb_map_swizzle(const tb_tensor_map *map) {
+  return (tb_swizzling){(uint32_t)PIECE_BYTES << TB_MIN(map->swizzle, WIDEST_SWIZZLE),
+                        map->swizzle == SWIZZLE_OF_WIDE_ATOMS};
+}
+
 static tilebed_status check_field(const char *name, uint64_t value, uint64_t least, uint64_t most,
                                   uint64_t unit) {
   if (value >= least && value <= most && value % unit == 0) return TILEBED_OK;
@@ -24,9 +31,9 @@ static tilebed_status check_field(const char *name, uint64_t value, uint64_t lea
 }
 
 static tilebed_status check_map(const tb_tensor_map *map) {
-  if (map->type >= TB_MAP_TYPES || map->interleave || map->swizzle > 3)
+  if (map->type >= TB_MAP_TYPES || map->interleave || map->swizzle > SWIZZLE_OF_WIDE_ATOMS)
     return TB_FAIL(TILEBED_UNSUPPORTED, "the simulator lacks tensor maps with interleaving, 4- or 6-bit "
-                                        "types, or swizzle atoms above 16 bytes");
+                                        "types, or flipped or 64-byte swizzle atoms");
   TB_TRY(check_field("base", map->base, 1, INT64_MAX, PIECE_BYTES));
   TB_TRY(check_field("rank", map->rank, 1, TB_MOST_RANK, 1));
   TB_TRY(check_field("fill", map->fill, 0, tb_is_float(tb_map_element(map)), 1));
@@ -42,7 +49,7 @@ static tilebed_status check_map(const tb_tensor_map *map) {
     return TB_FAIL(TILEBED_UNSUPPORTED,
                    "the simulator lacks an element stride in a tensor map's first dimension");
   return check_field("inner box in bytes", map->box[0] * tb_scalar_bytes(tb_map_element(map)), PIECE_BYTES,
-                     map->swizzle ? (uint64_t)PIECE_BYTES << map->swizzle : 8 * MOST_BOX, PIECE_BYTES);
+                     map->swizzle ? tb_map_swizzle(map).width : 8 * MOST_BOX, PIECE_BYTES);
 }
 
 static uint8_t narrow(uint32_t value) { return (uint8_t)TB_MIN(value, UINT8_MAX); }

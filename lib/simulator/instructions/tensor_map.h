@@ -29,6 +29,7 @@ typedef struct {
 } tb_tensor_map;
 
 tb_scalar tb_map_element(const tb_tensor_map *map);
+tb_swizzling tb_map_swizzle(const tb_tensor_map *map);
 /* Reads the map at a generic address, and reports the lane unless it is a valid one. */
 tb_tensor_map tb_read_tensor_map(tb_warp *warp, uint32_t lane, uint64_t address);
 

@@ -128,6 +128,8 @@ static const tb_pending *start_transfer(tb_warp *warp, const tb_instruction *op,
     tb_fault(TB_RULE_TENSOR_MEMORY, warp, 0,
              "touches lanes %u to %u of tensor memory, but its warp may touch only %u to %u", first,
              first + rows - 1, own, own + TB_LANES - 1);
+  /* A warp's loads and stores keep their order, which CUTLASS's stream-K relies on. */
+  tb_finish_groups(warp, op->flags & STORES ? &warp->tensor_loads : &warp->tensor_stores, UINT32_MAX, -1);
   tb_pending *pending =
       tb_add_pending(warp, op->flags & STORES ? &warp->tensor_stores : &warp->tensor_loads,
                      UINT32_MAX >> (TB_LANES - p->runs),
@@ -158,7 +160,8 @@ static void load(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
                        (uint8_t *)(p.origins + run * p.words)))
       p.undefined |= 1u << run;
   }
-  for (uint32_t i = 0; i < op->results; i++) TB_ALL_LANES(lane) {
+  for (uint32_t i = 0; i < op->results; i++)
+    TB_ALL_LANES(lane) {
       const uint32_t word = word_of(op, &p, lane, i);
       tb_words(warp, op->operands[i])[lane] = join_words(op, p.data + word);
       if (!p.undefined || !(p.undefined >> word / p.words & 1)) continue;
@@ -171,7 +174,8 @@ static void store(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   (void)lanes;
   patch p;
   const tb_pending *pending = start_transfer(warp, op, &p);
-  for (uint32_t i = 0; i < register_count(op); i++) TB_ALL_LANES(lane) {
+  for (uint32_t i = 0; i < register_count(op); i++)
+    TB_ALL_LANES(lane) {
       const uint32_t word = word_of(op, &p, lane, i);
       uint32_t value = tb_words(warp, op->operands[1 + i])[lane], origins = 0;
       if (warp->marks)

@@ -97,8 +97,7 @@ static void match(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   uint64_t values[TB_LANES];
   uint32_t members[TB_LANES];
   TB_ALL_LANES(lane)
-  values[lane] = tb_value(warp, op->operands[2], lane),
-  members[lane] = members_of(warp, op, lanes, lane);
+    values[lane] = tb_value(warp, op->operands[2], lane), members[lane] = members_of(warp, op, lanes, lane);
   TB_EACH_LANE(lane, lanes) {
     uint32_t equal = 0;
     TB_ALL_LANES(other) equal |= (uint32_t)(values[other] == values[lane]) << other & members[lane];
@@ -121,9 +120,9 @@ static void reduce(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   TB_EACH_LANE(lane, lanes) {
     results[lane] = values[lane];
     TB_ALL_LANES(other)
-    if (other != lane && members_of(warp, op, lanes, lane) >> other & 1)
-      tb_apply_atomic(op->variant, op->type, false, 4, (uint8_t *)&results[lane],
-                      (const uint8_t *)&values[other], NULL);
+      if (other != lane && members_of(warp, op, lanes, lane) >> other & 1)
+        tb_apply_atomic(op->variant, op->type, false, 4, (uint8_t *)&results[lane],
+                        (const uint8_t *)&values[other], NULL);
   }
   tb_set_lanes(warp, op->operands[0], lanes, results, 4);
 }

@@ -34,7 +34,7 @@ static tb_matrix_layout layout_of(const tb_warp *warp, tb_operand operand, bool 
   return (tb_matrix_layout){.start = (uint32_t)(descriptor & 0x3fff) * 16,
                             .leading = (uint32_t)(descriptor >> 16 & 0x3fff) * 16,
                             .stride = (uint32_t)(descriptor >> 32 & 0x3fff) * 16,
-                            .width = widths[descriptor >> 62],
+                            .swizzle.width = widths[descriptor >> 62],
                             .element_bytes = tb_scalar_bytes(warp->op->shape.a_type),
                             .k_major = !transposed};
 }

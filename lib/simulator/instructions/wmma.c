@@ -32,9 +32,9 @@ static uint32_t registers_of(const matrix *x) {
 static void transfer(tb_warp *warp, const tb_instruction *op, matrix *x, bool stores) {
   const tb_operand address = op->operands[op->results], stride = op->operands[op->count - 1];
   TB_ALL_LANES(lane)
-  if (tb_value(warp, address, lane) != tb_value(warp, address, 0) ||
-      tb_word(warp, stride, lane) != tb_word(warp, stride, 0))
-    tb_fault(TB_RULE_DIVERGENCE, warp, lane, "gives wmma another address or stride than lane 0 does");
+    if (tb_value(warp, address, lane) != tb_value(warp, address, 0) ||
+        tb_word(warp, stride, lane) != tb_word(warp, stride, 0))
+      tb_fault(TB_RULE_DIVERGENCE, warp, lane, "gives wmma another address or stride than lane 0 does");
   const uint32_t line_bytes = (x->by_rows ? x->columns : x->rows) * x->element_bytes,
                  total = x->rows * x->columns * x->element_bytes;
   const int64_t stride_bytes = (int64_t)(int32_t)tb_word(warp, stride, 0) * x->element_bytes;
@@ -62,7 +62,7 @@ static void transfer(tb_warp *warp, const tb_instruction *op, matrix *x, bool st
     memcpy(x->data + done, access.data, bytes);
     memset(x->origins + done, 0, bytes);
     TB_EACH_LANE(lane, access.undefined)
-    memcpy(x->origins + done + lane * access.bytes, access.origins + lane * access.bytes, access.bytes);
+      memcpy(x->origins + done + lane * access.bytes, access.origins + lane * access.bytes, access.bytes);
     x->undefined |= access.undefined != 0;
   }
 }
@@ -78,8 +78,8 @@ static void find_elements(const matrix *x, const tb_instruction *op, uint32_t in
   const uint32_t row_step = x->element_bytes * (x->by_rows ? x->columns : 1);
   *step = x->element_bytes * (x->by_rows ? 1 : x->rows);
   TB_ALL_LANES(lane)
-  places[lane] = (tile.row + lane / 4) * row_step +
-                 ((tile.word + lane % 4) * per_lane + (in_pairs ? index % 2 : 0)) * *step;
+    places[lane] = (tile.row + lane / 4) * row_step +
+                   ((tile.word + lane % 4) * per_lane + (in_pairs ? index % 2 : 0)) * *step;
 }
 
 TB_INLINE void pick(uint8_t *to, const uint8_t *from, uint32_t step, uint32_t element_bytes) {

@@ -87,6 +87,9 @@ static void start_warp(tb_machine *machine, tb_cluster *cluster, tb_block *block
   warp->clock = tb_clock_create(machine, &cluster->arena);
   warp->registers = tb_arena_take(&cluster->arena, (size_t)job->code->slots * TB_SLOT_BYTES);
   warp->local = tb_arena_take(&cluster->arena, (size_t)job->code->local_bytes * TB_LANES);
+  /* What a thread reads before it has written it is NaN, and not a zero that would hide the fault. */
+  memset(warp->registers, 0xff, (size_t)job->code->slots * TB_SLOT_BYTES);
+  memset(warp->local, 0xff, (size_t)job->code->local_bytes * TB_LANES);
   fill_presets(warp);
 }
 

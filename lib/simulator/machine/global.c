@@ -105,7 +105,7 @@ static void check_overlap(const tb_actor *actor, uint64_t address, uint32_t byte
 
 /* ---- Conflicts ---- */
 
-static bool races(const tb_actor *actor, tb_deed other, uint32_t bytes, bool is_read) {
+TB_INLINE bool races(const tb_actor *actor, tb_deed other, uint32_t bytes, bool is_read) {
   if (!(other.stamp & bytes)) return false;
   if (tb_stamp_kind(other.stamp) == TB_STRONG && tb_stamp_kind(actor->stamp) == TB_STRONG) return false;
   if (other.cluster == actor->warp->cluster->index) return !tb_follows(actor, other.stamp, is_read);
@@ -237,66 +237,77 @@ static void note_undefined(const tb_actor *actor, word_shadow *word, uint64_t ad
   machine->undefined_stores++;
 }
 
+/* Checks a write within one word against what the word has seen, and returns its stamp. */
+static tb_stamp check_write(const tb_actor *actor, const tb_buffer *region, word_shadow *word,
+                            uint64_t address, uint32_t set, bool changes) {
+  tb_machine *machine = actor->warp->machine;
+  const tb_deed read = {word->read, word->read_cluster}, write = {word->write, word->write_cluster};
+  const bool reader = races(actor, read, set, true), writer = races(actor, write, set, false);
+  if (writer && changes) {
+    if (word->unread & set) report_store(machine, word->origin, write);
+    const uint8_t origin =
+        conflict(actor, region, address, "writes", "which is given another value by", write);
+    machine->is_final = true;
+    tb_stop(machine, TB_RULE_GLOBAL_RACE, "%s", machine->origins[origin].text);
+  }
+  if (reader && changes) {
+    if (machine->job.strict)
+      conflict(actor, region, address, "overwrites", "which may still be read by", read);
+    tb_add_suspect(machine, place_of(address, read.cluster), read.stamp,
+                   tb_own_deed(actor->warp, actor->stamp));
+  }
+
+  if (tb_stamp_kind(actor->stamp) != TB_STRONG) {
+    if (word->written & KEEPS_WRITE || (!reader && set == TB_WHOLE_WORD)) word->read = 0;
+    word->written &= (uint8_t)~KEEPS_WRITE;
+  } else if (write.stamp && tb_stamp_kind(write.stamp) == TB_PLAIN) {
+    word->read = write.stamp;
+    word->read_cluster = write.cluster;
+    word->written |= KEEPS_WRITE;
+  }
+  return writer ? tb_stamp_with_kind(actor->stamp | set, TB_REPEATED) : actor->stamp | set;
+}
+
+static void write_carefully(const tb_actor *actor, const tb_buffer *region, word_shadow *word,
+                            uint64_t address, uint32_t bytes, const uint8_t *data, const uint8_t *origins) {
+  tb_machine *machine = actor->warp->machine;
+  const uint32_t set = byte_set(address, bytes);
+  uint8_t *to = (uint8_t *)(uintptr_t)address;
+  const bool defined = !origins || memcmp(origins, (uint8_t[WORD]){0}, bytes) == 0;
+  word->write = check_write(actor, region, word, address, set, defined && memcmp(to, data, bytes) != 0);
+  word->write_cluster = actor->warp->cluster->index;
+  if (set & ~word->written) machine->progress = machine->instructions;
+  word->undefined &= (uint8_t)~set;
+  word->unread &= (uint8_t)~set;
+  for (uint32_t i = 0; i < bytes; i++) {
+    if (!(word->written & byte_set(address + i, 1))) word->original[(address + i) % WORD] = to[i];
+    word->written |= (uint8_t)byte_set(address + i, 1);
+    to[i] = data[i];
+    if (!defined && origins[i]) note_undefined(actor, word, address + i, origins[i]);
+  }
+}
+
 void tb_global_write(const tb_actor *actor, uint64_t address, uint32_t bytes, const void *data,
                      const uint8_t *origins) {
   tb_machine *machine = actor->warp->machine;
   const tb_buffer *region = tb_regions_require(actor->warp, actor->lane, address, bytes, true);
   if (overlaps_earlier(actor->warp, region)) check_overlap(actor, address, bytes, true);
-  const uint32_t cluster = actor->warp->cluster->index;
   for (uint32_t done = 0, step; done < bytes; done += step) {
     const uint64_t at = address + done;
-    step = bytes_in_word(at, bytes - done);
-    const uint32_t set = byte_set(at, step);
-    uint8_t *to = (uint8_t *)(uintptr_t)at;
     const uint8_t *from = (const uint8_t *)data + done;
     word_shadow *word = shadow_of(machine, at);
-    tb_stamp stamp = actor->stamp | set;
-
-    const bool reader = races(actor, (tb_deed){word->read, word->read_cluster}, set, true);
-    const bool writer = races(actor, (tb_deed){word->write, word->write_cluster}, set, false);
-    const bool defined = !origins || memcmp(origins + done, (uint8_t[WORD]){0}, step) == 0;
-    if ((reader || writer) && defined && memcmp(to, from, step) != 0) {
-      if (writer && word->unread & set)
-        report_store(machine, word->origin, (tb_deed){word->write, word->write_cluster});
-      if (writer) {
-        const uint8_t origin = conflict(actor, region, at, "writes", "which is given another value by",
-                                        (tb_deed){word->write, word->write_cluster});
-        machine->is_final = true;
-        tb_stop(machine, TB_RULE_GLOBAL_RACE, "%s", machine->origins[origin].text);
-      }
-      if (machine->job.strict)
-        conflict(actor, region, at, "overwrites", "which may still be read by",
-                 (tb_deed){word->read, word->read_cluster});
-      tb_add_suspect(machine, place_of(at, word->read_cluster), word->read, tb_own_deed(actor->warp, stamp));
-    } else if (writer) {
-      stamp = tb_stamp_with_kind(stamp, TB_REPEATED);
+    step = bytes_in_word(at, bytes - done);
+    if (step < WORD || origins || word->written ||
+        races(actor, (tb_deed){word->read, word->read_cluster}, TB_WHOLE_WORD, true)) {
+      write_carefully(actor, region, word, at, step, from, origins ? origins + done : NULL);
+      continue;
     }
-    if (tb_stamp_kind(stamp) != TB_STRONG) {
-      if (word->written & KEEPS_WRITE || (!reader && step == WORD)) word->read = 0;
-      word->written &= (uint8_t)~KEEPS_WRITE;
-    } else if (word->write && tb_stamp_kind(word->write) == TB_PLAIN) {
-      word->read = word->write;
-      word->read_cluster = word->write_cluster;
-      word->written |= KEEPS_WRITE;
-    }
-    word->write = stamp;
-    word->write_cluster = cluster;
-
-    if (set & ~word->written) machine->progress = machine->instructions;
-    if (step == WORD && !word->written) {
-      memcpy(word->original, to, WORD);
-      memcpy(to, from, WORD);
-    } else {
-      for (uint32_t i = 0; i < step; i++) {
-        if (!(word->written & byte_set(at + i, 1))) word->original[(at + i) % WORD] = to[i];
-        to[i] = from[i];
-      }
-    }
-    word->written |= (uint8_t)set;
-    word->undefined &= (uint8_t)~set;
-    word->unread &= (uint8_t)~set;
-    for (uint32_t i = 0; origins && i < step; i++)
-      if (origins[done + i]) note_undefined(actor, word, at + i, origins[done + i]);
+    *word = (word_shadow){.write = actor->stamp | TB_WHOLE_WORD,
+                          .write_cluster = actor->warp->cluster->index,
+                          .written = TB_WHOLE_WORD};
+    memcpy(word->original, (const void *)(uintptr_t)at, WORD);
+    memcpy((void *)(uintptr_t)at, from, WORD);
+    machine->progress = machine->instructions;
   }
 }
 

@@ -72,7 +72,7 @@ TB_INLINE void tb_set_lanes(tb_warp *warp, tb_operand operand, uint32_t lanes, c
       TB_ALL_LANES(lane) words[lane] = from[lane];
     } else {
       TB_ALL_LANES(lane)
-      words[lane] ^= (words[lane] ^ from[lane]) & -(uint32_t)((lanes & tb_lane_bits[lane]) != 0);
+        words[lane] ^= (words[lane] ^ from[lane]) & -(uint32_t)((lanes & tb_lane_bits[lane]) != 0);
     }
   } else {
     tb_u64 *restrict words = to;
@@ -81,7 +81,7 @@ TB_INLINE void tb_set_lanes(tb_warp *warp, tb_operand operand, uint32_t lanes, c
       TB_ALL_LANES(lane) words[lane] = from[lane];
     } else {
       TB_ALL_LANES(lane)
-      words[lane] ^= (words[lane] ^ from[lane]) & -(uint64_t)((lanes & tb_lane_bits[lane]) != 0);
+        words[lane] ^= (words[lane] ^ from[lane]) & -(uint64_t)((lanes & tb_lane_bits[lane]) != 0);
     }
   }
 }

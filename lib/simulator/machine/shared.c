@@ -333,12 +333,13 @@ static void write_carefully(const tb_actor *actor, tb_memory *memory, uint32_t o
 TB_INLINE bool write_quickly(const tb_clock *clock, const tb_memory *m, uint32_t offset, uint32_t bytes,
                              const uint8_t *data, tb_stamp stamp) {
   const size_t first = offset / WORD, end = first + bytes / WORD;
-  bool covered = true;
-  for (size_t word = first; word < end; word++)
-    covered &= tb_clock_covers_agent(clock, m->writes[word]) &
-               tb_clock_covers_agent(clock, m->reads[word][0]) &
-               tb_clock_covers_agent(clock, m->reads[word][1]);
-  if (!covered) return false;
+  uint32_t doubt = 0;
+  for (size_t word = first; word < end; word++) {
+    doubt |= !tb_clock_covers_agent(clock, m->writes[word]);
+    doubt |= !tb_clock_covers_agent(clock, m->reads[word][0]);
+    doubt |= !tb_clock_covers_agent(clock, m->reads[word][1]);
+  }
+  if (doubt) return false;
   for (size_t word = first; word < end; word++) m->writes[word] = stamp;
   memset(m->reads + first, 0, bytes / WORD * sizeof *m->reads);
   memset(m->origins + offset, 0, bytes);
@@ -371,8 +372,8 @@ TB_INLINE uint32_t write_lanes(const tb_actor *actor, const tb_memory *memory, u
   const tb_stamp stamp = tb_stamp_with_lane(actor->stamp, 0);
   uint32_t left = 0;
   TB_EACH_LANE(lane, lanes)
-  if (!write_quickly(clock, &m, offsets[lane], bytes, data + lane * bytes, stamp | lane << TB_LANE_SHIFT))
-    left |= 1u << lane;
+    if (!write_quickly(clock, &m, offsets[lane], bytes, data + lane * bytes, stamp | lane << TB_LANE_SHIFT))
+      left |= 1u << lane;
   return left;
 }
 
@@ -397,9 +398,12 @@ void tb_memory_finish_write(tb_memory *memory, uint32_t offset, uint32_t bytes, 
     if (memory->writes[word] == stamp) memory->writes[word] = tb_stamp_with_time(stamp, time);
 }
 
+TB_VECTORISED static void finish_reads(tb_stamp *reads, size_t count, tb_stamp stamp, uint32_t time) {
+  const tb_stamp change = stamp ^ tb_stamp_with_time(stamp, time);
+  for (size_t i = 0; i < count; i++) reads[i] ^= (reads[i] & ~(tb_stamp)TB_WHOLE_WORD) == stamp ? change : 0;
+}
+
 void tb_memory_finish_read(tb_memory *memory, uint32_t offset, uint32_t bytes, tb_stamp stamp,
                            uint32_t time) {
-  for (size_t word = offset / WORD; word < (offset + bytes) / WORD; word++)
-    for (tb_stamp *read = memory->reads[word]; read < memory->reads[word] + 2; read++)
-      if ((*read & ~(tb_stamp)TB_WHOLE_WORD) == stamp) *read = tb_stamp_with_time(*read, time);
+  finish_reads((tb_stamp *)(memory->reads + offset / WORD), bytes / WORD * 2, stamp, time);
 }

@@ -24,9 +24,15 @@ tb_block *tb_find_peer(tb_warp *warp, uint32_t lane, uint32_t rank);
 /* Notes that a block must outlive this access, if it is another's. */
 void tb_visit_peer(tb_warp *warp, uint32_t lane, tb_block *block);
 
-/* Where a tensor copy or a wgmma finds `address`, with a swizzle `width` bytes wide; 16 means none. */
-static inline uint32_t tb_swizzle(uint32_t address, uint32_t width) {
-  return address ^ (address >> 3 & (width - 16));
+/* A swizzle exchanges atoms within lines of `width` bytes. With a width of 16 there is none. */
+typedef struct {
+  uint32_t width;
+  bool wide_atoms; /* of 32 bytes, and not 16 */
+} tb_swizzling;
+
+/* Where a tensor copy or a tensor core finds `address`. */
+static inline uint32_t tb_swizzle(uint32_t address, tb_swizzling s) {
+  return address ^ (address >> (3 - s.wide_atoms) & (s.width - (16u << s.wide_atoms)));
 }
 
 /* An access is of 1 or 2 aligned bytes, or of whole words. The caller takes the data from memory->data. True

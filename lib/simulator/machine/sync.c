@@ -12,7 +12,8 @@ static void give_votes(tb_warp *warp, const tb_barrier *barrier) {
   const uint32_t result = op->variant == TB_VOTE_COUNT ? barrier->votes
                           : op->variant == TB_VOTE_ALL ? barrier->votes == barrier->threads
                                                        : barrier->votes != 0;
-  if (op->results) TB_EACH_LANE(lane, warp->live) tb_set_value(warp, op->operands[0], lane, result);
+  if (op->results)
+    TB_EACH_LANE(lane, warp->live) tb_set_value(warp, op->operands[0], lane, result);
 }
 
 static void open_if_full(tb_block *block, tb_barrier *barrier) {

@@ -88,7 +88,8 @@ TB_INLINE uint32_t marked_lanes(const tb_mark *marks) {
   tb_mark any = 0;
   TB_ALL_LANES(lane) any |= marks[lane];
   uint32_t lanes = 0;
-  if (any) TB_ALL_LANES(lane) lanes |= marks[lane] ? tb_lane_bits[lane] : 0;
+  if (any)
+    TB_ALL_LANES(lane) lanes |= marks[lane] ? tb_lane_bits[lane] : 0;
   return lanes;
 }
 
@@ -141,7 +142,7 @@ static void move_marks(tb_warp *warp, const tb_instruction *op, uint32_t lanes, 
   for (uint32_t i = 0; i < op->results; i++) {
     tb_mark bytes[TB_LANES] = {0};
     TB_EACH_LANE(lane, lanes & marked_lanes(largest))
-    bytes[lane] = nonzero_bytes(tb_value(warp, operands[i], lane)) | directed[lane];
+      bytes[lane] = nonzero_bytes(tb_value(warp, operands[i], lane)) | directed[lane];
     mark_result(warp, op->operands[i], lanes, largest, bytes);
   }
 }
@@ -179,7 +180,7 @@ TB_INLINE void flow(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
     TB_ALL_LANES(lane) bytes[lane] = (lower[lane] ? half : 0) | (upper[lane] ? rest : 0);
     if (op->count > 3)
       TB_ALL_LANES(lane)
-      bytes[lane] |= (tb_mark)(warp->marks[op->operands[3].slot][lane] << 2 * element_bytes);
+        bytes[lane] |= (tb_mark)(warp->marks[op->operands[3].slot][lane] << 2 * element_bytes);
   } else if (op->flow == TB_MASKS) {
     TB_EACH_LANE(lane, lanes & marked_lanes(largest)) bytes[lane] &= unmasked_bytes(warp, op, lane);
   } else {
@@ -244,8 +245,9 @@ TB_VECTORISED static void track(tb_warp *warp, const tb_instruction *op, uint32_
       mark_result(warp, op->operands[i], lanes, none, none);
   }
   TB_EACH_LANE(lane, warp->shaded & active)
-  for (uint32_t i = 0; i < op->results; i++)
-    warp->marks[op->operands[i].slot][lane] = tb_make_mark(warp->shade_origin, tb_all_bytes(op->operands[i]));
+    for (uint32_t i = 0; i < op->results; i++)
+      warp->marks[op->operands[i].slot][lane] =
+          tb_make_mark(warp->shade_origin, tb_all_bytes(op->operands[i]));
 }
 
 void tb_track_undefined(tb_warp *warp, const tb_instruction *op, uint32_t active, uint32_t lanes) {

@@ -136,8 +136,8 @@ static void meet_across_instructions(tb_warp *warp) {
     const tb_instruction *op = warp->op = &all[warp->pcs[lane]];
     uint32_t alike = 0;
     TB_EACH_LANE(other, warp->live)
-    if (op->meets_others && all[warp->pcs[other]].meets_others && all[warp->pcs[other]].run == op->run)
-      alike |= 1u << other;
+      if (op->meets_others && all[warp->pcs[other]].meets_others && all[warp->pcs[other]].run == op->run)
+        alike |= 1u << other;
     const uint32_t required = required_lanes(warp, op, 1u << lane);
     if (required & ~alike) continue;
     warp->parked &= ~required;

@@ -39,6 +39,7 @@ typedef struct {
   ", [G]"
 #define STAGED "st.shared.v4.b32 [m], {x, y, z, u}; bar.warp.sync -1; "
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): long forms are joined on purpose */
 static const group groups[] = {
     {"integers",
      0xb0e97196d8d6a624,
@@ -175,6 +176,7 @@ static const group groups[] = {
       MMA "m16n8k16.row.col.f32.e4m3.e4m3.f32 {d, e, f, g}, {u, v}, {w}, {u, v, w, u}",
       STAGED
       "and.b32 m, m, -512; wmma.load.c.sync.aligned.<row|col>.m16n16k16.shared.f16 {d, e, f, g}, [m], 16"}}};
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 /* ---- Operands ---- */
 

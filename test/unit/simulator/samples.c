@@ -140,7 +140,7 @@ const char tb_hopper_sample[] =
     "  cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;\n"
     "}\n";
 
-tilebed_status tb_run_sample(tb_device *device, const char *text, uint32_t *words, uint32_t fault,
+tilebed_status tb_run_sample(tb_device *device, const char *text, const uint32_t *words, uint32_t fault,
                              tb_dim3 grid) {
   static uint64_t parameters[4096];
   parameters[0] = (uintptr_t)words;

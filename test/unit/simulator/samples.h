@@ -11,7 +11,7 @@ enum { TB_SAMPLE_THREADS = 128, TB_SAMPLE_WORDS = 4096 };
 extern const char tb_calls_sample[], tb_blackwell_sample[], tb_hopper_sample[];
 
 /* Loads the text, runs `k` on `words`, which must be exposed, and unloads it. */
-tilebed_status tb_run_sample(tb_device *device, const char *text, uint32_t *words, uint32_t fault,
+tilebed_status tb_run_sample(tb_device *device, const char *text, const uint32_t *words, uint32_t fault,
                              tb_dim3 grid);
 
 #endif

@@ -204,7 +204,7 @@ DEVICE void junk(const probe_parameters *p) {
   block_sync();
   const u32 pair = shared_word(mine ^ 128);
   if (FAULT(1)) output_word(p, thread_index(), pair >> 16);
-  if (FAULT(2)) output_word(p, 0, input_word(p, pair >> 30));
+  if (FAULT(2)) output_word(p, 0, input_word(p, (int)(pair >> 30)));
   if (FAULT(3) && pair >> 16 != 5) block_sync();
   if (!FAULT(1)) output_word(p, thread_index(), pair & 0xffff);
   block_sync();
