@@ -60,10 +60,8 @@ static uint64_t convert(const tb_instruction *op, uint64_t raw) {
     const int128 value = integer_of(raw, from);
     if (!tb_is_float(to))
       return op->flags & SATURATES ? clamp_to(value, to) : (uint64_t)integer_of((uint64_t)value, to);
-    x = to != TB_F64 ? integer_to_odd(value)
-        : value < 0  ? (double)(int64_t)value
-        : value      ? (double)(uint64_t)value
-                     : 0;
+    if (!value) return 0; /* to which a host that rounds down may give a sign */
+    x = to != TB_F64 ? integer_to_odd(value) : value < 0 ? (double)(int64_t)value : (double)(uint64_t)value;
   }
   if (op->flags & SATURATES) x = x > 0 ? TB_MIN(x, 1) : 0;
   if (op->flags & RELU && x <= 0) x = 0;

@@ -1,5 +1,7 @@
 /* Floating-point arithmetic. The approximate instructions give the rounded exact value, which is within their
  * error bounds but not bit for bit a GPU's. */
+#define TB_WANTS_FMA /* see vector.h */
+
 #include "simulator/instructions/arithmetic.h"
 #include "simulator/instructions/formats.h"
 #include "simulator/instructions/lanewise.h"

@@ -53,17 +53,16 @@ static product describe(tb_warp *warp, const tb_instruction *op, uint32_t lane) 
                .saturates = bits >> 3 & 1,
                .accumulates = tb_value(warp, op->operands[op->count - 1], lane)};
   p.rows = m / p.blocks;
-  if (p.shape.a_type == TB_PRED || p.shape.b_type == TB_PRED || bits & 4)
-    reject(&p.actor, "instruction descriptor", bits,
-           "whose types do not fit its .kind, or are sparse or of 4 or 6 bits, which the simulator lacks");
+  if (bits & 4 || (op->variant == KIND_F8 && (bits >> 8 & 3 || bits >> 11 & 3)))
+    tb_lack(warp, "sparse products, and those of 4- and 6-bit floats");
+  if (p.shape.a_type == TB_PRED || p.shape.b_type == TB_PRED)
+    reject(&p.actor, "instruction descriptor", bits, "whose types do not fit its .kind");
   if ((p.shape.d_type == TB_S32) != (op->variant == KIND_I8) || p.shape.d_type == TB_PRED ||
       (p.rows != 64 && p.rows != 128) || !p.shape.n || p.shape.n > TB_MOST_N || p.shape.n % (8 * p.blocks))
     reject(&p.actor, "instruction descriptor", bits, "whose shape or accumulator type it does not take");
   p.shape.k = (uint16_t)(32 / tb_scalar_bytes(p.shape.a_type));
   for (uint32_t i = FIRST_MASK; i + 1 < op->count; i++)
-    if (tb_word(warp, op->operands[i], lane))
-      reject(&p.actor, "mask of disabled lanes", tb_word(warp, op->operands[i], lane),
-             "which the simulator lacks");
+    if (tb_word(warp, op->operands[i], lane)) tb_lack(warp, "masks of disabled lanes");
   return p;
 }
 
@@ -77,8 +76,7 @@ static tb_matrix_layout layout_of(const product *p, tb_operand operand, bool tra
     reject(&p->actor, "matrix descriptor", descriptor,
            "but the swizzle of 32-byte atoms is for MN-major tf32, which takes no other");
   if (descriptor >> 49 & 15)
-    reject(&p->actor, "matrix descriptor", descriptor,
-           "but the simulator lacks base offsets and absolute strides");
+    tb_lack(p->actor.warp, "base offsets and absolute strides in matrix descriptors");
   return (tb_matrix_layout){.start = (uint32_t)(descriptor & 0x3fff) * 16,
                             .leading = (uint32_t)(descriptor >> 16 & 0x3fff) * 16,
                             .stride = (uint32_t)(descriptor >> 32 & 0x3fff) * 16,

@@ -80,7 +80,9 @@ tb_tensor_map tb_read_tensor_map(tb_warp *warp, uint32_t lane, uint64_t address)
   memcpy(&map, (const void *)(uintptr_t)address, sizeof map);
   if (map.signature != SIGNATURE)
     tb_fault(TB_RULE_BAD_OPERAND, warp, lane, "uses a tensor map that was never encoded");
-  if (check_map(&map) != TILEBED_OK)
+  const tilebed_status status = check_map(&map);
+  if (status == TILEBED_UNSUPPORTED) tb_lack(warp, "this kind of tensor map");
+  if (status != TILEBED_OK)
     tb_fault(TB_RULE_BAD_OPERAND, warp, lane, "uses a faulty tensor map: %s", tilebed_last_error());
   return map;
 }

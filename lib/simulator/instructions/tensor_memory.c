@@ -117,7 +117,9 @@ static uint32_t word_of(const tb_instruction *op, const patch *p, uint32_t lane,
 
 /* Checks the runs, and notes them as in flight. */
 static const tb_pending *start_transfer(tb_warp *warp, const tb_instruction *op, patch *p) {
-  const uint32_t address = (uint32_t)tb_address(warp, op->operands[op->results], 0),
+  /* Kernels that work on a B200 count a pair's lanes up to 255, so the upper bits are ignored. */
+  const uint32_t address = (uint32_t)tb_address(warp, op->operands[op->results], 0) %
+                           (TB_TENSOR_LANES << LANE_SHIFT),
                  first = address >> LANE_SHIFT;
   p->runs = op->variant <= SHAPE_16X32X2 ? 32 : 16;
   p->words = register_count(op) * TB_LANES / p->runs * (op->flags & IN_HALVES ? 2 : 1);

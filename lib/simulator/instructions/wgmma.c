@@ -27,10 +27,11 @@ static tb_matrix_layout layout_of(const tb_warp *warp, tb_operand operand, bool 
   static const uint32_t widths[] = {16, 128, 64, 32};
   const uint64_t descriptor = tb_value(warp, operand, 0);
   /* Kernels leave the cluster's rank, and other bits that a GPU ignores, between the fields. */
-  if (descriptor & (warp->machine->job.strict ? ~UINT64_C(0xc0003fff3fff3fff) : UINT64_C(7) << 49))
+  if (warp->machine->job.strict && descriptor & ~UINT64_C(0xc0003fff3fff3fff))
     tb_fault(TB_RULE_BAD_OPERAND, warp, 0,
              "gives wgmma the descriptor %#" PRIx64 ", which has a base offset or reserved bits set",
              descriptor);
+  if (descriptor >> 49 & 7) tb_lack(warp, "base offsets in matrix descriptors");
   return (tb_matrix_layout){.start = (uint32_t)(descriptor & 0x3fff) * 16,
                             .leading = (uint32_t)(descriptor >> 16 & 0x3fff) * 16,
                             .stride = (uint32_t)(descriptor >> 32 & 0x3fff) * 16,

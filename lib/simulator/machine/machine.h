@@ -207,7 +207,7 @@ typedef struct {
 /* Why a value is undefined. */
 typedef struct {
   tb_rule rule;
-  char text[1024];
+  char text[1536];
 } tb_origin;
 
 /* What a launch has done to global memory: see global.c. */

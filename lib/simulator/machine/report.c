@@ -174,6 +174,12 @@ void tb_fault_at(tb_rule rule, const tb_warp *warp, tb_stamp stamp, const char *
           details);
 }
 
+void tb_lack(const tb_warp *warp, const char *what) {
+  tb_escape_with(&warp->machine->escape,
+                 TB_FAIL(TILEBED_UNSUPPORTED, "PTX line %u, from %s: the simulator lacks %s",
+                         warp->op->ptx_line, tb_describe_place(warp->machine, warp->op).text, what));
+}
+
 static const tb_instruction *wait_of(const tb_warp *warp, uint32_t lane) {
   if (!(warp->live >> lane & 1)) return NULL;
   return &warp->machine->job.code
@@ -201,6 +207,8 @@ static void describe_waits(const tb_machine *machine, const tb_block *block, tb_
              ", for phase %u of the mbarrier at shared offset %u, which lacks %d of %d arrivals and %d bytes",
              barrier->phase - barrier->first_phase, barrier->offset, barrier->missing_arrivals,
              barrier->arrivals, barrier->missing_bytes);
+    if (barrier && strncmp(op->text, "mbarrier", 8) == 0 && barrier->phase >= warp->clock[barrier->agent] + 2)
+      append(line, "; they may have missed their phase, since nothing holds the barrier back for them");
   }
 }
 

@@ -15,7 +15,7 @@ static inline tb_deed tb_own_deed(const tb_warp *warp, tb_stamp stamp) {
 }
 
 typedef struct {
-  char text[400];
+  char text[512];
 } tb_phrase;
 
 /* "gemm.cu:12 (from gemm.cu:88)", or the line of PTX where there is no line information. */
@@ -37,6 +37,8 @@ _Noreturn void tb_fault(tb_rule rule, const tb_warp *warp, uint32_t lane, const 
 /* The same for an earlier deed of a warp in this one's cluster. */
 _Noreturn void tb_fault_at(tb_rule rule, const tb_warp *warp, tb_stamp stamp, const char *format, ...)
     TB_PRINTF(4, 5);
+/* Ends the launch with TILEBED_UNSUPPORTED, for an operand that asks for what the simulator lacks. */
+_Noreturn void tb_lack(const tb_warp *warp, const char *what);
 /* Says who waits for what. */
 _Noreturn void tb_report_deadlock(tb_machine *machine);
 

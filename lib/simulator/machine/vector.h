@@ -8,6 +8,8 @@
 #elif __GNUC__ >= 12
 #pragma GCC diagnostic ignored "-Wdangling-pointer" /* GCC 12 takes such a function for a local variable */
 #define TB_VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#elif defined(TB_WANTS_FMA) /* other compilers take one feature for each copy */
+#define TB_VECTORISED __attribute__((target_clones("fma", "default")))
 #else
 #define TB_VECTORISED __attribute__((target_clones("avx2", "default")))
 #endif

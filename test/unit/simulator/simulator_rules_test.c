@@ -61,7 +61,7 @@ static const breach breaches[] = {
     {"wgmma_without_proxy_fence", "products", 1, "proxy-fence", "wgmma(d", ALWAYS},
     {"wgmma_without_its_fence", "products", 2, "wgmma-fence", "wgmma(d", ALWAYS},
     {"warps_with_different_descriptors", "products", 3, "divergence", "wgmma(d", ALWAYS},
-    {"descriptor_with_a_base_offset", "products", 4, "bad-operand", "wgmma(d", ALWAYS},
+    {"descriptor_with_a_base_offset", "products", 4, "bad-operand", "wgmma(d", OURS},
     {"sums_written_in_flight", "products", 5, "accumulator-in-flight", "FAULT(5)", ALWAYS},
     {"sums_read_in_flight", "products", 6, "accumulator-in-flight", "FAULT(6)", ALWAYS},
     {"exit_during_a_wgmma", "products", 7, "exit-in-flight", "wgmma(d", ALWAYS},
