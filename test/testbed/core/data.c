@@ -40,10 +40,11 @@ static void mirror(sheet s, bool negate) {
   }
 }
 
-/* Zeroes some rows, some aligned runs of columns in every row, and now and then everything. */
-static void clear_parts(sheet s) {
+/* Zeroes some rows, some aligned runs of columns in every row, and now and then everything. A large problem
+ * may be the only one of its kind, so it keeps nearly all rows. */
+static void clear_parts(sheet s, bool large) {
   const int64_t run = INT64_C(1) << tb_random_between(s.random, 0, 6);
-  const int row_percent = tb_random_chance(s.random, 10) ? 100 : 25;
+  const int row_percent = large ? 2 : tb_random_chance(s.random, 10) ? 100 : 25;
   for (int64_t j = 0; j < s.columns; j += run)
     if (tb_random_chance(s.random, 40))
       for (int64_t i = 0; i < s.rows; i++)
@@ -114,7 +115,7 @@ tilebed_status tb_make_data(const tb_problem *problem, const tb_data_plan *plan,
   if (operand == TB_B && plan->b_period > 1) keep_one_in(s, plan->b_period);
 
   switch (problem->data) {
-  case TB_DATA_SPARSE: clear_parts(s); break;
+  case TB_DATA_SPARSE: clear_parts(s, problem->periodic); break;
   case TB_DATA_SCALED: scale(s, problem, plan, operand); break;
   case TB_DATA_SPREAD:
     if (operand != TB_C && tb_format_of(types[operand])->max_exponent >= 127) spread(s, problem, operand);

@@ -38,7 +38,7 @@ static void print_failure(const tb_settings *settings, const tb_outcome *outcome
   print_indented(failure->verdict.message);
   if (failure->pattern[0]) printf(INDENT "pattern: %s\n", failure->pattern);
   if (failure->excuse[0])
-    printf(INDENT "excused by:%s (--discover finds the whole domain)\n", failure->excuse);
+    printf(INDENT "this problem is excused by:%s (--discover finds the whole domain)\n", failure->excuse);
   print_replay(settings, outcome, failure);
 }
 

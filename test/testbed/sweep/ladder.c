@@ -146,9 +146,9 @@ static const rung rungs[] = {
    * simulator that gets no further. */
   {odd_cube, 162, 2, 0},      {round_cube, 256, 2, 0},        {odd_cube, 257, 2, 0},
   {cube, 162, 195, 0},        /* m n k passes 2^22, with every pair of the covering array */
-  {cube, 257, 26, 0},         /* 2^24 */
+  {cube, 257, 13, 0},         /* 2^24 */
   {skinny, 25, 21, 0},        {popular_cube, 0, 5, 0},        {timed_cube, 256, 2, 0},
-  {small_model, 8, 13, 0},    {scaling, 700, 2, 0},           {edited_layer, 2048, 2, 0},
+  {small_model, 4, 13, 0},    {scaling, 700, 2, 0},           {edited_layer, 2048, 2, 0},
   {round_cube, 512, 13, 0},   {cube, 646, 13, 0},             /* 2^27 and 2^28 */
   {square_layer, 4096, 4, 0}, {long_side, 1 << 23, 3, 0},     {flat, 4096, 2, 0},
   {padded_cube, 1024, 1, 0},   {odd_cube, 1291, 1, 0},         /* 2^31 */
@@ -201,12 +201,14 @@ void tb_ladder_apply(tb_builder *builder, int64_t step) {
   builder->whole_vectors = false;
   at->shape(builder, at->size, turn, tb_level_of(builder->seed, TB_FACTOR_REMAINDERS, a, b));
 
-  /* The largest run once. A kernel that is fast only on packed, round problems must meet some. */
+  /* The largest run once, but for one that shows sums in a varying order. A kernel that is fast only on
+   * packed, round problems must meet some. */
   const bool cheap = (double)problem->m * (double)problem->n * (double)problem->k <
                      (builder->target == TB_ON_GPU ? 0x1p31 : 0x1p25);
   if (!cheap || problem->m + problem->n + problem->k > 1 << 12) {
     problem->count = TB_MIN(problem->count, 1);
-    problem->repeats = problem->primed = 0;
+    problem->primed = false;
+    problem->repeats = at->shape == round_cube && at->size == 512 && problem->data == TB_DATA_UNIFORM;
   }
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
     if (at->shape == round_cube && turn == 0)

@@ -134,7 +134,10 @@ static void legalize_sizes(tb_builder *builder) {
       if (*sizes[i] > *largest) largest = sizes[i];
     }
     const double m = (double)problem->m, n = (double)problem->n, k = (double)problem->k;
-    const bool fits = (m + n) * k + m * n <= 0x1p29, cheap = m * n * k <= budget;
+    const bool fits =
+                   (m + n) * k + m * n <=
+                   (is_limited(builder, TILEBED_ONLY_SMALL_OFFSETS) && problem->projected ? 0x1p27 : 0x1p29),
+               cheap = m * n * k <= budget;
     if (halvings == 48 ||
         (problem->projected ? cheap || fits : cheap && fits && least_bytes(builder) <= most_bytes))
       break;

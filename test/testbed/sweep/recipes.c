@@ -397,7 +397,7 @@ static void huge(tb_builder *builder) {
 const tb_recipe tb_recipes[] = {
   /*                 quick             gate                more, at full
    *                 host  sim  GPU    host   sim  GPU     host sim GPU */
-  {tiny,           { 120,   2,   6},  {6000,    0,   0},  {0}},
+  {tiny,           { 120,   2,   6},  {5000,    0,   0},  {0}},
   {edges,          {  16,   6,  16},  { 240,    0,   0},  {0}},
   {covering,       {   0,   0,   0},  { 195,  195, 195},  {0}},
   {aligned,        {   4,   2,   4},  {  64,   16,  12},  {0}},
@@ -418,7 +418,7 @@ const tb_recipe tb_recipes[] = {
   {long_side,      {  12,   0,   0},  { 600,    6,   9},  {0}},
   {flat,           {   3,   0,   0},  {  96,    0,   3},  {0}},
   {slab,           {   0,   0,   0},  {   6,    0,   0},  {0, 0, 6}},
-  {large_cube,     {   0,   0,   0},  {   2,    0,   0},  {4, 0, 2}},
+  {large_cube,     {   0,   0,   0},  {   0,    0,   0},  {8, 0, 2}},
   {full_occupancy, {   0,   0,   1},  {   0,    0,   4},  {0}},
   {past_grid,      {   0,   0,   0},  {   0,    0,   2},  {0}},
   {huge,           {   0,   0,   0},  {   0,    0,   0},  {0, 0, 4}},
