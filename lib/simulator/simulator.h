@@ -8,8 +8,8 @@
 /* `arch` is the compute capability to imitate. */
 tilebed_status tb_simulator_open(int arch, tb_device **device);
 
-/* Seeds the thread orders of later launches. With an even seed, asynchronous operations take effect as late
- * as the rules allow; with an odd one, as early. */
+/* Seeds the order of warps in later launches. With an even seed, bulk copies complete as late as they may;
+ * with an odd one, at once. */
 void tb_simulator_set_schedule(tb_device *device, uint64_t seed);
 
 /* How many instructions warps may execute, with no exit and no store to a new global address, before the

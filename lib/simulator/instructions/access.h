@@ -13,8 +13,8 @@ tb_state_space tb_take_space(tb_decoder *decoder);
 /* Takes what only tunes caches. True if a cache policy follows the other operands. */
 bool tb_take_cache_hints(tb_decoder *decoder);
 
-/* How an access or a fence is ordered, as flags of its instruction. The others lie above these. */
-enum { TB_IS_STRONG = 1, TB_RELEASES = 2, TB_BEYOND_BLOCK = 4, TB_FIRST_OWN_FLAG = 8 };
+/* How an access or a fence is ordered, as flags of its instruction. */
+enum { TB_IS_STRONG = 1, TB_RELEASES = 2, TB_BEYOND_BLOCK = 4 };
 uint32_t tb_take_ordering(tb_decoder *decoder);
 
 /* What a generic address points into. */

@@ -178,7 +178,7 @@ typedef struct {
   const uint32_t *sites; /* the instruction of each */
   const tb_location *locations;
   const tb_preset *presets;
-  uint32_t instruction_count, preset_count;
+  uint32_t preset_count;
   uint32_t slots;                /* the last TB_SCRATCH_SLOTS are free for the machine's own use */
   uint32_t dynamic_shared_start; /* after the static variables */
   uint32_t local_bytes;

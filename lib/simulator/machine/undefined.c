@@ -43,18 +43,23 @@ void tb_report_use(tb_machine *machine, uint8_t origin, const char *use) {
           use);
 }
 
-static uint64_t suspect_key(tb_stamp read) { return read >> TB_KIND_SHIFT; }
+/* A warp's asynchronous read gets its time only when it is waited for, so it is known without. */
+static uint64_t suspect_key(const tb_machine *machine, tb_stamp read) {
+  const bool timed_later = tb_stamp_kind(read) >= TB_BULK && tb_stamp_agent(read) < machine->warp_count;
+  return (timed_later ? tb_stamp_with_time(read, 0) : read) >> TB_KIND_SHIFT;
+}
 
 void tb_add_suspect(tb_machine *machine, uint64_t place, tb_stamp read, tb_deed write) {
   if (machine->replaying || machine->suspects.count == MOST_SUSPECTS || tb_find_suspect(machine, place, read))
     return;
   tb_deed *kept = tb_arena_take(&machine->suspects_arena, sizeof *kept);
   *kept = write;
-  tb_map_set(&machine->suspects_arena, &machine->suspects, place, suspect_key(read), (uintptr_t)kept);
+  tb_map_set(&machine->suspects_arena, &machine->suspects, place, suspect_key(machine, read),
+             (uintptr_t)kept);
 }
 
 const tb_deed *tb_find_suspect(const tb_machine *machine, uint64_t place, tb_stamp read) {
-  return (const tb_deed *)(uintptr_t)tb_map_get(&machine->suspects, place, suspect_key(read));
+  return (const tb_deed *)(uintptr_t)tb_map_get(&machine->suspects, place, suspect_key(machine, read));
 }
 
 /* ---- Marks ---- */

@@ -61,7 +61,6 @@ static tb_decoded_kernel *decode(tb_decoder *decoder, const tb_opcode *const *gr
   decoded->kernel.static_shared_bytes = decoder->shared_bytes;
   decoded->kernel.target_arch = decoder->module->target_arch;
   decoded->code = (tb_code){.instructions = decoder->instructions.items,
-                            .instruction_count = decoder->instructions.count,
                             .locations = decoder->locations.items,
                             .target_arch = decoder->module->target_arch,
                             .dynamic_shared_start = (uint32_t)dynamic_start,

@@ -58,6 +58,7 @@ static const breach breaches[] = {
     {"tensor_store_without_warp_sync", "stores", 3, "store-before-sync", "tma_store(", ALWAYS},
     {"exit_during_a_tensor_store", "stores", 4, "exit-in-flight", "tma_store(", ALWAYS},
     {"box_refilled_during_its_store", "stores", 5, "early-reuse", "tma_store(", ALWAYS},
+    {"box_refilled_by_lanes_that_did_not_wait", "stores", 6, "early-reuse", "tma_store(", ALWAYS},
     {"wgmma_without_proxy_fence", "products", 1, "proxy-fence", "wgmma(d", ALWAYS},
     {"wgmma_without_its_fence", "products", 2, "wgmma-fence", "wgmma(d", ALWAYS},
     {"warps_with_different_descriptors", "products", 3, "divergence", "wgmma(d", ALWAYS},

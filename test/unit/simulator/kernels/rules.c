@@ -109,7 +109,7 @@ DEVICE void stores(const probe_parameters *p) {
       bulk_wait_group_read(1);
       if ((!FAULT(4) && !FAULT(5)) || round == FAULT(5)) bulk_wait_group_read(0);
     }
-    warp_sync();
+    if (!FAULT(6)) warp_sync();
   }
 }
 PROBE(stores)
