@@ -79,4 +79,7 @@ void tb_config_program(const tb_config *config, tb_program *program);
 /* Fails with TILEBED_UNSUPPORTED and the reason where the device lacks the instructions or the memory. */
 tilebed_status tb_config_runs_on(const tb_config *config, const tb_device_info *device);
 
+/* Configurations that share a program have the same one. */
+tb_config tb_shipped_form(const tb_config *config);
+
 #endif

@@ -37,6 +37,12 @@ struct tb_family {
 
   /* Whether the dispatcher may choose the kernel for the problem, as the kernel sees it. NULL for always. */
   bool (*suits)(const tb_config *config, const struct tb_problem_key *key);
+  /* For a family whose kernels take part of their configuration at run time: visits the configurations that
+   * share the program of `config` and are worth weighing for the problem. NULL otherwise. */
+  void (*adapt)(const tb_config *config, const struct tb_problem_key *key, const tb_device_info *device,
+                void (*visit)(const tb_config *config, void *context), void *context);
+  /* The reverse of `adapt`, and NULL where that is: the catalogue's configuration with the same program. */
+  tb_config (*shipped_form)(const tb_config *config);
   /* Fills in the plan's schedule, grids and workspace, or fails with TILEBED_UNSUPPORTED and the reason. */
   tilebed_status (*plan)(struct tb_launch_plan *plan);
   double (*estimate_us)(const struct tb_launch_plan *plan, const tb_device_info *device);

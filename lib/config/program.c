@@ -104,3 +104,7 @@ bool tb_config_phase(const tb_config *config, tb_phase phase, tb_program *progra
 void tb_config_program(const tb_config *config, tb_program *program) {
   tb_config_phase(config, TB_MAINLOOP, program, &(tb_block_shape){0});
 }
+
+tb_config tb_shipped_form(const tb_config *config) {
+  return config->family->shipped_form ? config->family->shipped_form(config) : *config;
+}

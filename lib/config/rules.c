@@ -102,7 +102,7 @@ tb_kernel_traits tb_config_traits(const tb_config *c) {
   const tb_geometry g = tb_geometry_of(c);
   const bool takes_batches = c->operation->products == 1 && !c->family->takes_no_batches;
   return (tb_kernel_traits){c->batching == TILEBED_SINGLE && takes_batches ? TILEBED_STRIDED : c->batching,
-                            g.math, g.can_split_k};
+                            g.math, g.can_split_k || g.can_cluster_split};
 }
 
 tilebed_status tb_config_runs_on(const tb_config *config, const tb_device_info *device) {

@@ -70,9 +70,10 @@ void tb_catalogue_match(int arch, const tb_config *pattern,
 }
 
 bool tb_catalogue_contains(const tb_config *config) {
+  const tb_config wanted = tb_shipped_form(config);
   tb_config shipped;
   EACH_TILE(family, tile) {
-    if (kernel_of(*family, tile, config, &shipped) && memcmp(&shipped, config, sizeof shipped) == 0)
+    if (kernel_of(*family, tile, config, &shipped) && memcmp(&shipped, &wanted, sizeof shipped) == 0)
       return true;
   }
   return false;

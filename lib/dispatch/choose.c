@@ -60,27 +60,35 @@ static void weigh(search *s, tb_decision *d, tb_split split, int splits) {
   s->visit(&plan, d->config.family->estimate_us(&plan, s->device), s->context);
 }
 
-static bool has_clusters_of(int blocks, const tb_device_info *device) {
-  return device->arch >= 90 && (!device->max_cluster_blocks || blocks <= device->max_cluster_blocks);
+static int most_cluster_blocks(const tb_device_info *device) {
+  if (device->arch < 90) return 1;
+  return device->max_cluster_blocks ? TB_MIN(device->max_cluster_blocks, MOST_CLUSTER_SPLITS)
+                                    : MOST_CLUSTER_SPLITS;
 }
 
+/* A kernel that splits k only inside a cluster takes as many splits as that has room for. */
 static void weigh_split_k(search *s, tb_decision *d, int splits) {
-  const bool in_cluster = d->geometry.can_cluster_split && splits <= MOST_CLUSTER_SPLITS &&
-                          has_clusters_of(splits, s->device) && allows_cluster(s->device, splits);
-  weigh(s, d, in_cluster ? TB_SPLIT_IN_CLUSTER : TB_SPLIT_IN_WORKSPACE, splits);
+  const tb_geometry *g = &d->geometry;
+  const int most =
+      g->can_cluster_split ? most_cluster_blocks(s->device) / (d->config.cluster.m * d->config.cluster.n) : 1;
+  if (splits > most && g->can_split_k)
+    weigh(s, d, TB_SPLIT_IN_WORKSPACE, splits);
+  else if (splits <= most || s->key->split_k)
+    weigh(s, d, most > 1 ? TB_SPLIT_IN_CLUSTER : TB_SPLIT_NONE, TB_MAX(TB_MIN(splits, most), 1));
 }
 
 static void weigh_splits(search *s, tb_decision *d) {
   const tb_problem_key *t = s->key;
   const int64_t k_tiles = tb_divide_up(t->k, d->config.tile.k);
-  const bool can_split = d->geometry.can_split_k && k_tiles > 1 && t->split_k != 1;
+  const bool can_split = (d->geometry.can_split_k || (d->geometry.can_cluster_split && !t->stream_k)) &&
+                         k_tiles > 1 && t->split_k != 1;
   if (!can_split || (!t->split_k && !t->stream_k)) weigh(s, d, TB_SPLIT_NONE, 1);
   if (!can_split) return;
   if (t->split_k) {
     weigh_split_k(s, d, t->split_k);
     return;
   }
-  if (t->stream_k || k_tiles >= 8) weigh(s, d, TB_SPLIT_STREAM, 1);
+  if (d->geometry.can_split_k && (t->stream_k || k_tiles >= 8)) weigh(s, d, TB_SPLIT_STREAM, 1);
   if (t->stream_k) return;
 
   /* Splits pay only while they find idle multiprocessors. */
@@ -103,9 +111,9 @@ static bool is_eligible(const search *s, const tb_decision *d) {
   return !c->family->suits || c->family->suits(c, &s->seen);
 }
 
-static void weigh_kernel(const tb_config *config, unsigned presets, void *context) {
+static void weigh_config(const tb_config *config, void *context) {
   search *s = context;
-  if ((s->presets && !(presets & s->presets)) || tb_config_runs_on(config, s->device) != TILEBED_OK) return;
+  if (tb_config_runs_on(config, s->device) != TILEBED_OK) return;
   tb_decision d = {.config = *config, .geometry = tb_geometry_of(config), .swapped = s->swapped};
   if (!s->forced && !is_eligible(s, &d)) return;
   /* TMA has no choice but to repack a misaligned operand, and is slow on one that is only just aligned. A
@@ -121,6 +129,15 @@ static void weigh_kernel(const tb_config *config, unsigned presets, void *contex
     d.realign[TB_B] = realigned & 2;
     if (!(realigned & ~optional)) weigh_splits(s, &d);
   }
+}
+
+static void weigh_kernel(const tb_config *config, unsigned presets, void *context) {
+  search *s = context;
+  if (s->presets && !(presets & s->presets)) return;
+  if (config->family->adapt)
+    config->family->adapt(config, &s->seen, s->device, weigh_config, s);
+  else
+    weigh_config(config, s);
 }
 
 static bool can_swap(const tb_problem_key *key) {
@@ -169,7 +186,7 @@ static tilebed_status weigh_forced(search *s, const tb_config *forced) {
                  forced->conjugate_b == t.inputs[TB_B].conjugate,
              "the kernel's name must conjugate the same operands as a.conjugate and b.conjugate do");
   TB_TRY(tb_config_runs_on(forced, s->device));
-  weigh_kernel(forced, 0, s);
+  weigh_config(forced, s);
   return TILEBED_OK;
 }
 

@@ -61,6 +61,11 @@
  *   LIMBS                    narrow values whose weighted sum is one input of an emulated product, otherwise
  * 1 SCALED_LIMBS             each row was scaled before it was cut into limbs, which the epilogue undoes
  *
+ * SM90 with the width chosen at run time
+ *   TILE_N, INSTRUCTION_N    here the greatest width
+ *   CONSUMERS, PINGPONG      warpgroups that multiply, and whether they take whole tiles in turn
+ *   CAN_SPLIT_K              the blocks of a cluster may divide k
+ *
  * Direct kernels and prepasses
  *   SEVERAL_TILES            a warp has the registers to go from one tile of a matrix to another
  *   ELEMENT_BYTES            of the operands that are repacked

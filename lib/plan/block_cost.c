@@ -87,7 +87,8 @@ tb_cost tb_general_store_cost(const tb_launch_plan *plan, const tb_mainloop_cons
   const tb_geometry *g = &plan->decision.geometry;
   const bool odd =
       plan->key.d.alignment < g->vector * tb_type_bytes(plan->key.types.d) && !plan->schedule.stages_output;
-  return (tb_cost){tile_area(plan) * k->staging * g->warps_k +
+  return (tb_cost){tile_area(plan) * (k->staging * g->warps_k +
+                                      tb_key_has_costly_epilogue(&plan->key) * fitted.activation) +
                        stored_elements(plan) * (odd ? odd_store : fitted.wide_store),
                    k->general_epilogue_latency + odd * fitted.odd_latency, 1};
 }

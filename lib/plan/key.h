@@ -65,4 +65,9 @@ bool tb_key_fits_32_bits(const tb_problem_key *key);
  * for longer than it saves. */
 bool tb_key_is_small(const tb_problem_key *key);
 
+/* A smooth activation, or the caller's own code. */
+static inline bool tb_key_has_costly_epilogue(const tb_problem_key *key) {
+  return key->has_user_epilogue || (key->epilogue.activation && key->epilogue.activation != TILEBED_RELU);
+}
+
 #endif

@@ -83,3 +83,13 @@ void tb_add_reduction(const tb_binding *binding, const gemm_parameters *gemm, tb
   const reduce_parameters p = {*gemm, {c->tile.m, c->tile.n, c->cluster.m, c->cluster.n}};
   tb_add_launch(list, binding, TB_REDUCE, &p, sizeof p);
 }
+
+tilebed_status tb_encode_matrix(tb_device *device, const matrix_parameters *matrix, tb_tensor_shape shape,
+                                tensor_map *map) {
+  shape.base = matrix->data;
+  if (!matrix->batch_stride) shape.matrices = 1;
+  shape.line_stride_bytes = matrix->ld * shape.element_bytes;
+  shape.matrix_stride_bytes =
+      matrix->batch_stride ? matrix->batch_stride * shape.element_bytes : shape.line_stride_bytes;
+  return device->calls->encode_tensor_map(device, &shape, map);
+}

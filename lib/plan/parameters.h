@@ -11,6 +11,9 @@ alpha_parameters tb_alpha_parameters(const tb_launch_plan *plan, const gemm_para
 /* Has the blocks bring A and B into L2, but for the first `skipped` bytes, while the previous kernel still
  * runs. */
 void tb_prefetch_operands(const tb_launch_plan *plan, int64_t skipped, gemm_parameters *gemm);
+/* Makes a tensor map. `shape` comes with all but its base and strides. */
+tilebed_status tb_encode_matrix(tb_device *device, const matrix_parameters *matrix, tb_tensor_shape shape,
+                                tensor_map *map);
 /* Appends the reduction of the partial sums of `gemm`, if the plan has one. */
 void tb_add_reduction(const tb_binding *binding, const gemm_parameters *gemm, tb_launch_list *list);
 

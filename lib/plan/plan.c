@@ -18,8 +18,8 @@ static int useful_splits(const tb_decision *d, const tb_problem_key *key, int64_
 
 int tb_decision_cluster(const tb_decision *d, const tb_problem_key *key) {
   int64_t span;
-  return d->split == TB_SPLIT_IN_CLUSTER ? useful_splits(d, key, &span)
-                                         : d->config.cluster.m * d->config.cluster.n;
+  return d->config.cluster.m * d->config.cluster.n *
+         (d->split == TB_SPLIT_IN_CLUSTER ? useful_splits(d, key, &span) : 1);
 }
 
 tilebed_status tb_plan_reserve(tb_launch_plan *plan, int64_t count, int64_t bytes, size_t *at) {
@@ -59,7 +59,7 @@ static tilebed_status plan_split(tb_launch_plan *plan, int64_t workers) {
   case TB_SPLIT_IN_CLUSTER:
     s->cluster_splits = splits;
     s->k_tiles_per_split = (int)span;
-    plan->blocks[TB_MAINLOOP] = (int64_t)s->tiles * splits;
+    plan->blocks[TB_MAINLOOP] = (int64_t)s->tiles * plan->cluster;
     break;
   case TB_SPLIT_IN_WORKSPACE:
     return splits > 1 ? share_tiles(plan, s->tiles, span * splits, span) : TILEBED_OK;
@@ -130,6 +130,9 @@ tilebed_status tb_make_plan(const tb_problem_key *key, const tb_decision *decisi
                            .key = decision->swapped ? tb_key_swapped(*key) : *key,
                            .cluster = tb_decision_cluster(decision, key),
                            .resident = resident};
+  if (decision->geometry.loads_by_tma && !tb_key_fits_32_bits(key))
+    return TB_FAIL(TILEBED_UNSUPPORTED,
+                   "TMA's coordinates have 32 bits, so this kernel needs m, n and k below 2^31 - 8192");
   return decision->config.family->plan(plan);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "config/config.h"
 #include "dispatch/catalogue.h"
 
 #include <pthread.h>
@@ -81,18 +82,19 @@ int tb_estimate_candidates(tilebed_handle *handle, const tb_benchmark *benchmark
 typedef struct {
   tilebed_handle *handle;
   bool forced;
-  tb_estimate *items; /* sorted by kernel */
+  tb_estimate *items; /* sorted by program */
   size_t count;
   atomic_size_t next;
 } compile_queue;
 
-/* Makes two passes, of which the first takes each kernel only once. Otherwise similar problems would have
- * many threads compile the same kernel at the same time. */
+/* Makes two passes, of which the first takes each program only once. Otherwise similar problems would have
+ * many threads compile the same one at the same time. */
 static void *plan_queue(void *argument) {
   compile_queue *queue = argument;
   for (size_t turn; (turn = queue->next++) < 2 * queue->count;) {
     const tb_estimate *item = &queue->items[turn % queue->count];
-    const bool repeated = item > queue->items && *item->kernel && strcmp(item->kernel, item[-1].kernel) == 0;
+    const bool repeated =
+        item > queue->items && *item->program && strcmp(item->program, item[-1].program) == 0;
     if (repeated != (turn >= queue->count)) continue;
     tb_problem parts[TB_PARTS];
     tb_call call = tb_planning_call(item->benchmark, parts);
@@ -104,8 +106,15 @@ static void *plan_queue(void *argument) {
   return NULL;
 }
 
-static int by_kernel(const void *left, const void *right) {
-  return strcmp(((const tb_estimate *)left)->kernel, ((const tb_estimate *)right)->kernel);
+static int by_program(const void *left, const void *right) {
+  return strcmp(((const tb_estimate *)left)->program, ((const tb_estimate *)right)->program);
+}
+
+static void name_program(tb_estimate *item) {
+  tb_config config;
+  if (tb_config_parse(item->kernel, &config) != TILEBED_OK) return;
+  config = tb_shipped_form(&config);
+  tb_config_name(&config, item->program);
 }
 
 void tb_compile_ahead(tilebed_handle *handle, const tb_benchmarks *benchmarks, int candidates) {
@@ -122,7 +131,8 @@ void tb_compile_ahead(tilebed_handle *handle, const tb_benchmarks *benchmarks, i
         *items->kernel ? 0 : tb_estimate_candidates(handle, benchmark, TB_MAX(candidates, 1), items);
     queue.count += candidates ? (size_t)found : 1;
   }
-  qsort(queue.items, queue.count, sizeof *queue.items, by_kernel);
+  for (size_t i = 0; i < queue.count; i++) name_program(&queue.items[i]);
+  qsort(queue.items, queue.count, sizeof *queue.items, by_program);
   pthread_t others[63];
   const size_t wanted = TB_MIN((size_t)sysconf(_SC_NPROCESSORS_ONLN) - 1, TB_COUNT(others));
   size_t started = 0;

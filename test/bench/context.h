@@ -18,7 +18,8 @@ bool tb_context_is_alive(const tb_bench_context *context, FILE *table);
 typedef struct {
   const tb_benchmark *benchmark;
   char kernel[TB_NAME_BYTES];
-  tilebed_choice choice; /* whose `kernel` is left NULL */
+  char program[TB_NAME_BYTES]; /* the name that stands for all the kernels that share it */
+  tilebed_choice choice;       /* whose `kernel` is left NULL */
   double estimated_us;
 } tb_estimate;
 

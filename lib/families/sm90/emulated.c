@@ -97,7 +97,6 @@ static tilebed_status plan_limbs(tb_launch_plan *plan, tb_side side) {
 
 static tilebed_status make_plan(tb_launch_plan *plan) {
   const tb_config *c = &plan->decision.config;
-  TB_TRY(tb_sm90_check_sizes(plan));
   if (plan->key.count > 1)
     return TB_FAIL(TILEBED_UNSUPPORTED, "a split kernel takes single problems, not batches");
   for (tb_side side = TB_A; side <= TB_B && plan->key.k; side++) TB_TRY(plan_limbs(plan, side));

@@ -67,7 +67,6 @@ static bool program_of(const tb_config *c, tb_phase phase, tb_program *program, 
 }
 
 static tilebed_status make_plan(tb_launch_plan *plan) {
-  TB_TRY(tb_sm90_check_sizes(plan));
   TB_TRY(tb_plan_repack(plan));
   return tb_plan_schedule(plan);
 }

@@ -2,18 +2,13 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "families/sm90/sm90.h"
+#include "plan/parameters.h"
 
 #include <assert.h>
 
 static_assert(sizeof(sm90_parameters) <= TB_MOST_PARAMETER_BYTES, "a launch has no room for these");
 
 enum { SMALL_SOURCE_BYTES = 4 << 20 };
-
-tilebed_status tb_sm90_check_sizes(const tb_launch_plan *plan) {
-  if (!plan->decision.geometry.loads_by_tma || tb_key_fits_32_bits(&plan->key)) return TILEBED_OK;
-  return TB_FAIL(TILEBED_UNSUPPORTED,
-                 "TMA's coordinates have 32 bits, so this kernel needs m, n and k below 2^31 - 8192");
-}
 
 /* A chain of products has both producers: TMA starts sooner, but cp.async streams long rows of A faster. */
 bool tb_sm90_maps_inputs(const tb_launch_plan *plan) {
@@ -40,17 +35,6 @@ int64_t tb_sm90_mapped_rows(const tb_launch_plan *plan, tb_side side) {
                       : tb_key_rows(&plan->key, side);
 }
 
-/* `shape` comes with all but its base and strides. */
-static tilebed_status encode(tb_device *device, const matrix_parameters *matrix, tb_tensor_shape shape,
-                             tensor_map *map) {
-  shape.base = matrix->data;
-  if (!matrix->batch_stride) shape.matrices = 1;
-  shape.line_stride_bytes = matrix->ld * shape.element_bytes;
-  shape.matrix_stride_bytes =
-      matrix->batch_stride ? matrix->batch_stride * shape.element_bytes : shape.line_stride_bytes;
-  return device->calls->encode_tensor_map(device, &shape, map);
-}
-
 static tilebed_status encode_input(const tb_binding *binding, tb_side side, const gemm_parameters *gemm,
                                    bool read_once, int spare_rows, tensor_map *map) {
   const tb_launch_plan *plan = &binding->loaded->plan;
@@ -66,7 +50,7 @@ static tilebed_status encode_input(const tb_binding *binding, tb_side side, cons
                                  .swizzle_bytes = tile->pitch,
                                  .box_lines = tile->strided_extent / tile->multicast - spare_rows,
                                  .fetch_bytes = streams_askew ? tile->k_major ? 256 : 64 : 0};
-  return encode(binding->device, side == TB_A ? &gemm->a : &gemm->b, shape, map);
+  return tb_encode_matrix(binding->device, side == TB_A ? &gemm->a : &gemm->b, shape, map);
 }
 
 static tilebed_status map_inputs(const tb_binding *binding, sm90_parameters *p) {
@@ -121,7 +105,7 @@ tilebed_status tb_sm90_add_mainloop(const tb_binding *binding, sm90_parameters *
                                    .matrices = plan->key.count,
                                    .swizzle_bytes = tb_sm90_store_bytes(config),
                                    .box_lines = 16};
-    TB_TRY(encode(binding->device, &last->d, shape, &p->d_map));
+    TB_TRY(tb_encode_matrix(binding->device, &last->d, shape, &p->d_map));
   }
   tb_add_launch(list, binding, TB_MAINLOOP, p, sizeof *p);
   return TILEBED_OK;

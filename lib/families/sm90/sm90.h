@@ -33,7 +33,6 @@ void tb_sm90_define_register_epilogue(tb_program *program, const tb_config *conf
 int tb_sm90_register_epilogue(const tb_launch_plan *plan);
 int tb_sm90_first_register_epilogue(const tb_launch_plan *plan);
 
-tilebed_status tb_sm90_check_sizes(const tb_launch_plan *plan);
 /* Whether this launch loads A and B by TMA. */
 bool tb_sm90_maps_inputs(const tb_launch_plan *plan);
 /* As in sm90_parameters. */

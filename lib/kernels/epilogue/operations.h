@@ -90,6 +90,15 @@ DEVICE void activate(scalar *values, int activation) {
 #endif
 }
 
+#ifdef USER_EPILOGUE
+/* On the element `at` in the tile. */
+DEVICE scalar call_user_epilogue(scalar x, const gemm_parameters *p, const output_tile *to, coord at) {
+  const s64 strided = to->strided + at.strided, contiguous = to->contiguous + at.contiguous;
+  return user_epilogue(x, p->d_is_row_major ? strided : contiguous, p->d_is_row_major ? contiguous : strided,
+                       to->matrix, p->epilogue_data);
+}
+#endif
+
 DEVICE void apply_epilogue(const gemm_parameters *p, const output_tile *to, output_fragment c,
                            const wide_accumulator *acc) {
   scalar values[FRAGMENT_SIZE];
@@ -110,11 +119,8 @@ DEVICE void apply_epilogue(const gemm_parameters *p, const output_tile *to, outp
 #ifdef USER_EPILOGUE
   UNROLL for (int i = 0; i < FRAGMENT_SIZE; i++) {
     const coord s = offset_in(c, i);
-    const s64 strided = to->strided + c.first.strided + s.strided,
-              contiguous = to->contiguous + c.first.contiguous + s.contiguous;
-    if (is_inside(c, s))
-      values[i] = user_epilogue(values[i], p->d_is_row_major ? strided : contiguous,
-                                p->d_is_row_major ? contiguous : strided, to->matrix, p->epilogue_data);
+    const coord at = {c.first.strided + s.strided, c.first.contiguous + s.contiguous};
+    if (is_inside(c, s)) values[i] = call_user_epilogue(values[i], p, to, at);
   }
 #endif
   store_fragment(to, c, values);

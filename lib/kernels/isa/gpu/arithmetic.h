@@ -78,6 +78,9 @@ DEVICE u32 pack_bytes(f32 low, f32 high, bool is_signed) {
   return result;
 }
 
+/* The number of the lowest bit that is set. There must be one. */
+DEVICE int lowest_set_bit(u32 bits) { return __ffs((int)bits) - 1; }
+
 DEVICE f32 absolute_f32(f32 x) { return fabsf(x); }
 
 /* Within 2 and 1 units in the last place. Subnormal inputs and results count as zero. */

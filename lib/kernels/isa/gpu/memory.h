@@ -32,6 +32,13 @@ DEVICE void load_global(void *registers, const void *address, int bytes) {
   load_generic(registers, address, bytes);
 }
 
+/* Zero-extended by the load itself, so that no instruction waits for it before its first use. */
+DEVICE u32 load_global_u16(const u16 *address) {
+  u32 value;
+  asm volatile("ld.global.u16 %0, [%1];" : "=r"(value) : "l"(address) : "memory");
+  return value;
+}
+
 DEVICE void store_global(void *address, const void *registers, int bytes) {
   __builtin_assume(__isGlobal(address));
   store_generic(address, registers, bytes);
@@ -120,6 +127,12 @@ DEVICE void ldmatrix_trans(u32 *r, u32 row, int count) { LDMATRIX(".trans"); }
 /* stmatrix, from SM90: the inverse of ldmatrix for four matrices. */
 DEVICE void stmatrix(u32 row, const u32 *r) {
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row), "r"(r[0]),
+               "r"(r[1]), "r"(r[2]), "r"(r[3])
+               : "memory");
+}
+
+DEVICE void stmatrix_trans(u32 row, const u32 *r) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row), "r"(r[0]),
                "r"(r[1]), "r"(r[2]), "r"(r[3])
                : "memory");
 }

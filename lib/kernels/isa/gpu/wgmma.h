@@ -26,9 +26,9 @@ DEVICE void fence_operands(accumulator_register *d, int count) {
 #define ACCUMULATORS_OPERANDS(a, b, c, e, x, y) ACCUMULATOR_OPERAND(x) ACCUMULATOR_OPERAND(y)
 #define FIRST_ACCUMULATORS_TEXT "%5, %6"
 #endif
-#define ALL_ACCUMULATORS_TEXT FIRST_ACCUMULATORS_TEXT PASTE(COLUMNS_, INSTRUCTION_N)(ACCUMULATORS_TEXT)
-#define ALL_ACCUMULATORS_OPERANDS \
-  ACCUMULATORS_OPERANDS(5, 6, 7, 8, 5, 6) PASTE(COLUMNS_, INSTRUCTION_N)(ACCUMULATORS_OPERANDS)
+#define ALL_ACCUMULATORS_TEXT(n) FIRST_ACCUMULATORS_TEXT PASTE(COLUMNS_, n)(ACCUMULATORS_TEXT)
+#define ALL_ACCUMULATORS_OPERANDS(n) \
+  ACCUMULATORS_OPERANDS(5, 6, 7, 8, 5, 6) PASTE(COLUMNS_, n)(ACCUMULATORS_OPERANDS)
 
 /* Floats take a sign for each operand, and 16-bit ones a flag for "not K-major" as well. */
 #define TRANSPOSED_0 ", 1"
@@ -41,21 +41,21 @@ DEVICE void fence_operands(accumulator_register *d, int count) {
 #define IMMEDIATES_TEXT(sign) ", " #sign ", 1"
 #endif
 
-#define WGMMA_SHAPE_TEXT ".m64n" STRING(INSTRUCTION_N) "k" STRING(INSTRUCTION_K)
+#define WGMMA_SHAPE_TEXT(n) ".m64n" STRING(n) "k" STRING(INSTRUCTION_K)
 #define WGMMA_TYPES_TEXT "." STRING(ACCUMULATOR_TYPE) "." STRING(A_TYPE) "." STRING(B_TYPE)
 
 /* The inputs are bound as in/out operands so that they come first, and keep the numbers %0 to %4 whatever N
  * is. This form needs only three of them. */
-#define WGMMA(sign)                                                                                        \
-  asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %2, 0;\n"                                             \
-               "wgmma.mma_async.sync.aligned" WGMMA_SHAPE_TEXT WGMMA_TYPES_TEXT " {" ALL_ACCUMULATORS_TEXT \
-               "}, %0, %1, keep" IMMEDIATES_TEXT(sign) "; }"                                               \
-               : "+l"(a), "+l"(b), "+r"(keep), "=r"(idle), "=r"(idle)ALL_ACCUMULATORS_OPERANDS)
+#define WGMMA(n, sign)                                                                     \
+  asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %2, 0;\n"                             \
+               "wgmma.mma_async.sync.aligned" WGMMA_SHAPE_TEXT(n) WGMMA_TYPES_TEXT         \
+               " {" ALL_ACCUMULATORS_TEXT(n) "}, %0, %1, keep" IMMEDIATES_TEXT(sign) "; }" \
+               : "+l"(a), "+l"(b), "+r"(keep), "=r"(idle), "=r"(idle)ALL_ACCUMULATORS_OPERANDS(n))
 
 /* d = a b, plus d if `accumulate`. `a` and `b` are shared-memory descriptors. */
 DEVICE void wgmma(accumulator_register *d, u64 a, u64 b, bool accumulate) {
   u32 keep = accumulate, idle;
-  WGMMA(1);
+  WGMMA(INSTRUCTION_N, 1);
 }
 
 /* fence_operands for a thread's four registers of A. */
@@ -67,9 +67,10 @@ DEVICE void fence_a_operands(u32 *a) {
  * not change. */
 DEVICE void wgmma_from_registers(accumulator_register *d, u32 *a, u64 b) {
 #if INPUTS_PER_REGISTER != 2
-  asm volatile("wgmma.mma_async.sync.aligned" WGMMA_SHAPE_TEXT WGMMA_TYPES_TEXT " {" ALL_ACCUMULATORS_TEXT
-               "}, {%0, %1, %2, %3}, %4, 1" IMMEDIATES_TEXT(1) ";"
-               : "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3]), "+l"(b)ALL_ACCUMULATORS_OPERANDS);
+  asm volatile("wgmma.mma_async.sync.aligned" WGMMA_SHAPE_TEXT(INSTRUCTION_N) WGMMA_TYPES_TEXT
+               " {" ALL_ACCUMULATORS_TEXT(INSTRUCTION_N) "}, {%0, %1, %2, %3}, %4, 1" IMMEDIATES_TEXT(1) ";"
+               : "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3]),
+                 "+l"(b)ALL_ACCUMULATORS_OPERANDS(INSTRUCTION_N));
 #endif
 }
 
@@ -77,7 +78,7 @@ DEVICE void wgmma_from_registers(accumulator_register *d, u32 *a, u64 b) {
 /* d -= a b. */
 DEVICE void wgmma_negated(accumulator_register *d, u64 a, u64 b) {
   u32 keep = 1, idle;
-  WGMMA(-1);
+  WGMMA(INSTRUCTION_N, -1);
 }
 #endif
 

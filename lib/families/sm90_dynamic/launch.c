@@ -1,0 +1,113 @@
+/* The tensor maps and other parameters of a dynamic launch. */
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "families/sm90_dynamic/dynamic.h"
+#include "plan/parameters.h"
+#include "plan/repack.h"
+
+#include <assert.h>
+#include <math.h>
+
+static_assert(sizeof(dynamic_parameters) <= TB_MOST_PARAMETER_BYTES, "a launch has no room for these");
+
+static fast_divisor divisor_of(int divisor) {
+  const int shift = 31 + (divisor > 1 ? 32 - __builtin_clz((unsigned)divisor - 1) : 0);
+  return (fast_divisor){(u32)((((u64)1 << shift) + (u64)divisor - 1) / (u64)divisor), shift, divisor};
+}
+
+/* A raster group takes in the whole side if one wave covers it, and otherwise makes
+ * the tiles in flight cover a square. */
+static void add_schedule(const tb_launch_plan *plan, dynamic_parameters *p) {
+  const schedule_parameters *s = &plan->schedule;
+  const tb_shape tile = plan->decision.config.tile, cluster = plan->decision.config.cluster;
+  p->workers = (int)(plan->blocks[TB_MAINLOOP] / plan->cluster), p->tiles = s->tiles;
+  p->along_n = tb_dynamic_rasters_along_n(&plan->decision.config);
+  const int along = p->along_n ? s->tiles_n : s->tiles_m, across = p->along_n ? s->tiles_m : s->tiles_n;
+  const double aspect = (double)(tile.m * cluster.m) / (tile.n * cluster.n);
+  const int square = (int)ceil(sqrt(p->workers * (p->along_n ? aspect : 1 / aspect)));
+  const int groups = along * across <= p->workers ? 1 : TB_MAX(along / square, 1),
+            size = (int)tb_divide_up(along, groups);
+  p->log2_cluster_m = __builtin_ctz((unsigned)cluster.m),
+  p->log2_cluster_n = __builtin_ctz((unsigned)cluster.n);
+  p->cluster_blocks = divisor_of(plan->cluster);
+  p->matrix_tiles = divisor_of(along * across);
+  p->group_tiles = divisor_of(size * across);
+  p->group_size = divisor_of(size);
+  p->last_group = (along - 1) / size;
+  p->last_group_size = divisor_of(along - p->last_group * size);
+  p->tiles_across = across;
+  p->k_tiles = s->k_tiles, p->k_tiles_per_split = s->k_tiles_per_split, p->splits = s->cluster_splits;
+}
+
+static tilebed_status add_operand(const tb_binding *binding, tb_side side, dynamic_parameters *p) {
+  const tb_launch_plan *plan = &binding->loaded->plan;
+  const tb_config *c = &plan->decision.config;
+  const tb_geometry *g = &plan->decision.geometry;
+  const matrix_parameters *matrix = side == TB_A ? &p->gemm.a : &p->gemm.b;
+  const bool k_major = g->operands[side].k_major, one_wave = p->tiles <= p->workers;
+  const int64_t rows = tb_key_rows(&plan->key, side);
+  const int extent = side == TB_A ? c->tile.m : c->tile.n, last_tile = (int)((rows - 1) / extent),
+            last_rows = (int)rows - last_tile * extent;
+  const int readers = side == TB_A ? plan->schedule.tiles_n : plan->schedule.tiles_m;
+  dynamic_operand *x = &p->operands[side];
+  *x = (dynamic_operand){.extent = extent,
+                         .last_tile = last_tile,
+                         .bytes = g->operands[side].bytes,
+                         .last_bytes = (int)tb_round_up(last_rows, k_major ? 1 : 64) * 128,
+                         .last_map = k_major && last_rows < extent,
+                         .offset = side == TB_A ? 0 : g->operands[TB_A].bytes,
+                         .is_batched = matrix->batch_stride != 0,
+                         .read_once = readers <= (one_wave ? 2 : 1) && !tb_key_is_small(&plan->key) &&
+                                      tb_key_matrices(&plan->key, side) == plan->key.count};
+  for (int i = 0; i < g->operands[side].multicast; i++)
+    x->multicast_ranks |= 1 << i * (side == TB_A ? c->cluster.m : 1);
+  for (int last = !last_tile && x->last_map; last <= x->last_map && p->k_tiles; last++) {
+    const tb_tensor_shape shape = {.element_bytes = 2,
+                                   .line_length = k_major ? plan->key.k : rows,
+                                   .lines = k_major ? rows : plan->key.k,
+                                   .matrices = plan->key.count,
+                                   .swizzle_bytes = 128,
+                                   .box_lines = !k_major ? c->tile.k
+                                                : last   ? last_rows
+                                                         : extent};
+    TB_TRY(tb_encode_matrix(binding->device, matrix, shape, &p->maps[side][last]));
+  }
+  return TILEBED_OK;
+}
+
+/* A TMA store writes whole 16-byte units, so it would spill over the end of any other stored row. */
+static tilebed_status add_output(const tb_binding *binding, dynamic_parameters *p) {
+  const tb_problem_key *key = &binding->loaded->plan.key;
+  const bool row_major = key->d.layout == TILEBED_ROW_MAJOR;
+  const int width = p->operands[TB_B].extent;
+  tb_tensor_shape shape = {.element_bytes = 2,
+                           .line_length = row_major ? key->n : key->m,
+                           .lines = row_major ? key->m : key->n,
+                           .matrices = key->count,
+                           .swizzle_bytes = 128,
+                           .box_lines = 64};
+  p->has_d_map = tb_is_aligned(key->d) && shape.line_length % 8 == 0;
+  if (p->has_d_map) TB_TRY(tb_encode_matrix(binding->device, &p->gemm.d, shape, &p->d_map));
+
+  const matrix_parameters tiles = {p->gemm.d.data, p->gemm.d.ld, row_major ? width : width * p->gemm.d.ld};
+  p->has_tile_map = p->has_d_map && width % 64 && key->n > width && key->count == 1 &&
+                    tiles.batch_stride < (int64_t)1 << 39;
+  *(row_major ? &shape.line_length : &shape.lines) = width;
+  shape.matrices = p->operands[TB_B].last_tile;
+  return p->has_tile_map ? tb_encode_matrix(binding->device, &tiles, shape, &p->tile_map) : TILEBED_OK;
+}
+
+tilebed_status tb_dynamic_lower(const tb_binding *binding, tb_launch_list *list) {
+  const tb_launch_plan *plan = &binding->loaded->plan;
+  const tb_problem_key *key = &plan->key;
+  dynamic_parameters p = {.gemm = tb_gemm_parameters(binding, 0)};
+  tb_add_repack(binding, &p.gemm, list);
+  add_schedule(plan, &p);
+  tb_dynamic_lay_out(plan, &p);
+  for (tb_side side = TB_A; side <= TB_B; side++) TB_TRY(add_operand(binding, side, &p));
+  p.has_more_operations = key->epilogue.activation || key->epilogue.reads_c || key->has_user_epilogue ||
+                          p.gemm.scales[0].data || p.gemm.scales[1].data;
+  TB_TRY(add_output(binding, &p));
+  tb_add_launch(list, binding, TB_MAINLOOP, &p, sizeof p);
+  return TILEBED_OK;
+}

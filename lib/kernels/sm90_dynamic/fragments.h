@@ -1,0 +1,164 @@
+/* A consumer's accumulators, and the epilogue's operations on them.
+ *
+ * Registers cannot be indexed at run time, so a switch copies one fragment at a time out of them, and all
+ * that follows is compiled once. A fragment is a thread's part of 64 rows by 32 columns: for every 8 columns,
+ * two pairs of neighbours, eight rows apart.
+ */
+#ifndef TB_KERNELS_SM90_DYNAMIC_FRAGMENTS_H
+#define TB_KERNELS_SM90_DYNAMIC_FRAGMENTS_H
+
+#include "epilogue/operations.h"
+#include "sm90_dynamic/schedule.h"
+
+enum { INSTRUCTIONS_M = WARP_M / 64, FRAGMENTS_N = (TILE_N + 31) / 32, VALUES = 16 };
+
+typedef struct {
+  f32 at[INSTRUCTIONS_M][D_REGISTERS];
+} accumulators;
+
+DEVICE void fence_accumulators(accumulators *acc) {
+  UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) fence_operands(acc->at[i], D_REGISTERS);
+}
+
+DEVICE int thread_in_warpgroup(void) { return modulo(opaque(thread_index()), 128); }
+
+/* A warpgroup's first row in the tile. */
+DEVICE int first_row_of(int warpgroup) { return PINGPONG ? 0 : warpgroup * WARP_M; }
+
+DEVICE void scale_fragment(f32 *values, const accumulators *acc, int number, f32 factor) {
+  UNROLL for (int i = 0; i < VALUES; i++) {
+    const int index = number % FRAGMENTS_N * VALUES + i;
+    values[i] = number < INSTRUCTIONS_M * FRAGMENTS_N && index < D_REGISTERS
+                    ? factor * acc->at[number / FRAGMENTS_N][index]
+                    : 0;
+  }
+}
+
+#define FRAGMENT_CASE(number) \
+  case number: scale_fragment(values, acc, number, factor); break;
+
+/* `factor` times the fragment that starts at `row` and `column` of the warpgroup's accumulators. */
+DEVICE void take_fragment(f32 *values, const accumulators *acc, int row, int column, f32 factor) {
+  static_assert(INSTRUCTIONS_M * FRAGMENTS_N <= 14, "there are too few cases");
+  /* clang-format off */
+  switch (quotient(row, 64) * FRAGMENTS_N + quotient(column, 32)) {
+    FRAGMENT_CASE(1) FRAGMENT_CASE(2) FRAGMENT_CASE(3) FRAGMENT_CASE(4) FRAGMENT_CASE(5) FRAGMENT_CASE(6)
+    FRAGMENT_CASE(7) FRAGMENT_CASE(8) FRAGMENT_CASE(9) FRAGMENT_CASE(10) FRAGMENT_CASE(11) FRAGMENT_CASE(12)
+    FRAGMENT_CASE(13)
+    default: scale_fragment(values, acc, 0, factor);
+  }
+  /* clang-format on */
+}
+
+/* Of a fragment's value `i`, from its first. */
+DEVICE int row_step(int i) { return i / 2 % 2 * 8; }
+DEVICE int column_step(int i) { return i / 4 * 8 + i % 2; }
+
+/* ---- The bias ---- */
+
+/* It is loaded before the mainloop, which hides the latency, and goes to shared memory after it. A thread
+ * holds the values of two columns of the tile, or else of one row of its warpgroup. */
+typedef struct {
+  u32 bits[2];
+} raw_bias;
+
+enum { BIAS_BYTES = MAX(FRAGMENTS_N * 32, WARP_M) * sizeof(f32) };
+
+DEVICE bool follows_columns(const vector_parameters *vector) {
+  return D_ROW_MAJOR ? vector->contiguous_step : vector->strided_step;
+}
+
+DEVICE raw_bias load_bias(const dynamic_parameters *p, tile_coord coord, int warpgroup) {
+  const vector_parameters *bias = &p->gemm.bias;
+  raw_bias raw = {{0, 0}};
+  if (!bias->data) return raw;
+  const bool by_column = follows_columns(bias);
+  const int first =
+      by_column ? coord.column * p->operands[1].extent : coord.row * TILE_M + first_row_of(warpgroup);
+  UNROLL for (int i = 0; i < 2; i++) {
+    const int index =
+        MIN(first + i * 128 + thread_in_warpgroup(), (int)(by_column ? p->gemm.n : p->gemm.m) - 1);
+    const s64 at = coord.matrix * bias->batch_stride + index * (bias->strided_step + bias->contiguous_step);
+    if (p->gemm.bias_is_scalar) load_global(&raw.bits[i], (const f32 *)bias->data + at, 4);
+    if (!p->gemm.bias_is_scalar) raw.bits[i] = load_global_u16((const u16 *)bias->data + at);
+  }
+  return raw;
+}
+
+DEVICE void stage_bias(const dynamic_parameters *p, u32 address, raw_bias raw) {
+  UNROLL for (int i = 0; i < 2; i++) {
+    const f32 value =
+        p->gemm.bias_is_scalar ? f32_from_bits(raw.bits[i]) : WIDEN(D_TYPE)((output)raw.bits[i]);
+    const int at = (i * 128 + thread_in_warpgroup()) * (int)sizeof value;
+    if (at < BIAS_BYTES) store_shared(address + (u32)at, &value, sizeof value);
+  }
+}
+
+DEVICE void add_staged_bias(f32 *values, const vector_parameters *bias, u32 address, int row, int column) {
+  f32 pair[2];
+  if (follows_columns(bias)) {
+    UNROLL for (int i = 0; i < VALUES; i++) {
+      if (i % 4 == 0) load_shared(pair, address + (u32)(column + column_step(i)) * 4, 8);
+      values[i] += pair[i % 2];
+    }
+  } else {
+    UNROLL for (int i = 0; i < 2; i++) load_shared(pair + i, address + (u32)(row + 8 * i) * 4, 4);
+    UNROLL for (int i = 0; i < VALUES; i++) values[i] += pair[i / 2 % 2];
+  }
+}
+
+/* ---- The other operations ---- */
+
+/* Here and below, `first` is where the fragment's first value lies in the tile. */
+DEVICE coord place_of_value(coord first, int i) {
+  const coord step = corner_of(row_step(i), column_step(i)),
+              place = {first.strided + step.strided, first.contiguous + step.contiguous};
+  return place;
+}
+
+/* Here and below, `opaque` keeps the compiler from working out every address ahead, in registers that it
+ * lacks. */
+DEVICE void apply_scale(f32 *values, const vector_parameters *scale, const output_tile *to, coord first) {
+  const int strided_step = opaque(scale->strided_step), contiguous_step = opaque(scale->contiguous_step);
+  const s64 start =
+      vector_start(scale, to) + first.strided * strided_step + first.contiguous * contiguous_step;
+  UNROLL for (int i = 0; i < VALUES; i++) {
+    const coord step = corner_of(row_step(i), column_step(i));
+    values[i] *=
+        vector_value(scale, true, start, step.strided * strided_step + step.contiguous * contiguous_step,
+                     holds(to, place_of_value(first, i)));
+    if (i % 4 == 3) warp_sync();
+  }
+}
+
+DEVICE void add_source(f32 *values, const output_tile *to, coord first) {
+  const s64 ld = to->ldc + opaque(0);
+  const output *c = to->c + offset_of(ld, to->strided + first.strided, to->contiguous + first.contiguous);
+  UNROLL for (int i = 0; i < VALUES; i++) {
+    const coord step = corner_of(row_step(i), column_step(i));
+    output element = 0;
+    if (holds(to, place_of_value(first, i)))
+      load_global(&element, c + offset_of(ld, step.strided, step.contiguous), sizeof element);
+    values[i] = multiply_add(to->beta, WIDEN(D_TYPE)(element), values[i]);
+    if (i % 4 == 3) warp_sync();
+  }
+}
+
+DEVICE void apply_activation(f32 *values, int activation) {
+  if (activation == ACTIVATION_RELU) {
+    UNROLL for (int i = 0; i < VALUES; i++) values[i] = relu(values[i]);
+  } else if (activation != ACTIVATION_IDENTITY) {
+    apply_smooth_activation(values, values, VALUES, activation);
+  }
+}
+
+#ifdef USER_EPILOGUE
+DEVICE void apply_user_epilogue(f32 *values, const gemm_parameters *p, const output_tile *to, coord first) {
+  UNROLL for (int i = 0; i < VALUES; i++) {
+    if (holds(to, place_of_value(first, i)))
+      values[i] = call_user_epilogue(values[i], p, to, place_of_value(first, i));
+  }
+}
+#endif
+
+#endif
