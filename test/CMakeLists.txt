@@ -54,10 +54,14 @@ option(TILEBED_TEST_ALL_KERNELS "Make a test of every kernel that the dispatcher
 enable_language(CXX)
 find_package(GTest 1.11 REQUIRED)
 
+tilebed_layer(fit tilebed_bench)
+add_executable(tilebed-fit fit/main.c)
+target_link_libraries(tilebed-fit PRIVATE tilebed_fit)
+
 tilebed_host_sources(sources unit)
 add_executable(tilebed_tests common/shim.cpp ${sources})
 set_target_properties(tilebed_tests PROPERTIES OUTPUT_NAME tilebed-tests)
-target_link_libraries(tilebed_tests PRIVATE tilebed_cli GTest::gtest)
+target_link_libraries(tilebed_tests PRIVATE tilebed_cli tilebed_fit GTest::gtest)
 target_compile_definitions(tilebed_tests PRIVATE TB_COMMAND="$<TARGET_FILE:tilebed_command>"
                                                  TB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_dependencies(tilebed_tests tilebed_command)
