@@ -22,7 +22,7 @@ void *memcpy(void *, const void *, size_t);
 float expf(float), erff(float), __fdividef(float, float), __fmaf_rn(float, float, float);
 float __uint_as_float(unsigned);
 double exp(double), erf(double), rint(double), fma(double, double, double), __fma_rn(double, double, double);
-int __float2int_rn(float), __shfl_sync(unsigned, int, int);
+int __ffs(int), __float2int_rn(float), __shfl_sync(unsigned, int, int);
 unsigned __byte_perm(unsigned, unsigned, unsigned), __float_as_uint(float), __isGlobal(const void *);
 size_t __cvta_generic_to_shared(const void *);
 void *__cvta_shared_to_generic(size_t), *__cluster_map_shared_rank(const void *, unsigned);

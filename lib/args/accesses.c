@@ -86,25 +86,25 @@ static tilebed_status take_vector(tb_accesses *all, const tilebed_problem *p, co
                     (tb_region){0, length, 1, length, p->batch.count, v->batch_stride});
 }
 
-static tilebed_status take_matrices(tb_accesses *all, tb_gemm_args *r) {
-  tilebed_problem *p = &r->problem;
+static tilebed_status take_matrices(tb_accesses *all, tb_gemm_args *args) {
+  tilebed_problem *p = &args->problem;
   if (p->batch.kind == TILEBED_GROUPED)
     return tb_accesses_add_array(all, "batch.groups", p->batch.groups, sizeof(int64_t),
                                  TB_MIN(p->batch.count, INT32_MAX) *
                                      (int64_t)(sizeof(tilebed_group) / sizeof(int64_t)));
   const matrix matrices[] = {
-      {"d.data", p->d.data, p->d.type, p->d.layout, p->m, p->n, &p->d.ld, &p->d.batch_stride, r->writes_d},
-      {"a.data", p->a.data, p->a.type, p->a.layout, p->m, p->k, &p->a.ld, &p->a.batch_stride, r->reads_a},
-      {"b.data", p->b.data, p->b.type, p->b.layout, p->k, p->n, &p->b.ld, &p->b.batch_stride, r->reads_b},
-      {"c.data", p->c.data, p->d.type, p->d.layout, p->m, p->n, &p->c.ld, &p->c.batch_stride, r->reads_c}};
+      {"d.data", p->d.data, p->d.type, p->d.layout, p->m, p->n, &p->d.ld, &p->d.batch_stride, args->writes_d},
+      {"a.data", p->a.data, p->a.type, p->a.layout, p->m, p->k, &p->a.ld, &p->a.batch_stride, args->reads_a},
+      {"b.data", p->b.data, p->b.type, p->b.layout, p->k, p->n, &p->b.ld, &p->b.batch_stride, args->reads_b},
+      {"c.data", p->c.data, p->d.type, p->d.layout, p->m, p->n, &p->c.ld, &p->c.batch_stride, args->reads_c}};
   for (size_t i = 0; i < TB_COUNT(matrices); i++) TB_TRY(take_matrix(all, &p->batch, matrices[i]));
   return TILEBED_OK;
 }
 
-tilebed_status tb_accesses_add_gemm(tb_accesses *all, tb_gemm_args *r) {
-  tilebed_problem *p = &r->problem;
+tilebed_status tb_accesses_add_gemm(tb_accesses *all, tb_gemm_args *args) {
+  tilebed_problem *p = &args->problem;
   const int bytes = tb_type_bytes(tb_scalar_type(tb_types_of(p)));
-  TB_TRY(take_matrices(all, r));
+  TB_TRY(take_matrices(all, args));
   TB_TRY(take_vector(all, p, "scale_a", &p->scale_a));
   TB_TRY(take_vector(all, p, "scale_b", &p->scale_b));
   TB_TRY(take_vector(all, p, "bias", &p->bias));

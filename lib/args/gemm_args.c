@@ -65,11 +65,11 @@ static tilebed_status scalar_bits(const char *name, const double *given, double 
   return TILEBED_OK;
 }
 
-static tilebed_status take_scalars(tb_gemm_args *r) {
-  tilebed_problem *p = &r->problem;
+static tilebed_status take_scalars(tb_gemm_args *args) {
+  tilebed_problem *p = &args->problem;
   const tilebed_type type = tb_scalar_type(tb_types_of(p));
-  TB_TRY(scalar_bits("alpha", p->alpha, 1, p->device_alpha, type, &r->alpha_bits));
-  TB_TRY(scalar_bits("beta", p->beta, 0, p->device_beta, type, &r->beta_bits));
+  TB_TRY(scalar_bits("alpha", p->alpha, 1, p->device_alpha, type, &args->alpha_bits));
+  TB_TRY(scalar_bits("beta", p->beta, 0, p->device_beta, type, &args->beta_bits));
   p->alpha = p->beta = NULL;
   if (type != TILEBED_S32) return TILEBED_OK;
   TB_REQUIRE(!p->scale_a.data && !p->scale_b.data,
@@ -81,7 +81,7 @@ static tilebed_status take_scalars(tb_gemm_args *r) {
   return TILEBED_OK;
 }
 
-tilebed_status tb_gemm_args_make(const tilebed_problem *problem, tb_gemm_args *r) {
+tilebed_status tb_gemm_args_make(const tilebed_problem *problem, tb_gemm_args *args) {
   TB_REQUIRE(problem, "problem is NULL");
   TB_TRY(check_enums(problem));
   TB_TRY(check_counts(problem));
@@ -91,14 +91,14 @@ tilebed_status tb_gemm_args_make(const tilebed_problem *problem, tb_gemm_args *r
   TB_REQUIRE(problem->d.layout != TILEBED_INTERLEAVED_32 || problem->batch.kind == TILEBED_SINGLE,
              "d.layout is interleaved, so batch.kind must be TILEBED_SINGLE");
 
-  tilebed_problem *p = &r->problem;
+  tilebed_problem *p = &args->problem;
   *p = *problem;
   p->a.type = types.a, p->b.type = types.b, p->d.type = types.d, p->accumulator = types.accumulator;
   if (p->batch.kind == TILEBED_SINGLE) p->batch.count = 1;
-  r->empty = !p->batch.count || (p->batch.kind != TILEBED_GROUPED && (!p->m || !p->n));
-  TB_TRY(take_scalars(r));
-  r->reads_a = r->reads_b = !r->empty && r->alpha_bits;
-  r->reads_c = r->beta_bits || p->device_beta;
-  r->writes_d = true;
+  args->empty = !p->batch.count || (p->batch.kind != TILEBED_GROUPED && (!p->m || !p->n));
+  TB_TRY(take_scalars(args));
+  args->reads_a = args->reads_b = !args->empty && args->alpha_bits;
+  args->reads_c = args->beta_bits || p->device_beta;
+  args->writes_d = true;
   return TILEBED_OK;
 }

@@ -32,6 +32,7 @@ struct tb_operation {
   void (*explain)(const struct tb_op_plan *plan, char *reason, size_t bytes);
 };
 
+extern const tb_operation tb_gemm, tb_planar, tb_b2b;
 /* Ends with NULL, and starts with the plain product. See ops/ops.c. */
 extern const tb_operation *const tb_operations[];
 enum { TB_OPERATION_WORDS = 7 }; /* that they have in all */

@@ -54,16 +54,15 @@ static bool kernel_of(const tb_family *family, const tb_tile *tile, const tb_con
                                      g.operands[TB_B].k_major == tb_is_k_major(TB_B, c->b_layout));
 }
 
-#define EACH_TILE(family, tile)                                                                           \
-  for (const tb_family *const *family = tb_families; *(family); (family)++)                               \
-    for (const tb_tile *tile = (*(family))->tiles; (tile) < (*(family))->tiles + (*(family))->tile_count; \
-         (tile)++)
+#define EACH_TILE /* declares `family` and `tile` */                    \
+  for (const tb_family *const *family = tb_families; *family; family++) \
+    for (const tb_tile *tile = (*family)->tiles; tile < (*family)->tiles + (*family)->tile_count; tile++)
 
 void tb_catalogue_match(int arch, const tb_config *pattern,
                         void (*visit)(const tb_config *config, unsigned presets, void *context),
                         void *context) {
   tb_config config;
-  EACH_TILE(family, tile) {
+  EACH_TILE {
     if (serves(tile, arch) && kernel_of(*family, tile, pattern, &config))
       visit(&config, tile->presets, context);
   }
@@ -72,7 +71,7 @@ void tb_catalogue_match(int arch, const tb_config *pattern,
 bool tb_catalogue_contains(const tb_config *config) {
   const tb_config wanted = tb_shipped_form(config);
   tb_config shipped;
-  EACH_TILE(family, tile) {
+  EACH_TILE {
     if (kernel_of(*family, tile, config, &shipped) && memcmp(&shipped, &wanted, sizeof shipped) == 0)
       return true;
   }
@@ -108,8 +107,8 @@ static bool variant_of(const tb_family *family, const tb_tile *tile, tb_types ty
                        .a_layout = (tilebed_layout)(layouts & 1),
                        .b_layout = (tilebed_layout)(layouts >> 1 & 1),
                        .d_layout = (tilebed_layout)(layouts >> 2),
-                       .conjugate_a = conjugates & 1,
-                       .conjugate_b = conjugates & 2};
+                       .conjugate_a = (conjugates & 1) != 0,
+                       .conjugate_b = (conjugates & 2) != 0};
   if (!take_operation_word(variant / LAYOUTS % WORDS, &pattern)) return false;
   if (layouts == INTERLEAVED) pattern.a_layout = pattern.b_layout = pattern.d_layout = TILEBED_INTERLEAVED_32;
   if (conjugates && pattern.operation->planes == 1) return false;
@@ -137,7 +136,7 @@ static void visit_variants(const tb_family *family, const tb_tile *tile, tb_type
 
 void tb_catalogue_visit(int arch, tb_catalogue_extent extent, void (*visit)(const char *name, void *context),
                         void *context) {
-  EACH_TILE(family, tile) {
+  EACH_TILE {
     for (int input = TB_FIRST_TYPE; input <= TB_LAST_TYPE && serves(tile, arch); input++) {
       if (!(tile->inputs >> input & 1)) continue;
       tb_types types = tb_types_with_defaults((tb_types){.a = (tilebed_type)input});

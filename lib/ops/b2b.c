@@ -3,8 +3,8 @@
 #include "api/plan.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "config/operation.h"
 #include "dispatch/op_plan.h"
-#include "ops/ops.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,9 @@
 /* The plain product, of any batching. Its arguments are checked in lib/args, since other operations are made
  * of it. */
 #include "api/plan.h"
+#include "config/operation.h"
 #include "dispatch/launch_cache.h"
 #include "dispatch/op_plan.h"
-#include "ops/ops.h"
 
 const tb_operation tb_gemm = {.name = "gemm",
                               .words = {[TILEBED_SINGLE] = "Gemm",

@@ -1,3 +1,4 @@
-#include "ops/ops.h"
+/* The table of operations. */
+#include "config/operation.h"
 
 const tb_operation *const tb_operations[] = {&tb_gemm, &tb_planar, &tb_b2b, NULL};

@@ -2,8 +2,8 @@
  * and beta too, and then the imaginary parts. kernels/epilogue/complex.h has the algebra. */
 #include "api/plan.h"
 #include "base/error.h"
+#include "config/operation.h"
 #include "dispatch/op_plan.h"
-#include "ops/ops.h"
 
 static tilebed_status check_types(tb_types types) {
   const bool half = types.a == TILEBED_F16 || types.a == TILEBED_BF16;

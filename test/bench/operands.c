@@ -19,7 +19,8 @@ typedef struct {
   int sets, operands;
   int64_t batch, matrices; /* in one set, and in all */
   int64_t element_bytes[MOST_OPERANDS];
-  int64_t matrix_bytes[MOST_OPERANDS]; /* from one to the next; for groups, the mean */
+  int64_t matrix_bytes[MOST_OPERANDS];    /* from one to the next; for groups, the mean */
+  int64_t matrix_elements[MOST_OPERANDS]; /* the same */
   int64_t starts[MOST_OPERANDS];
   int64_t set_bytes, bias_start, table_start, table_bytes;
   uintptr_t base;
@@ -54,6 +55,7 @@ static layout layout_of(const tb_benchmark *benchmark, const tb_problem *parts, 
     if (!given && operand != A) continue;
     /* Outside a batch, each matrix is aligned as cudaMalloc would align it. */
     at.matrix_bytes[operand] = !given ? 0 : batch == 1 ? tb_round_up(packed, ALIGNMENT) : packed;
+    at.matrix_elements[operand] = at.matrix_bytes[operand] / at.element_bytes[operand];
     at.set_bytes += batch * at.matrix_bytes[operand];
     at.starts[operand] = at.bias_start;
     at.bias_start += tb_round_up(given ? at.matrices * at.matrix_bytes[operand] : packed, ALIGNMENT);
@@ -102,7 +104,7 @@ static tb_call batch_call(const layout *at, tilebed_batch batch, int64_t first, 
   call.parts[TB_MAIN].batch = call.parts[TB_OTHER].batch = batch;
   for (int operand = A; operand < at->operands; operand++) {
     const int64_t pointer = at->table_start + (operand * at->matrices + first) * (int64_t)sizeof(void *);
-    const int64_t stride = step * at->matrix_bytes[operand] / at->element_bytes[operand];
+    const int64_t stride = step * at->matrix_elements[operand];
     point_at(&call, operand,
              batch.kind == TILEBED_ARRAY ? address(at, pointer) : matrix_address(at, operand, first),
              batch.kind == TILEBED_STRIDED ? stride : 0);
@@ -149,12 +151,13 @@ static void list_groups(const layout *at, tilebed_group *table) {
 
 static tilebed_status upload_table(tb_device *device, const layout *at) {
   if (at->table_bytes == 0) return TILEBED_OK;
-  void *table = malloc((size_t)at->table_bytes);
+  void *table = device ? malloc((size_t)at->table_bytes) : address(at, at->table_start);
   if (!table) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no host memory for the batch's table");
   if (at->parts->batching == TILEBED_ARRAY)
     list_pointers(at, table);
   else
     list_groups(at, table);
+  if (!device) return TILEBED_OK;
   const tilebed_status status =
       device->calls->copy(device, address(at, at->table_start), table, (size_t)at->table_bytes);
   free(table);

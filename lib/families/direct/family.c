@@ -1,9 +1,9 @@
 /* The direct family's tiles, programs and launches. */
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "config/operation.h"
 #include "config/program.h"
 #include "families/direct/direct.h"
-#include "ops/ops.h"
 #include "plan/parameters.h"
 #include "plan/repack.h"
 

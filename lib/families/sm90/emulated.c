@@ -3,10 +3,10 @@
  * kernels/sm90/emulated.c and kernels/prepass/limbs.c. */
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "config/operation.h"
 #include "config/program.h"
 #include "config/rules.h"
 #include "families/sm90/sm90.h"
-#include "ops/ops.h"
 #include "plan/cost.h"
 #include "plan/parameters.h"
 

@@ -1,9 +1,9 @@
 /* The SM90 family's tiles, programs and launches. */
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "config/operation.h"
 #include "config/program.h"
 #include "families/sm90/sm90.h"
-#include "ops/ops.h"
 #include "plan/cost.h"
 #include "plan/parameters.h"
 #include "plan/repack.h"

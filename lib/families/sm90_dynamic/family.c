@@ -1,9 +1,9 @@
 /* The dynamic families' tiles, programs and plans. */
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "config/operation.h"
 #include "config/program.h"
 #include "families/sm90_dynamic/dynamic.h"
-#include "ops/ops.h"
 #include "plan/repack.h"
 
 /* Each row is a program, under the name of its widest tile. */

@@ -2,9 +2,9 @@
 #include "base/arithmetic.h"
 #include "common/shim.h"
 #include "config/instructions.h"
+#include "config/operation.h"
 #include "dispatch/catalogue.h"
 #include "dispatch/choose.h"
-#include "ops/ops.h"
 #include "plan/cost.h"
 #include "unit/dispatch/fake_handle.h"
 
