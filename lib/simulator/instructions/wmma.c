@@ -1,5 +1,5 @@
-/* wmma. PTX leaves its fragments opaque. These are laid out as mma's, which for a 16 x 16 accumulator is what
- * GPUs do from SM75 on. */
+/* wmma. PTX leaves its fragments opaque, and these are laid out as mma's. An H100 does the same for a 16 x 16
+ * accumulator of f16. */
 #include "simulator/instructions/mma.h"
 
 #include "base/arithmetic.h"
