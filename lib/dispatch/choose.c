@@ -144,6 +144,15 @@ static bool can_swap(const tb_problem_key *key) {
   return key->operation->swaps && key->d.layout != TILEBED_INTERLEAVED_32;
 }
 
+/* Tensor cores read an aligned, K-major operand of 16 bits at their best. `sides` has a bit for each. */
+static bool may_gain_from_transposing(const tb_problem_key *key, int sides) {
+  for (tb_side side = TB_A; side <= TB_B; side++)
+    if (sides >> side & 1 && tb_type_bits(tb_input_type(key->types, side)) == 16 &&
+        key->inputs[side].alignment >= 16 && tb_is_k_major(side, key->inputs[side].layout))
+      return false;
+  return true;
+}
+
 /* Both ways round, and for kernels of any layout of A and B where the operands can be transposed first. */
 static void weigh_catalogue(search *s) {
   for (int i = 0; i < (can_swap(s->key) ? 8 : 1); i++) {
@@ -157,7 +166,7 @@ static void weigh_catalogue(search *s) {
                                .d_layout = t.d.layout,
                                .conjugate_a = t.inputs[TB_A].conjugate,
                                .conjugate_b = t.inputs[TB_B].conjugate};
-    if (!(i & 3) || tb_config_repacks(&pattern))
+    if (!(i & 3) || (tb_config_repacks(&pattern) && may_gain_from_transposing(&t, i & 3)))
       tb_catalogue_match(s->device->arch, &pattern, weigh_kernel, s);
   }
 }
