@@ -40,7 +40,7 @@ typedef struct {
   int extra_shared_bytes;
   /* Programmatic dependent launch (PDL), from SM90 on: the kernel may start before the stream's previous one
    * ends, and must execute griddepcontrol.wait before it touches global memory. */
-  bool overlap;
+  bool pdl;
   const void *parameters;
   size_t parameter_bytes;
   void *stream;
@@ -103,7 +103,7 @@ typedef struct {
 struct tb_device {
   const tb_device_calls *calls;
   tb_device_info info;
-  bool pdl_disabled; /* ignore tb_launch.overlap; set it on the device that was opened, before any use */
+  bool pdl_disabled; /* ignore tb_launch.pdl; set it on the device that was opened, before any use */
 };
 
 /* The device that work on `stream` must go through: that of the stream's CUDA context, which for a default

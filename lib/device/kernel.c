@@ -133,7 +133,7 @@ static CUlaunchConfig configure(const tb_device *device, const tb_launch *launch
   if (launch->cluster > 1)
     attributes[count++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
                                               .value.clusterDim = {(unsigned)launch->cluster, 1, 1}};
-  if (launch->overlap && device->info.arch >= 90 && !tb_context_of(device)->gpu->primary->base.pdl_disabled)
+  if (launch->pdl && device->info.arch >= 90 && !tb_context_of(device)->gpu->primary->base.pdl_disabled)
     attributes[count++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                               .value.programmaticStreamSerializationAllowed = 1};
   return (CUlaunchConfig){.gridDimX = (unsigned)launch->blocks,

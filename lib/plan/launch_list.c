@@ -13,7 +13,7 @@ void tb_add_launch(tb_launch_list *list, const tb_binding *binding, tb_phase pha
                              .blocks = plan->blocks[phase],
                              .cluster = phase == TB_MAINLOOP ? plan->cluster : 1,
                              .extra_shared_bytes = phase == TB_MAINLOOP ? plan->extra_shared_bytes : 0,
-                             .overlap = true,
+                             .pdl = true,
                              .parameter_bytes = bytes,
                              .stream = tb_main_args(binding->args)->problem.stream,
                              .workspace = binding->workspace,

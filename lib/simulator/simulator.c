@@ -234,7 +234,7 @@ static tilebed_status launch(tb_device *device, const tb_launch *request) {
                              .cluster = {(uint32_t)TB_MAX(request->cluster, 1), 1, 1},
                              .dynamic_shared_bytes =
                                  (uint32_t)(kernel->shape.shared_bytes + request->extra_shared_bytes),
-                             .programmatic = request->overlap && !device->pdl_disabled,
+                             .programmatic = request->pdl && !device->pdl_disabled,
                              .parameters = request->parameters};
   tb_simulator *self = tb_simulator_lock(device);
   tilebed_status status = tb_simulator_run(self, &ptx, request);

@@ -90,7 +90,7 @@ TEST(Device, each_grants_its_own_shared_memory_and_restores_the_context) {
   for (int round = 0; round < 2; round++) {
     EXPECT_OK(load_and_launch(first, (tb_launch){.blocks = 1}));
     EXPECT(fake->last_cluster == 0 && !fake->last_overlap);
-    EXPECT_OK(load_and_launch(second, (tb_launch){.blocks = 16, .cluster = 16, .overlap = true}));
+    EXPECT_OK(load_and_launch(second, (tb_launch){.blocks = 16, .cluster = 16, .pdl = true}));
     EXPECT(fake->last_cluster == 16 && fake->last_overlap);
   }
   EXPECT_EQ(fake->modules_loaded, 2);

@@ -125,7 +125,7 @@ typedef struct {
   MOVEMENT(test, tensor_store, .tensor_is_output = true, .output_bytes = 16384, BOX(__VA_ARGS__))
 
 static const movement movements[] = {
-    MOVEMENT("indices_shuffle_and_election", identity, .threads = 128, .blocks = 3, .overlap = true,
+    MOVEMENT("indices_shuffle_and_election", identity, .threads = 128, .blocks = 3, .pdl = true,
              .output_bytes = 3 * 128 * 16),
     MOVEMENT("loads_stores_and_barriers", exchange, .threads = 128, .output_bytes = 5 * 128 * 16),
     MOVEMENT("cp_async", async_copies, .threads = 128, .output_bytes = 128 * 32),

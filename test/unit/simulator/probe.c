@@ -92,7 +92,7 @@ tilebed_status tb_probe_launch(tb_device *device, const tb_probe *probe, void *o
   const tb_launch launch = {.kernel = kernel,
                             .blocks = TB_MAX(probe->blocks, 1),
                             .cluster = probe->cluster,
-                            .overlap = probe->overlap,
+                            .pdl = probe->pdl,
                             .parameters = &parameters,
                             .parameter_bytes = sizeof parameters};
   tilebed_status status = probe->foreign && device->info.simulated

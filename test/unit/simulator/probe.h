@@ -16,7 +16,7 @@ typedef struct {
   const tb_source *further_source; /* beside those under kernels/; may be NULL */
   int threads, shared_bytes;
   int blocks, cluster; /* 0 means 1 */
-  bool overlap;
+  bool pdl;
   bool foreign; /* the simulator runs it as it does anyone's PTX, and not as one of our own kernels */
   int arguments[4];
   const void *input; /* which the simulator takes as read-only */

@@ -104,7 +104,7 @@ static tilebed_status launch(tb_device *device, const char *kernel, int fault, b
                           .shared_bytes = 32768,
                           .blocks = strcmp(kernel, "handover") == 0 ? 4 : 2,
                           .cluster = 2,
-                          .overlap = strcmp(kernel, "overlap") == 0,
+                          .pdl = strcmp(kernel, "overlap") == 0,
                           .foreign = foreign,
                           .arguments = {fault},
                           .input = input,
