@@ -7,7 +7,7 @@
 #include <math.h>
 
 /* Doubling or halving a side of the tile costs 1. */
-static const double DROP_PRICE = 0.3, TYPE_PRICE = 3, ARCH_PRICE = 4, CLASS_PRICE = 6;
+static const double DROP_PRICE = 0.3, FAMILY_PRICE = 1, TYPE_PRICE = 3, ARCH_PRICE = 4, CLASS_PRICE = 6;
 
 typedef struct {
   tb_config best;
@@ -18,7 +18,8 @@ typedef struct {
 static void vary_options(search *s, const tb_config *base, double price) {
   for (unsigned dropped = 0; dropped < 16; dropped++) {
     tb_config c = *base;
-    const double total = price + DROP_PRICE * __builtin_popcount(dropped);
+    const double total = price + DROP_PRICE * __builtin_popcount(dropped) +
+                         (dropped & 8 && base->family->option ? FAMILY_PRICE : 0);
     if (dropped & 1) c.stages = 0;
     if (dropped & 2) c.instruction = (tb_shape){0};
     if (dropped & 4) c.warp = c.cluster = (tb_shape){0};
