@@ -1,13 +1,17 @@
-/* `tilebed simulate`: becomes the program, with the stand-in CUDA runtime loaded ahead of the real one. */
+/* `tilebed simulate`: runs the program, with the stand-in CUDA runtime loaded ahead of the real one. */
 #include "api/open_device.h"
 #include "cli/command.h"
 #include "cuda/subject.h"
 
 #include <errno.h>
 #include <getopt.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static const char help[] =
@@ -53,6 +57,31 @@ static tilebed_status choose_device(const char *requested) {
   return setenv("TILEBED_DEVICE", name, 1) ? TB_FAIL(TILEBED_OUT_OF_MEMORY, "out of memory") : TILEBED_OK;
 }
 
+static _Noreturn void become(char **program) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  execvp(program[0], program);
+  if (errno == ENOENT) execv(program[0], program); /* a bare name may mean a file in this folder */
+  _exit(tb_complain(TB_EXIT_USAGE, "cannot run %s: %s", program[0], strerror(errno)));
+}
+
+/* A script may drop the status of a process that the stand-in has stopped. So the stand-in also appends that
+ * status, as one byte, to a file of ours, and the first such byte is the verdict. */
+static int run_and_judge(char **program) {
+  const int stops = memfd_create("stops", MFD_CLOEXEC);
+  char path[64];
+  snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), stops);
+  const pid_t child = stops < 0 || setenv("TILEBED_STOPS_FILE", path, 1) ? -1 : fork();
+  if (child == 0) become(program);
+  int ending;
+  if (child < 0 || waitpid(child, &ending, 0) < 0)
+    return tb_complain(TB_EXIT_USAGE, "cannot run %s: %s", program[0], strerror(errno));
+  unsigned char stopped;
+  if (read(stops, &stopped, 1) == 1) return stopped;
+  if (WIFEXITED(ending)) return WEXITSTATUS(ending);
+  raise(WTERMSIG(ending));
+  return 128 + WTERMSIG(ending);
+}
+
 int tb_simulate_main(int argc, char **argv) {
   static const struct option options[] = {{"device", required_argument, NULL, 'd'},
                                           {"seed", required_argument, NULL, 's'},
@@ -76,9 +105,5 @@ int tb_simulate_main(int argc, char **argv) {
   tilebed_status status = choose_device(device);
   if (status == TILEBED_OK) status = preload_stand_in();
   if (status != TILEBED_OK) return tb_complain_of(status);
-
-  char **program = argv + optind;
-  execvp(program[0], program);
-  if (errno == ENOENT) execv(program[0], program); /* a bare name may mean a file in this folder */
-  return tb_complain(TB_EXIT_USAGE, "cannot run %s: %s", program[0], strerror(errno));
+  return run_and_judge(argv + optind);
 }

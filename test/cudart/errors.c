@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -90,12 +91,20 @@ void tb_cudart_keep_reports(void) { keeping = true; }
 bool tb_cudart_keeps_reports(void) { return keeping; }
 bool tb_cudart_is_halted(void) { return kept_status != TILEBED_OK; }
 
+/* `tilebed simulate` reads the file, in case this process is not the one that it started. */
+static _Noreturn void stop(int exit_status) {
+  const char *path = getenv("TILEBED_STOPS_FILE");
+  FILE *stops = path ? fopen(path, "a") : NULL;
+  if (stops) fputc(exit_status, stops), fclose(stops);
+  _exit(exit_status);
+}
+
 void tb_cudart_halt(tilebed_status status) {
   pthread_mutex_lock(&lock);
   if (!keeping) {
     fflush(stdout);
     fprintf(stderr, "tilebed: %s\n", tilebed_last_error());
-    _exit(status == TILEBED_DEVICE_ERROR ? EXIT_BROKEN_RULE : EXIT_CANNOT_SIMULATE);
+    stop(status == TILEBED_DEVICE_ERROR ? EXIT_BROKEN_RULE : EXIT_CANNOT_SIMULATE);
   }
   if (kept_status == TILEBED_OK) {
     kept_status = status;

@@ -24,7 +24,7 @@ TEST(Simulate, runs_a_program_and_stops_it_at_what_it_must_not_overlook) {
   EXPECT_CONTAINS(result.output, "5 launches on the SM90 simulator broke no rule");
   EXPECT_EXIT(tb_shell(SIMULATE "--device sim:86 --seed 1 calls"), 0, "SM86\n");
   EXPECT_EXIT(tb_shell(SIMULATE "./calls --status"), 7, "");
-  result = tb_shell(SIMULATE "sh -c './calls --race'");
+  result = tb_shell(SIMULATE "sh -c './calls --race; true'");
   EXPECT_EXIT(result, 1, "simulator: race");
   EXPECT_CONTAINS(result.output, "calls.cu:");
   EXPECT_EXIT(tb_shell(SIMULATE "./calls --pdl"), 1, "simulator: overlap");
