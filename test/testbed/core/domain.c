@@ -245,7 +245,7 @@ void tb_domain_describe(const tilebed_subject *declared, char text[TB_DOMAIN_TEX
   add_layouts(declared->layouts % TB_ALL_LAYOUTS, ", layouts ", text);
   for (int i = 0; i < 3; i++)
     if (multiples[i] > 1) ADD(", %c a multiple of %d", "mnk"[i], multiples[i]);
-  if (declared->max_size < INT64_MAX) ADD(", sizes to %" PRId64, declared->max_size);
+  if (declared->max_size < INT64_MAX) ADD(", declared for sizes to %" PRId64, declared->max_size);
   if (declared->alignment > 1) ADD(", aligned to %d bytes", declared->alignment);
   for (int i = 0; limits[i].enumerator; i++)
     if (declared->limits >> i & 1) ADD(", %s", limits[i].phrase);

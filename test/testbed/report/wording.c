@@ -53,7 +53,7 @@ void tb_phrase_domain(const tb_settings *settings, const tb_outcome *outcome, ch
   ADD("; reached %" PRId64 "x%" PRId64 "x%" PRId64 " and a side of %" PRId64, largest.m, largest.n, largest.k,
       outcome->longest_side);
   if (outcome->out_of_time)
-    ADD(", and --budget left out %" PRId64 " large problem%s", outcome->out_of_time,
+    ADD(", and the time budget left out %" PRId64 " large problem%s", outcome->out_of_time,
         plural(outcome->out_of_time));
 }
 

@@ -43,7 +43,8 @@ TEST(CheckCuda, a_call_is_asked_for_all_that_it_names) {
                                       ", 0, stream>>>(M, N, K, alpha, A, lda, B, ldb, beta, C, ldc, D, ldd)' "
                                       "-- -c -rdc=true -arch=sm_90a -Xcompiler -Wall,-Wextra,-Werror");
   EXPECT_EXIT(result, 0, "PASS  naive");
-  EXPECT_CONTAINS(result.output, "f16:f16:f32:f32, layouts ttt, sizes to 2147483647, with separate C");
+  EXPECT_CONTAINS(result.output,
+                  "f16:f16:f32:f32, layouts ttt, declared for sizes to 2147483647, with separate C");
 }
 
 static int compilations(void) { return (int)strlen(tb_shell("cat runs").output); }
