@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "families/sm90_dynamic/dynamic.h"
+#include "plan/block_cost.h"
 
 #include <math.h>
 
@@ -130,8 +131,16 @@ double tb_dynamic_model_us(const tb_launch_plan *plan, const tb_device_info *dev
          device->clock_hz * 1e6;
 }
 
-/* The least of a hundred estimates is likely to be too low, which the margin makes up for against other
- * families. */
+/* Other families have a model of their own. This is the factor by which the least estimate here must be
+ * raised to compare with theirs, as the fit's problems show it: most where D takes many waves of the largest
+ * tiles. It is the same for all of a problem's plans. */
+static double margin(const tb_problem_key *key, const tb_device_info *device) {
+  if (tb_key_is_small(key) || tb_key_is_thin(key, 128)) return 1.12;
+  const double waves =
+      (double)key->count * (double)key->m * (double)key->n / (128.0 * 256 * device->multiprocessors);
+  return 1.03 + 0.2 * fmin(fmax((waves - 1) / 2, 0), 1);
+}
+
 double tb_dynamic_estimate_us(const tb_launch_plan *plan, const tb_device_info *device) {
-  return tb_dynamic_model_us(plan, device, &tb_dynamic_fitted) * (tb_key_is_small(&plan->key) ? 1.1 : 1.04);
+  return tb_dynamic_model_us(plan, device, &tb_dynamic_fitted) * margin(&plan->key, device);
 }
