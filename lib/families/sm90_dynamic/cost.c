@@ -132,7 +132,7 @@ double tb_dynamic_model_us(const tb_launch_plan *plan, const tb_device_info *dev
 }
 
 /* Other families have a model of their own. This is the factor by which the least estimate here must be
- * raised to compare with theirs, as the fit's problems show it: most where D takes many waves of the largest
+ * raised to compare with theirs, as timings of both show it: most where D takes many waves of the largest
  * tiles. It is the same for all of a problem's plans. */
 static double margin(const tb_problem_key *key, const tb_device_info *device) {
   if (tb_key_is_small(key) || tb_key_is_thin(key, 128)) return 1.12;
