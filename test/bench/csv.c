@@ -1,6 +1,7 @@
 /* Reading and writing comma-separated text. */
 #include "bench/csv.h"
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 
 #include <ctype.h>
@@ -43,10 +44,18 @@ static tilebed_status read_cell(tb_csv_reader *reader, char **end, const char *l
   return TILEBED_OK;
 }
 
+/* A spreadsheet's error value also starts with #, and its row must not vanish. */
+static bool is_comment(const char *line) {
+  static const char *const errors[] = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"};
+  for (size_t i = 0; i < TB_COUNT(errors); i++)
+    if (strncmp(line, errors[i], strlen(errors[i])) == 0) return false;
+  return *line == '#';
+}
+
 tilebed_status tb_csv_read(tb_csv_reader *reader, tb_csv_record *record) {
   record->line = reader->line;
   record->count = 0;
-  if (*reader->next == '#') reader->next += strcspn(reader->next, "\r\n");
+  if (is_comment(reader->next)) reader->next += strcspn(reader->next, "\r\n");
   char *end = record->text;
   for (int cell = 0; cell < TB_CSV_MAX_CELLS; cell++) {
     record->cells[cell] = end;

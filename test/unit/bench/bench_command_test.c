@@ -22,6 +22,11 @@ TEST(BenchCommand, names_the_columns_that_it_ignores) {
               "layers.csv: these columns are ignored: type, lda, Time (us)\n");
 }
 
+TEST(BenchCommand, does_not_take_a_spreadsheet_error_for_a_comment) {
+  tb_shell_write("layers.csv", "m,n,k\n# a note\n1,2,3\n#REF!,2,3\n");
+  EXPECT_EXIT(tb_shell(TILEBED "bench --list --problems layers.csv"), 2, "layers.csv:4: m is \"#REF!\"");
+}
+
 TEST(BenchCommand, sets_a_column_of_every_problem) {
   EXPECT_EXIT(
       tb_shell(TILEBED "bench --list --set dtype=half --size 1x2x3 --set timing=elementwise --set bias=yes"),
