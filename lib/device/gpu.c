@@ -83,8 +83,8 @@ static tilebed_status borrow_workspace(tb_device *device, void *stream, size_t b
   if (status == TILEBED_OK)
     status = capture.graph
                  ? tb_graph_workspaces_borrow(&context->graph_workspaces, stream, &capture, bytes, workspace)
-                 : tb_stream_workspaces_borrow(&context->gpu->stream_workspaces, context->handle, stream,
-                                               bytes, workspace);
+                 : tb_stream_workspaces_borrow(&context->gpu->stream_workspaces, context->id, stream, bytes,
+                                               workspace);
   if (status != TILEBED_OK) tb_set_error("no workspace of %zu bytes: %s", bytes, tilebed_last_error());
   return leave_with(device, previous, status);
 }

@@ -9,11 +9,10 @@
 
 enum { SMALLEST_BLOCK_BYTES = 1 << 20 };
 
-/* The driver reuses stream handles, and one handle stands for every thread's or context's default stream, so
- * a block knows its stream by id. */
+/* The driver reuses the handles of streams and contexts, and one handle stands for every thread's or
+ * context's default stream, so a block knows both by id. */
 typedef struct {
-  CUcontext context;
-  unsigned long long id;
+  unsigned long long context_id, id;
 } stream_key;
 
 typedef struct tb_stream_block {
@@ -26,7 +25,7 @@ typedef struct tb_stream_block {
 } block;
 
 static bool is_idle_block_of(const block *b, stream_key owner) {
-  return b->owner.id == owner.id && b->owner.context == owner.context && !atomic_load(&b->borrowed);
+  return b->owner.id == owner.id && b->owner.context_id == owner.context_id && !atomic_load(&b->borrowed);
 }
 
 /* Either way, work that is still queued on the stream keeps the memory until it ends. */
@@ -81,9 +80,9 @@ static tilebed_status new_block(tb_stream_workspaces *spaces, stream_key owner, 
   return TILEBED_OK;
 }
 
-tilebed_status tb_stream_workspaces_borrow(tb_stream_workspaces *spaces, CUcontext context, CUstream stream,
-                                           size_t bytes, tb_workspace *workspace) {
-  stream_key owner = {.context = context};
+tilebed_status tb_stream_workspaces_borrow(tb_stream_workspaces *spaces, unsigned long long context_id,
+                                           CUstream stream, size_t bytes, tb_workspace *workspace) {
+  stream_key owner = {.context_id = context_id};
   TB_TRY(TB_CUDA(spaces->driver, cuStreamGetId, stream, &owner.id));
   tilebed_status status = TILEBED_OK;
   pthread_mutex_lock(&spaces->lock);

@@ -27,8 +27,8 @@ void tb_stream_workspaces_create(tb_stream_workspaces *spaces, const tb_driver *
 /* All work that uses the blocks must have ended. */
 void tb_stream_workspaces_destroy(tb_stream_workspaces *spaces);
 
-tilebed_status tb_stream_workspaces_borrow(tb_stream_workspaces *spaces, CUcontext context, CUstream stream,
-                                           size_t bytes, tb_workspace *workspace);
+tilebed_status tb_stream_workspaces_borrow(tb_stream_workspaces *spaces, unsigned long long context_id,
+                                           CUstream stream, size_t bytes, tb_workspace *workspace);
 void tb_stream_workspaces_return(tb_stream_workspaces *spaces, const tb_workspace *workspace);
 
 #endif

@@ -156,11 +156,13 @@ TEST(Context, may_be_destroyed_before_the_device_and_its_handle_reused) {
     load_fake_driver();
     fake->lacks_pools = lacks_pools;
     tb_device *primary = open_gpu(0);
+    tb_workspace seen[3];
     for (int round = 0; round < 3; round++) {
       CUcontext own = user->create_context(0, 132);
       driver.cuCtxSetCurrent(own);
       EXPECT_OK(load_and_launch(device_for(primary, NULL), (tb_launch){.blocks = 1}));
-      EXPECT_OK(try_workspace(device_for(primary, NULL), NULL, 100, &(tb_workspace){0}));
+      EXPECT_OK(try_workspace(device_for(primary, NULL), NULL, 100, &seen[round]));
+      EXPECT(!round || seen[round].owner != seen[round - 1].owner); /* that block's memory may be gone */
       user->destroy_context(own);
     }
     EXPECT_EQ(fake->modules_loaded, 3);

@@ -268,7 +268,7 @@ static void forget_payloads(const form_list *list, result *results) {
 static result *run_forms(const group *g, form_list *list, void *run(const tb_probe *)) {
   list->count = 0;
   for (const char *const *pattern = g->forms; *pattern; pattern++) expand(*pattern, list);
-  tb_source source = {"forms.c", NULL};
+  static tb_source source = {"forms.c", NULL}; /* so that its text is no leak where `run` skips the test */
   size_t bytes;
   FILE *out = open_memstream((char **)&source.text, &bytes);
   ASSERT(out);
