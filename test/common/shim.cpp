@@ -116,3 +116,9 @@ int main(int argc, char **argv) {
   if (tests.successful_test_count() > 0) return 0;
   return tests.skipped_test_count() > 0 ? exit_skipped : 1;
 }
+
+// NVRTC's constructors run under the loader's lock, which ThreadSanitizer cannot see.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the sanitizer's own name
+extern "C" __attribute__((visibility("default"))) const char *__tsan_default_suppressions() {
+  return "race:libnvrtc.so";
+}
