@@ -72,3 +72,8 @@ void tb_add_repack(const tb_binding *binding, gemm_parameters *gemm, tb_launch_l
   }
   tb_add_launch(list, binding, TB_PREPASS, &p, sizeof p);
 }
+
+tilebed_status tb_plan_repack_and_schedule(tb_launch_plan *plan) {
+  TB_TRY(tb_plan_repack(plan));
+  return tb_plan_schedule(plan);
+}

@@ -89,11 +89,6 @@ static bool program_of(const tb_config *c, tb_phase phase, tb_program *program, 
   return true;
 }
 
-static tilebed_status make_plan(tb_launch_plan *plan) {
-  TB_TRY(tb_plan_repack(plan));
-  return tb_plan_schedule(plan);
-}
-
 static tilebed_status lower(const tb_binding *binding, tb_launch_list *list) {
   multistage_parameters p;
   for (int set = 0; set < tb_parameter_sets(binding->args->operation); set++)
@@ -110,6 +105,6 @@ const tb_family tb_multistage = {.default_classes = 1 << TB_SIMT | 1 << TB_WMMA 
                                  .complete = tb_multistage_complete,
                                  .geometry = tb_multistage_geometry,
                                  .program = program_of,
-                                 .plan = make_plan,
+                                 .plan = tb_plan_repack_and_schedule,
                                  .estimate_us = tb_multistage_estimate_us,
                                  .lower = lower};

@@ -66,11 +66,6 @@ static bool program_of(const tb_config *c, tb_phase phase, tb_program *program, 
   return true;
 }
 
-static tilebed_status make_plan(tb_launch_plan *plan) {
-  TB_TRY(tb_plan_repack(plan));
-  return tb_plan_schedule(plan);
-}
-
 static double estimate_us(const tb_launch_plan *plan, const tb_device_info *device) {
   const tb_block_cost block = tb_sm90_block_cost(plan, fitted.promotion);
   return tb_estimate_us(plan, &block, device);
@@ -92,6 +87,6 @@ const tb_family tb_sm90 = {.default_classes = 1 << TB_WGMMA,
                            .complete = tb_sm90_complete,
                            .geometry = tb_sm90_common_geometry,
                            .program = program_of,
-                           .plan = make_plan,
+                           .plan = tb_plan_repack_and_schedule,
                            .estimate_us = estimate_us,
                            .lower = lower};

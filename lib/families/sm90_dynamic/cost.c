@@ -69,7 +69,7 @@ static double epilogue_clocks(const tb_launch_plan *plan, const tb_dynamic_const
   const tb_config *c = &plan->decision.config;
   const tb_problem_key *key = &plan->key;
   const bool smooth = tb_key_has_costly_epilogue(key);
-  const bool has_map = tb_is_aligned(key->d) && (c->d_layout == TILEBED_ROW_MAJOR ? key->n : key->m) % 8 == 0;
+  const bool has_map = tb_dynamic_maps_output(key);
   const double element = k->epilogue_element + !has_map * k->unaligned_element +
                          (smooth || key->epilogue.activation || key->epilogue.reads_c) * OPERATIONS_ELEMENT +
                          smooth * ACTIVATION_ELEMENT + key->epilogue.reads_c * SOURCE_ELEMENT;

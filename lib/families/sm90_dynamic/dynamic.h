@@ -27,6 +27,8 @@ int tb_dynamic_partial_bytes(const tb_config *config);
 /* Whether clusters that follow each other lie side by side along n. They then need the same tile of the
  * operand that a cluster reads more of, and L2 merges their reads. */
 bool tb_dynamic_rasters_along_n(const tb_config *config);
+/* Whether D gets a tensor map. */
+bool tb_dynamic_maps_output(const tb_problem_key *key);
 /* Fills in the stages, and where everything lies in shared memory. */
 void tb_dynamic_lay_out(const tb_launch_plan *plan, dynamic_parameters *p);
 

@@ -1,6 +1,5 @@
 /* The dynamic families' tiles, programs and plans. */
 #include "base/arithmetic.h"
-#include "base/error.h"
 #include "config/operation.h"
 #include "config/program.h"
 #include "families/sm90_dynamic/dynamic.h"
@@ -43,14 +42,9 @@ static bool program_of(const tb_config *c, tb_phase phase, tb_program *program, 
   return true;
 }
 
-static tilebed_status make_plan(tb_launch_plan *plan) {
-  TB_TRY(tb_plan_repack(plan));
-  return tb_plan_schedule(plan);
-}
-
-#define FUNCTIONS                                                                        \
-  .adapt = tb_dynamic_adapt, .shipped_form = widest_of, .complete = tb_dynamic_complete, \
-  .geometry = tb_dynamic_geometry, .program = program_of, .plan = make_plan,             \
+#define FUNCTIONS                                                                              \
+  .adapt = tb_dynamic_adapt, .shipped_form = widest_of, .complete = tb_dynamic_complete,       \
+  .geometry = tb_dynamic_geometry, .program = program_of, .plan = tb_plan_repack_and_schedule, \
   .estimate_us = tb_dynamic_estimate_us, .lower = tb_dynamic_lower
 
 const tb_family tb_sm90_dynamic = {.option = "dynamic",

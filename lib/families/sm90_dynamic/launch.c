@@ -76,6 +76,10 @@ static tilebed_status add_operand(const tb_binding *binding, tb_side side, dynam
 }
 
 /* A TMA store writes whole 16-byte units, so it would spill over the end of any other stored row. */
+bool tb_dynamic_maps_output(const tb_problem_key *key) {
+  return tb_is_aligned(key->d) && (key->d.layout == TILEBED_ROW_MAJOR ? key->n : key->m) % 8 == 0;
+}
+
 static tilebed_status add_output(const tb_binding *binding, dynamic_parameters *p) {
   const tb_problem_key *key = &binding->loaded->plan.key;
   const bool row_major = key->d.layout == TILEBED_ROW_MAJOR;
@@ -86,7 +90,7 @@ static tilebed_status add_output(const tb_binding *binding, dynamic_parameters *
                            .matrices = key->count,
                            .swizzle_bytes = 128,
                            .box_lines = 64};
-  p->has_d_map = tb_is_aligned(key->d) && shape.line_length % 8 == 0;
+  p->has_d_map = tb_dynamic_maps_output(key);
   if (p->has_d_map) TB_TRY(tb_encode_matrix(binding->device, &p->gemm.d, shape, &p->d_map));
 
   const matrix_parameters tiles = {p->gemm.d.data, p->gemm.d.ld, row_major ? width : width * p->gemm.d.ld};
