@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 static size_t intermediate_bytes(const tb_reference_b2b *problem) {
-  return (size_t)(problem->first.m * problem->first.n * tb_format_of(problem->first.a.type)->bytes);
+  return (size_t)(problem->first.m * problem->first.n * tb_format_of(problem->first.a.type)->bits / 8);
 }
 
 /* The two products, joined by a packed intermediate. */

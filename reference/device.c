@@ -12,14 +12,14 @@
 extern const tb_sources tb_reference_sources;
 _Static_assert(REFERENCE_INTERLEAVE == TB_INTERLEAVE, "both references interleave alike");
 
-reference_view tb_view_in_bytes(tb_view view) {
-  const int bytes = tb_format_of(view.type)->bytes;
-  return (reference_view){view.data,
-                          view.row_stride * bytes,
-                          view.column_stride * bytes,
-                          view.batch_stride * bytes,
-                          view.row_jump * bytes,
-                          view.column_jump * bytes,
+reference_view tb_device_view(tb_view view) {
+  const int bits = tb_format_of(view.type)->bits;
+  return (reference_view){8 * (long long)view.data + view.first_bit,
+                          view.row_stride * bits,
+                          view.column_stride * bits,
+                          view.batch_stride * bits,
+                          view.row_jump * bits,
+                          view.column_jump * bits,
                           (int)view.type};
 }
 
@@ -61,10 +61,10 @@ tilebed_status tb_device_gemm_batched(tb_device_reference *reference, const tb_r
                                       int64_t count) {
   if (!reference->device) return tb_host_status(tb_host_gemm_batched(problem, count));
   const reference_gemm_parameters parameters = {
-      .d = {tb_view_in_bytes(problem->d), problem->m, problem->n, count},
-      .a = tb_view_in_bytes(problem->a),
-      .b = tb_view_in_bytes(problem->b),
-      .c = tb_view_in_bytes(problem->c),
+      .d = {tb_device_view(problem->d), problem->m, problem->n, count},
+      .a = tb_device_view(problem->a),
+      .b = tb_device_view(problem->b),
+      .c = tb_device_view(problem->c),
       .k = problem->alpha == 0 ? 0 : problem->k,
       .alpha = problem->alpha,
       .beta = problem->beta,
@@ -93,7 +93,7 @@ tilebed_status tb_device_epilogue(tb_device_reference *reference, tilebed_epilog
                                   tilebed_type scalar, double *values, int64_t rows, int64_t columns,
                                   int64_t batch) {
   const reference_epilogue_parameters parameters = {
-      {tb_view_in_bytes(tb_view_of_doubles(values, columns)), rows, columns, 1}, batch, epilogue.data};
+      {tb_device_view(tb_view_of_doubles(values, columns)), rows, columns, 1}, batch, epilogue.data};
   const tb_kernel **kernel = &reference->epilogue[scalar];
   if (!*kernel) TB_TRY(load_epilogue(reference->device, epilogue.source, scalar, kernel));
   return launch(reference->device, *kernel, parameters.values, &parameters, sizeof parameters);
@@ -105,7 +105,7 @@ tilebed_status tb_device_fill(tb_device_reference *reference, tb_view view, int6
     tb_host_fill(view, rows, columns, count, pattern);
     return TILEBED_OK;
   }
-  const reference_fill_parameters parameters = {.to = {tb_view_in_bytes(view), rows, columns, count},
+  const reference_fill_parameters parameters = {.to = {tb_device_view(view), rows, columns, count},
                                                 .seed = pattern.seed,
                                                 .lowest = pattern.lowest,
                                                 .choices = (uint64_t)pattern.choices,

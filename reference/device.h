@@ -29,7 +29,7 @@ tilebed_status tb_host_status(bool done);
  * the reference_output that it writes. */
 tilebed_status tb_reference_launch(tb_device_reference *reference, const char *name, const void *parameters,
                                    size_t bytes);
-reference_view tb_view_in_bytes(tb_view view);
+reference_view tb_device_view(tb_view view);
 
 /* Applies a user's epilogue, computing in `scalar`, to product `batch`, which `values` holds as packed
  * row-major f64. One reference serves one source. */

@@ -19,6 +19,7 @@ typedef struct {
   tilebed_type type;
   int64_t row_stride, column_stride, batch_stride;
   int64_t row_jump, column_jump;
+  int first_bit; /* of the first element in its byte, where elements share bytes */
 } tb_view;
 
 typedef struct {

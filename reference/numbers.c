@@ -5,16 +5,20 @@
 #include <string.h>
 
 static const tb_format formats[] = {
-    [TILEBED_F32] = {4, false, 24, -126, 127, -FLT_MAX, FLT_MAX},
-    [TILEBED_F64] = {8, false, 53, -1022, 1023, -DBL_MAX, DBL_MAX},
-    [TILEBED_F16] = {2, false, 11, -14, 15, -65504, 65504},
-    [TILEBED_BF16] = {2, false, 8, -126, 127, -0x1.fep127, 0x1.fep127},
-    [TILEBED_TF32] = {4, false, 11, -126, 127, -0x1.ffcp127, 0x1.ffcp127},
-    [TILEBED_E4M3] = {1, false, 4, -6, 8, -448, 448},
-    [TILEBED_E5M2] = {1, false, 3, -14, 15, -57344, 57344},
-    [TILEBED_S8] = {1, true, 7, 0, 0, INT8_MIN, INT8_MAX},
-    [TILEBED_U8] = {1, true, 8, 0, 0, 0, UINT8_MAX},
-    [TILEBED_S32] = {4, true, 31, 0, 0, INT32_MIN, INT32_MAX},
+    [TILEBED_F32] = {32, false, 24, -126, 127, -FLT_MAX, FLT_MAX},
+    [TILEBED_F64] = {64, false, 53, -1022, 1023, -DBL_MAX, DBL_MAX},
+    [TILEBED_F16] = {16, false, 11, -14, 15, -65504, 65504},
+    [TILEBED_BF16] = {16, false, 8, -126, 127, -0x1.fep127, 0x1.fep127},
+    [TILEBED_TF32] = {32, false, 11, -126, 127, -0x1.ffcp127, 0x1.ffcp127},
+    [TILEBED_E4M3] = {8, false, 4, -6, 8, -448, 448},
+    [TILEBED_E5M2] = {8, false, 3, -14, 15, -57344, 57344},
+    [TILEBED_S8] = {8, true, 7, 0, 0, INT8_MIN, INT8_MAX},
+    [TILEBED_U8] = {8, true, 8, 0, 0, 0, UINT8_MAX},
+    [TILEBED_S32] = {32, true, 31, 0, 0, INT32_MIN, INT32_MAX},
+    [TILEBED_S4] = {4, true, 3, 0, 0, -8, 7},
+    [TILEBED_U4] = {4, true, 4, 0, 0, 0, 15},
+    [TILEBED_B1] = {1, true, 1, 0, 0, 0, 1},
+    [TILEBED_E2M1] = {4, false, 2, 0, 2, -6, 6},
 };
 
 const tb_format *tb_format_of(tilebed_type type) { return &formats[type]; }
@@ -40,8 +44,8 @@ TB_VECTORISED static void round_floats(tilebed_type type, double *values, int64_
   const tb_format format = formats[type];
   const double smallest = power_of_two(format.min_exponent), largest = power_of_two(format.max_exponent);
   const double lever = 1.5 * power_of_two(DBL_MANT_DIG - format.precision);
-  const double overflow = format.bytes == 1 ? format.highest : INFINITY;
-  const double infinity = type == TILEBED_E4M3 ? NAN : INFINITY;
+  const double overflow = format.bits <= 8 ? format.highest : INFINITY;
+  const double infinity = type == TILEBED_E4M3 ? NAN : type == TILEBED_E2M1 ? format.highest : INFINITY;
   for (int64_t i = 0; i < count; i++) {
     const double magnitude = fabs(values[i]);
     double binade = from_bits(bits_of(magnitude) & 0x7ff0000000000000u);
@@ -84,21 +88,21 @@ void tb_round_to(tilebed_type type, double *values, int64_t count) {
  * of the two biases alone, subnormals included. */
 static inline double decode(tilebed_type type, unsigned bits) {
   const tb_format format = formats[type];
-  const unsigned sign = 1u << (8 * format.bytes - 1), field = bits & (sign - 1);
+  const unsigned sign = 1u << (format.bits - 1), field = bits & (sign - 1);
   double value = from_bits((uint64_t)field << (DBL_MANT_DIG - format.precision)) *
                  power_of_two(1022 + format.min_exponent);
   if (value > format.highest) value = value == power_of_two(format.max_exponent + 1) ? INFINITY : NAN;
-  return from_bits(bits_of(value) | (uint64_t)(bits & sign) << (64 - 8 * format.bytes));
+  return from_bits(bits_of(value) | (uint64_t)(bits & sign) << (64 - format.bits));
 }
 
 static inline unsigned encode(tilebed_type type, double rounded) {
   const tb_format format = formats[type];
-  const unsigned sign = 1u << (8 * format.bytes - 1);
+  const unsigned sign = 1u << (format.bits - 1);
   if (isnan(rounded)) return sign - 1;
   const double magnitude = isinf(rounded) ? power_of_two(format.max_exponent + 1) : fabs(rounded);
   const uint64_t moved = bits_of(magnitude * power_of_two(-1022 - format.min_exponent));
   return (unsigned)(moved >> (DBL_MANT_DIG - format.precision)) |
-         ((unsigned)(bits_of(rounded) >> (64 - 8 * format.bytes)) & sign);
+         ((unsigned)(bits_of(rounded) >> (64 - format.bits)) & sign);
 }
 
 /* A tf32 is stored as an f32, and stands for the nearest value whose low 13 bits are zero. */
@@ -117,6 +121,7 @@ typedef struct {
   void *elements;
   double *values;
   int64_t count, step, value_step;
+  int first_bit;
 } run;
 
 /* One loop for each type, so that no element pays for the choice. */
@@ -130,6 +135,29 @@ typedef struct {
     const double x = r.values[i * r.value_step];                        \
     ((element_type *)r.elements)[i * r.step] = (element_type)(element); \
   }
+
+/* Elements that share bytes. */
+static void read_packed_run(tilebed_type type, run r) {
+  const tb_format format = formats[type];
+  const unsigned range = 1u << format.bits;
+  for (int64_t i = 0, bit = r.first_bit; i < r.count; i++, bit += r.step * format.bits) {
+    const unsigned x = (unsigned)(((uint8_t *)r.elements)[bit / 8] >> bit % 8) & (range - 1);
+    r.values[i * r.value_step] = !format.integer      ? decode(type, x)
+                                 : x > format.highest ? (double)x - range
+                                                      : x;
+  }
+}
+
+static void write_packed_run(tilebed_type type, run r) {
+  const tb_format format = formats[type];
+  const unsigned mask = (1u << format.bits) - 1;
+  for (int64_t i = 0, bit = r.first_bit; i < r.count; i++, bit += r.step * format.bits) {
+    const double value = r.values[i * r.value_step];
+    const unsigned x = format.integer ? (unsigned)(int)value & mask : encode(type, value);
+    uint8_t *byte = (uint8_t *)r.elements + bit / 8;
+    *byte = (uint8_t)((*byte & ~(mask << bit % 8)) | x << bit % 8);
+  }
+}
 
 static void read_run(tilebed_type type, run r) {
   switch (type) {
@@ -172,8 +200,9 @@ static void convert_matrix(tb_view view, int64_t rows, int64_t columns, double *
   for (int64_t start = 0; start < length; start += strip)
     for (int64_t line = 0; line < lines; line++) {
       const int64_t row = along_rows ? line : start, column = along_rows ? start : line;
-      convert(view.type, (run){.elements = (char *)view.data +
-                                           tb_view_offset(view, row, column) * formats[view.type].bytes,
+      const tb_view first = tb_view_at(view, 0, row, column);
+      convert(view.type, (run){.elements = first.data,
+                               .first_bit = first.first_bit,
                                .values = values + row * columns + column,
                                .count = length - start < strip ? length - start : strip,
                                .step = along_rows ? view.column_stride : view.row_stride,
@@ -182,12 +211,12 @@ static void convert_matrix(tb_view view, int64_t rows, int64_t columns, double *
 }
 
 void tb_read_matrix(tb_view view, int64_t rows, int64_t columns, double *values) {
-  convert_matrix(view, rows, columns, values, read_run);
+  convert_matrix(view, rows, columns, values, formats[view.type].bits < 8 ? read_packed_run : read_run);
 }
 
 void tb_write_matrix(tb_view view, int64_t rows, int64_t columns, double *values) {
   tb_round_to(view.type, values, rows * columns);
-  convert_matrix(view, rows, columns, values, write_run);
+  convert_matrix(view, rows, columns, values, formats[view.type].bits < 8 ? write_packed_run : write_run);
 }
 
 int64_t tb_view_offset(tb_view view, int64_t row, int64_t column) {
@@ -197,13 +226,15 @@ int64_t tb_view_offset(tb_view view, int64_t row, int64_t column) {
 
 tb_view tb_view_at(tb_view view, int64_t batch, int64_t row, int64_t column) {
   const int64_t offset = batch * view.batch_stride + tb_view_offset(view, row, column);
-  if (view.data) view.data = (char *)view.data + offset * formats[view.type].bytes;
+  const int64_t bit = view.first_bit + offset * formats[view.type].bits;
+  if (view.data) view.data = (char *)view.data + (bit >> 3);
+  view.first_bit = (int)(bit & 7);
   return view;
 }
 
 tb_view tb_transposed(tb_view view) {
   return (tb_view){view.data,         view.type,        view.column_stride, view.row_stride,
-                   view.batch_stride, view.column_jump, view.row_jump};
+                   view.batch_stride, view.column_jump, view.row_jump,      view.first_bit};
 }
 
 tb_view tb_matrix_view(void *data, tilebed_type type, tilebed_layout layout, int64_t ld) {

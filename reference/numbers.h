@@ -12,7 +12,7 @@
 #endif
 
 typedef struct {
-  int bytes;
+  int bits;
   bool integer;
   int precision;                  /* significant bits, the hidden one included and the sign not */
   int min_exponent, max_exponent; /* of normal numbers; 0 for integers */
@@ -21,8 +21,9 @@ typedef struct {
 
 const tb_format *tb_format_of(tilebed_type type);
 
-/* Replaces each value by the one that `type` would store: the nearest, ties to even. 8-bit types saturate,
- * with NaN giving an integer 0 and infinity giving NaN in e4m3; s32 wraps; the others overflow to infinity.
+/* Replaces each value by the one that `type` would store: the nearest, ties to even. Types of up to 8 bits
+ * saturate, with NaN giving an integer 0, and 6 in e2m1, and infinity giving NaN in e4m3; s32 wraps; the
+ * others overflow to infinity.
  */
 void tb_round_to(tilebed_type type, double *values, int64_t count);
 

@@ -81,11 +81,11 @@ bool tb_host_planar(const tb_reference_planar *problem, int64_t count) {
 
 tilebed_status tb_device_planar(tb_device_reference *reference, const tb_reference_planar *p, int64_t count) {
   const reference_planar_parameters parameters = {
-      .d = {{tb_view_in_bytes(p->d.real), p->m, p->n, count},
-            {tb_view_in_bytes(p->d.imaginary), p->m, p->n, count}},
-      .a = {tb_view_in_bytes(p->a.real), tb_view_in_bytes(p->a.imaginary)},
-      .b = {tb_view_in_bytes(p->b.real), tb_view_in_bytes(p->b.imaginary)},
-      .c = {tb_view_in_bytes(p->c.real), tb_view_in_bytes(p->c.imaginary)},
+      .d = {{tb_device_view(p->d.real), p->m, p->n, count},
+            {tb_device_view(p->d.imaginary), p->m, p->n, count}},
+      .a = {tb_device_view(p->a.real), tb_device_view(p->a.imaginary)},
+      .b = {tb_device_view(p->b.real), tb_device_view(p->b.imaginary)},
+      .c = {tb_device_view(p->c.real), tb_device_view(p->c.imaginary)},
       .k = p->alpha.real == 0 && p->alpha.imaginary == 0 ? 0 : p->k,
       .alpha = {p->alpha.real, p->alpha.imaginary},
       .beta = {p->beta.real, p->beta.imaginary},

@@ -70,7 +70,7 @@ void *new_memory(example *self, size_t bytes) {
 
 tb_view new_matrices(example *self, tilebed_type type, tilebed_layout layout, int64_t rows, int64_t columns,
                      int64_t count) {
-  const double bytes = (double)rows * (double)columns * (double)count * tb_format_of(type)->bytes;
+  const double bytes = (double)rows * (double)columns * (double)count * tb_format_of(type)->bits / 8;
   if (bytes > 0x1p40) must(TB_FAIL(TILEBED_INVALID_ARGUMENT, "an operand would take more than 1 TiB"));
   tb_view view = tb_matrix_view(new_memory(self, (size_t)bytes), type, layout,
                                 layout == TILEBED_ROW_MAJOR ? columns : rows);
@@ -96,7 +96,7 @@ enum { PIECE = 1 << 16 };
 
 static void download(example *self, tb_view view, int64_t first, int64_t count, double values[PIECE]) {
   static double stored[PIECE];
-  const int64_t bytes = tb_format_of(view.type)->bytes;
+  const int64_t bytes = tb_format_of(view.type)->bits / 8;
   must(tilebed_copy(self->handle, stored, (char *)view.data + first * bytes, (size_t)(count * bytes)));
   tb_read_matrix(tb_matrix_view(stored, view.type, TILEBED_ROW_MAJOR, count), 1, count, values);
 }

@@ -49,7 +49,8 @@ static tilebed_status take_matrix(tb_accesses *all, const tilebed_batch *batch, 
     lines = tb_divide_up(is_b ? x.rows : x.columns, 32);
     length = TB_MIN(is_b ? x.columns : x.rows, INT64_MAX / 32) * 32;
   }
-  if (!*x.ld) *x.ld = length;
+  const int64_t per_byte = tb_alignment_in_elements(x.type, 0);
+  if (!*x.ld) *x.ld = tb_round_up(TB_MIN(length, INT64_MAX - per_byte + 1), per_byte);
   if (batch->kind != TILEBED_STRIDED || batch->count == 1) *x.batch_stride = 0;
   TB_REQUIRE(*x.ld >= length, "%c.ld is %" PRId64 ", but must be at least %" PRId64 ", the length of a %s",
              x.name[0], *x.ld, length,
@@ -58,8 +59,13 @@ static tilebed_status take_matrix(tb_accesses *all, const tilebed_batch *batch, 
                          : "column");
   TB_REQUIRE(*x.batch_stride >= 0, "%c.batch_stride is %" PRId64 ", but must not be negative", x.name[0],
              *x.batch_stride);
+  TB_REQUIRE((*x.ld | *x.batch_stride) % per_byte == 0,
+             "%c.ld is %" PRId64 " and its batch_stride %" PRId64
+             ", but in %s both must be multiples of %" PRId64 ", so that rows start on whole bytes",
+             x.name[0], *x.ld, *x.batch_stride, tb_type_name(x.type), per_byte);
   if (!x.used || !lines || !length) return TILEBED_OK;
-  const tb_region shape = {0, length, lines, *x.ld, batch->count, *x.batch_stride};
+  const tb_region shape = {
+      0, tb_divide_up(length, per_byte), lines, *x.ld / per_byte, batch->count, *x.batch_stride / per_byte};
   if (batch->kind != TILEBED_ARRAY) return add_access(all, x.name, x.data, tb_type_bytes(x.type), shape);
   /* The matrices' addresses are on the device, but their sizes must be sane. */
   TB_TRY(tb_accesses_add_array(all, x.name, x.data, sizeof(void *), batch->count));

@@ -173,7 +173,8 @@ tilebed_status tb_config_parse(const char *name, tb_config *config) {
   *config = written;
   if (!expected && tb_config_complete(config) == TILEBED_OK) return TILEBED_OK;
 
-  const bool mixed = !expected && tb_type_family(written.types.a) != tb_type_family(written.types.b);
+  const bool mixed =
+      !expected && written.types.a != written.types.b && !tb_types_multiply(written.types.a, written.types.b);
   const char *lacking = mixed ? TB_MIXED_INPUTS : tb_unsupported_feature(name);
   if (lacking) return TB_FAIL(TILEBED_UNSUPPORTED, "%s: unsupported: tilebed has no %s", name, lacking);
   if (expected)

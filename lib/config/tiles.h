@@ -20,19 +20,7 @@ enum {
   TB_DEEP_SIMT = 64          /* with the SIMT instruction 1x1x4 */
 };
 
-/* Sets of input types, and of presets, as bits. */
-enum {
-  TB_F16 = 1 << TILEBED_F16,
-  TB_BF16 = 1 << TILEBED_BF16,
-  TB_HALVES = TB_F16 | TB_BF16,
-  TB_S8 = 1 << TILEBED_S8,
-  TB_INT8 = TB_S8 | 1 << TILEBED_U8,
-  TB_FP8 = 1 << TILEBED_E4M3 | 1 << TILEBED_E5M2,
-  TB_TF32 = 1 << TILEBED_TF32,
-  TB_F32 = 1 << TILEBED_F32,
-  TB_F64 = 1 << TILEBED_F64,
-  TB_S32 = 1 << TILEBED_S32
-};
+/* Sets of presets, as bits. */
 enum {
   TB_SMALL = 1 << TILEBED_TILING_SMALL,
   TB_MEDIUM = 1 << TILEBED_TILING_MEDIUM,

@@ -22,7 +22,8 @@ static tb_matrix_key matrix_of(const tilebed_problem *p, tilebed_input x, int64_
   const int64_t strided_extent = x.layout == TILEBED_ROW_MAJOR ? rows : columns,
                 length = x.layout == TILEBED_ROW_MAJOR ? columns : rows;
   int64_t size;
-  const uint64_t bytes = (uint64_t)tb_type_bytes(x.type), strides = (uint64_t)(x.ld | x.batch_stride) * bytes;
+  const uint64_t strides = (uint64_t)(x.ld | x.batch_stride) / (uint64_t)tb_alignment_in_elements(x.type, 0) *
+                           (uint64_t)tb_type_bytes(x.type);
   uint64_t bits = 128;
   if (p->batch.kind != TILEBED_GROUPED) bits |= strides;
   if (tb_is_strided(p->batch.kind)) bits |= (uintptr_t)x.data;
@@ -109,7 +110,7 @@ double tb_key_bytes(const tb_problem_key *key, tb_side side) {
 }
 
 double tb_key_output_bytes(const tb_problem_key *key) {
-  return (double)key->m * (double)key->n * (double)key->count * tb_type_bytes(key->types.d);
+  return (double)key->m * (double)key->n * (double)key->count * tb_type_bits(key->types.d) / 8;
 }
 
 bool tb_key_fits_32_bits(const tb_problem_key *key) {

@@ -23,7 +23,7 @@ static int64_t dense_span(const tb_problem_key *t, tb_side side, const matrix_pa
   const int64_t span = (matrices - 1) * x->batch_stride + (strided_extent - 1) * x->ld + length;
   return (double)span > 1.25 * (double)strided_extent * (double)length * (double)matrices
              ? 0
-             : span * tb_type_bytes(tb_input_type(t->types, side));
+             : tb_bytes_of(tb_input_type(t->types, side), span);
 }
 
 void tb_prefetch_operands(const tb_launch_plan *plan, int64_t skipped, gemm_parameters *gemm) {

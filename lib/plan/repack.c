@@ -8,9 +8,10 @@
 static repack_job job_of(const tb_launch_plan *plan, tb_side side) {
   const tb_problem_key *key = &plan->key;
   const tb_copy *copy = &plan->copies[side];
-  const int bytes = tb_type_bytes(tb_input_type(key->types, side));
+  const tilebed_type type = tb_input_type(key->types, side);
+  const int bytes = tb_type_bytes(type);
   repack_job job = {.rows = tb_key_strided_extent(key, side),
-                    .contiguous_bytes = tb_key_contiguous_extent(key, side) * bytes,
+                    .contiguous_bytes = tb_bytes_of(type, tb_key_contiguous_extent(key, side)),
                     .to_stride = copy->stride_bytes,
                     .to_matrix_stride = copy->matrix_bytes,
                     .lanes_across = copy->transposed ? 8 : 32,
@@ -35,9 +36,13 @@ static tilebed_status plan_copy(tb_launch_plan *plan, tb_side side) {
     return TB_FAIL(
         TILEBED_UNSUPPORTED,
         "only Gemm and GemmBatched repack, so this kernel must have the layouts of the problem's A and B");
+  const tilebed_type type = tb_input_type(key->types, side);
+  if (copy->transposed && tb_type_bits(type) < 8)
+    return TB_FAIL(TILEBED_UNSUPPORTED,
+                   "%s is never transposed, so this kernel must have the layout of the problem's %c",
+                   tb_type_name(type), "AB"[side ^ d->swapped]);
   const int64_t strided = tb_key_strided_extent(key, side), contiguous = tb_key_contiguous_extent(key, side);
-  const int64_t row_bytes =
-      (copy->transposed ? strided : contiguous) * tb_type_bytes(tb_input_type(key->types, side));
+  const int64_t row_bytes = tb_bytes_of(type, copy->transposed ? strided : contiguous);
   /* Rows start on cache lines, unless that would make a large operand much larger. */
   const bool roomy = row_bytes >= (tb_key_is_small(key) ? 96 : 768);
   copy->stride_bytes = tb_round_up(row_bytes, roomy ? 128 : row_bytes > 192 ? 32 : 16);
@@ -62,13 +67,14 @@ void tb_add_repack(const tb_binding *binding, gemm_parameters *gemm, tb_launch_l
   for (tb_side side = TB_A; side <= TB_B; side++) {
     if (!plan->copies[side].needed) continue;
     matrix_parameters *operand = side == TB_A ? &gemm->a : &gemm->b;
-    const int bytes = tb_type_bytes(tb_input_type(plan->key.types, side));
+    const tilebed_type type = tb_input_type(plan->key.types, side);
     repack_job *job = &p.jobs[side];
     *job = job_of(plan, side);
     job->from = operand->data, job->to = binding->workspace + plan->copies[side].at;
-    job->from_stride = operand->ld * bytes, job->from_matrix_stride = operand->batch_stride * bytes;
-    *operand = (matrix_parameters){job->to, job->to_stride / bytes,
-                                   operand->batch_stride ? job->to_matrix_stride / bytes : 0};
+    job->from_stride = tb_bytes_of(type, operand->ld),
+    job->from_matrix_stride = tb_bytes_of(type, operand->batch_stride);
+    *operand = (matrix_parameters){job->to, tb_elements_in(type, job->to_stride),
+                                   operand->batch_stride ? tb_elements_in(type, job->to_matrix_stride) : 0};
   }
   tb_add_launch(list, binding, TB_PREPASS, &p, sizeof p);
 }

@@ -25,11 +25,21 @@ typedef struct {
   u32 highest; /* the bits of the largest finite value */
 } float_format;
 
-DEVICE bool is_integer(int type) { return type == FORMAT_s8 || type == FORMAT_u8 || type == FORMAT_s32; }
+DEVICE bool is_integer(int type) { return type >= FORMAT_s8 && type <= FORMAT_b1; }
+DEVICE bool is_signed(int type) { return type == FORMAT_s8 || type == FORMAT_s4 || type == FORMAT_s32; }
+
+DEVICE int width_of(int type) {
+  if (type == FORMAT_f64) return 64;
+  if (type == FORMAT_f32 || type == FORMAT_tf32 || type == FORMAT_s32) return 32;
+  if (type == FORMAT_f16 || type == FORMAT_bf16) return 16;
+  return type == FORMAT_b1 ? 1 : type >= FORMAT_s4 ? 4 : 8;
+}
 
 DEVICE float_format format_of(int type) {
   const float_format half = {16, 10, 15, 0x7bff}, brain = {16, 7, 127, 0x7f7f};
   const float_format four = {8, 3, 7, 0x7e}, five = {8, 2, 15, 0x7b}, tensor = {19, 10, 127, 0x3fbff};
+  const float_format two = {4, 1, 1, 7};
+  if (type == FORMAT_e2m1) return two;
   if (type == FORMAT_f16) return half;
   if (type == FORMAT_bf16) return brain;
   if (type == FORMAT_e4m3) return four;
@@ -60,7 +70,7 @@ DEVICE u32 encode(int type, f64 value) {
   const u64 magnitude = given.bits << 1 >> 1;
   const u32 sign = (u32)(given.bits >> 63) << (format.width - 1);
   if (magnitude > F64_INFINITY) return (1u << (format.width - 1)) - 1;
-  if (magnitude == F64_INFINITY) return sign | (format.highest + 1);
+  if (magnitude == F64_INFINITY) return sign | (format.highest + (format.width >= 8));
 
   /* Below the normal range the exponent stays at 1, and more of the significand is dropped. */
   const int exponent = (int)(magnitude >> 52) - 1023 + format.bias;
@@ -74,51 +84,53 @@ DEVICE u32 encode(int type, f64 value) {
 
 DEVICE u32 low_bits(f64 value) { return value - value == 0 ? (u32)(s64)rint(value) : 0; }
 
-DEVICE u32 saturate(f64 value, f64 lowest) {
-  return low_bits(value < lowest ? lowest : value > lowest + 255 ? lowest + 255 : value);
+DEVICE u32 saturate(int type, f64 value) {
+  const int range = 1 << width_of(type), lowest = is_signed(type) ? -range / 2 : 0,
+            highest = lowest + range - 1;
+  return low_bits(value < lowest ? lowest : value > highest ? highest : value) & (u32)(range - 1);
 }
 
-DEVICE char *address_of(reference_view view, s64 batch, s64 row, s64 column) {
-  return view.data + batch * view.batch_stride + row * view.row_stride + column * view.column_stride +
+/* Addresses count bits, since elements may share a byte. */
+DEVICE s64 address_of(reference_view view, s64 batch, s64 row, s64 column) {
+  return view.first + batch * view.batch_stride + row * view.row_stride + column * view.column_stride +
          row / REFERENCE_INTERLEAVE * view.row_jump + column / REFERENCE_INTERLEAVE * view.column_jump;
 }
 
-DEVICE f64 load_element(int type, const char *address) {
+DEVICE char *byte_at(s64 address) { return (char *)(address >> 3); }
+
+DEVICE f64 load_element(int type, s64 address) {
+  const int width = width_of(type);
   number x = {0};
-  if (type == FORMAT_f64) {
-    load_global(&x, address, 8);
-    return x.wide;
+  UNROLL for (int bytes = 1; bytes <= 8; bytes *= 2) {
+    if (bytes == (width + 7) / 8) load_global(&x, byte_at(address), bytes);
   }
-  if (type == FORMAT_f32 || type == FORMAT_tf32 || type == FORMAT_s32)
-    load_global(&x, address, 4);
-  else if (type == FORMAT_f16 || type == FORMAT_bf16)
-    load_global(&x, address, 2);
-  else
-    load_global(&x, address, 1);
+  if (type == FORMAT_f64) return x.wide;
   if (type == FORMAT_f32) return x.single;
-  if (is_integer(type)) return type == FORMAT_s8 ? (s8)x.bits : (s32)x.bits;
-  return decode(type, type == FORMAT_tf32 ? encode(type, x.single) : (u32)x.bits);
+  if (type == FORMAT_tf32) return decode(type, encode(type, x.single));
+  const u32 top = (u32)x.bits >> (address & 7) << (32 - width);
+  if (is_signed(type)) return (s32)top >> (32 - width);
+  return is_integer(type) ? top >> (32 - width) : decode(type, top >> (32 - width));
 }
 
-DEVICE void store_element(int type, char *address, f64 value) {
+DEVICE number element_of(int type, f64 value) {
   number x = {0};
   if (type == FORMAT_f64)
     x.wide = value;
   else if (type == FORMAT_f32)
     x.single = (f32)value;
   else if (is_integer(type))
-    x.bits = type == FORMAT_s32 ? low_bits(value) : saturate(value, type == FORMAT_s8 ? -128 : 0);
+    x.bits = type == FORMAT_s32 ? low_bits(value) : saturate(type, value);
   else
     x.bits = encode(type, value) << (type == FORMAT_tf32 ? 13 : 0);
+  return x;
+}
 
-  if (type == FORMAT_f64)
-    store_global(address, &x, 8);
-  else if (type == FORMAT_f32 || type == FORMAT_tf32 || type == FORMAT_s32)
-    store_global(address, &x, 4);
-  else if (type == FORMAT_f16 || type == FORMAT_bf16)
-    store_global(address, &x, 2);
-  else
-    store_global(address, &x, 1);
+/* Only for types of whole bytes. */
+DEVICE void store_element(int type, s64 address, f64 value) {
+  const number x = element_of(type, value);
+  UNROLL for (int bytes = 1; bytes <= 8; bytes *= 2) {
+    if (8 * bytes == width_of(type)) store_global(byte_at(address), &x, bytes);
+  }
 }
 
 /* Threads take an output's elements in turn, neighbours taking neighbours in memory. */
@@ -126,8 +138,10 @@ DEVICE s64 first_element(void) { return (s64)block_index() * REFERENCE_THREADS +
 DEVICE s64 element_step(void) { return (s64)block_count() * REFERENCE_THREADS; }
 DEVICE s64 element_count(reference_output output) { return output.count * output.rows * output.columns; }
 
+DEVICE bool runs_along_rows(reference_view view) { return view.column_stride <= view.row_stride; }
+
 DEVICE position position_of(reference_output output, s64 element) {
-  const bool along_rows = output.view.column_stride <= output.view.row_stride;
+  const bool along_rows = runs_along_rows(output.view);
   const s64 length = along_rows ? output.columns : output.rows;
   const s64 lines = along_rows ? output.rows : output.columns;
   const s64 line = element / length, within = element % length;

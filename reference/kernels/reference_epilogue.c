@@ -5,7 +5,7 @@
 DEVICE void apply(const reference_epilogue_parameters *p) {
   ROLLED for (s64 element = first_element(); element < element_count(p->values); element += element_step()) {
     const position at = position_of(p->values, element);
-    char *address = address_of(p->values.view, 0, at.row, at.column);
+    const s64 address = address_of(p->values.view, 0, at.row, at.column);
     const scalar x = (scalar)load_element(FORMAT_f64, address);
     store_element(FORMAT_f64, address, user_epilogue(x, at.row, at.column, p->batch, p->data));
   }

@@ -22,10 +22,29 @@ DEVICE f64 value_at(const reference_fill_parameters *p, position at) {
   return p->lowest + (u32)((bits >> 32) * p->choices >> 32);
 }
 
+/* The byte that element `at` starts. Bits past the end of a stored row are ones. */
+DEVICE u8 shared_byte(const reference_fill_parameters *p, position at) {
+  const int type = p->to.view.type, width = width_of(type);
+  const bool along_rows = runs_along_rows(p->to.view);
+  u64 byte = 0;
+  int bit = 0;
+  ROLLED for (; bit < 8 && at.row < p->to.rows && at.column < p->to.columns; bit += width) {
+    byte |= element_of(type, value_at(p, at)).bits << bit;
+    at.row += !along_rows, at.column += along_rows;
+  }
+  return (u8)(byte | 0xffu << bit);
+}
+
 DEVICE void fill(const reference_fill_parameters *p) {
   ROLLED for (s64 element = first_element(); element < element_count(p->to); element += element_step()) {
     const position at = position_of(p->to, element);
-    store_element(p->to.view.type, address_of(p->to.view, at.batch, at.row, at.column), value_at(p, at));
+    const s64 address = address_of(p->to.view, at.batch, at.row, at.column);
+    if (width_of(p->to.view.type) >= 8) {
+      store_element(p->to.view.type, address, value_at(p, at));
+    } else if (address % 8 == 0) {
+      const u8 byte = shared_byte(p, at);
+      store_global(byte_at(address), &byte, 1);
+    }
   }
 }
 

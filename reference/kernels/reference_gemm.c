@@ -3,7 +3,7 @@
 
 DEVICE f64 sum_products(const reference_gemm_parameters *p, position at) {
   const bool integers = is_integer(p->a.type) && is_integer(p->b.type);
-  const char *a = address_of(p->a, at.batch, at.row, 0), *b = address_of(p->b, at.batch, 0, at.column);
+  s64 a = address_of(p->a, at.batch, at.row, 0), b = address_of(p->b, at.batch, 0, at.column);
   f64 sum = p->initial_accumulator;
   ROLLED for (s64 l = 0; l < p->k; l++, a += p->a.column_stride, b += p->b.row_stride) {
     const f64 x = load_element(p->a.type, a), y = load_element(p->b.type, b);

@@ -5,9 +5,9 @@
 #define REFERENCE_THREADS 128
 #define REFERENCE_INTERLEAVE 32
 
+/* Addresses and strides count bits. */
 typedef struct {
-  char *data;
-  long long row_stride, column_stride, batch_stride, row_jump, column_jump; /* in bytes */
+  long long first, row_stride, column_stride, batch_stride, row_jump, column_jump;
   int type; /* a tilebed_type, which FORMAT_ numbers alike */
 } reference_view;
 

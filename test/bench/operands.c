@@ -17,8 +17,7 @@ typedef struct {
   const tb_benchmark *benchmark;
   const tb_problem *parts;
   int sets, operands;
-  int64_t batch, matrices; /* in one set, and in all */
-  int64_t element_bytes[MOST_OPERANDS];
+  int64_t batch, matrices;                /* in one set, and in all */
   int64_t matrix_bytes[MOST_OPERANDS];    /* from one to the next; for groups, the mean */
   int64_t matrix_elements[MOST_OPERANDS]; /* the same */
   int64_t starts[MOST_OPERANDS];
@@ -47,21 +46,20 @@ static layout layout_of(const tb_benchmark *benchmark, const tb_problem *parts, 
     const tb_part part = (tb_part)(operand / EACH_PART);
     const tb_operand role = operand % EACH_PART == D ? TB_D : (tb_operand)(operand % EACH_PART);
     const tb_storage storage = tb_storage_of(&parts[part], role);
-    at.element_bytes[operand] = tb_type_bytes(storage.type);
-    const int64_t packed = storage.lines * storage.ld * at.element_bytes[operand];
+    const int64_t packed = tb_bytes_of(storage.type, storage.lines * storage.ld);
     /* Only the peer stores an intermediate, and one serves every set. It comes first, as the main part's A.
      */
     const bool given = tb_is_given(&parts[part], part, role);
     if (!given && operand != A) continue;
     /* Outside a batch, each matrix is aligned as cudaMalloc would align it. */
     at.matrix_bytes[operand] = !given ? 0 : batch == 1 ? tb_round_up(packed, ALIGNMENT) : packed;
-    at.matrix_elements[operand] = at.matrix_bytes[operand] / at.element_bytes[operand];
+    at.matrix_elements[operand] = tb_elements_in(storage.type, at.matrix_bytes[operand]);
     at.set_bytes += batch * at.matrix_bytes[operand];
     at.starts[operand] = at.bias_start;
     at.bias_start += tb_round_up(given ? at.matrices * at.matrix_bytes[operand] : packed, ALIGNMENT);
   }
   const int64_t bias_length = parts->bias ? TB_MAX(parts->m * batch, parts->n) : 0;
-  at.table_start = at.bias_start + tb_round_up(bias_length * at.element_bytes[D], ALIGNMENT);
+  at.table_start = at.bias_start + tb_round_up(tb_bytes_of(parts->types.d, bias_length), ALIGNMENT);
   if (parts->batching == TILEBED_ARRAY) at.table_bytes = at.matrices * at.operands * (int64_t)sizeof(void *);
   if (parts->batching == TILEBED_GROUPED) at.table_bytes = at.matrices * (int64_t)sizeof(tilebed_group);
   return at;
@@ -130,9 +128,9 @@ static void list_pointers(const layout *at, void **table) {
  * another. */
 static tilebed_group group_at(const layout *at, int set, int64_t group, int64_t first_row, int64_t rows) {
   const int64_t first = set * at->batch;
-  void *d = (char *)matrix_address(at, D, first) + first_row * at->parts->n * at->element_bytes[D];
+  void *d = (char *)matrix_address(at, D, first) + first_row * tb_bytes_of(at->parts->types.d, at->parts->n);
   return (tilebed_group){.a = (char *)matrix_address(at, A, first) +
-                              first_row * at->parts->k * at->element_bytes[A],
+                              first_row * tb_bytes_of(at->parts->types.a, at->parts->k),
                          .b = matrix_address(at, B, first + group),
                          .c = d,
                          .d = d,

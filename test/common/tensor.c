@@ -1,6 +1,7 @@
 #include "common/tensor.h"
 
 #include "base/arithmetic.h"
+#include "base/types.h"
 #include "device/gpu.h"
 #include "reference/numbers.h"
 #include "simulator/simulator.h"
@@ -23,7 +24,9 @@ static const tb_tensor_memory *memory_of(const tb_tensor *tensor) {
   return tensor->is_sparse ? &tensor->sparse : &tensor->dense;
 }
 
-static int64_t element_bytes(const tb_tensor *tensor) { return tb_format_of(tensor->form.type)->bytes; }
+static int64_t bytes_of(const tb_tensor *tensor, int64_t elements) {
+  return tb_bytes_of(tensor->form.type, elements);
+}
 
 tb_lines tb_lines_of(int64_t rows, int64_t columns, tilebed_layout layout, bool interleaved) {
   const tb_lines plain = layout == TILEBED_ROW_MAJOR ? (tb_lines){rows, columns} : (tb_lines){columns, rows};
@@ -31,19 +34,30 @@ tb_lines tb_lines_of(int64_t rows, int64_t columns, tilebed_layout layout, bool 
                      : plain;
 }
 
+int64_t tb_packed_bytes(tilebed_type type, tilebed_layout layout, int64_t rows, int64_t columns) {
+  const tb_lines shape = tb_lines_of(rows, columns, layout, false);
+  return shape.count * tb_bytes_of(type, shape.length);
+}
+
+tb_view tb_packed_view(void *data, tilebed_type type, tilebed_layout layout, int64_t rows, int64_t columns) {
+  const int64_t length = tb_lines_of(rows, columns, layout, false).length;
+  return tb_matrix_view(data, type, layout, tb_elements_in(type, tb_bytes_of(type, length)));
+}
+
 /* A matrix as runs of contiguous bytes, the first of which is `begin` bytes into the tensor. */
 typedef struct {
   int64_t count, begin, bytes, step;
+  int tail_bits; /* of each run's last byte that are elements, or 0 where all are */
 } lines;
 
 static lines lines_of(const tb_tensor *tensor, int64_t index) {
   const tb_matrix matrix = tb_tensor_matrix(tensor, index);
   const tb_lines shape =
       tb_lines_of(matrix.rows, matrix.columns, tensor->form.layout, tensor->form.interleaved);
-  const int64_t bytes = element_bytes(tensor), length = shape.length, count = shape.count;
-  if (length == matrix.ld)
-    return (lines){count > 0, matrix.start * bytes, count * length * bytes, length * bytes};
-  return (lines){length ? count : 0, matrix.start * bytes, length * bytes, matrix.ld * bytes};
+  const int64_t begin = bytes_of(tensor, matrix.start), bytes = bytes_of(tensor, shape.length);
+  if (shape.length == matrix.ld) return (lines){shape.count > 0, begin, shape.count * bytes, bytes, 0};
+  return (lines){bytes ? shape.count : 0, begin, bytes, bytes_of(tensor, matrix.ld),
+                 (int)(shape.length * tb_type_bits(tensor->form.type) % 8)};
 }
 
 /* ---- Views ---- */
@@ -154,8 +168,8 @@ static extent measure(const tb_tensor *tensor) {
 }
 
 static int64_t first_byte(const tb_tensor *tensor, int64_t span_bytes, int64_t space_bytes) {
-  const int64_t offset = tensor->form.offset * element_bytes(tensor);
-  const int64_t alignment = TB_MAX(tensor->form.alignment, element_bytes(tensor));
+  const int64_t offset = bytes_of(tensor, tensor->form.offset);
+  const int64_t alignment = TB_MAX(tensor->form.alignment, bytes_of(tensor, 1));
   if (tensor->form.edge == TB_EDGE_END)
     return (space_bytes - span_bytes - offset) / alignment * alignment + offset;
   return (tensor->form.edge == TB_EDGE_START ? 0 : MOST_GUARD) + offset;
@@ -201,8 +215,8 @@ static void fill_guards(const tb_tensor *tensor) {
   for (int64_t i = 0; i < tensor->piece_count; i++) {
     char *piece = memory_of(tensor)->image.base + pieces[i].begin;
     const int64_t bytes = pieces[i].end - pieces[i].begin;
-    memcpy(piece, &pattern, (size_t)element_bytes(tensor));
-    for (int64_t done = element_bytes(tensor); done < bytes; done *= 2)
+    memcpy(piece, &pattern, (size_t)bytes_of(tensor, 1));
+    for (int64_t done = bytes_of(tensor, 1); done < bytes; done *= 2)
       memcpy(piece + done, piece, (size_t)TB_MIN(done, bytes - done));
   }
 }
@@ -213,7 +227,7 @@ tilebed_status tb_tensor_lay_out(tb_tensor *tensor, tb_tensor_form form) {
   tensor->is_sparse =
       !form.dense && total.span_bytes - total.element_bytes > MOST_PADDING + total.lines * LEAST_GUARD;
 
-  const int64_t slack = 2 * MOST_GUARD + LEAST_GUARD + ALIGNMENT + form.offset * element_bytes(tensor);
+  const int64_t slack = 2 * MOST_GUARD + LEAST_GUARD + ALIGNMENT + bytes_of(tensor, form.offset);
   int64_t bytes = tb_round_up(total.span_bytes + slack, TB_SPACE_UNIT);
   if (!tensor->is_sparse) bytes = TB_MAX(bytes, tensor->dense.live.bytes);
   tensor->span.begin = first_byte(tensor, total.span_bytes, bytes);
@@ -262,7 +276,10 @@ static void extract_elements(const tb_tensor *tensor, char *seen, const char *im
     const lines l = lines_of(tensor, i);
     for (int64_t line = 0, at = tensor->span.begin + l.begin; line < l.count; line++, at += l.step) {
       packed = mempcpy(packed, seen + at, (size_t)l.bytes);
+      const int64_t last = at + l.bytes - 1;
+      const int stray_bits = l.tail_bits ? (seen[last] ^ image[last]) & 0xff << l.tail_bits : 0;
       memcpy(seen + at, image + at, (size_t)l.bytes);
+      if (stray_bits) seen[last] = (char)(image[last] ^ stray_bits);
     }
   }
 }
@@ -272,7 +289,7 @@ static void extract_interleaved(const tb_tensor *tensor, const tb_space *seen, c
   const tb_matrix matrix = tb_tensor_matrix(tensor, 0);
   for (int64_t row = 0; row < matrix.rows; row++)
     for (int64_t column = 0; column < matrix.columns; column += TB_INTERLEAVE) {
-      const size_t bytes = (size_t)(TB_MIN(matrix.columns - column, TB_INTERLEAVE) * element_bytes(tensor));
+      const size_t bytes = (size_t)bytes_of(tensor, TB_MIN(matrix.columns - column, TB_INTERLEAVE));
       void *run = tb_view_at(view_in(tensor, seen, 0), 0, row, column).data;
       packed = mempcpy(packed, run, bytes);
       memcpy(run, tb_view_at(tb_tensor_image(tensor, 0), 0, row, column).data, bytes);
@@ -300,7 +317,8 @@ tilebed_status tb_tensor_collect(tb_tensor *tensor, void *packed, tb_stray_write
     int64_t at = ranges[i].begin;
     if (memcmp(seen->base + at, image + at, (size_t)(ranges[i].end - at)) == 0) continue;
     while (at < ranges[i].end && seen->base[at] == image[at]) at++;
-    *stray = (tb_stray_write){true, at / element_bytes(tensor) - tensor->span.begin / element_bytes(tensor)};
+    *stray = (tb_stray_write){true, tb_elements_in(tensor->form.type, at) -
+                                        tb_elements_in(tensor->form.type, tensor->span.begin)};
   }
   return TILEBED_OK;
 }

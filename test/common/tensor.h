@@ -58,6 +58,10 @@ typedef struct {
 
 tb_lines tb_lines_of(int64_t rows, int64_t columns, tilebed_layout layout, bool interleaved);
 
+/* The size of a matrix whose lines are padded only to a whole byte, and a view of one. */
+int64_t tb_packed_bytes(tilebed_type type, tilebed_layout layout, int64_t rows, int64_t columns);
+tb_view tb_packed_view(void *data, tilebed_type type, tilebed_layout layout, int64_t rows, int64_t columns);
+
 void tb_tensor_close(tb_tensor *tensor);
 
 /* Laying out takes two steps: fill in the `count` matrices that the first gives, then call the second. Every
@@ -80,7 +84,7 @@ typedef struct {
 } tb_stray_write;
 
 /* Finds the first byte that changed against the tensor's role. An output's matrices are copied to `packed`,
- * one after another, in their own layout and without padding. */
+ * one after another, in their own layout, with each line padded only to a whole byte. */
 tilebed_status tb_tensor_collect(tb_tensor *tensor, void *packed, tb_stray_write *stray);
 
 #endif

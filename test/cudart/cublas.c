@@ -54,7 +54,7 @@ static cudaError_t check_operand(const char *name, tb_view view, int64_t rows, i
   const int64_t elements = tb_view_offset(view, rows - 1, columns - 1) + 1;
   for (int64_t i = 0; i < count; i++)
     TB_CUDART_TRY(tb_cudart_check_range(name, tb_view_at(view, i, 0, 0).data,
-                                        (size_t)(elements * tb_format_of(view.type)->bytes), true));
+                                        (size_t)(elements * tb_format_of(view.type)->bits / 8), true));
   return cudaSuccess;
 }
 

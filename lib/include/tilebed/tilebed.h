@@ -75,7 +75,14 @@ typedef enum tilebed_type {
   TILEBED_E5M2,
   TILEBED_S8,
   TILEBED_U8,
-  TILEBED_S32
+  TILEBED_S32,
+  /* These share bytes, with the first element in the lowest bits. Every stored row starts a byte, so `ld` and
+   * `batch_stride` are multiples of the elements in one. The bits after a row's last element may hold
+   * anything. */
+  TILEBED_S4,
+  TILEBED_U4,
+  TILEBED_B1,
+  TILEBED_E2M1
 } tilebed_type;
 
 typedef enum tilebed_layout {

@@ -50,5 +50,9 @@ typedef struct {
 #define FORMAT_s8 8
 #define FORMAT_u8 9
 #define FORMAT_s32 10
+#define FORMAT_s4 11
+#define FORMAT_u4 12
+#define FORMAT_b1 13
+#define FORMAT_e2m1 14
 
 #endif

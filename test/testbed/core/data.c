@@ -125,7 +125,7 @@ tilebed_status tb_make_data(const tb_problem *problem, const tb_data_plan *plan,
     if (operand == (problem->data == TB_DATA_WIDE_A ? TB_B : TB_A)) keep_one_in(s, columns);
     break;
   case TB_DATA_CANCEL:
-    if (operand != TB_C && problem->types.a != TILEBED_U8) mirror(s, operand == TB_A);
+    if (operand != TB_C && tb_format_of(problem->types.a)->lowest < 0) mirror(s, operand == TB_A);
     break;
   case TB_DATA_SPECIAL:
     if (!tb_format_of(types[operand])->integer && (operand != TB_C || tb_has_beta(problem)))

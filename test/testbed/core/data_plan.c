@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { SMALL = 7 }; /* every type holds the whole numbers up to here */
+enum { SMALL = 7 }; /* every type of 8 bits or more holds the whole numbers up to here */
 
 typedef struct {
   const tb_subject *subject;
@@ -19,6 +19,8 @@ typedef struct {
 
 static double largest_whole(const tb_format *format) { return ldexp(1, format->precision) - 1; }
 static bool is_signed(const tb_format *format) { return format->lowest < 0; }
+/* Whether whole numbers times a power of two have room to move. */
+static bool has_exponents(const tb_format *format) { return !format->integer && format->bits >= 8; }
 static int subnormal_exponent(const tb_format *format) {
   return format->min_exponent - format->precision + 1;
 }
@@ -27,8 +29,10 @@ static tb_range up_to(const tb_format *format, double high) {
   return (tb_range){.high = high, .either_sign = is_signed(format)};
 }
 
-/* Reals below 1 with every bit in use, none so small as to be subnormal; or all of an integer type. */
+/* Reals below 1 with every bit in use, none so small as to be subnormal; or all of a type that has no room
+ * for that. */
 static tb_range full_precision(const tb_format *format, bool positive) {
+  if (!format->integer && !has_exponents(format)) return (tb_range){0, 2 * format->highest, -1, !positive};
   const int bits = format->integer ? format->precision : TB_MIN(format->precision + 8, 53);
   const double top = ldexp(1, bits);
   if (format->integer && !positive) return up_to(format, fmax(format->highest, -format->lowest));
@@ -80,8 +84,8 @@ static void plan_small(planner *p, double budget) {
     const double typical = cancels ? sqrt(p->k) * high * high / 3 : p->k * high * high / 4;
     if (p->k * high * high <= budget && typical <= visible / 2) break;
   }
-  p->plan.a = up_to(p->a, high);
-  p->plan.b = up_to(p->b, high);
+  p->plan.a = up_to(p->a, fmin(high, largest_whole(p->a)));
+  p->plan.b = up_to(p->b, fmin(high, largest_whole(p->b)));
   p->plan.period = (int64_t)ceil(p->k / floor(fmin(budget, cancels ? visible * visible : 2 * visible)));
 }
 
@@ -143,7 +147,7 @@ static void plan_full_precision(planner *p) {
   p->plan.c.exponent += balancing_exponent(p);
   p->plan.bias = full_precision(tb_format_of(problem->wide_bias ? scalar : problem->types.d), false);
   p->plan.scale = full_precision(tb_format_of(scalar), true);
-  p->plan.exact_sums = p->a->integer;
+  p->plan.exact_sums = p->accumulator->integer;
 }
 
 /* BLAS lets a matrix-vector product skip zeros, and so lose 0 * NaN. Libraries use one for a last odd row or
@@ -190,10 +194,11 @@ static void plan_whole_numbers(planner *p, tb_precision precision) {
     plan_small(p, budget);
     if (kind == TB_DATA_SPECIAL && may_skip_zeros(p)) plan->a.low = plan->b.low = 1;
   }
-  plan->exact_sums = p->a->integer || largest_sum(p) <= exact_sum;
+  plan->exact_sums = p->accumulator->integer || largest_sum(p) <= exact_sum;
   plan->exact = plan->exact_sums && largest_sum(p) <= room && !quotient_rounds(p);
-  if (kind == TB_DATA_SCALED && !p->a->integer) spread_exponents(p);
-  if (kind == TB_DATA_SUBNORMAL && !p->a->integer) sink_exponents(p);
+  const bool scalable = has_exponents(p->a) && has_exponents(p->b);
+  if (kind == TB_DATA_SCALED && scalable) spread_exponents(p);
+  if (kind == TB_DATA_SUBNORMAL && scalable) sink_exponents(p);
   /* Some processors take a hundred times as long over a subnormal product, so a large problem has few. */
   if (kind == TB_DATA_SUBNORMAL && p->problem->periodic)
     plan->period = TB_MAX(plan->period, TB_MIN(p->problem->k / 8, 32));

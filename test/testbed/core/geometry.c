@@ -38,7 +38,7 @@ static tb_storage storage_for(const tb_problem *problem, tb_operand operand, tb_
   s.length = lines.length;
   s.count = place.spacing == TB_SHARED ? 1 : TB_MAX(problem->count, 1);
 
-  const int64_t unit = TB_MAX(place.align / tb_type_bytes(s.type), 1);
+  const int64_t unit = tb_alignment_in_elements(s.type, place.align);
   const int64_t line = tb_round_up(TB_MAX(s.length, 1), unit);
   const bool interleaved = place.spacing == TB_INTERLEAVED;
   s.ld = (interleaved ? s.count * (line + place.gap) : line) + place.pad;
@@ -54,7 +54,7 @@ static tb_matrix place_block(const tb_problem *problem, tb_operand operand) {
   const tb_size size = tb_product_size(problem, 0);
   const tb_storage d = storage_for(problem, TB_D, size), side = storage_for(problem, beside, size),
                    top = storage_for(problem, beside == TB_A ? TB_B : TB_A, size);
-  const int64_t unit = TB_MAX(problem->place[TB_D].align / tb_type_bytes(d.type), 1);
+  const int64_t unit = tb_alignment_in_elements(d.type, problem->place[TB_D].align);
   const int64_t column = tb_round_up(side.length, unit), line = TB_MAX(top.lines, side.lines - d.lines);
   const int64_t ld = column + tb_round_up(TB_MAX(top.length, d.length), unit) + problem->place[TB_D].pad;
   const int64_t start = operand == TB_D     ? line * ld + column
@@ -116,7 +116,7 @@ tb_size_rule tb_size_rule_of(const tb_subject *subject, const tb_problem *proble
                        declared->max_size};
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
     if (tb_contiguous_axis(problem, operand) != axis) continue;
-    const int64_t unit = TB_MAX(declared->alignment / tb_type_bytes(types[operand]), 1);
+    const int64_t unit = tb_alignment_in_elements(types[operand], declared->alignment);
     rule.most -= rule.most % unit;
     if (declared->limits & TILEBED_ONLY_PACKED) rule.multiple = tb_least_common_multiple(rule.multiple, unit);
   }

@@ -33,16 +33,16 @@ double tb_problem_flops(const tb_problem *problem) {
 }
 
 double tb_problem_bytes(const tb_problem *problem) {
-  double bytes = 0;
+  double bits = 0;
   for (int part = 0; part < tb_op_of(problem)->parts; part++) {
     const tb_problem own = tb_problem_part(problem, (tb_part)part);
     const double m = (double)own.m, n = (double)own.n, k = (double)own.k;
-    bytes +=
-        tb_is_given(&own, (tb_part)part, TB_A) * m * k * tb_type_bytes(own.types.a) +
-        k * n * tb_type_bytes(own.types.b) +
-        tb_is_given(&own, (tb_part)part, TB_D) * m * n * tb_type_bytes(own.types.d) * (1 + tb_has_beta(&own));
+    bits +=
+        tb_is_given(&own, (tb_part)part, TB_A) * m * k * tb_type_bits(own.types.a) +
+        k * n * tb_type_bits(own.types.b) +
+        tb_is_given(&own, (tb_part)part, TB_D) * m * n * tb_type_bits(own.types.d) * (1 + tb_has_beta(&own));
   }
-  return bytes * (double)tb_product_count(problem);
+  return bits / 8 * (double)tb_product_count(problem);
 }
 
 tilebed_problem tb_bare_arguments(const tb_problem *part, const char *kernel, void *const data[TB_OPERANDS]) {

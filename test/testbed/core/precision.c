@@ -43,7 +43,7 @@ tb_precision tb_precision_of(const tb_subject *subject, tb_types types, int64_t 
   tb_precision precision = {.exact_sum = 1 / unit,
                             .exact_epilogue = 1 / scalar_unit,
                             .epilogue = compounded(scalar_unit + own_unit, EPILOGUE_STEPS)};
-  if (tb_type_is_integer(types.a)) return precision;
+  if (tb_type_is_integer(types.accumulator)) return precision;
 
   precision.folds = foreign;
   precision.underflow = ldexp(steps, tb_format_of(types.accumulator)->min_exponent);
@@ -54,7 +54,7 @@ tb_precision tb_precision_of(const tb_subject *subject, tb_types types, int64_t 
     add_truncation(&precision, tensor_unit, steps);
   else
     add_rounding(&precision, unit + (truncates ? tensor_unit : own_unit), steps);
-  if (truncates && tb_type_is_fp8(types.a)) {
+  if (truncates && tb_type_is_fp8(types.a) && tb_type_is_fp8(types.b)) {
     precision.exact_sum = ldexp(1, FP8_BITS);
     add_truncation(&precision, truncation_unit(16, FP8_BITS, FP8_BITS),
                    foreign ? steps : fmin(steps, FP8_CHAIN));

@@ -82,6 +82,9 @@ static tilebed_status check_circumstances(const tb_subject *subject, const tb_pr
   TB_REQUIRE(!problem->periodic ||
                  (plain && !problem->b_is_a && !problem->epilogue && problem->relation != TB_SAME_START),
              "periodic needs a plain GEMM without b_is_a, same_start or an epilogue");
+  TB_REQUIRE(!problem->periodic ||
+                 TB_MIN(tb_type_bits(problem->types.a), tb_type_bits(problem->types.b)) >= 8,
+             "periodic needs types of whole bytes");
   TB_REQUIRE(single || !(problem->relation || problem->warm_ups || problem->history || problem->caller),
              "relation, warm_ups, history and caller need a single plain GEMM that is not empty");
   TB_REQUIRE(!problem->caller || !(problem->contended || problem->graph || problem->relation),
@@ -139,15 +142,15 @@ static tilebed_status check_storage(const tilebed_subject *declared, const tb_pr
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
     const tb_storage s = tb_storage_of(problem, operand);
     const tb_placement place = problem->place[tb_owner_of(problem, operand)];
-    const int64_t bytes = tb_type_bytes(s.type), unit = TB_MAX(declared->alignment / bytes, 1);
+    const int64_t unit = tb_alignment_in_elements(s.type, declared->alignment);
     TB_REQUIRE(TB_MAX(s.ld, s.lines) <= declared->max_size, "%c is past the subject's max_size",
                'a' + operand);
-    TB_REQUIRE(TB_MAX(place.align, bytes) >= declared->alignment &&
+    TB_REQUIRE(TB_MAX(place.align, tb_type_bytes(s.type)) >= declared->alignment &&
                    (place.pad | place.gap | place.offset) % unit == 0,
-               "%c lacks the subject's alignment", 'a' + operand);
+               "%c lacks the subject's alignment, or does not keep to whole bytes", 'a' + operand);
     TB_REQUIRE(!(declared->limits & TILEBED_ONLY_PACKED) || s.ld == s.length || s.length == 0,
                "the subject takes only packed operands");
-    TB_REQUIRE(!(declared->limits & TILEBED_ONLY_SMALL_OFFSETS) || s.span * bytes <= INT32_MAX,
+    TB_REQUIRE(!(declared->limits & TILEBED_ONLY_SMALL_OFFSETS) || tb_bytes_of(s.type, s.span) <= INT32_MAX,
                "the subject takes only operands that span less than 2^31 bytes");
   }
   return TILEBED_OK;

@@ -29,7 +29,7 @@ static tb_view operand_view(const tb_buffers *buffers, tb_operand operand, int64
   if (problem->relation && operand <= TB_B) {
     const tb_storage s = tb_storage_of(problem, operand);
     const int64_t offset = tb_block_start(problem, operand) - tb_tensor_matrix(tensor, 0).start;
-    return tb_matrix_view((char *)view.data + offset * tb_type_bytes(s.type), s.type, s.layout, s.ld);
+    return tb_matrix_view((char *)view.data + offset * tb_type_bits(s.type) / 8, s.type, s.layout, s.ld);
   }
   return operand == TB_B && problem->b_is_a && problem->b_layout != problem->a_layout ? tb_transposed(view)
                                                                                       : view;
@@ -225,7 +225,7 @@ tilebed_status tb_buffers_send(tb_buffers *buffers) {
 }
 
 static void report_stray(const tb_tensor *tensor, const char *name, int64_t element, tb_verdict *verdict) {
-  const int64_t length = (tensor->span.end - tensor->span.begin) / tb_type_bytes(tensor->form.type);
+  const int64_t length = tb_elements_in(tensor->form.type, tensor->span.end - tensor->span.begin);
   const bool is_input = tensor->form.role == TB_INPUT || tensor->form.role == TB_FORBIDDEN;
   const int64_t ld = tb_tensor_matrix(tensor, 0).ld;
   if (element < 0)

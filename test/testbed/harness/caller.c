@@ -116,10 +116,10 @@ static void *keep_counting(void *argument) {
 static tilebed_status call_beside_neighbour(tb_harness *harness) {
   enum { OVERLAPS = 1000 };
   const tb_storage d = tb_storage_of(harness->problem, TB_D);
-  const int64_t bytes = tb_type_bytes(d.type);
-  if (d.lines < 2 || d.ld == d.length || harness->problem->edge) return TILEBED_OK;
-  neighbour other = {(unsigned char *)harness->fixture.call.parts[TB_MAIN].d.data + d.length * bytes,
-                     d.lines - 1, d.ld * bytes, (d.ld - d.length) * bytes - 1, .lost_line = -1};
+  const int64_t length = tb_bytes_of(d.type, d.length), step = tb_bytes_of(d.type, d.ld);
+  if (d.lines < 2 || step == length || harness->problem->edge) return TILEBED_OK;
+  neighbour other = {(unsigned char *)harness->fixture.call.parts[TB_MAIN].d.data + length, d.lines - 1, step,
+                     step - length - 1, .lost_line = -1};
   pthread_t thread;
   if (pthread_create(&thread, NULL, keep_counting, &other) != 0)
     return TB_FAIL(TILEBED_OUT_OF_MEMORY, "cannot start a thread");

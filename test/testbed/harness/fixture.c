@@ -48,10 +48,11 @@ tilebed_status tb_fixture_reset(tb_fixture *fixture) {
 
 int64_t tb_result_bytes(const tb_fixture *fixture) {
   const tb_tensor *d = &fixture->parts[TB_MAIN].tensors[TB_D];
-  int64_t elements = 0;
+  int64_t bytes = 0;
   for (int64_t i = 0; i < d->count; i++)
-    elements += tb_tensor_matrix(d, i).rows * tb_tensor_matrix(d, i).columns;
-  return elements * tb_type_bytes(d->form.type);
+    bytes += tb_packed_bytes(d->form.type, d->form.layout, tb_tensor_matrix(d, i).rows,
+                             tb_tensor_matrix(d, i).columns);
+  return bytes;
 }
 
 tilebed_status tb_fixture_collect(tb_fixture *fixture, tb_growable *result, tb_verdict *verdict) {

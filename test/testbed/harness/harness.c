@@ -132,9 +132,10 @@ static tilebed_status allocate_part(const tb_subject *subject, const tb_problem 
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
     if (!tb_is_given(problem, part, operand)) continue;
     const tb_storage storage = tb_storage_of(problem, operand);
-    const int64_t bytes = tb_type_bytes(storage.type), offset = problem->place[operand].offset;
-    TB_TRY(tb_memory_allocate(subject->device, (size_t)((offset + storage.span) * bytes), &memory[operand]));
-    data[operand] = (char *)memory[operand] + offset * bytes;
+    const int64_t offset = tb_bytes_of(storage.type, problem->place[operand].offset);
+    TB_TRY(tb_memory_allocate(subject->device, (size_t)(offset + tb_bytes_of(storage.type, storage.span)),
+                              &memory[operand]));
+    data[operand] = (char *)memory[operand] + offset;
   }
   data[TB_C] = data[tb_owner_of(problem, TB_C)];
   *args = tb_bare_arguments(problem, tb_forced_kernel(subject), data);

@@ -4,6 +4,7 @@
 #include "testbed/core/geometry.h"
 #include "testbed/harness/state.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { EDITS = 3 };
@@ -24,7 +25,7 @@ static edit edit_element(const tb_buffers *buffers, tb_operand operand, tb_rando
   memcpy(&made.bits, at.data, (size_t)tb_type_bytes(s.type));
   double value;
   tb_read_matrix(at, 1, 1, &value);
-  tb_write_matrix(at, 1, 1, &(double){value > 3 ? 0 : 7});
+  tb_write_matrix(at, 1, 1, &(double){value > fmin(3, tb_format_of(s.type)->highest / 2) ? 0 : 7});
   return made;
 }
 

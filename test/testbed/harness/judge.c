@@ -32,7 +32,7 @@ void tb_judge_close(tb_judge *judge) {
 }
 
 static int64_t bytes_of(const tb_buffers *buffers, result_matrix p) {
-  return p.m * p.n * tb_type_bytes(buffers->problem.types.d);
+  return tb_packed_bytes(buffers->problem.types.d, buffers->problem.d_layout, p.m, p.n);
 }
 
 static result_matrix next_matrix(const tb_buffers *buffers, result_matrix previous) {
@@ -45,14 +45,14 @@ static result_matrix first_matrix(const tb_buffers *buffers) {
 }
 
 static tb_view view_of(const tb_buffers *buffers, char *result, result_matrix p) {
-  const tilebed_layout layout = buffers->problem.d_layout;
-  return tb_matrix_view(result + p.offset, buffers->problem.types.d, layout,
-                        layout == TILEBED_ROW_MAJOR ? p.n : p.m);
+  return tb_packed_view(result + p.offset, buffers->problem.types.d, buffers->problem.d_layout, p.m, p.n);
 }
 
 static bool same_bits(tb_view x, tb_view y, int64_t row, int64_t column) {
-  return memcmp(tb_view_at(x, 0, row, column).data, tb_view_at(y, 0, row, column).data,
-                (size_t)tb_type_bytes(x.type)) == 0;
+  x = tb_view_at(x, 0, row, column), y = tb_view_at(y, 0, row, column);
+  const int bits = tb_type_bits(x.type);
+  if (bits >= 8) return memcmp(x.data, y.data, (size_t)bits / 8) == 0;
+  return (*(uint8_t *)x.data >> x.first_bit ^ *(uint8_t *)y.data >> y.first_bit) % (1 << bits) == 0;
 }
 
 static void report(const tb_buffers *buffers, tb_check check, const char *remark, tb_verdict *verdict) {

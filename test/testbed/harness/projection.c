@@ -43,7 +43,8 @@ typedef struct {
 static operand operand_of(const tilebed_problem *problem, tilebed_input input, bool is_b, int64_t rows,
                           int64_t columns) {
   const int64_t count = problem->batch.kind ? problem->batch.count : 1;
-  const int64_t packed = input.layout == TILEBED_ROW_MAJOR ? columns : rows;
+  const int64_t packed = tb_round_up(input.layout == TILEBED_ROW_MAJOR ? columns : rows,
+                                     tb_alignment_in_elements(input.type, 0));
   tb_view view =
       input.layout == TILEBED_INTERLEAVED_32
           ? tb_interleaved_view((void *)input.data, input.type,
@@ -76,7 +77,7 @@ static tilebed_status describe(tb_device_reference *reference, const tb_call *ca
       (projection){.reference = reference,
                    .call = call,
                    .types = {main_part->a.type, main_part->b.type, main_part->d.type, main_part->accumulator},
-                   .positive = main_part->d.type == TILEBED_U8,
+                   .positive = tb_format_of(main_part->d.type)->lowest == 0,
                    .seed = seed};
   for (int part = 0; part < tb_op_of(call)->parts; part++) {
     p->parts[part] = product_of(&call->parts[part]);
@@ -120,7 +121,7 @@ tilebed_status tb_fill_for_timing(tb_device_reference *reference, const tb_call 
 
 /* -1, 0 and 1, or only 0 and 1. */
 static tilebed_status fill_with_units(const projection *p, operand to, int salt, int64_t period) {
-  const bool is_unsigned = to.view.type == TILEBED_U8 || p->positive;
+  const bool is_unsigned = tb_format_of(to.view.type)->lowest == 0 || p->positive;
   return fill(
       p, to, salt,
       (tb_device_pattern){.lowest = is_unsigned ? 0 : -1, .choices = 3 - is_unsigned, .period = period});

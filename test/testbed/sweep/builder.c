@@ -65,7 +65,7 @@ void tb_builder_align(tb_builder *builder) {
   const int64_t align = tb_chance(builder, 60) ? 16 : 16 << tb_between(builder, 1, 3);
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
     tb_placement *place = &problem->place[operand];
-    const int64_t unit = align / tb_type_bytes(tb_storage_of(problem, operand).type);
+    const int64_t unit = tb_elements_in(tb_storage_of(problem, operand).type, align);
     place->align = align;
     place->pad = unit * (place->pad % 3);
     place->gap = unit * (place->gap % 3);

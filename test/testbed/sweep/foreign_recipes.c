@@ -84,7 +84,7 @@ static void fenced(tb_builder *builder) {
   problem->edge = builder->turn % 4 == 3 ? TB_EDGE_START : TB_EDGE_END;
   problem->place[TB_D] = (tb_placement){0};
   problem->place[TB_D].pad =
-      LINE_BYTES / tb_type_bytes(problem->types.d) - tb_storage_of(problem, TB_D).length;
+      tb_elements_in(problem->types.d, LINE_BYTES) - tb_storage_of(problem, TB_D).length;
 }
 
 static void neighbour(tb_builder *builder) {

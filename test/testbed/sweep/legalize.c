@@ -63,7 +63,7 @@ static double nearest_small_whole(double scalar) {
 
 static void legalize_scalars(tb_builder *builder, tb_part part) {
   tb_problem *problem = &builder->problem;
-  const tb_format *d = tb_format_of(problem->types.d);
+  const tb_format *a = tb_format_of(problem->types.a), *d = tb_format_of(problem->types.d);
   if (problem->data == TB_DATA_SCALED || problem->data == TB_DATA_SUBNORMAL) {
     problem->alpha = nearest_small_whole(problem->alpha);
     problem->beta = nearest_small_whole(problem->beta);
@@ -76,10 +76,10 @@ static void legalize_scalars(tb_builder *builder, tb_part part) {
     problem->alpha = rint(problem->alpha * (fabs(problem->alpha) < 1 ? 4 : 1));
     problem->beta = rint(problem->beta * (fabs(problem->beta) < 1 ? 4 : 1));
   }
-  /* Sums over all of an 8-bit range would only ever saturate a narrow D. */
-  if (problem->data == TB_DATA_UNIFORM && tb_type_is_integer(problem->types.a) && d->highest < INT32_MAX)
-    problem->alpha =
-        ldexp(problem->alpha, -7 - ilogb((double)problem->k + 1) / (problem->types.a == TILEBED_U8 ? 1 : 2));
+  /* Sums over all of an integer type's range would only ever saturate a narrow D. */
+  if (problem->data == TB_DATA_UNIFORM && problem->types.accumulator == TILEBED_S32 && d->highest < INT32_MAX)
+    problem->alpha = ldexp(problem->alpha,
+                           1 - TB_MIN(a->bits, 8) - ilogb((double)problem->k + 1) / (a->lowest == 0 ? 1 : 2));
   /* So would sums over an intermediate of 8-bit integers. */
   else if (tb_op_of(problem)->has_intermediate && part == TB_MAIN && d->integer && !problem->projected)
     problem->alpha = ldexp(problem->alpha, -2 - ilogb((double)problem->k + 1) / 2);
@@ -99,7 +99,7 @@ static double least_bytes(const tb_builder *builder) {
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
     const tb_storage s = tb_storage_of(&builder->problem, operand);
     const int64_t line =
-        tb_round_up(s.length * tb_type_bytes(s.type), TB_MAX(builder->subject->declared.alignment, 1));
+        tb_round_up(tb_bytes_of(s.type, s.length), TB_MAX(builder->subject->declared.alignment, 1));
     if (operand != TB_C) bytes += (double)s.lines * (double)line;
   }
   return bytes;
@@ -109,7 +109,7 @@ static void legalize_sizes(tb_builder *builder) {
   tb_problem *problem = &builder->problem;
   const int64_t least = is_limited(builder, TILEBED_ONLY_NONEMPTY);
   int64_t *line = problem->d_layout == TILEBED_ROW_MAJOR ? &problem->n : &problem->m;
-  if (builder->whole_vectors) *line = tb_round_up(*line, 16 / tb_type_bytes(problem->types.d));
+  if (builder->whole_vectors) *line = tb_round_up(*line, tb_elements_in(problem->types.d, 16));
   if (problem->batching) problem->count = TB_MAX(problem->count, least);
 
   /* Rounding a thin problem up to the subject's multiples may not make it much costlier than it was, nor too
@@ -169,8 +169,7 @@ static void legalize_placement(tb_builder *builder, tb_operand operand) {
     place->pad = (INT64_C(1) << (64 - __builtin_clzll((uint64_t)(2 * ld - 1)) - 1)) - ld;
   }
 
-  const int64_t bytes = tb_type_bytes(given.type);
-  const int64_t unit = TB_MAX(declared->alignment / bytes, 1);
+  const int64_t unit = tb_alignment_in_elements(given.type, declared->alignment);
   place->align = TB_MAX(place->align, declared->alignment);
   place->pad = tb_round_up(place->pad, unit);
   place->gap = tb_round_up(place->gap, unit);
@@ -186,7 +185,7 @@ static void legalize_placement(tb_builder *builder, tb_operand operand) {
     place->pad = TB_MIN(wanted, (declared->max_size - tb_storage_of(problem, operand).ld) / unit * unit);
   }
   while (is_limited(builder, TILEBED_ONLY_SMALL_OFFSETS) && place->pad + place->gap > 0 &&
-         tb_storage_of(problem, operand).span * bytes > INT32_MAX) {
+         tb_bytes_of(given.type, tb_storage_of(problem, operand).span) > INT32_MAX) {
     place->pad = place->pad * 7 / 8 / unit * unit;
     place->gap = place->gap * 7 / 8 / unit * unit;
   }

@@ -100,6 +100,11 @@ TEST(Reference, reads_the_bit_patterns_that_the_formats_define) {
       {TILEBED_S8, 0x80, -128},
       {TILEBED_U8, 0xff, 255},
       {TILEBED_S32, 0x80000000, -0x1p31},
+      {TILEBED_S4, 0x78, -8},
+      {TILEBED_U4, 0x1f, 15},
+      {TILEBED_B1, 0xfe, 0},
+      {TILEBED_E2M1, 0x21, 0.5},
+      {TILEBED_E2M1, 0x0f, -6},
   };
   stage *s = open_stage();
   for (size_t i = 0; i < TB_COUNT(patterns); i++) {
@@ -223,18 +228,42 @@ static tb_view random_operand(tb_random *random, double *memory, tilebed_type ty
 TEST(Reference, host_and_device_agree_on_every_pair_of_types) {
   stage *s = open_stage();
   tb_random random = tb_random_from(1, 0);
-  for (tilebed_type input = TILEBED_F32; input <= TILEBED_S32; input++)
+  for (tilebed_type input = TILEBED_F32; input <= (tilebed_type)TB_LAST_TYPE; input++)
     for (tilebed_type output = TILEBED_F32; output <= TILEBED_S32; output++) {
       const int64_t m = tb_random_between(&random, 1, 9), n = tb_random_between(&random, 1, 80);
       const int64_t k = tb_random_between(&random, 0, 20);
       tb_reference_problem problem = {
           m, n, k, .alpha = 3, .beta = -2, .initial_accumulator = 7, .relu = (input + output) % 2};
       problem.a = random_operand(&random, s->host[0], input, m, k);
-      problem.b = random_operand(&random, s->host[1], input, k, n);
+      problem.b = random_operand(&random, s->host[1], output == TILEBED_BF16 ? output : input, k, n);
       problem.c = random_operand(&random, s->host[2], output, m, n);
       problem.d = random_operand(&random, s->host[3], output, m, n);
       run_both(s, problem, tb_random_between(&random, 1, 3));
     }
+}
+
+/* A fill with one choice is a constant, and the device writes whole bytes. */
+TEST(Reference, fills_elements_that_share_bytes) {
+  static const struct {
+    tilebed_type type;
+    double value;
+    uint8_t bytes[4]; /* of two columns of three elements, two bytes apart */
+  } cases[] = {{TILEBED_S4, -3, {0xdd, 0xfd, 0xdd, 0xfd}},
+               {TILEBED_E2M1, 3, {0x55, 0xf5, 0x55, 0xf5}},
+               {TILEBED_B1, 0, {0xf8, 0xff, 0xf8, 0xff}}};
+  stage *s = open_stage();
+  for (size_t i = 0; i < TB_COUNT(cases); i++) {
+    const tb_device_pattern pattern = {.lowest = cases[i].value, .choices = 1};
+    memset(s->host[3], 0xff, sizeof cases[i].bytes);
+    send(s);
+    tb_view view =
+        tb_matrix_view(s->device[3], cases[i].type, TILEBED_COLUMN_MAJOR, tb_elements_in(cases[i].type, 2));
+    ASSERT_OK(tb_device_fill(&s->reference, view, 3, 2, 1, pattern));
+    view.data = s->host[3];
+    tb_host_fill(view, 3, 2, 1, pattern);
+    EXPECT(memcmp(s->host[3], cases[i].bytes, sizeof cases[i].bytes) == 0);
+    expect_agreement(s, cases[i].type, TILEBED_U8);
+  }
 }
 
 TEST(Reference, interleaved_views_follow_the_headers_formula) {
