@@ -90,12 +90,14 @@ static tilebed_status create_unit(const tb_nvrtc *nvrtc, const tb_program *progr
   const char **names = calloc(2 * most, sizeof *names);
   if (!names) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "out of host memory");
   const char **texts = names + most;
+  const tb_source_set visible = tb_program_embedded_sources(program);
   int count = 0;
   for (size_t i = 0; i < most; i++) {
     const tb_source *file = i < program->overlay.count ? &program->overlay.files[i]
                                                        : &tb_kernel_sources.files[i - program->overlay.count];
     const bool hidden = tb_program_source(program, file->name) != file->text;
-    if (hidden) continue;
+    if (hidden || (i >= program->overlay.count && !tb_has_source(&visible, i - program->overlay.count)))
+      continue;
     names[count] = file->name;
     texts[count++] = file->text;
   }

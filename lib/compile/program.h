@@ -17,7 +17,16 @@ typedef struct {
 /* Every file under lib/kernels, embedded by the build. */
 extern const tb_sources tb_kernel_sources;
 
-enum { TB_DEFINES_BYTES = 1024 };
+enum { TB_DEFINES_BYTES = 1024, TB_MOST_SOURCES = 256 /* in tb_kernel_sources */ };
+
+/* Some of tb_kernel_sources, as bits. */
+typedef struct {
+  uint64_t words[TB_MOST_SOURCES / 64];
+} tb_source_set;
+
+static inline bool tb_has_source(const tb_source_set *set, size_t i) {
+  return set->words[i / 64] >> i % 64 & 1;
+}
 
 typedef struct {
   const char *file;               /* "sm90/gemm.c" */
@@ -33,7 +42,9 @@ void tb_program_define_number(tb_program *program, const char *name, int value);
 
 /* The text of the file that `name` means in this program, the overlay's first; NULL if there is none. */
 const char *tb_program_source(const tb_program *program, const char *name);
-/* Covers the program's file, entry and defines, and every source that it could include. */
+/* Those that the program may include. The compiler sees no others, so editing one recompiles nothing. */
+tb_source_set tb_program_embedded_sources(const tb_program *program);
+/* Covers the program's file, entry and defines, its overlay, and those sources. */
 tb_digest tb_program_digest(const tb_program *program);
 
 #endif

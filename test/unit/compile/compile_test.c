@@ -192,6 +192,21 @@ TEST(Compile, reads_the_report_on_the_right_kernel) {
   EXPECT_ERROR(tb_read_report("", "gemm", &binary), TILEBED_COMPILE_ERROR, "no kernel named gemm");
 }
 
+static bool may_include(const tb_program *program, const char *name) {
+  const tb_source_set set = tb_program_embedded_sources(program);
+  for (size_t i = 0; i < tb_kernel_sources.count; i++)
+    if (strcmp(tb_kernel_sources.files[i].name, name) == 0) return tb_has_source(&set, i);
+  return false;
+}
+
+TEST(Digest, covers_the_headers_that_a_program_reaches_and_no_others) {
+  tb_program program = {.file = "prepass/repack.c"};
+  EXPECT(may_include(&program, "isa/gpu/memory.h"));
+  EXPECT(!may_include(&program, "sm90/mma.h"));
+  tb_program_define(&program, "MMA_HEADER", "sm90/mma.h");
+  EXPECT(may_include(&program, "sm90/mma.h"));
+}
+
 TEST(Digest, changes_with_every_bit_and_every_boundary) {
   enum { BYTES = 21, BITS = 8 * BYTES, COUNT = BITS + BYTES + 1 };
   tb_digest digests[COUNT] = {0};
