@@ -8,7 +8,7 @@
 
 /* Start from `{.device = device}`. Kernels are loaded at first use, and last until the device is closed.
  * With no device, tb_device_gemm and tb_device_fill work on host memory. */
-typedef struct {
+typedef struct tb_device_reference {
   tb_device *device;
   struct {
     const char *name;

@@ -9,7 +9,7 @@ tilebed_status tb_in_part(const char *part, tilebed_status status) {
 void tb_op_args_start(tb_op_args *op, const tb_operation *operation, tb_accesses *all) {
   op->operation = operation;
   op->conjugate[0] = op->conjugate[1] = false;
-  op->sizes = (tilebed_sizes){0};
+  for (int i = 0; i < TB_OPTIONS; i++) op->options[i] = 0;
   all->count = 0;
 }
 

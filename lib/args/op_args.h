@@ -6,10 +6,13 @@
 #include "args/accesses.h"
 #include "config/operation.h"
 
-typedef struct {
+#include <stdalign.h>
+
+typedef struct tb_op_args {
   const tb_operation *operation;
   bool conjugate[2]; /* A and B */
-  tilebed_sizes sizes;
+  int options[TB_OPTIONS];
+  alignas(8) unsigned char own[192]; /* a struct that only the operation knows; it starts undefined */
   tb_gemm_args products[2];
 } tb_op_args;
 

@@ -8,6 +8,8 @@
 
 enum { TB_NAME_BYTES = 192 }; /* with the terminator; a longer name is refused */
 
+enum { TB_OPTIONS = 4 }; /* that an operation may have of its own */
+
 typedef struct tb_family tb_family;       /* see family.h */
 typedef struct tb_operation tb_operation; /* see operation.h */
 
@@ -43,6 +45,7 @@ typedef struct {
   int stages;
   int intermediate_n; /* the most columns of a first product that it keeps on chip; 0 for one product */
   int conjugate_a, conjugate_b;
+  int options[TB_OPTIONS]; /* the values of tb_operation.options */
 } tb_config;
 
 /* Whether the host knows the address of every matrix. */

@@ -6,156 +6,98 @@
  */
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "config/remarks.h"
+#include "base/text.h"
+#include "config/name_reader.h"
 #include "config/rules.h"
 #include "config/unsupported.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
 
 /* CUTLASS's, for what Gemm decides at run time. */
 static const char *const other_gemms[] = {"GemmUniversal", "GemmSplitK", "GemmSplitKSerial",
                                           "GemmSplitKParallel", "GemmStreamK"};
 
-/* Numbered by tilebed_layout, and then the conjugates of the first two. */
-static const char layout_letters[] = "tnihc";
-enum { FIRST_CONJUGATE = 3 };
-
-static bool ends_word(char c) { return c == '\0' || c == '_' || c == '.'; }
-
-/* Each take_ function moves `*at` past what it reads and the separator after it, or else leaves it alone. */
-static bool take_up_to(const char **at, const char *end) {
-  if (!ends_word(*end) || (*end && !end[1])) return false;
-  *at = *end ? end + 1 : end;
-  return true;
-}
-
-static bool take_word(const char **at, const char *word) {
-  return strncasecmp(*at, word, strlen(word)) == 0 && take_up_to(at, *at + strlen(word));
-}
-
-/* Takes a word that selects nothing, and adds it to the list `ignored`. */
-static bool ignore_word(const char **at, const char *word, char ignored[TB_NAME_BYTES]) {
-  if (!take_word(at, word)) return false;
-  const size_t length = strlen(ignored);
-  snprintf(ignored + length, TB_NAME_BYTES - length, "%s%s", length ? ", " : "", word);
-  return true;
-}
-
-static void take_remarks(const char **at, char ignored[TB_NAME_BYTES]) {
-  for (size_t i = 0; i < tb_remark_count;) i = ignore_word(at, tb_remarks[i], ignored) ? 0 : i + 1;
-}
-
-/* Reads `prefix` and a number from 1 to 9999; returns where it ends, or NULL. */
-static const char *read_number(const char *text, const char *prefix, int *number) {
-  if (!text || strncasecmp(text, prefix, strlen(prefix)) != 0) return NULL;
-  text += strlen(prefix);
-  int value = 0;
-  for (int digits = 0; digits < 4 && isdigit((unsigned char)*text); digits++)
-    value = value * 10 + *text++ - '0';
-  *number = value;
-  return value ? text : NULL;
-}
-
-static bool take_number(const char **at, const char *prefix, int *number) {
-  int value;
-  const char *end = read_number(*at, prefix, &value);
-  if (!end || !take_up_to(at, end)) return false;
-  *number = value;
-  return true;
-}
-
-static bool take_shape(const char **at, tb_shape *shape) {
-  tb_shape s;
-  const char *end = read_number(read_number(read_number(*at, "", &s.m), "x", &s.n), "x", &s.k);
-  if (!end || !take_up_to(at, end)) return false;
-  *shape = s;
-  return true;
-}
-
-/* The type's name is followed by `spare` more letters. CUTLASS spells the 8-bit floats both e4m3 and fe4m3,
- * and that one f8 too.
- */
-static bool take_type(const char **at, tilebed_type *type, size_t spare) {
-  const char *word = *at + (strncasecmp(*at, "fe", 2) == 0);
-  const size_t length = strcspn(word, "_.");
-  *type = length > spare ? tb_type_from_name(word, length - spare) : TILEBED_DEFAULT_TYPE;
-  if (length == 2 + spare && strncasecmp(word, "f8", 2) == 0) *type = TILEBED_E4M3;
-  return *type && take_up_to(at, word + length);
-}
-
-/* Without `conjugate`, the matrix cannot be one. */
-static bool take_matrix(const char **at, tilebed_type *type, tilebed_layout *layout, int *conjugate) {
-  const size_t length = strcspn(*at, "_.");
-  const char *letter = length ? strchr(layout_letters, tolower((unsigned char)(*at)[length - 1])) : NULL;
-  if (!letter || (letter - layout_letters >= FIRST_CONJUGATE && !conjugate)) return false;
-  *layout = (tilebed_layout)((letter - layout_letters) % FIRST_CONJUGATE);
-  if (conjugate) *conjugate = letter - layout_letters >= FIRST_CONJUGATE;
-  return take_type(at, type, 1);
-}
-
 static void take_options(const char **at, tb_config *c, char ignored[TB_NAME_BYTES]) {
   for (const char *before = NULL; before != *at;) {
     before = *at;
-    take_remarks(at, ignored);
-    if (!c->stages) take_number(at, "stages", &c->stages);
-    if (!c->intermediate_n) take_number(at, "middle", &c->intermediate_n);
+    tb_take_remarks(at, ignored);
+    if (!c->stages) tb_take_number(at, "stages", &c->stages);
+    if (!c->intermediate_n) tb_take_number(at, "middle", &c->intermediate_n);
+    for (int i = 0; i < TB_OPTIONS; i++) {
+      const char *word = c->operation->options[i].word;
+      if (word && !c->options[i] && !tb_take_number(at, word, &c->options[i]))
+        c->options[i] = tb_take_word(at, word);
+    }
     for (const tb_family *const *family = tb_families; *family && !c->family; family++)
-      if ((*family)->option && take_word(at, (*family)->option)) c->family = *family;
+      if ((*family)->option && tb_take_word(at, (*family)->option)) c->family = *family;
   }
 }
 
-static bool take_operation(const char **at, tb_config *c, char ignored[TB_NAME_BYTES]) {
-  for (const tb_operation *const *operation = tb_operations; *operation; operation++) {
-    c->operation = *operation;
-    for (c->batching = TILEBED_SINGLE; c->batching <= TILEBED_GROUPED; c->batching++)
-      if (c->operation->words[c->batching] && take_word(at, c->operation->words[c->batching])) return true;
-  }
-  c->operation = tb_operations[0], c->batching = TILEBED_SINGLE;
-  for (size_t i = 0; i < TB_COUNT(other_gemms); i++)
-    if (ignore_word(at, other_gemms[i], ignored)) return true;
+static bool take_operation_word(const char **at, const tb_operation *operation, tb_config *c) {
+  c->operation = operation;
+  for (c->batching = TILEBED_SINGLE; c->batching <= TILEBED_GROUPED; c->batching++)
+    if (operation->words[c->batching] && tb_take_word(at, operation->words[c->batching])) return true;
   return false;
 }
 
-/* Longest first, because one class's name begins with another's. On SM70, wmma compiles to the instruction
- * that CUTLASS calls volta_tensor_op, or just tensor_op. */
-static bool take_class(const char **at, tb_class *kind) {
-  for (int i = TB_CLASSES - 1; i >= 0; i--) {
-    *kind = (tb_class)i;
-    if (take_word(at, tb_class_name(*kind))) return true;
+/* Takes the word and the operands of the first operation that has its own grammar and accepts them. */
+static bool take_own_grammar(const char **at, tb_config *c, char ignored[TB_NAME_BYTES]) {
+  const size_t ignored_before = strlen(ignored);
+  for (const tb_operation *const *operation = tb_operations; *operation; operation++) {
+    const char *rest = *at;
+    tb_config tried = *c;
+    if ((*operation)->read_operands && take_operation_word(&rest, *operation, &tried) &&
+        (*operation)->read_operands(&rest, &tried, ignored)) {
+      *at = rest, *c = tried;
+      return true;
+    }
+    ignored[ignored_before] = '\0';
   }
-  *kind = TB_WMMA;
-  return take_word(at, "volta_tensor_op");
+  return false;
 }
 
-/* Returns what should have come at `*at`, or NULL if the whole name was read. */
-static const char *read_name(const char **at, tb_config *c, char ignored[TB_NAME_BYTES]) {
-  if (!take_number(at, "SM", &c->arch)) return "an architecture such as SM80";
-  if (!take_word(at, "Device")) return "\"Device\"";
+static bool take_operation(const char **at, tb_config *c, char ignored[TB_NAME_BYTES]) {
+  for (const tb_operation *const *operation = tb_operations; *operation; operation++)
+    if (!(*operation)->read_operands && take_operation_word(at, *operation, c)) return true;
+  c->operation = &tb_gemm, c->batching = TILEBED_SINGLE;
+  for (size_t i = 0; i < TB_COUNT(other_gemms); i++)
+    if (tb_ignore_word(at, other_gemms[i], ignored)) return true;
+  return false;
+}
+
+/* These two return what should have come at `*at`, or NULL if all was read. */
+static const char *read_usual_grammar(const char **at, tb_config *c, char ignored[TB_NAME_BYTES]) {
   if (!take_operation(at, c, ignored))
-    return "an operation, such as Gemm, GemmBatched, GemmArray or GemmGrouped";
-  if (!take_matrix(at, &c->types.a, &c->a_layout, &c->conjugate_a) ||
-      !take_matrix(at, &c->types.b, &c->b_layout, &c->conjugate_b) ||
-      !take_matrix(at, &c->types.d, &c->d_layout, NULL))
+    return "an operation, such as Gemm, GemmBatched, GemmArray or GemmGrouped, with operands that suit it";
+  if (!tb_take_matrix(at, &c->types.a, &c->a_layout, &c->conjugate_a) ||
+      !tb_take_matrix(at, &c->types.b, &c->b_layout, &c->conjugate_b) ||
+      !tb_take_matrix(at, &c->types.d, &c->d_layout, NULL))
     return "a type (f64, f32, tf32, f16, bf16, e4m3, e5m2, s32, s8, u8) and a layout (n, t, i; for complex "
            "inputs c, h), as in f16t";
-  take_remarks(at, ignored);
-  if (!take_class(at, &c->kind)) return "a class: simt, wmma_tensor_op, tensor_op or tensor_op_gmma";
-  take_remarks(at, ignored);
-  if (!take_type(at, &c->types.accumulator, 0)) return "the accumulator's type, such as f32";
+  tb_take_remarks(at, ignored);
+  if (!tb_take_class(at, &c->kind)) return "a class: simt, wmma_tensor_op, tensor_op or tensor_op_gmma";
+  tb_take_remarks(at, ignored);
+  return tb_take_element_type(at, &c->types.accumulator, 0) ? NULL : "the accumulator's type, such as f32";
+}
+
+static const char *read_name(const char **at, tb_config *c, char ignored[TB_NAME_BYTES]) {
+  if (!tb_take_number(at, "SM", &c->arch)) return "an architecture such as SM80";
+  if (!tb_take_word(at, "Device")) return "\"Device\"";
+  const char *expected = take_own_grammar(at, c, ignored) ? NULL : read_usual_grammar(at, c, ignored);
+  if (expected) return expected;
   if (c->arch == 70 && c->kind == TB_MMA) c->kind = TB_WMMA;
   const tilebed_batching named = c->batching;
-  const bool is_gemm = c->operation == tb_operations[0] && named == TILEBED_SINGLE;
-  if (is_gemm && take_word(at, "ptr_array")) c->batching = TILEBED_ARRAY;
-  if (is_gemm && take_word(at, "group_gemm")) c->batching = TILEBED_GROUPED;
-  take_remarks(at, ignored);
-  if (!take_shape(at, &c->tile)) return "a tile such as 128x128x32";
-  if (take_shape(at, tb_names_cluster(c->kind) ? &c->cluster : &c->warp)) take_shape(at, &c->instruction);
+  const bool is_gemm = c->operation == &tb_gemm && named == TILEBED_SINGLE;
+  if (is_gemm && tb_take_word(at, "ptr_array")) c->batching = TILEBED_ARRAY;
+  if (is_gemm && tb_take_word(at, "group_gemm")) c->batching = TILEBED_GROUPED;
+  tb_take_remarks(at, ignored);
+  if (!tb_take_shape(at, &c->tile)) return "a tile such as 128x128x32";
+  if (tb_take_shape(at, tb_names_cluster(c->kind) ? &c->cluster : &c->warp))
+    tb_take_shape(at, &c->instruction);
   if (c->batching != named &&
       c->cluster.m * c->cluster.n > 1) { /* CUTLASS multicasts in those two, and we cannot */
-    ignore_word(&(const char *){"the cluster"}, "the cluster", ignored);
+    tb_ignore_word(&(const char *){"the cluster"}, "the cluster", ignored);
     c->cluster = (tb_shape){0};
   }
   take_options(at, c, ignored);
@@ -173,8 +115,9 @@ tilebed_status tb_config_parse(const char *name, tb_config *config) {
   *config = written;
   if (!expected && tb_config_complete(config) == TILEBED_OK) return TILEBED_OK;
 
-  const bool mixed =
-      !expected && written.types.a != written.types.b && !tb_types_multiply(written.types.a, written.types.b);
+  const bool mixed = !expected && !written.operation->checks_own_types &&
+                     written.types.a != written.types.b &&
+                     !tb_types_multiply(written.types.a, written.types.b);
   const char *lacking = mixed ? TB_MIXED_INPUTS : tb_unsupported_feature(name);
   if (lacking) return TB_FAIL(TILEBED_UNSUPPORTED, "%s: unsupported: tilebed has no %s", name, lacking);
   if (expected)
@@ -195,8 +138,15 @@ void tb_config_ignored_words(const char *name, char words[TB_NAME_BYTES]) {
   read_name(&name, &(tb_config){0}, words);
 }
 
-static char layout_letter(tilebed_layout layout, int conjugate) {
-  return layout_letters[layout + (conjugate ? FIRST_CONJUGATE : 0)];
+static void write_operands(const tb_config *c, char text[TB_NAME_BYTES]) {
+  snprintf(text, TB_NAME_BYTES, "%s%c_%s%c_%s%c_%s_%s", tb_type_name(c->types.a),
+           tb_layout_letter(c->a_layout, c->conjugate_a), tb_type_name(c->types.b),
+           tb_layout_letter(c->b_layout, c->conjugate_b), tb_type_name(c->types.d),
+           tb_layout_letter(c->d_layout, false), tb_class_name(c->kind), tb_type_name(c->types.accumulator));
+}
+
+static void append_shape(char name[TB_NAME_BYTES], tb_shape shape) {
+  tb_append(name, TB_NAME_BYTES, "_" TB_SHAPE, TB_SIDES(shape));
 }
 
 /* Leaves out the instruction, the stages and the middle where they are the defaults. */
@@ -208,23 +158,23 @@ void tb_config_name(const tb_config *c, char name[TB_NAME_BYTES]) {
   widest.intermediate_n = 0;
   if (c->intermediate_n) c->operation->complete(&widest);
   const bool has_defaults = tb_config_complete(&usual) == TILEBED_OK;
-  char instruction[40] = "", stages[24] = "", intermediate_n[24] = "", second_text[40] = "";
-  if (widest.intermediate_n != c->intermediate_n)
-    snprintf(intermediate_n, sizeof intermediate_n, "_middle%d", c->intermediate_n);
-  if (!has_defaults || !tb_same_shape(usual.instruction, c->instruction))
-    snprintf(instruction, sizeof instruction, "_%dx%dx%d", c->instruction.m, c->instruction.n,
-             c->instruction.k);
-  if (!has_defaults || usual.stages != c->stages) snprintf(stages, sizeof stages, "_stages%d", c->stages);
-  const char *option = c->family->option;
+  const bool names_instruction = !has_defaults || !tb_same_shape(usual.instruction, c->instruction);
   tb_shape second = tb_names_cluster(c->kind) ? c->cluster : c->warp;
   if (c->kind == TB_SIMT && second.k == c->tile.k) second.k = 1;
-  if (!c->family->has_no_second_shape || *instruction)
-    snprintf(second_text, sizeof second_text, "_%dx%dx%d", second.m, second.n, second.k);
-  snprintf(name, TB_NAME_BYTES, "SM%d_Device_%s_%s%c_%s%c_%s%c_%s_%s_%dx%dx%d%s%s%s%s%s%s", c->arch,
-           c->operation->words[c->batching], tb_type_name(c->types.a),
-           layout_letter(c->a_layout, c->conjugate_a), tb_type_name(c->types.b),
-           layout_letter(c->b_layout, c->conjugate_b), tb_type_name(c->types.d),
-           layout_letter(c->d_layout, false), tb_class_name(c->kind), tb_type_name(c->types.accumulator),
-           c->tile.m, c->tile.n, c->tile.k, second_text, instruction, stages, intermediate_n,
-           option ? "_" : "", option ? option : "");
+  char operands[TB_NAME_BYTES];
+  (c->operation->write_operands ? c->operation->write_operands : write_operands)(c, operands);
+
+  name[0] = '\0';
+  tb_append(name, TB_NAME_BYTES, "SM%d_Device_%s_%s", c->arch, c->operation->words[c->batching], operands);
+  append_shape(name, c->tile);
+  if (!c->family->has_no_second_shape || names_instruction) append_shape(name, second);
+  if (names_instruction) append_shape(name, c->instruction);
+  if (!has_defaults || usual.stages != c->stages) tb_append(name, TB_NAME_BYTES, "_stages%d", c->stages);
+  if (widest.intermediate_n != c->intermediate_n)
+    tb_append(name, TB_NAME_BYTES, "_middle%d", c->intermediate_n);
+  for (int i = 0; i < TB_OPTIONS; i++) {
+    if (c->options[i]) tb_append(name, TB_NAME_BYTES, "_%s", c->operation->options[i].word);
+    if (c->options[i] > 1) tb_append(name, TB_NAME_BYTES, "%d", c->options[i]);
+  }
+  if (c->family->option) tb_append(name, TB_NAME_BYTES, "_%s", c->family->option);
 }

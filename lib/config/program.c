@@ -33,6 +33,9 @@ static void define_epilogue(tb_program *program, const tb_config *c, const tb_ge
   tb_program_define_number(program, "EPI_TILE_N", g->epi_tile_n);
   tb_program_define_number(program, "EPI_TILE_THREADS", g->epi_tile_threads);
   tb_program_define_number(program, "VECTOR", g->vector);
+  for (int i = 0; i < TB_OPTIONS && c->operation->options[i].define; i++)
+    tb_program_define_number(program, c->operation->options[i].define, c->options[i]);
+  if (c->operation->define) c->operation->define(c, program);
 }
 
 void tb_start_program(tb_program *program, const char *file, const char *entry, const tb_config *c,

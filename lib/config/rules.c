@@ -3,9 +3,8 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "config/instructions.h"
-
-#include <stdio.h>
 
 enum { MOST_SIDE = 512, MOST_STAGES = 32 };
 
@@ -35,7 +34,6 @@ tilebed_status tb_choose_instruction(tb_config *c) {
     return TILEBED_OK;
   }
   char known[64] = "";
-  size_t length = 0;
   tb_shape shape;
   for (int i = 0; tb_instruction_shape(c, i, &shape); i++) {
     if (c->instruction.m ? tb_same_shape(shape, c->instruction)
@@ -43,10 +41,9 @@ tilebed_status tb_choose_instruction(tb_config *c) {
       c->instruction = shape;
       return TILEBED_OK;
     }
-    length += (size_t)snprintf(known + length, sizeof known - length, "%s" TB_SHAPE, i ? ", " : "",
-                               TB_SIDES(shape));
+    tb_append(known, sizeof known, "%s" TB_SHAPE, i ? ", " : "", TB_SIDES(shape));
   }
-  TB_REQUIRE(length, "SM%d has no %s instruction for %s%s", c->arch, tb_class_name(c->kind),
+  TB_REQUIRE(*known, "SM%d has no %s instruction for %s%s", c->arch, tb_class_name(c->kind),
              tb_type_name(c->types.a), c->types.a == TILEBED_F32 ? " (f32 never means tf32)" : "");
   TB_REQUIRE(c->instruction.m, "the %s tile " TB_SHAPE " must be a multiple of an instruction: %s",
              c->warp.m ? "warp's" : "block's", TB_SIDES(c->warp.m ? c->warp : c->tile), known);
@@ -90,7 +87,7 @@ static tilebed_status complete_operation(tb_config *c) {
 tilebed_status tb_config_complete(tb_config *c) {
   TB_REQUIRE(tb_arch_shared_bytes(c->arch),
              "the architecture is SM%d, but must be SM70, 75, 80, 86, 89 or 90", c->arch);
-  TB_TRY(tb_types_check(c->types));
+  if (!c->operation->checks_own_types) TB_TRY(tb_types_check(c->types));
   TB_REQUIRE(TB_MAX(c->tile.m, TB_MAX(c->tile.n, c->tile.k)) <= MOST_SIDE,
              "no side of the tile " TB_SHAPE " may be more than %d", TB_SIDES(c->tile), MOST_SIDE);
   TB_TRY(complete_operation(c));

@@ -1,6 +1,6 @@
-/* A row of a family's table of tiles, from which the catalogue is made. One row adds a tile to the
- * dispatcher, and its kernels to the test cases. It is left out for any type or layout that would make it
- * illegal. */
+/* A row of a family's or an operation's table of tiles, from which the catalogue is made. One row adds a tile
+ * to the dispatcher, and its kernels to the test cases. It is left out for any type or layout that would make
+ * it illegal. */
 #ifndef TB_CONFIG_TILES_H
 #define TB_CONFIG_TILES_H
 
@@ -17,7 +17,8 @@ enum {
       8, /* a column-major D too: a lopsided tile's long side may have to be D's contiguous one */
   TB_INTERLEAVED = 16,       /* the interleaved layout too */
   TB_ONLY_COLUMN_MAJOR = 32, /* just a column-major A and D */
-  TB_DEEP_SIMT = 64          /* with the SIMT instruction 1x1x4 */
+  TB_DEEP_SIMT = 64,         /* with the SIMT instruction 1x1x4 */
+  TB_MIXED = 128 /* only an A and a B of different widths; both types are among the row's inputs */
 };
 
 /* Sets of presets, as bits. */
@@ -32,7 +33,7 @@ enum {
 
 enum { TB_LATER = 999 }; /* than any architecture */
 
-typedef struct {
+typedef struct tb_tile {
   const tb_operation *operation;
   int first_arch, last_arch; /* of devices; the kernel's own is the first, or at most SM90 */
   tb_class kind;

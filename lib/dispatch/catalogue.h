@@ -6,7 +6,7 @@
 
 typedef enum {
   TB_CATALOGUE_ALL,  /* every tile in every combination of types and layouts: thousands */
-  TB_CATALOGUE_COVER /* every tile for every input type, with outputs and layouts taken in turn */
+  TB_CATALOGUE_COVER /* every tile for every input type, with one of its outputs and layouts */
 } tb_catalogue_extent;
 
 /* Visits the kernels for a device of architecture `arch`, or with 0 for any device, each once. */

@@ -165,7 +165,8 @@ static void weigh_catalogue(search *s) {
                                .b_layout = (tilebed_layout)(t.inputs[TB_B].layout ^ (i >> 1 & 1)),
                                .d_layout = t.d.layout,
                                .conjugate_a = t.inputs[TB_A].conjugate,
-                               .conjugate_b = t.inputs[TB_B].conjugate};
+                               .conjugate_b = t.inputs[TB_B].conjugate,
+                               .options = {t.options[0], t.options[1], t.options[2], t.options[3]}};
     if (!(i & 3) || (tb_config_repacks(&pattern) && may_gain_from_transposing(&t, i & 3)))
       tb_catalogue_match(s->device->arch, &pattern, weigh_kernel, s);
   }
@@ -194,6 +195,8 @@ static tilebed_status weigh_forced(search *s, const tb_config *forced) {
   TB_REQUIRE(forced->conjugate_a == t.inputs[TB_A].conjugate &&
                  forced->conjugate_b == t.inputs[TB_B].conjugate,
              "the kernel's name must conjugate the same operands as a.conjugate and b.conjugate do");
+  TB_REQUIRE(memcmp(forced->options, t.options, sizeof t.options) == 0,
+             "the options at the end of the kernel's name must be those of the call");
   TB_TRY(tb_config_runs_on(forced, s->device));
   weigh_config(forced, s);
   return TILEBED_OK;

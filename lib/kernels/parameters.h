@@ -78,13 +78,16 @@ typedef struct {
   void *partial_sums;   /* see epilogue/partial_sums.h */
 
   const product *groups;
-  const s64 *sizes[3]; /* each product's own m, n and k, in a pointer-array batch with two planes */
   vector_parameters scales[2], bias;
   vector_parameters limb_scales[2]; /* the powers of two that prepass/limbs.c took out of A and B */
   const void *epilogue_data;
   int groups_swapped; /* each group's A and B, and its m and n, are to change places */
   int bias_is_scalar; /* it has the scalar type rather than D's */
   int d_is_row_major; /* the caller's D; the kernel may be computing its transpose */
+  union {
+    u64 own[22];         /* a struct that only the operation and its kernels know */
+    const s64 *sizes[3]; /* each product's own m, n and k, in a pointer-array batch with two planes */
+  };
 } gemm_parameters;
 
 /* A kernel takes a set of parameters for each plane, or for each of two products. The host has room for two.

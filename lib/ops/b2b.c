@@ -10,6 +10,19 @@
 
 enum { WIDEST_INTERMEDIATE = 256 };
 
+extern const tb_operation tb_b2b;
+
+/* clang-format off */
+static const tb_tile tiles[] = {
+  {&tb_b2b, 80, TB_LATER, TB_MMA,   TB_HALVES | TB_S8, 64,  64,  64,  {32, 32, 1}, 3, TB_STRIDED | TB_INTERLEAVED, 0, 256},
+  {&tb_b2b, 75, 75,       TB_MMA,   TB_F16 | TB_S8,    64,  64,  64,  {32, 32, 1}, 0, TB_STRIDED | TB_INTERLEAVED, 0, 256},
+  {&tb_b2b, 90, 90,       TB_WGMMA, TB_HALVES | TB_S8, 128, 64,  128, {1, 1, 1},   0, TB_STRIDED | TB_INTERLEAVED, 0, 64},
+  {&tb_b2b, 90, 90,       TB_WGMMA, TB_HALVES,         192, 64,  128, {1, 1, 1},   0, TB_STRIDED | TB_INTERLEAVED, 0, 128},
+  {&tb_b2b, 90, 90,       TB_WGMMA, TB_HALVES | TB_S8, 128, 128, 128, {1, 1, 1},   0, TB_STRIDED | TB_INTERLEAVED, 0, 128},
+  {&tb_b2b, 90, 90,       TB_WGMMA, TB_HALVES | TB_S8, 128, 128, 128, {1, 1, 1},   0, TB_STRIDED | TB_INTERLEAVED, 0, 256},
+};
+/* clang-format on */
+
 static tilebed_status check_types(tb_types types) {
   TB_REQUIRE(types.a == TILEBED_F16 || types.a == TILEBED_BF16 || types.a == TILEBED_S8,
              "a.type is %s, but products back to back take f16, bf16 or s8", tb_type_name(types.a));
@@ -162,6 +175,8 @@ const tb_operation tb_b2b = {.name = "fused",
                              .planes = 1,
                              .products = 2,
                              .interleaves = true,
+                             .tiles = tiles,
+                             .tile_count = TB_COUNT(tiles),
                              .complete = complete,
                              .plan = make_plan,
                              .lower = lower,

@@ -1,4 +1,6 @@
 /* The table of operations. */
 #include "config/operation.h"
 
+extern const tb_operation tb_planar, tb_b2b;
+
 const tb_operation *const tb_operations[] = {&tb_gemm, &tb_planar, &tb_b2b, NULL};

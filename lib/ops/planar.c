@@ -1,9 +1,30 @@
 /* Complex products on separate planes. The arguments are two plain products' worth: the real parts, of alpha
  * and beta too, and then the imaginary parts. kernels/epilogue/complex.h has the algebra. */
 #include "api/plan.h"
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "config/operation.h"
 #include "dispatch/op_plan.h"
+
+#include <string.h>
+
+extern const tb_operation tb_planar;
+
+/* clang-format off */
+static const tb_tile tiles[] = {
+  {&tb_planar, 80,  TB_LATER, TB_MMA,   TB_HALVES,                 64,  64,  64,  {32, 32, 1}, 3, TB_STRIDED | TB_ARRAYS, 0, 0},
+  {&tb_planar, 80,  TB_LATER, TB_MMA,   TB_HALVES,                 32,  32,  64,  {16, 16, 1}, 3, TB_STRIDED | TB_ARRAYS, 0, 0},
+  {&tb_planar, 90,  TB_LATER, TB_MMA,   TB_F64,                    64,  64,  128, {32, 16, 1}, 4, TB_STRIDED | TB_ARRAYS, 0, 0},
+  {&tb_planar, 100, TB_LATER, TB_MMA,   TB_F64,                    64,  32,  128, {32, 16, 1}, 3, TB_STRIDED | TB_ARRAYS, 0, 0},
+  {&tb_planar, 80,  89,       TB_MMA,   TB_F64,                    64,  32,  128, {32, 16, 1}, 3, TB_STRIDED | TB_ARRAYS, 0, 0},
+  {&tb_planar, 90,  90,       TB_MMA,   TB_F32,                    64,  64,  64,  {32, 32, 1}, 4, TB_STRIDED | TB_ARRAYS, 0, 0},
+  {&tb_planar, 80,  TB_LATER, TB_SIMT,  TB_F32,                    64,  64,  64,  {32, 32, 1}, 3, TB_STRIDED | TB_ARRAYS, 0, 0},
+  {&tb_planar, 75,  75,       TB_MMA,   TB_F16,                    64,  64,  64,  {32, 32, 1}, 0, TB_STRIDED | TB_ARRAYS, 0, 0},
+  {&tb_planar, 70,  72,       TB_WMMA,  TB_F16,                    64,  32,  64,  {32, 16, 1}, 0, TB_STRIDED | TB_ARRAYS, 0, 0},
+  {&tb_planar, 70,  75,       TB_SIMT,  TB_F32 | TB_F64 | TB_BF16, 32,  32,  32,  {16, 16, 1}, 0, TB_STRIDED | TB_ARRAYS, 0, 0},
+  {&tb_planar, 90,  90,       TB_WGMMA, TB_HALVES,                 128, 128, 128, {1, 1, 1},   0, TB_STRIDED | TB_ARRAYS, 0, 0},
+};
+/* clang-format on */
 
 static tilebed_status check_types(tb_types types) {
   const bool half = types.a == TILEBED_F16 || types.a == TILEBED_BF16;
@@ -62,7 +83,7 @@ static tilebed_status make_args(const tilebed_planar_problem *p, tb_op_args *op)
   tb_accesses all;
   tb_op_args_start(op, &tb_planar, &all);
   op->conjugate[0] = p->a.conjugate, op->conjugate[1] = p->b.conjugate;
-  op->sizes = p->sizes;
+  memcpy(op->own, &p->sizes, sizeof p->sizes);
   tb_gemm_args *real = &op->products[0], *imaginary = &op->products[1];
   TB_TRY(plane_args(p, false, real));
   TB_TRY(plane_args(p, true, imaginary));
@@ -76,13 +97,23 @@ static tilebed_status make_args(const tilebed_planar_problem *p, tb_op_args *op)
   return tb_op_args_check_writes(&all, op);
 }
 
+static void bind(const tb_binding *binding, void *own) {
+  tilebed_sizes sizes;
+  memcpy(&sizes, binding->args->own, sizeof sizes);
+  if (binding->loaded->plan.decision.swapped) sizes = (tilebed_sizes){sizes.n, sizes.m, sizes.k};
+  memcpy(own, &sizes, sizeof sizes);
+}
+
 const tb_operation tb_planar = {
     .name = "planar",
     .words = {[TILEBED_SINGLE] = "GemmPlanarComplex", [TILEBED_ARRAY] = "GemmPlanarComplexArray"},
     .planes = 2,
     .products = 1,
     .swaps = true,
+    .tiles = tiles,
+    .tile_count = TB_COUNT(tiles),
     .complete = complete,
+    .bind = bind,
     .plan = tb_plan_whole,
     .lower = tb_lower_whole,
     .explain = tb_explain_whole};

@@ -4,7 +4,7 @@
 
 #include <assert.h>
 
-static_assert(sizeof(tb_problem_key) == 8 * sizeof(int64_t) + 18 * sizeof(int32_t),
+static_assert(sizeof(tb_problem_key) == 8 * sizeof(int64_t) + 26 * sizeof(int32_t),
               "a key must have no padding");
 
 #define SWAP(x, y)                  \
@@ -68,6 +68,7 @@ tb_problem_key tb_key_of(const tb_op_args *op) {
       .stream_k = p->choice.stream_k};
   key.inputs[TB_A].conjugate = (int8_t)op->conjugate[TB_A];
   key.inputs[TB_B].conjugate = (int8_t)op->conjugate[TB_B];
+  for (int i = 0; i < TB_OPTIONS; i++) key.options[i] = op->options[i];
   if (p->epilogue.source) tb_digest_add_text(&key.user_epilogue, p->epilogue.source);
   if (op->operation->products == 2) {
     key.first_k = first->k;
@@ -79,6 +80,7 @@ tb_problem_key tb_key_of(const tb_op_args *op) {
   if (p->batch.kind == TILEBED_GROUPED) { /* with no hint, a size that suits most kernels */
     key.m = p->m ? p->m : 256, key.n = p->n ? p->n : 256, key.k = p->k ? p->k : 256;
   }
+  if (op->operation->finish_key) op->operation->finish_key(op, &key);
   return key;
 }
 

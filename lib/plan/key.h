@@ -36,6 +36,8 @@ typedef struct tb_problem_key {
   tilebed_tiling tiling;
   int32_t split_k, stream_k;
   int32_t has_user_epilogue;
+  int32_t options[TB_OPTIONS];
+  int32_t own[4]; /* whatever else the operation's choice depends on */
 } tb_problem_key;
 
 tb_problem_key tb_key_of(const tb_op_args *op);

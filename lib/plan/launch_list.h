@@ -25,7 +25,7 @@ typedef struct tb_binding {
   unsigned char *workspace;
 } tb_binding;
 
-enum { TB_MOST_PARAMETER_BYTES = 1792, TB_MOST_LAUNCHES = 6 };
+enum { TB_MOST_PARAMETER_BYTES = 2048, TB_MOST_LAUNCHES = 6 };
 
 /* It may be copied: launch.parameters is set only when it is queued. */
 typedef struct {

@@ -60,14 +60,13 @@ gemm_parameters tb_gemm_parameters(const tb_binding *binding, int set) {
       .activation = (int)p->activation,
       .partial_sums = plan->blocks[TB_REDUCE] ? binding->workspace + plan->partial_sums_at : NULL,
       .groups = (const product *)p->batch.groups,
-      .sizes = {(const s64 *)(swapped ? op->sizes.n : op->sizes.m),
-                (const s64 *)(swapped ? op->sizes.m : op->sizes.n), (const s64 *)op->sizes.k},
       .scales = {vector_of(p->scale_a, d_is_row_major), vector_of(p->scale_b, d_is_row_major)},
       .bias = vector_of(p->bias, d_is_row_major),
       .epilogue_data = p->epilogue.data,
       .groups_swapped = swapped,
       .bias_is_scalar = p->bias.type != p->d.type,
       .d_is_row_major = d_is_row_major};
+  if (op->operation->bind) op->operation->bind(binding, gemm.own);
   if (tb_key_is_small(&plan->key)) tb_prefetch_operands(plan, 0, &gemm);
   return gemm;
 }

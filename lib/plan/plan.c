@@ -46,7 +46,8 @@ static tilebed_status share_tiles(tb_launch_plan *plan, int64_t shared, int64_t 
   if ((shared * span + share) * plan->cluster > MOST_COUNT || epi_tiles > MOST_COUNT)
     return TB_FAIL(TILEBED_UNSUPPORTED, "the problem has too many tiles to split; leave choice.split_k at 0");
   return tb_plan_reserve(plan, (workers + shared) * plan->cluster,
-                         area * tb_type_bytes(tb_wide_accumulator_type(c->types)), &plan->partial_sums_at);
+                         area * c->operation->planes * tb_type_bytes(tb_wide_accumulator_type(c->types)),
+                         &plan->partial_sums_at);
 }
 
 static tilebed_status plan_split(tb_launch_plan *plan, int64_t workers) {

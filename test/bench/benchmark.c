@@ -2,7 +2,7 @@
 #include "bench/benchmark.h"
 
 #include "base/arithmetic.h"
-#include "common/text.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -49,11 +49,6 @@ static const tb_tile tiles[] = {
   {&tb_gemm,   90, 90, TB_WGMMA, TB_INT8 | TB_TF32,        128, 192, 128, {2, 1, 1}, 0, TB_STRIDED | TB_COLUMN_MAJOR | TB_ONLY_COLUMN_MAJOR, 0, 0},
   {&tb_gemm,   90, 90, TB_WGMMA, TB_INT8 | TB_TF32,        128, 144, 128, {2, 1, 1}, 0, TB_STRIDED | TB_COLUMN_MAJOR | TB_ONLY_COLUMN_MAJOR, 0, 0},
   {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                128, 256, 128, {1, 1, 1}, 0, TB_ARRAYS | TB_GROUPS, TB_HUGE, 0},
-  {&tb_planar, 90, 90, TB_WGMMA, TB_HALVES,                128, 128, 128, {1, 1, 1}, 0, TB_STRIDED | TB_ARRAYS, 0, 0},
-  {&tb_b2b,    90, 90, TB_WGMMA, TB_HALVES | TB_S8,        128,  64, 128, {1, 1, 1}, 0, TB_STRIDED | TB_INTERLEAVED, 0, 64},
-  {&tb_b2b,    90, 90, TB_WGMMA, TB_HALVES,                192,  64, 128, {1, 1, 1}, 0, TB_STRIDED | TB_INTERLEAVED, 0, 128},
-  {&tb_b2b,    90, 90, TB_WGMMA, TB_HALVES | TB_S8,        128, 128, 128, {1, 1, 1}, 0, TB_STRIDED | TB_INTERLEAVED, 0, 128},
-  {&tb_b2b,    90, 90, TB_WGMMA, TB_HALVES | TB_S8,        128, 128, 128, {1, 1, 1}, 0, TB_STRIDED | TB_INTERLEAVED, 0, 256},
 };
 /* clang-format on */
 

@@ -1,7 +1,7 @@
 #include "testbed/core/domain.h"
 
 #include "base/arithmetic.h"
-#include "common/text.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>

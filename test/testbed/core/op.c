@@ -1,10 +1,9 @@
 #include "testbed/core/op.h"
 
 #include "config/operation.h"
+#include "testbed/core/geometry.h"
 
 #include <string.h>
-
-#include "testbed/core/geometry.h"
 
 int tb_op_of_kernel(const tb_config *config) {
   for (int op = TB_PLAIN_GEMM + 1; tb_op_modules[op]; op++)
@@ -22,8 +21,15 @@ bool tb_is_given(const tb_problem *problem, tb_part part, tb_operand operand) {
   return tb_owner_of(problem, operand) == operand && !is_intermediate;
 }
 
+tb_own_tensor tb_own_tensor_of(const tb_problem *problem, int index) {
+  tb_own_tensor tensors[TB_OWN_TENSORS] = {0};
+  if (tb_op_of(problem)->own_tensors) tb_op_of(problem)->own_tensors(problem, tensors);
+  return tensors[index];
+}
+
 double tb_problem_flops(const tb_problem *problem) {
   const tb_op_module *op = tb_op_of(problem);
+  if (!op->parts) return 2 * (double)problem->m * (double)problem->n * (double)problem->k;
   double products = 0;
   for (int part = 0; part < op->parts; part++) {
     const tb_problem own = tb_problem_part(problem, (tb_part)part);
@@ -72,5 +78,7 @@ tilebed_problem tb_bare_arguments(const tb_problem *part, const char *kernel, vo
 }
 
 tb_call tb_bare_call(const tb_problem *problem) {
-  return (tb_call){problem->op, .conjugate_a = problem->conjugate_a, .conjugate_b = problem->conjugate_b};
+  tb_call call = {problem->op, .conjugate_a = problem->conjugate_a, .conjugate_b = problem->conjugate_b};
+  memcpy(call.op_fields, problem->op_fields, sizeof call.op_fields);
+  return call;
 }

@@ -9,6 +9,17 @@
 #include "config/config.h"
 #include "testbed/core/problem.h"
 
+enum { TB_OWN_TENSORS = 4 };
+
+/* An input that is none of A, B and C, such as images or a compressed A. Each product has `elements` of it.
+ */
+typedef struct {
+  const char *name; /* as a message calls it; NULL where the problem has no such tensor */
+  tilebed_type type;
+  int64_t elements;
+  int64_t alignment, offset; /* as in tb_tensor_form */
+} tb_own_tensor;
+
 /* The arguments of one call: a problem bound to memory. Every type is filled in, and so are alpha and beta
  * unless they are on the device. */
 typedef struct {
@@ -16,15 +27,22 @@ typedef struct {
   tilebed_problem parts[TB_PARTS];
   bool conjugate_a, conjugate_b;
   tilebed_sizes sizes;
+  struct {
+    void *data;
+    int64_t batch_stride; /* in elements */
+  } own[TB_OWN_TENSORS];
+  _Alignas(8) char op_fields[sizeof(((tb_problem *)0)->op_fields)];
   bool needs_finite_c; /* the subject may read C although beta is 0 */
 } tb_call;
 
 enum { TB_MOST_STEPS = 4 };
 
 struct tb_builder;
+struct tb_device_reference;
 struct tb_fixture;
 struct tb_oracle;
 struct tb_product;
+struct tb_recipe;
 struct tb_verdict;
 
 /* The functions marked optional may be NULL. */
@@ -33,7 +51,9 @@ typedef struct {
   /* ---- Fields ---- */
   const tb_field *fields; /* besides those of every problem; they end with a zeroed one */
   uint32_t features;      /* the tilebed_feature bits that it can have */
-  bool takes_workspace;
+  bool takes_workspace, splits_k;
+  /* Optional: works out m, n or k from its own fields. */
+  void (*derive)(tb_problem *problem);
   /* Optional: the operation's own rules. `subject` is NULL to ask only whether the problem is sound. */
   tilebed_status (*check)(const tb_subject *subject, const tb_problem *problem);
 
@@ -45,6 +65,12 @@ typedef struct {
   /* Where there are two parts: one of them as a plain problem, and taking back its scalars and placements. */
   tb_problem (*part)(const tb_problem *problem, tb_part part);
   void (*set_part)(tb_problem *problem, tb_part part, const tb_problem *from);
+  /* Optional: describes its own tensors, which start zeroed. */
+  void (*own_tensors)(const tb_problem *problem, tb_own_tensor tensors[TB_OWN_TENSORS]);
+  /* Optional: runs after each fill of A and B, which the references go on to multiply. It fills the own
+   * tensors to match, and may change A and B. The call, which is single or strided, points into the
+   * reference's memory. */
+  tilebed_status (*encode)(struct tb_device_reference *reference, const tb_call *call, uint64_t seed);
 
   /* ---- Running ---- */
   /* Calls the library; or where `plan` is not NULL, makes a plan instead. */
@@ -66,11 +92,20 @@ typedef struct {
   /* ---- Sweep ---- */
   /* The types, layouts and batching of the dispatcher's run number `run` of this operation. */
   void (*choose)(tb_problem *problem, tb_random *random, int64_t run);
-  /* Where there are two parts: fills in the other one after a recipe. `spare` holds more random choices. */
+  /* Optional: recipes that its kernels get after the common ones; they end with a zeroed one. */
+  const struct tb_recipe *recipes;
+  /* Optional: fills in its other part or its own fields after a recipe. `spare` holds more random choices. */
   void (*add_part)(struct tb_builder *builder, struct tb_builder *spare);
+
+  /* ---- Or, for an operation that is not made of plain GEMMs ----
+   * These three replace the harness and the recipes. Besides them it needs only `fields` and `check`, which
+   * is then the only check. A level is a tb_level. */
+  tilebed_status (*examine)(const tb_subject *subject, const tb_problem *problem, struct tb_verdict *verdict);
+  int64_t (*sweep_length)(const tb_subject *subject, int level);
+  tb_problem (*sweep_problem)(const tb_subject *subject, int level, uint64_t seed, int64_t index);
 } tb_op_module;
 
-/* Both end with NULL. The first is the plain GEMM, which alone takes a tiling, a split of k or a user's
+/* Both end with NULL. The first is the plain GEMM, which alone takes a tiling or a user's
  * epilogue. */
 extern const tb_op_module *const tb_op_modules[];
 extern const char *const tb_op_names[];
@@ -85,6 +120,9 @@ int tb_op_of_kernel(const tb_config *config);
 tb_problem tb_problem_part(const tb_problem *problem, tb_part part);
 /* Whether an operand of a part is the caller's memory: it is no other operand's, and no intermediate. */
 bool tb_is_given(const tb_problem *problem, tb_part part, tb_operand operand);
+
+/* The operation's own tensor number `index`. */
+tb_own_tensor tb_own_tensor_of(const tb_problem *problem, int index);
 
 double tb_problem_flops(const tb_problem *problem);
 /* The least that must cross the memory bus: each input read once, and each output written once. */

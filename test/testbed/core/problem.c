@@ -17,7 +17,11 @@ uint32_t tb_features_for(const tb_subject *subject, const tb_problem *problem) {
 }
 
 bool tb_may_split_k(const tb_subject *subject, const tb_problem *problem) {
-  return subject->splits_k && problem->op == TB_PLAIN_GEMM && problem->batching <= TILEBED_STRIDED;
+  return subject->splits_k && tb_op_of(problem)->splits_k && problem->batching <= TILEBED_STRIDED;
+}
+
+void tb_problem_derive(tb_problem *problem) {
+  if (tb_op_of(problem)->derive) tb_op_of(problem)->derive(problem);
 }
 
 tb_problem tb_problem_for(const tb_subject *subject) {
@@ -230,6 +234,11 @@ static tilebed_status check_interleaving(const tb_problem *problem) {
 }
 
 tilebed_status tb_problem_check(const tb_subject *subject, const tb_problem *problem) {
+  if (tb_op_of(problem)->examine) return tb_op_of(problem)->check(subject, problem);
+  tb_problem derived = *problem;
+  tb_problem_derive(&derived);
+  TB_REQUIRE(derived.m == problem->m && derived.n == problem->n && derived.k == problem->k,
+             "m, n and k must be those that the operation's other fields give");
   TB_TRY(tb_types_check(problem->types));
   TB_TRY(check_interleaving(problem));
   if (tb_op_of(problem)->check) TB_TRY(tb_op_of(problem)->check(subject, problem));

@@ -115,7 +115,7 @@ typedef struct {
   double alpha_i, beta_i;          /* imaginary parts */
   bool conjugate_a, conjugate_b;
   unsigned own_sizes;
-  _Alignas(8) char op_fields[64]; /* a struct that only the operation's module knows */
+  _Alignas(8) char op_fields[192]; /* a struct that only the operation's module knows */
 
   tilebed_math math;
   tilebed_tiling tiling;
@@ -159,6 +159,8 @@ static inline bool tb_has_vectors(const tb_problem *problem) {
 /* The subject's features, less those that the problem's operation or layout rules out. */
 uint32_t tb_features_for(const tb_subject *subject, const tb_problem *problem);
 bool tb_may_split_k(const tb_subject *subject, const tb_problem *problem);
+/* Brings up to date whatever the operation works out from its own fields. Call it after changing one. */
+void tb_problem_derive(tb_problem *problem);
 /* A problem with no sizes yet, and with the operation, types and first layouts of the subject. */
 tb_problem tb_problem_for(const tb_subject *subject);
 
@@ -208,7 +210,7 @@ bool tb_problem_reset(tb_problem *problem, const tb_field *field);
 /* Sets a field from its text. Fails, naming it, if the problem's operation has no such field. */
 tilebed_status tb_problem_set(tb_problem *problem, const char *name, const char *value);
 
-enum { TB_PROBLEM_TEXT_BYTES = 1536 };
+enum { TB_PROBLEM_TEXT_BYTES = 2048 };
 
 /* One shell word, such as "m=33,n=1,k=8,layouts=ntn,beta=1,a.pad=3,seed=7". Plain fields are left out. */
 void tb_problem_format(const tb_problem *problem, char text[TB_PROBLEM_TEXT_BYTES]);

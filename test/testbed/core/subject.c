@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 enum {
 
@@ -97,6 +98,7 @@ void tb_subject_kernel(tilebed_handle *handle, const tb_config *config, tb_subje
   subject->interleaved = config->a_layout == TILEBED_INTERLEAVED_32;
   subject->conjugate_a = config->conjugate_a;
   subject->conjugate_b = config->conjugate_b;
+  memcpy(subject->options, config->options, sizeof subject->options);
   subject->splits_k = traits.splits_k;
   subject->math = traits.math;
   subject->widest_intermediate = config->intermediate_n;

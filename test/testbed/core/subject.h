@@ -19,6 +19,7 @@ struct tb_subject {
   /* The batches that a kernel is named for. TILEBED_SINGLE leaves it to the features. */
   tilebed_batching batching;
   bool interleaved, conjugate_a, conjugate_b;
+  int options[TB_OPTIONS];     /* in a kernel's name: see tb_operation */
   bool splits_k;               /* takes split_k and stream_k */
   tilebed_math math;           /* that its problems ask for */
   int64_t widest_intermediate; /* of an operation that has one */

@@ -1,6 +1,6 @@
 #include "testbed/explain/explain.h"
 
-#include "common/text.h"
+#include "base/text.h"
 #include "testbed/explain/excuse.h"
 #include "testbed/explain/probe.h"
 #include "testbed/explain/traits.h"

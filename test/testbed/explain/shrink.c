@@ -5,8 +5,18 @@
 
 #include <string.h>
 
-static bool adopt(tb_prober *prober, const tb_problem *candidate) {
-  if (tb_probe(prober, candidate) != TB_PROBE_FAILS_ALIKE) return false;
+static bool same_problem(const tb_problem *x, const tb_problem *y) {
+  char texts[2][TB_PROBLEM_TEXT_BYTES];
+  tb_problem_format(x, texts[0]);
+  tb_problem_format(y, texts[1]);
+  return strcmp(texts[0], texts[1]) == 0;
+}
+
+static bool adopt(tb_prober *prober, tb_problem *candidate) {
+  tb_problem_derive(candidate); /* which undoes a change to a size that follows from other fields */
+  if (same_problem(candidate, &prober->failure->problem) ||
+      tb_probe(prober, candidate) != TB_PROBE_FAILS_ALIKE)
+    return false;
   prober->failure->problem = *candidate;
   prober->failure->verdict = prober->verdict;
   return prober->failure->shrunk = true;

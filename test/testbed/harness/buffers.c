@@ -179,6 +179,19 @@ tilebed_status tb_buffers_add_sizes(tb_buffers *buffers, tilebed_sizes *sizes) {
   return TILEBED_OK;
 }
 
+tilebed_status tb_buffers_add_own(tb_buffers *buffers, tb_call *call) {
+  for (int i = 0; i < TB_OWN_TENSORS; i++) {
+    const tb_own_tensor own = tb_own_tensor_of(&buffers->problem, i);
+    if (!own.name) continue;
+    const tb_tensor_form form = {own.type, .alignment = own.alignment, .offset = own.offset};
+    call->own[i].batch_stride = tb_round_up(own.elements, tb_alignment_in_elements(own.type, own.alignment));
+    TB_TRY(arrange_rows(buffers, TB_FIRST_OWN + i, form, own.elements, TB_MAX(buffers->problem.count, 1),
+                        call->own[i].batch_stride));
+    call->own[i].data = tb_tensor_live(&buffers->tensors[TB_FIRST_OWN + i], 0).data;
+  }
+  return TILEBED_OK;
+}
+
 tilebed_status tb_buffers_add_workspace(tb_buffers *buffers, size_t bytes) {
   const tb_tensor_form all_ones = {.type = TILEBED_E4M3, .role = TB_SCRATCH, .alignment = 256};
   TB_TRY(arrange_rows(buffers, TB_WORKSPACE, all_ones, (int64_t)bytes, 1, 0));
@@ -242,24 +255,26 @@ static void report_stray(const tb_tensor *tensor, const char *name, int64_t elem
 }
 
 tilebed_status tb_buffers_collect(tb_buffers *buffers, void *result, tb_verdict *verdict) {
-  static const char *const names[TB_TENSORS] = {"A",
-                                                "B",
-                                                "C",
-                                                "D",
-                                                "scale_a",
-                                                "scale_b",
-                                                "the bias",
-                                                "the epilogue's data",
-                                                "the scalars",
-                                                "the batch's table",
-                                                "the batch's sizes",
-                                                "the workspace"};
+  static const char *const names[TB_FIRST_OWN] = {"A",
+                                                  "B",
+                                                  "C",
+                                                  "D",
+                                                  "scale_a",
+                                                  "scale_b",
+                                                  "the bias",
+                                                  "the epilogue's data",
+                                                  "the scalars",
+                                                  "the batch's table",
+                                                  "the batch's sizes",
+                                                  "the workspace"};
   for (int i = 0; i < TB_TENSORS && verdict->check == TB_PASSED; i++) {
     tb_stray_write stray = {0};
     if (buffers->used[i]) TB_TRY(tb_tensor_collect(&buffers->tensors[i], result, &stray));
     if (!stray.found) continue;
     char name[64];
-    snprintf(name, sizeof name, "%s%s", names[i], tb_op_of(&buffers->problem)->part_remarks[buffers->part]);
+    snprintf(name, sizeof name, "%s%s",
+             i < TB_FIRST_OWN ? names[i] : tb_own_tensor_of(&buffers->problem, i - TB_FIRST_OWN).name,
+             tb_op_of(&buffers->problem)->part_remarks[buffers->part]);
     report_stray(&buffers->tensors[i], name, stray.element, verdict);
   }
   return TILEBED_OK;

@@ -16,7 +16,8 @@ enum {
   TB_TABLE,
   TB_SIZES,
   TB_WORKSPACE,
-  TB_TENSORS
+  TB_FIRST_OWN,
+  TB_TENSORS = TB_FIRST_OWN + TB_OWN_TENSORS
 };
 
 /* A user's epilogue gets as many scalars for its `data` as there are rows, columns or products, or this many.
@@ -40,7 +41,9 @@ void tb_buffers_close(tb_buffers *buffers);
 /* Lays its part of the problem out and builds its arguments. Every operand then holds poison, until
  * tb_buffers_fill. */
 tilebed_status tb_buffers_arrange(tb_buffers *buffers, const tb_problem *given);
-/* These two follow tb_buffers_arrange. They add a table of each product's sizes, and a workspace. */
+/* These follow tb_buffers_arrange. They add the operation's own tensors, a table of each product's sizes, and
+ * a workspace. */
+tilebed_status tb_buffers_add_own(tb_buffers *buffers, tb_call *call);
 tilebed_status tb_buffers_add_sizes(tb_buffers *buffers, tilebed_sizes *sizes);
 tilebed_status tb_buffers_add_workspace(tb_buffers *buffers, size_t bytes);
 /* Gives the tensors their data, on the host. Leaves an intermediate alone. */

@@ -98,7 +98,7 @@ static tilebed_status fill_tensor(tb_buffers *buffers, int which, tb_random *ran
 tilebed_status tb_buffers_fill(tb_buffers *buffers) {
   for (int which = 0; which <= TB_EPILOGUE_DATA; which++) {
     tb_random random =
-        tb_random_from((uint64_t)buffers->problem.seed, which + (int)buffers->part * TB_TENSORS);
+        tb_random_from((uint64_t)buffers->problem.seed, which + (int)buffers->part * TB_FIRST_OWN);
     if (which != TB_A || tb_is_given(&buffers->problem, buffers->part, TB_A))
       TB_TRY(fill_tensor(buffers, which, &random));
   }

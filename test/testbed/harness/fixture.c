@@ -30,8 +30,21 @@ tilebed_status tb_fixture_arrange(tb_fixture *fixture, const tb_problem *problem
     TB_TRY(tb_buffers_arrange(&fixture->parts[part], problem));
     fixture->call.parts[part] = fixture->parts[part].args;
   }
+  TB_TRY(tb_buffers_add_own(&fixture->parts[TB_MAIN], &fixture->call));
   if (problem->own_sizes) TB_TRY(tb_buffers_add_sizes(&fixture->parts[TB_MAIN], &fixture->call.sizes));
   return problem->workspace ? add_workspace(fixture) : TILEBED_OK;
+}
+
+tb_call tb_fixture_image(const tb_fixture *fixture) {
+  tb_call call = fixture->call;
+  for (int part = 0; part < tb_op_of(&call)->parts; part++) {
+    call.parts[part].a.data = tb_buffers_image(&fixture->parts[part], TB_A, 0).data;
+    call.parts[part].b.data = tb_buffers_image(&fixture->parts[part], TB_B, 0).data;
+  }
+  for (int i = 0; i < TB_OWN_TENSORS; i++)
+    if (call.own[i].data)
+      call.own[i].data = tb_tensor_image(&fixture->parts[TB_MAIN].tensors[TB_FIRST_OWN + i], 0).data;
+  return call;
 }
 
 tilebed_status tb_fixture_send(tb_fixture *fixture) {

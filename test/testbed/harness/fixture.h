@@ -22,6 +22,8 @@ tilebed_status tb_fixture_arrange(tb_fixture *fixture, const tb_problem *problem
 tilebed_status tb_fixture_send(tb_fixture *fixture);
 tilebed_status tb_fixture_collect(tb_fixture *fixture, tb_growable *result, tb_verdict *verdict);
 
+/* The call with A, B and the operation's own tensors in the host's images. */
+tb_call tb_fixture_image(const tb_fixture *fixture);
 /* Puts back what D held before the call. */
 tilebed_status tb_fixture_reset(tb_fixture *fixture);
 /* Of one plane of a result. */

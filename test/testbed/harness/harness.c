@@ -80,6 +80,10 @@ tilebed_status tb_harness_fill(tb_harness *harness, tb_fixture *fixture) {
   if (op->parts > 1) TB_TRY(tb_buffers_fill(&fixture->parts[TB_OTHER]));
   if (op->prepare) TB_TRY(op->prepare(fixture, &harness->judge.oracle, harness->verdict));
   TB_TRY(tb_buffers_fill(&fixture->parts[TB_MAIN]));
+  if (op->encode) {
+    const tb_call image = tb_fixture_image(fixture);
+    TB_TRY(op->encode(&(tb_device_reference){0}, &image, (uint64_t)fixture->parts[TB_MAIN].problem.seed));
+  }
   return tb_fixture_send(fixture);
 }
 
@@ -142,29 +146,46 @@ static tilebed_status allocate_part(const tb_subject *subject, const tb_problem 
   return TILEBED_OK;
 }
 
+static tilebed_status allocate_own(tb_device *device, const tb_problem *problem, void *memory[TB_OWN_TENSORS],
+                                   tb_call *call) {
+  for (int i = 0; i < TB_OWN_TENSORS; i++) {
+    const tb_own_tensor own = tb_own_tensor_of(problem, i);
+    if (!own.name) continue;
+    const int64_t stride = tb_round_up(own.elements, tb_alignment_in_elements(own.type, own.alignment));
+    TB_TRY(tb_memory_allocate(
+        device, (size_t)tb_bytes_of(own.type, own.offset + TB_MAX(problem->count, 1) * stride) + 1,
+        &memory[i]));
+    call->own[i].data = (char *)memory[i] + tb_bytes_of(own.type, own.offset);
+    call->own[i].batch_stride = stride;
+  }
+  return TILEBED_OK;
+}
+
 static tilebed_status run_projected(tb_harness *harness) {
   const tb_problem *problem = harness->problem;
   tb_device *device = harness->subject->device;
   tb_problem parts[TB_PARTS];
-  void *memory[TB_PARTS][TB_OPERANDS] = {0};
+  enum { FIRST_OWN = TB_PARTS * TB_OPERANDS };
+  void *memory[FIRST_OWN + TB_OWN_TENSORS] = {0};
   tb_call call = tb_bare_call(problem);
   call.needs_finite_c = harness->subject->declared.limits & (TILEBED_READS_C | TILEBED_ONLY_FINITE);
-  tilebed_status status = TILEBED_OK;
+  tilebed_status status = allocate_own(device, problem, &memory[FIRST_OWN], &call);
   for (int part = 0; part < tb_op_of(problem)->parts && status == TILEBED_OK; part++) {
     parts[part] = tb_problem_part(problem, (tb_part)part);
-    status = allocate_part(harness->subject, &parts[part], (tb_part)part, memory[part], &call.parts[part]);
+    status = allocate_part(harness->subject, &parts[part], (tb_part)part, &memory[part * TB_OPERANDS],
+                           &call.parts[part]);
   }
   if (status == TILEBED_OK)
     status = tb_projection_check(&harness->judge.oracle.reference, &call, (uint64_t)problem->seed,
                                  problem->repeats, call_subject, harness, harness->verdict);
-  for (tb_part part = TB_MAIN; part < TB_PARTS; part++)
-    for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++)
-      if (memory[part][operand]) tb_memory_release(device, memory[part][operand]);
+  for (size_t i = 0; i < TB_COUNT(memory); i++)
+    if (memory[i]) tb_memory_release(device, memory[i]);
   return status;
 }
 
 tilebed_status tb_harness_run(tb_harness *harness, const tb_problem *problem, tb_verdict *verdict) {
   *verdict = (tb_verdict){.check = TB_PASSED};
+  if (tb_op_of(problem)->examine) return tb_op_of(problem)->examine(harness->subject, problem, verdict);
   harness->problem = problem;
   harness->verdict = verdict;
   harness->calls = 0;

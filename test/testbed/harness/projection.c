@@ -101,6 +101,11 @@ static tilebed_status fill(const projection *p, operand to, int salt, tb_device_
   return tb_device_fill(p->reference, to.view, to.rows, to.columns, to.count, pattern);
 }
 
+static tilebed_status encode(const projection *p) {
+  const tb_op_module *op = tb_op_of(p->call);
+  return op->encode ? op->encode(p->reference, p->call, p->seed) : TILEBED_OK;
+}
+
 static tilebed_status fill_fully(const projection *p, operand to, int salt) {
   const tb_format *format = tb_format_of(to.view.type);
   const int64_t choices = format->integer ? (int64_t)(format->highest - format->lowest) + 1 : 0;
@@ -116,6 +121,7 @@ tilebed_status tb_fill_for_timing(tb_device_reference *reference, const tb_call 
     if (p.parts[TB_MAIN].beta != 0 && part < tb_op_of(call)->outputs)
       TB_TRY(fill_fully(&p, p.parts[part].c, "cC"[part]));
   }
+  TB_TRY(encode(&p));
   return await(&p, NULL);
 }
 
@@ -147,16 +153,16 @@ static tilebed_status count_terms(const projection *p, double *terms) {
 
 /* Each sum has few terms because A is sparse; or in the second of two products, because B is. */
 static tilebed_status fill_inputs(const projection *p) {
+  const bool chained = tb_op_of(p->call)->has_intermediate;
   double terms;
   TB_TRY(count_terms(p, &terms));
   for (int part = 0; part < tb_op_of(p->call)->parts; part++) {
     const product *x = &p->parts[part];
     const int64_t period = tb_divide_up(x->a.columns, (int64_t)terms);
     TB_TRY(fill_with_units(p, x->a, "aA"[part], period));
-    TB_TRY(fill_with_units(p, x->b, "bB"[part],
-                           tb_op_of(p->call) -> has_intermediate &&part == TB_MAIN ? period : 1));
+    TB_TRY(fill_with_units(p, x->b, "bB"[part], part == TB_MAIN && chained ? period : 1));
   }
-  return TILEBED_OK;
+  return encode(p);
 }
 
 /* D first, since C may be D. */

@@ -48,6 +48,7 @@ const tb_op_module tb_gemm_module = {
     .fields = (const tb_field[]){{0}},
     .features = ~0u,
     .takes_workspace = true,
+    .splits_k = true,
     .parts = 1,
     .outputs = 1,
     .part_remarks = {""},

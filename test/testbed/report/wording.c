@@ -1,6 +1,6 @@
 #include "testbed/report/wording.h"
 
-#include "common/text.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 

@@ -74,7 +74,7 @@ void tb_builder_simplify(tb_builder *builder);
 void tb_builder_take_layouts(tb_builder *builder, int64_t turn);
 void tb_builder_take_batching(tb_builder *builder, int64_t turn);
 
-typedef struct {
+typedef struct tb_recipe {
   void (*apply)(tb_builder *builder);
   /* How many problems use it. `full` has several times `gate`'s, and `more` besides. */
   int16_t quick[TB_TARGETS], gate[TB_TARGETS], more[TB_TARGETS];

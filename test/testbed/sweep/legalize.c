@@ -269,6 +269,7 @@ static tb_problem set_circumstances_aside(tb_problem *problem) {
 void tb_builder_enter_domain(tb_builder *builder) {
   const tb_problem wanted = set_circumstances_aside(&builder->problem);
   legalize_sizes(builder);
+  tb_problem_derive(&builder->problem);
   limit_data(builder);
   limit_scalars(builder);
   limit_aliasing(&builder->problem);
@@ -283,6 +284,7 @@ void tb_builder_legalize(tb_builder *builder) {
   if (builder->subject->epilogue) simplify_for_epilogue(problem);
   legalize_features(builder);
   legalize_sizes(builder);
+  tb_problem_derive(&builder->problem);
   legalize_data(builder);
   limit_cost(builder);
   limit_aliasing(problem);

@@ -24,7 +24,7 @@ static int64_t uses_of(const tb_recipe *recipe, const tb_subject *subject, tb_le
  * `*turn` has gone down by the sweep's length. */
 static const tb_recipe *find_recipe(const tb_subject *subject, tb_level level, int64_t *turn) {
   const tb_recipe *const tables[] = {subject->handle ? NULL : tb_opening_recipes, tb_recipes,
-                                     subject->handle ? NULL : tb_foreign_recipes};
+                                     tb_op_of(subject)->recipes, subject->handle ? NULL : tb_foreign_recipes};
   for (size_t i = 0; i < TB_COUNT(tables); i++)
     for (const tb_recipe *recipe = tables[i]; recipe && recipe->apply; recipe++) {
       if (*turn < uses_of(recipe, subject, level)) return recipe;
@@ -40,7 +40,8 @@ static int64_t total_uses(const tb_subject *subject, tb_level level) {
 }
 
 tb_ladder tb_ladder_of(const tb_subject *subject, tb_level level) {
-  if (subject->handle) return (tb_ladder){0}; /* our kernels have their projected problems */
+  if (subject->handle || tb_op_of(subject)->examine)
+    return (tb_ladder){0}; /* our kernels have their projected problems */
   const bool affordable = target_of(subject) != TB_ON_SIMULATOR && tb_least_products(subject) <= 1 << 27;
   return (tb_ladder){tb_ladder_steps(level, false), affordable ? tb_ladder_steps(level, true) : 0};
 }
@@ -50,6 +51,7 @@ int64_t tb_sweep_length(const tb_subject *subject, tb_level level) {
   static const int64_t runs[TB_TARGETS][TB_FULL + 1] = {
       [TB_ON_SIMULATOR] = {2, 8, 64}, [TB_ON_GPU] = {4, 32, 320}};
   const tb_target target = target_of(subject);
+  if (tb_op_of(subject)->examine) return tb_op_of(subject)->sweep_length(subject, (int)level);
   return subject->is_dispatcher ? runs[target][level] * TB_SWEEP_RUN : total_uses(subject, level);
 }
 
@@ -62,8 +64,9 @@ static tb_problem choose_for_dispatcher(uint64_t seed, int64_t run) {
   while (tb_op_modules[others + 1]) others++;
   const int64_t turn = round * (RUNS_IN_ROUND - PLAIN_RUNS) + place - PLAIN_RUNS;
   tb_problem problem = tb_plain_problem(place < PLAIN_RUNS ? TB_PLAIN_GEMM : 1 + (int)(turn % others));
-  tb_op_of(&problem)->choose(&problem, &random,
-                             place < PLAIN_RUNS ? round * PLAIN_RUNS + place : turn / others);
+  if (!tb_op_of(&problem)->examine)
+    tb_op_of(&problem)->choose(&problem, &random,
+                               place < PLAIN_RUNS ? round * PLAIN_RUNS + place : turn / others);
   return problem;
 }
 
@@ -108,10 +111,10 @@ tb_problem tb_sweep_problem(const tb_subject *subject, tb_level level, uint64_t 
                         seed,
                         .random = tb_random_from(seed, index),
                         .problem = tb_problem_for(subject)};
-  if (subject->is_dispatcher)
-    builder.problem = choose_for_dispatcher(seed, index / TB_SWEEP_RUN);
-  else
-    choose_for_subject(&builder, seed, index);
+  if (subject->is_dispatcher) builder.problem = choose_for_dispatcher(seed, index / TB_SWEEP_RUN);
+  if (tb_op_of(&builder.problem)->examine)
+    return tb_op_of(&builder.problem)->sweep_problem(subject, (int)level, seed, index);
+  if (!subject->is_dispatcher) choose_for_subject(&builder, seed, index);
   choose_tile(&builder);
 
   /* The dispatcher takes the recipes in random order, so that each meets every type. Its sweep is long, and
@@ -132,6 +135,7 @@ tb_problem tb_sweep_problem(const tb_subject *subject, tb_level level, uint64_t 
 }
 
 tb_problem tb_nearest_problem(const tb_subject *subject, const tb_problem *problem) {
+  if (tb_op_of(problem)->examine) return *problem;
   tb_builder builder = {subject, target_of(subject), .large = true, .problem = *problem};
   if (!(subject->declared.layouts & TILEBED_LAYOUTS(problem->a_layout, problem->b_layout, problem->d_layout)))
     tb_builder_take_layouts(&builder, 0);

@@ -167,14 +167,6 @@ TEST(Config, survives_damaged_names) {
   EXPECT_THAT(legal > 20, "only %d damaged names were legal", legal);
 }
 
-TEST(Catalogue, counts_every_operation_word) {
-  int words = 0;
-  for (const tb_operation *const *operation = tb_operations; *operation; operation++)
-    for (int batching = TILEBED_SINGLE; batching <= TILEBED_GROUPED; batching++)
-      words += (*operation)->words[batching] != NULL;
-  EXPECT_EQ(words, TB_OPERATION_WORDS);
-}
-
 static void expect_shipped(const char *name, void *count) {
   const tb_config config = parsed(name);
   EXPECT_THAT(tb_catalogue_contains(&config), "%s is listed but not contained", name);

@@ -44,6 +44,8 @@ static tb_launch_plan plan_of(const tb_problem_key *key, int arch) {
   return plan;
 }
 
+extern const tb_operation tb_planar;
+
 enum { USUAL_TYPES = TILEBED_S32 }; /* those that every architecture multiplies, in every layout */
 
 static tb_problem_key random_key(unsigned *state) {

@@ -1,6 +1,6 @@
 /* Building text in a buffer of fixed size. */
-#ifndef TB_COMMON_TEXT_H
-#define TB_COMMON_TEXT_H
+#ifndef TB_BASE_TEXT_H
+#define TB_BASE_TEXT_H
 
 #include "base/error.h"
 
