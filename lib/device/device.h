@@ -49,6 +49,21 @@ typedef struct {
   size_t workspace_bytes;
 } tb_launch;
 
+/* One spatial axis of images in TMA's im2col mode. A box's lines are the pixels at `positions` places `step`
+ * apart, from `first` on, each moved by the load's offset. */
+typedef struct {
+  int extent, first, positions, step;
+} tb_im2col_axis;
+
+/* The limits of that mode, with three spatial axes: a corner lies within so many pixels of the image's, and
+ * an offset is below twice as many. */
+enum { TB_IM2COL_REACH = 16, TB_IM2COL_MOST_STEP = 8 };
+
+/* Of the last position, from the last pixel. */
+static inline int tb_im2col_upper_corner(tb_im2col_axis axis) {
+  return axis.first + (axis.positions - 1) * axis.step - (axis.extent - 1);
+}
+
 /* A batch of matrices as TMA sees it: `lines` runs of `line_length` contiguous elements in each. Loads fill
  * what is out of range with zeros. The box is one swizzle width by `box_lines`, in one matrix. */
 typedef struct {
@@ -61,7 +76,19 @@ typedef struct {
   int box_lines;
   int fetch_bytes; /* L2 promotion, the bytes fetched from memory at a time: 64, 256, or 0 for the usual 128
                     */
+  /* Unless zeros, the map is for im2col loads: a matrix is an image, and a line is a pixel. Width comes
+   * first. */
+  tb_im2col_axis axes[3];
 } tb_tensor_shape;
+
+/* A shape in the terms of the driver's two calls. */
+typedef struct {
+  uint32_t rank, box[5], steps[5];
+  uint64_t extents[5], stride_bytes[4];
+  int lower_corner[3], upper_corner[3];
+} tb_tensor_dimensions;
+
+tb_tensor_dimensions tb_dimensions_of(const tb_tensor_shape *shape);
 
 enum { TB_WORKSPACE_FLAG_BYTES = 4096 };
 

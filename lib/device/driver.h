@@ -38,7 +38,7 @@ _Static_assert(sizeof(tb_edge_data) == sizeof(CUgraphEdgeData) &&
   X(cuLibraryLoadData) X(cuLibraryUnload) X(cuLibraryGetKernel) X(cuKernelGetFunction)                       \
   X(cuFuncSetAttribute) X(cuPointerGetAttributes)                                                            \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuOccupancyMaxActiveClusters)                             \
-  X(cuTensorMapEncodeTiled) X(cuLaunchKernelEx)                                                              \
+  X(cuTensorMapEncodeTiled) X(cuTensorMapEncodeIm2col) X(cuLaunchKernelEx)                                   \
   X(cuMemAlloc) X(cuMemFree) X(cuMemcpy) X(cuMemcpyAsync) X(cuMemsetD8Async) X(cuMemGetInfo)                 \
   X(cuMemPoolCreate) X(cuMemPoolDestroy) X(cuMemPoolSetAttribute)                                            \
   X(cuMemAllocFromPoolAsync) X(cuMemFreeAsync)                                                               \

@@ -111,16 +111,18 @@ static tilebed_status encode_tensor_map(tb_device *device, const tb_tensor_shape
   const CUtensorMapL2promotion promotion = shape->fetch_bytes == 64    ? CU_TENSOR_MAP_L2_PROMOTION_L2_64B
                                            : shape->fetch_bytes == 256 ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B
                                                                        : CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
-  const cuuint64_t extents[] = {(cuuint64_t)shape->line_length, (cuuint64_t)shape->lines,
-                                (cuuint64_t)shape->matrices};
-  const cuuint64_t strides[] = {(cuuint64_t)shape->line_stride_bytes, (cuuint64_t)shape->matrix_stride_bytes};
-  const cuuint32_t box[] = {(cuuint32_t)(shape->swizzle_bytes / shape->element_bytes),
-                            (cuuint32_t)shape->box_lines, 1};
-  const cuuint32_t steps[] = {1, 1, 1};
+  const tb_tensor_dimensions d = tb_dimensions_of(shape);
+  const tb_driver *driver = tb_gpu_driver(device);
   CUcontext previous = tb_gpu_enter(device);
+  if (!shape->axes->extent)
+    return leave_with(device, previous,
+                      TB_CUDA(driver, cuTensorMapEncodeTiled, map, type, d.rank, (void *)shape->base,
+                              d.extents, d.stride_bytes, d.box, d.steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+                              swizzle, promotion, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
   return leave_with(device, previous,
-                    TB_CUDA(tb_gpu_driver(device), cuTensorMapEncodeTiled, map, type, 3, (void *)shape->base,
-                            extents, strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, promotion,
+                    TB_CUDA(driver, cuTensorMapEncodeIm2col, map, type, d.rank, (void *)shape->base,
+                            d.extents, d.stride_bytes, d.lower_corner, d.upper_corner, d.box[0], d.box[1],
+                            d.steps, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, promotion,
                             CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
 }
 

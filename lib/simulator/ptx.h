@@ -66,6 +66,9 @@ typedef struct {
   uint64_t stride_bytes[4]; /* of dimensions 1 and up */
   uint32_t box[5], element_strides[5];
   uint32_t interleave, swizzle, fill; /* CUtensorMapInterleave, -Swizzle and -FloatOOBfill */
+  /* An im2col map has `pixels` above 0. Its box[0] counts channels, and the rest of `box` is not used. */
+  uint32_t pixels;
+  int lower_corner[3], upper_corner[3];
 } tb_ptx_tensor;
 
 /* Writes the 128 bytes of a map at `memory`, which may then be copied. TILEBED_INVALID_ARGUMENT, naming the

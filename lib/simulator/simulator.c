@@ -136,15 +136,19 @@ static tilebed_status encode_tensor_map(tb_device *device, const tb_tensor_shape
       "a tensor map has element_bytes %d and swizzle_bytes %d, but takes 1, 2, 4 or 8 and 32, 64 or 128",
       element, swizzle);
   static const uint32_t types[] = {TB_MAP_U8, TB_MAP_U16, TB_MAP_U32, TB_MAP_U64};
-  const tb_ptx_tensor tensor = {
-      .base = shape->base,
-      .type = shape->rounds_to_tf32 ? TB_MAP_TF32 : types[__builtin_ctz((unsigned)element)],
-      .rank = 3,
-      .extents = {(uint64_t)shape->line_length, (uint64_t)shape->lines, (uint64_t)shape->matrices},
-      .stride_bytes = {(uint64_t)shape->line_stride_bytes, (uint64_t)shape->matrix_stride_bytes},
-      .box = {(uint32_t)(swizzle / element), (uint32_t)shape->box_lines, 1},
-      .element_strides = {1, 1, 1},
-      .swizzle = (uint32_t)__builtin_ctz((unsigned)swizzle / 16)};
+  const tb_tensor_dimensions d = tb_dimensions_of(shape);
+  tb_ptx_tensor tensor = {.base = shape->base,
+                          .type =
+                              shape->rounds_to_tf32 ? TB_MAP_TF32 : types[__builtin_ctz((unsigned)element)],
+                          .rank = d.rank,
+                          .swizzle = (uint32_t)__builtin_ctz((unsigned)swizzle / 16),
+                          .pixels = shape->axes->extent ? d.box[1] : 0};
+  memcpy(tensor.extents, d.extents, sizeof d.extents);
+  memcpy(tensor.stride_bytes, d.stride_bytes, sizeof d.stride_bytes);
+  memcpy(tensor.box, d.box, sizeof d.box);
+  memcpy(tensor.element_strides, d.steps, sizeof d.steps);
+  memcpy(tensor.lower_corner, d.lower_corner, sizeof d.lower_corner);
+  memcpy(tensor.upper_corner, d.upper_corner, sizeof d.upper_corner);
   return tb_ptx_encode_tensor_map(&tensor, map);
 }
 

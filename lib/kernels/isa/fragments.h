@@ -12,6 +12,15 @@
 #define WIDENS_TO_F64 0
 #endif
 
+/* With SPARSE_A, an instruction takes half of A's values of k, and metadata that says which. With
+ * XOR_POPCOUNT, one on b1 inputs counts the bits that differ, and not those that both have. */
+#ifndef SPARSE_A
+#define SPARSE_A 0
+#endif
+#ifndef XOR_POPCOUNT
+#define XOR_POPCOUNT 0
+#endif
+
 /* Two f16 accumulators share a register, the even one in the low half. */
 #if FORMAT(ACCUMULATOR_TYPE) == FORMAT_f16
 typedef u32 accumulator_register;
@@ -33,6 +42,10 @@ typedef u32 operand_register;
 #define INPUTS_PER_REGISTER 2
 #elif FORMAT(A_TYPE) == FORMAT_f32 || FORMAT(A_TYPE) == FORMAT_tf32 || FORMAT(A_TYPE) == FORMAT_s32
 #define INPUTS_PER_REGISTER 1
+#elif FORMAT(A_TYPE) == FORMAT_s4 || FORMAT(A_TYPE) == FORMAT_u4
+#define INPUTS_PER_REGISTER 8
+#elif FORMAT(A_TYPE) == FORMAT_b1
+#define INPUTS_PER_REGISTER 32
 #else
 #define INPUTS_PER_REGISTER 4
 #endif
@@ -46,7 +59,7 @@ typedef u32 operand_register;
 #define A_REGISTERS 8 /* whatever the shape: these fragments hold duplicates */
 #define B_REGISTERS 8
 #else
-#define A_REGISTERS (INSTRUCTION_M * INSTRUCTION_K / 32 / INPUTS_PER_REGISTER)
+#define A_REGISTERS (INSTRUCTION_M * INSTRUCTION_K / 32 / INPUTS_PER_REGISTER >> SPARSE_A)
 #define B_REGISTERS (INSTRUCTION_N * INSTRUCTION_K / 32 / INPUTS_PER_REGISTER)
 #endif
 #endif

@@ -29,6 +29,11 @@ typedef u32 tf32;
 typedef u8 e4m3;
 typedef u8 e5m2;
 
+/* So are those that share bytes. */
+typedef u8 s4;
+typedef u8 u4;
+typedef u8 b1;
+
 typedef struct {
   alignas(128) u64 opaque[16];
 } tensor_map;

@@ -7,7 +7,7 @@
 #include "base/arithmetic.h"
 
 enum { PIECE_BYTES = 16, SHARED_ALIGNMENT = 128, MOST_ROW_BYTES = 2048 };
-enum { MULTICASTS = 1, REDUCES = 2, PAIRS = 4, FROM_SHARED = 8 };
+enum { MULTICASTS = 1, REDUCES = 2, PAIRS = 4, FROM_SHARED = 8, IM2COL = 16 };
 
 /* ---- Boxes ---- */
 
@@ -15,6 +15,7 @@ enum { MULTICASTS = 1, REDUCES = 2, PAIRS = 4, FROM_SHARED = 8 };
 typedef struct {
   tb_tensor_map map;
   int64_t start[TB_MOST_RANK];
+  int64_t offsets[TB_MOST_RANK]; /* of the filter's tap, in im2col mode */
   uint32_t row_bytes, rows, bytes;
   tb_swizzling swizzle;
   tb_scalar type;
@@ -26,6 +27,40 @@ typedef struct {
   uint64_t address;
   uint32_t first, end;
 } span;
+
+/* In im2col mode a row is a pixel. The rows step through the box between the map's corners, along the width
+ * first and on into the next image, and each is then moved by the offsets. */
+static int64_t last_pixel(const tb_tensor_map *map, uint32_t dimension) {
+  return (int64_t)map->extents[dimension] - 1 + map->upper_corner[dimension - 1];
+}
+
+static void take_offsets(tb_warp *warp, const tb_instruction *op, uint32_t lane, box *b) {
+  const uint32_t spatial = b->map.rank - 2u;
+  for (uint32_t i = 1; i <= spatial; i++) {
+    b->offsets[i] = (uint16_t)tb_value(warp, op->operands[op->variant + i - 1], lane);
+    if (b->offsets[i] >> 16 / spatial)
+      tb_fault(TB_RULE_BAD_OPERAND, warp, lane, "gives the im2col offset %d, but at rank %u one has %u bits",
+               (int)b->offsets[i], b->map.rank, 16 / spatial);
+    if (b->start[i] < b->map.lower_corner[i - 1] || b->start[i] > last_pixel(&b->map, i))
+      tb_fault(TB_RULE_BAD_OPERAND, warp, lane,
+               "starts an im2col box at %d in dimension %u, outside its map's corners %d and %d",
+               (int)b->start[i], i, b->map.lower_corner[i - 1], (int)last_pixel(&b->map, i));
+  }
+}
+
+/* Takes dimension i's share of `*row`, and leaves the rest for the next. */
+static int64_t take_coordinate(const box *b, uint32_t i, uint32_t *row) {
+  const int64_t step = b->map.element_strides[i], steps = *row;
+  if (!b->map.pixels) {
+    *row /= b->map.box[i];
+    return b->start[i] + steps % b->map.box[i] * step;
+  }
+  if (i + 1 == b->map.rank) return b->start[i] + steps * step;
+  const int64_t lower = b->map.lower_corner[i - 1], last = last_pixel(&b->map, i);
+  const int64_t wrapped = steps - ((last - b->start[i]) / step + 1), period = (last - lower) / step + 1;
+  *row = wrapped < 0 ? 0 : (uint32_t)(1 + wrapped / period);
+  return b->offsets[i] + (wrapped < 0 ? b->start[i] + steps * step : lower + wrapped % period * step);
+}
 
 /* `global` is the operand of the address or the map. Coordinates follow it, and for a plain copy `size` is
  * given. */
@@ -48,14 +83,18 @@ static box box_of(tb_warp *warp, const tb_instruction *op, uint32_t lane, const 
   if (b.map.rank != op->input_type)
     tb_fault(TB_RULE_BAD_OPERAND, warp, lane, "gives %u coordinates to a tensor map of rank %u",
              op->input_type, b.map.rank);
+  if (!b.map.pixels != !(op->flags & IM2COL))
+    tb_fault(TB_RULE_BAD_OPERAND, warp, lane, "uses a tensor map that was encoded for the %s mode",
+             b.map.pixels ? "im2col" : "tile");
   b.type = tb_map_element(&b.map);
   b.swizzle = tb_map_swizzle(&b.map);
   b.row_bytes = b.map.box[0] * tb_scalar_bytes(b.type);
   uint64_t rows = 1;
   for (uint32_t i = 0; i < b.map.rank; i++) {
     b.start[i] = (int32_t)tb_word(warp, global[1 + i], lane);
-    if (i) rows *= b.map.box[i] = (uint32_t)tb_divide_up(b.map.box[i], b.map.element_strides[i]);
+    if (i) rows *= b.map.box[i] = (uint16_t)tb_divide_up(b.map.box[i], b.map.element_strides[i]);
   }
+  if (b.map.pixels) rows = b.map.pixels, take_offsets(warp, op, lane, &b);
   b.rows = (uint32_t)TB_MIN(rows, 1 << 20); /* which is more than shared memory holds */
   b.bytes = b.rows * b.row_bytes;
   if (b.start[0] * tb_scalar_bytes(b.type) % PIECE_BYTES)
@@ -69,8 +108,8 @@ static span span_of(const box *b, uint32_t row, bool stores) {
     return (span){b->map.base + (uint64_t)row * b->row_bytes, 0,
                   TB_MIN(b->row_bytes, b->bytes - row * b->row_bytes)};
   uint64_t address = b->map.base;
-  for (uint32_t i = 1; i < b->map.rank; row /= b->map.box[i++]) {
-    const uint64_t coordinate = (uint64_t)(b->start[i] + row % b->map.box[i] * b->map.element_strides[i]);
+  for (uint32_t i = 1; i < b->map.rank; i++) {
+    const uint64_t coordinate = (uint64_t)take_coordinate(b, i, &row);
     if (coordinate >= b->map.extents[i]) return (span){0};
     address += coordinate * b->map.stride_bytes[i - 1];
   }
@@ -147,6 +186,10 @@ static void copy_between_blocks(tb_warp *warp, const tb_instruction *op, uint32_
   }
 }
 
+static uint32_t offset_count(const tb_instruction *op) {
+  return op->flags & IM2COL ? op->input_type - 2u : 0;
+}
+
 /* A multicast lands at the same offsets in each block. With .cta_group::2, each copy credits the barrier in
  * that block of its own pair which is even or odd as the given barrier's is. */
 static void load_from_global(tb_warp *warp, const tb_instruction *op, uint32_t lane) {
@@ -155,7 +198,7 @@ static void load_from_global(tb_warp *warp, const tb_instruction *op, uint32_t l
   const tb_shared_place to = find_room(warp, lane, op->space, op->operands[0], &b);
   const tb_shared_place signal = tb_shared_find(warp, lane, op->flags & PAIRS ? TB_CLUSTER_SHARED : op->space,
                                                 tb_address(warp, *barrier_operand, lane), 8, 8);
-  TB_EACH_LANE(rank, op->flags & MULTICASTS ? tb_word(warp, barrier_operand[1], lane)
+  TB_EACH_LANE(rank, op->flags & MULTICASTS ? tb_word(warp, barrier_operand[1 + offset_count(op)], lane)
                                             : 1u << to.memory->block->rank) {
     tb_block *block = tb_find_peer(warp, lane, rank), *signalled = signal.memory->block;
     if (op->flags & MULTICASTS)
@@ -234,6 +277,14 @@ static void take_global_side(tb_decoder *decoder, const tb_instruction *op) {
     tb_refuse(decoder, "it has the wrong number of coordinates");
 }
 
+/* For loads, `variant` is the number of the first offset's operand. */
+static void decode_offsets(tb_decoder *decoder, tb_instruction *op) {
+  if (!(op->flags & IM2COL)) return;
+  op->variant = op->count;
+  if (tb_take_data(decoder, TB_B16) != offset_count(op))
+    tb_refuse(decoder, "it has the wrong number of offsets");
+}
+
 static void decode_load(tb_decoder *decoder, tb_instruction *op, tb_state_space from) {
   if (!tb_take(decoder, "mbarrier::complete_tx::bytes") || op->flags & REDUCES ||
       (from != TB_GLOBAL && op->input_type))
@@ -245,12 +296,13 @@ static void decode_load(tb_decoder *decoder, tb_instruction *op, tb_state_space 
   take_global_side(decoder, op);
   if (!op->input_type) tb_take_input(decoder, TB_U32);
   tb_take_address(decoder, op->space);
+  decode_offsets(decoder, op);
   if (op->flags & MULTICASTS) tb_take_input(decoder, TB_B16);
   op->run = load;
 }
 
 static void decode_store(tb_decoder *decoder, tb_instruction *op) {
-  if (!tb_take(decoder, "bulk_group")) tb_refuse(decoder, NULL);
+  if (!tb_take(decoder, "bulk_group") || op->flags & IM2COL) tb_refuse(decoder, NULL);
   if (op->flags & REDUCES) op->variant = tb_take_atomic(decoder);
   if (op->flags & REDUCES && !op->input_type) op->type = (uint8_t)tb_take_type(decoder);
   if (op->flags & REDUCES && !op->input_type &&
@@ -265,13 +317,13 @@ static void decode_store(tb_decoder *decoder, tb_instruction *op) {
 void tb_decode_bulk_copy(tb_decoder *decoder, tb_instruction *op) {
   tb_require_arch(decoder, 90);
   if (tb_decode_group_control(decoder, op, true)) return;
-  if (tb_take(decoder, "im2col im2col::w im2col::w::128 im2col_no_offs tile::gather4 tile::scatter4"))
-    tb_refuse(decoder, "it has only the tile mode");
+  if (tb_take(decoder, "im2col::w im2col::w::128 im2col_no_offs tile::gather4 tile::scatter4"))
+    tb_refuse(decoder, "it has only the tile mode, and im2col loads");
   if (tb_take(decoder, "reduce")) op->flags |= REDUCES;
   if (tb_take(decoder, "tensor")) {
     op->input_type = (uint8_t)(1 + tb_take_choice(decoder, "1d 2d 3d 4d 5d"));
     if (!op->input_type) tb_refuse(decoder, "it names no rank");
-    tb_take(decoder, "tile");
+    if (tb_take_choice(decoder, "tile im2col") == 1) op->flags |= IM2COL;
   }
   const bool has_policy = tb_take_cache_hints(decoder);
   op->space = (uint8_t)tb_take_space(decoder);
@@ -279,6 +331,7 @@ void tb_decode_bulk_copy(tb_decoder *decoder, tb_instruction *op) {
   if (tb_take(decoder, "prefetch") && tb_take(decoder, "L2")) {
     take_global_side(decoder, op);
     if (!op->input_type) tb_take_input(decoder, TB_U32);
+    decode_offsets(decoder, op);
     op->run = prefetch;
   } else if (op->space == TB_GLOBAL && from == TB_SHARED) {
     decode_store(decoder, op);

@@ -3,16 +3,18 @@
 
 #include "base/arithmetic.h"
 #include "simulator/instructions/formats.h"
+#include "simulator/instructions/sparse.h"
 
 #include <math.h>
 
-enum { SATURATES = 1, A_BY_COLUMNS = 2, B_BY_ROWS = 4 };
+enum { SATURATES = 1, A_BY_COLUMNS = 2, B_BY_ROWS = 4, XORS = 8, ORDERED = 16, SELECTOR_SHIFT = 5 };
 
-/* The variant holds the number of A's registers. */
+/* The variant holds the number of A's registers. A sparse product's metadata follows C. */
 static const tb_operand *a_of(const tb_instruction *op) { return op->operands + op->results; }
 static const tb_operand *b_of(const tb_instruction *op) { return a_of(op) + op->variant; }
 static const tb_operand *c_of(const tb_instruction *op) {
-  return op->operands + op->count - tb_sum_registers(op->shape.m, op->shape.n, op->shape.c_type);
+  return op->operands + op->count - op->shape.sparse -
+         tb_sum_registers(op->shape.m, op->shape.n, op->shape.c_type);
 }
 
 /* Replaces the words of `rows` rows by their lower or upper four 4-bit values, as bytes. */
@@ -31,12 +33,12 @@ static void add_products(const tb_instruction *op, const tb_mma_shape *shape, tb
 }
 
 static void add_products_of_nibbles(const tb_instruction *op, tb_mma_operands *operands) {
-  uint32_t a[TB_MOST_WORDS][16], b[TB_MOST_WORDS][8];
+  uint32_t a[TB_SPARSE_WORDS][16], b[TB_SPARSE_WORDS][8];
   tb_mma_shape bytes = op->shape;
   bytes.k /= 2;
   bytes.a_type = bytes.b_type = TB_S8;
   for (uint32_t upper = 0; upper < 2; upper++) {
-    for (uint32_t word = 0; word < TB_MOST_WORDS; word++) {
+    for (uint32_t word = 0; word < bytes.k / 4u; word++) {
       if (!upper)
         memcpy(a[word], operands->a[word], sizeof *a), memcpy(b[word], operands->b[word], sizeof *b);
       widen_nibbles(operands->a[word], a[word], 16, upper, op->shape.a_type == TB_S4);
@@ -46,15 +48,28 @@ static void add_products_of_nibbles(const tb_instruction *op, tb_mma_operands *o
   }
 }
 
+static void add_population_counts(const tb_instruction *op, tb_mma_operands *operands) {
+  for (uint32_t word = 0; word < op->shape.k / 32u; word++)
+    for (uint32_t at = 0; at < op->shape.m * 8u; at++) {
+      const uint32_t a = operands->a[word][at / 8], b = operands->b[word][at % 8];
+      operands->sums[at] += (uint32_t)__builtin_popcount(op->flags & XORS ? a ^ b : a & b);
+    }
+}
+
 static void multiply(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   (void)lanes;
   const tb_mma_shape *shape = &op->shape;
   const uint32_t bits = (uint32_t)tb_scalars[shape->a_type].bits, words = shape->k * bits / 32;
   tb_mma_operands *operands = tb_fresh_operands(warp);
-  tb_gather_fragment(warp, a_of(op), false, 0, shape->m, words, operands);
+  tb_gather_fragment(warp, a_of(op), false, 0, shape->m, words >> shape->sparse, operands);
+  if (shape->sparse)
+    tb_expand_sparse(warp, op->operands[op->count - 1], op->flags >> SELECTOR_SHIFT, op->flags & ORDERED, 0,
+                     operands);
   tb_gather_fragment(warp, b_of(op), true, 0, shape->n, words, operands);
   tb_sums_from_registers(warp, c_of(op), shape->c_type, shape->m, shape->n, operands->sums);
-  if (bits == 4)
+  if (bits == 1)
+    add_population_counts(op, operands);
+  else if (bits == 4)
     add_products_of_nibbles(op, operands);
   else
     add_products(op, shape, operands);
@@ -190,6 +205,8 @@ static bool types_agree(const tb_mma_shape *s) {
   case TB_U4:
     return (s->b_type == TB_S4 || s->b_type == TB_U4) && s->c_type == TB_S32 && s->d_type == TB_S32 &&
            s->m <= 16 && s->n == 8;
+  case TB_B1:
+    return s->b_type == TB_B1 && s->c_type == TB_S32 && s->d_type == TB_S32 && s->m <= 16 && s->n == 8;
   default: return false;
   }
 }
@@ -197,29 +214,39 @@ static bool types_agree(const tb_mma_shape *s) {
 void tb_decode_product(tb_decoder *decoder, tb_instruction *op) {
   const tb_mma_shape *s = &op->shape;
   const bool wide = s->a_type == TB_F64, quads = s->a_type == TB_F16 && s->m == 8 && s->n == 8 && s->k == 4;
-  const uint32_t words = wide ? s->k : s->k * (uint32_t)tb_scalars[s->a_type].bits / 32,
-                 share = quads ? 4 : 1;
+  const uint32_t a_bits = s->k * (uint32_t)tb_scalars[s->a_type].bits >> s->sparse,
+                 words = wide ? s->k : a_bits / 32, share = quads ? 4 : 1;
   const bool shaped = wide ? (s->m == 8 || s->m == 16) && s->n == 8 && words && words <= 16 && words % 4 == 0
-                           : quads || ((words == 4 || words == 8) &&
-                                       words * 32 == s->k * (uint32_t)tb_scalars[s->a_type].bits && s->m &&
+                           : quads || ((words == 4 || words == 8) && words * 32 == a_bits && s->m &&
                                        s->m <= 32 && s->m % 8 == 0 && s->n && s->n <= 32 && s->n % 8 == 0);
-  if (!shaped || !types_agree(s)) tb_refuse(decoder, "it has no such shape for these types");
+  const bool may_be_sparse = s->m == 16 && s->n == 8 && !wide && s->a_type != TB_B1;
+  if (!shaped || !types_agree(s) || (s->sparse && !may_be_sparse))
+    tb_refuse(decoder, "it has no such shape for these types");
   if (s->d_type == TB_S32 && tb_take(decoder, "satfinite")) op->flags |= SATURATES;
   if (wide) tb_take(decoder, "rn");
+  if (s->a_type == TB_B1) {
+    const int operation = tb_take_choice(decoder, "and xor");
+    if (operation < 0 || !tb_take(decoder, "popc")) tb_refuse(decoder, "it needs .and.popc or .xor.popc");
+    if (operation == 1) op->flags |= XORS;
+  }
 
   const tb_scalar type = wide ? TB_F64 : TB_B32;
   bool fits = tb_take_results(decoder, type) == share * tb_sum_registers(s->m, s->n, s->d_type);
   fits &= (op->variant = tb_take_data(decoder, type)) >= share * s->m * words / TB_LANES;
-  fits &= tb_take_data(decoder, type) >= share * s->n * words / TB_LANES;
+  fits &= tb_take_data(decoder, type) >= share * s->n * (words << s->sparse) / TB_LANES;
   fits &= tb_take_data(decoder, type) == share * tb_sum_registers(s->m, s->n, s->c_type);
   if (!fits) tb_refuse(decoder, "a fragment has the wrong number of registers");
+  if (s->sparse) op->flags |= tb_take_metadata(decoder, s) << SELECTOR_SHIFT;
   op->run = wide ? multiply_f64 : quads ? multiply_quads : multiply;
 }
 
 static void decode_mma(tb_decoder *decoder, tb_instruction *op) {
-  if (tb_take(decoder, "sp sp::ordered_metadata block_scale"))
-    tb_refuse(decoder, "it lacks sparse and block-scaled products");
+  if (tb_take(decoder, "block_scale")) tb_refuse(decoder, "it lacks block-scaled products");
+  const int sparsity = tb_take_choice(decoder, "sp sp::ordered_metadata");
   tb_take_mma_shape(decoder, op);
+  op->shape.sparse = sparsity >= 0;
+  if (op->shape.sparse) tb_require_arch(decoder, 80);
+  if (sparsity == 1) op->flags |= ORDERED;
   tb_take(decoder, "kind::f8f6f4");
   if (tb_take_choice(decoder, "row col") == 1) op->flags |= A_BY_COLUMNS;
   if (tb_take_choice(decoder, "row col") == 0) op->flags |= B_BY_ROWS;

@@ -49,8 +49,8 @@ typedef struct {
 static precision precision_of(const tb_mma_shape *shape, tb_tensor_core core) {
   if (shape->d_type == TB_S32) return (precision){.depth = shape->k};
   const bool half = shape->d_type == TB_F16;
-  if (formats[shape->a_type].bytes == 1 && core == TB_WGMMA_CORE) return (precision){32, 13, 13, half};
-  return (precision){TB_MIN(shape->k, 16), 25, 23, half};
+  if (formats[shape->a_type].bytes == 1 && core == TB_WGMMA_CORE) return (precision){shape->k, 13, 13, half};
+  return (precision){TB_MIN(shape->k, shape->sparse ? 32 : 16), 25, 23, half};
 }
 
 /* ---- Unpacking ---- */
@@ -106,6 +106,8 @@ TB_INLINE void include(survey *seen, floats values) {
 typedef struct {
   const float *values; /* TB_MOST_M apart, as are the exponents */
   const int32_t *exponents;
+  uint64_t dropped; /* a bit for each byte: these zeros meet nothing of B, not even a NaN */
+  int element_bytes;
 } row;
 
 typedef struct {
@@ -124,6 +126,8 @@ static float cut_sum(row a, const columns *b, int column, float old, precision p
   double terms[TB_MOST_K + 1], total = terms[p.depth] = old;
   int top = old != 0 && isfinite(old) ? TB_MAX(ilogbf(old), p.half ? -14 : -126) : -133;
   for (int k = 0; k < p.depth; k++) {
+    terms[k] = 0;
+    if (a.dropped >> k * a.element_bytes & 1) continue;
     total += terms[k] = (double)a.values[k * TB_MOST_M] * b->values[k][column];
     top = TB_MAX(top, a.exponents[k * TB_MOST_M] + b->exponents[k][column]);
   }
@@ -204,7 +208,8 @@ TB_INLINE void add_step(const tb_mma_shape *shape, tb_mma_operands *operands, ui
     const floats b_reach = (floats)seen.largest * (float)p.depth;
 
     for (int i = 0; i < m; i++) {
-      const row a = {&operands->a_values[0][i], &operands->a_exponents[0][i]};
+      const row a = {&operands->a_values[0][i], &operands->a_exponents[0][i],
+                     shape->sparse ? operands->dropped[i] : 0, bytes};
       const float a_largest = tb_float_from_bits((uint32_t)rows[i / WIDTH].largest[i % WIDTH]);
       floats *out = (floats *)&sums[i * n + j];
       /* Ragged tiles are mostly zeros. */
@@ -241,24 +246,37 @@ static void widen_pairs(int type, const uint32_t *packed, int upper, uint32_t *h
     halves[i] = tb_half_from_double(values[0][i]) | (uint32_t)tb_half_from_double(values[1][i]) << 16;
 }
 
+/* Widens half of the values of k: the lower or upper pair of each word, or in a sparse instruction the even
+ * or odd words, which keeps each group of four whole. */
+static void widen_half(const tb_mma_shape *shape, uint32_t (*a)[16], uint32_t (*b)[8],
+                       const uint64_t *dropped, int upper, tb_mma_operands *operands) {
+  for (int word = 0; word < (shape->sparse ? TB_SPARSE_WORDS : TB_MOST_WORDS); word++) {
+    const int from = shape->sparse ? word / 2 * 2 + upper : word, pair = shape->sparse ? word % 2 : upper;
+    for (int i = 0; i < 16; i += WIDTH) widen_pairs(shape->a_type, &a[from][i], pair, &operands->a[word][i]);
+    widen_pairs(shape->b_type, b[from], pair, operands->b[word]);
+    for (int i = 0; i < 16 && shape->sparse; i++) {
+      const uint64_t two = dropped[i] >> (4 * from + 2 * pair);
+      operands->dropped[i] = (word ? operands->dropped[i] : 0) | ((two & 1) | (two & 2) << 1) << 4 * word;
+    }
+  }
+}
+
 /* Only wgmma has the narrow fp8 sums. For mma.sync an H100 chains two f16 instructions from zero, and adds
  * their result to the old sums in plain f32. */
 static void add_widened(const tb_mma_shape *shape, tb_mma_operands *operands, uint32_t *sums) {
-  enum { M = 16, N = 8, WORDS = 8 };
+  enum { M = 16, N = 8, WORDS = TB_SPARSE_WORDS };
   uint32_t a[WORDS][M], b[WORDS][N], chain[M * N] = {0};
   for (int word = 0; word < WORDS; word++) {
     memcpy(a[word], operands->a[word], sizeof a[word]);
     memcpy(b[word], operands->b[word], sizeof b[word]);
   }
+  uint64_t dropped[M];
+  memcpy(dropped, operands->dropped, sizeof dropped);
   tb_mma_shape widened = *shape;
   widened.a_type = widened.b_type = TB_F16;
   widened.k = shape->k / 2;
   for (int upper = 0; upper < 2; upper++) {
-    for (int word = 0; word < WORDS; word++) {
-      for (int i = 0; i < M; i += WIDTH)
-        widen_pairs(shape->a_type, &a[word][i], upper, &operands->a[word][i]);
-      widen_pairs(shape->b_type, b[word], upper, operands->b[word]);
-    }
+    widen_half(shape, a, b, dropped, upper, operands);
     add_steps(&widened, TB_MMA_CORE, operands, chain);
   }
   for (int i = 0; i < M * N; i++) {

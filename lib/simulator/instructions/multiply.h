@@ -4,11 +4,13 @@
 
 #include "simulator/machine/code.h"
 
-enum { TB_MOST_M = 64, TB_MOST_N = 256, TB_MOST_K = 32, TB_MOST_WORDS = 8 };
+/* A dense instruction takes up to TB_MOST_WORDS of each row, and a sparse one twice as many. */
+enum { TB_MOST_M = 64, TB_MOST_N = 256, TB_MOST_K = 64, TB_MOST_WORDS = 8, TB_SPARSE_WORDS = 16 };
 
 /* Word w of a row of A or a column of B holds its bytes 4w to 4w + 3 along k. */
 typedef struct tb_mma_operands {
-  uint32_t a[TB_MOST_WORDS][TB_MOST_M], b[TB_MOST_WORDS][TB_MOST_N];
+  uint32_t a[TB_SPARSE_WORDS][TB_MOST_M], b[TB_SPARSE_WORDS][TB_MOST_N];
+  uint64_t dropped[TB_MOST_M]; /* a bit for each byte of a sparse A that the metadata leaves out */
   uint32_t sums[TB_MOST_M * TB_MOST_N];
   uint8_t row_origins[TB_MOST_M], column_origins[TB_MOST_N]; /* of undefined values in A and in B */
   /* Room for tb_multiply to unpack A into. */

@@ -5,7 +5,14 @@
 
 #include <inttypes.h>
 
-enum { MAP_BYTES = 128, MAP_ALIGNMENT = 64, PIECE_BYTES = 16, MOST_BOX = 256, SIGNATURE = 0x70616d74 };
+enum {
+  MAP_BYTES = 128,
+  MAP_ALIGNMENT = 64,
+  PIECE_BYTES = 16,
+  MOST_BOX = 256,
+  MOST_PIXELS = 1024,
+  SIGNATURE = 0x6d74
+};
 _Static_assert(sizeof(tb_tensor_map) <= MAP_BYTES, "a map has 128 bytes");
 
 tb_scalar tb_map_element(const tb_tensor_map *map) {
@@ -28,6 +35,22 @@ static tilebed_status check_field(const char *name, uint64_t value, uint64_t lea
                  "a tensor map's %s is %" PRIu64 ", but must be a multiple of %" PRIu64 " from %" PRIu64
                  " to %" PRIu64,
                  name, value, unit, least, most);
+}
+
+/* The corners share 16 bits among the spatial dimensions. */
+static tilebed_status check_im2col(const tb_ptx_tensor *tensor) {
+  TB_TRY(check_field("rank", tensor->rank, 3, TB_MOST_RANK, 1));
+  TB_TRY(check_field("count of pixels", tensor->pixels, 1, MOST_PIXELS, 1));
+  const int reach = 1 << (16 / (tensor->rank - 2) - 1);
+  for (uint32_t i = 0; i < tensor->rank - 2; i++) {
+    const int lower = tensor->lower_corner[i], upper = tensor->upper_corner[i];
+    TB_REQUIRE(TB_MIN(lower, upper) >= -reach && TB_MAX(lower, upper) < reach,
+               "an im2col map has the corners %d and %d, but at rank %u they must be from %d to %d", lower,
+               upper, tensor->rank, -reach, reach - 1);
+    TB_REQUIRE((int64_t)tensor->extents[i + 1] + upper > lower,
+               "an im2col map's corners %d and %d leave no pixel between them", lower, upper);
+  }
+  return TILEBED_OK;
 }
 
 static tilebed_status check_map(const tb_tensor_map *map) {
@@ -53,6 +76,7 @@ static tilebed_status check_map(const tb_tensor_map *map) {
 }
 
 static uint8_t narrow(uint32_t value) { return (uint8_t)TB_MIN(value, UINT8_MAX); }
+static uint16_t narrow_box(uint32_t value) { return (uint16_t)TB_MIN(value, UINT16_MAX); }
 
 tilebed_status tb_ptx_encode_tensor_map(const tb_ptx_tensor *tensor, void *memory) {
   tb_tensor_map map = {.base = (uintptr_t)tensor->base,
@@ -64,7 +88,12 @@ tilebed_status tb_ptx_encode_tensor_map(const tb_ptx_tensor *tensor, void *memor
                        .signature = SIGNATURE};
   memcpy(map.stride_bytes, tensor->stride_bytes, sizeof map.stride_bytes);
   memcpy(map.extents, tensor->extents, sizeof map.extents);
-  memcpy(map.box, tensor->box, sizeof map.box);
+  for (int i = 0; i < TB_MOST_RANK; i++) map.box[i] = i && tensor->pixels ? 1 : narrow_box(tensor->box[i]);
+  if (tensor->pixels) TB_TRY(check_im2col(tensor));
+  map.pixels = (uint16_t)tensor->pixels;
+  for (int i = 0; i < TB_MOST_RANK - 2; i++)
+    map.lower_corner[i] = (int16_t)tensor->lower_corner[i],
+    map.upper_corner[i] = (int16_t)tensor->upper_corner[i];
   for (int i = 0; i < TB_MOST_RANK; i++) map.element_strides[i] = narrow(tensor->element_strides[i]);
   TB_TRY(check_field("address", (uintptr_t)memory, 1, INT64_MAX, MAP_ALIGNMENT));
   TB_TRY(check_map(&map));
@@ -104,7 +133,7 @@ static void replace_field(tb_tensor_map *map, uint32_t field, uint32_t index, ui
   switch (field) {
   case ADDRESS: map->base = value; break;
   case RANK: map->rank = narrow((uint32_t)value + 1); break;
-  case BOX: map->box[index] = (uint32_t)value; break;
+  case BOX: map->box[index] = narrow_box((uint32_t)value); break;
   case EXTENT: map->extents[index] = value; break;
   case STRIDE: map->stride_bytes[index] = value; break;
   case ELEMENT_STRIDE: map->element_strides[index] = narrow((uint32_t)value); break;

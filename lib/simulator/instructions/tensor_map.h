@@ -22,10 +22,12 @@ typedef struct {
   uint64_t spare; /* CUTLASS clears a bit of this word */
   uint64_t stride_bytes[TB_MOST_RANK - 1];
   uint64_t extents[TB_MOST_RANK];
-  uint32_t box[TB_MOST_RANK];
+  uint16_t box[TB_MOST_RANK];
   uint8_t element_strides[TB_MOST_RANK];
   uint8_t type, rank, interleave, swizzle, fill;
-  uint32_t signature;
+  uint16_t pixels; /* of an im2col map's box; 0 in a tiled map */
+  int16_t lower_corner[TB_MOST_RANK - 2], upper_corner[TB_MOST_RANK - 2];
+  uint16_t signature;
 } tb_tensor_map;
 
 tb_scalar tb_map_element(const tb_tensor_map *map);

@@ -6,12 +6,20 @@
 #include "simulator/instructions/fragments.h"
 
 #include "base/arithmetic.h"
+#include "simulator/instructions/sparse.h"
 #include "simulator/machine/warp.h"
 
 #include <inttypes.h>
 
 enum { WARP_ROWS = 16 };
-enum { A_IN_REGISTERS = 1, A_TRANSPOSED = 2, B_TRANSPOSED = 4, NEGATES = 8, SATURATES = 16 };
+enum {
+  A_IN_REGISTERS = 1,
+  A_TRANSPOSED = 2,
+  B_TRANSPOSED = 4,
+  NEGATES = 8,
+  SATURATES = 16,
+  SELECTOR_SHIFT = 5
+};
 
 static tb_warp *warpgroup_of(tb_warp *warp) {
   if ((warp->index | (TB_WARPGROUP_WARPS - 1)) >= warp->machine->warps_per_block)
@@ -19,9 +27,12 @@ static tb_warp *warpgroup_of(tb_warp *warp) {
   return warp - warp->index % TB_WARPGROUP_WARPS;
 }
 
-/* The operands are the accumulator, A, B's descriptor, and whether to accumulate. */
+/* The operands are the accumulator, A, B's descriptor, a sparse A's metadata, and whether to accumulate. */
 static const tb_operand *a_of(const tb_instruction *op) { return op->operands + op->results; }
-static const tb_operand *b_of(const tb_instruction *op) { return op->operands + op->count - 2; }
+static const tb_operand *b_of(const tb_instruction *op) {
+  return op->operands + op->count - 2 - op->shape.sparse;
+}
+static tb_operand keeps_sums(const tb_instruction *op) { return op->operands[op->count - 1]; }
 
 static tb_matrix_layout layout_of(const tb_warp *warp, tb_operand operand, bool transposed) {
   static const uint32_t widths[] = {16, 128, 64, 32};
@@ -50,7 +61,7 @@ static void check_agreement(const tb_warp *warp, const tb_warp *first) {
     TB_ALL_LANES(lane) differences |= own[lane] ^ wanted;
     same = !differences;
   }
-  if (!same || tb_predicate(warp, b_of(op)[1]) != -(uint32_t)tb_value(first, b_of(op)[1], 0))
+  if (!same || tb_predicate(warp, keeps_sums(op)) != -(uint32_t)tb_value(first, keeps_sums(op), 0))
     tb_fault(TB_RULE_DIVERGENCE, warp, 0, "issues another wgmma than the rest of its warpgroup does at %s",
              tb_describe_place(warp->machine, first->op).text);
 }
@@ -78,6 +89,13 @@ static tb_actor reader(tb_warp *warp, const tb_warp *warps) {
                     tb_make_stamp(TB_TENSOR, tb_tensor_agent(warps), warp->tensor.issued, warp->op->site)};
 }
 
+/* The second 32 bytes along k of a sparse product's B. */
+static tb_matrix_layout second_half(tb_warp *warp, tb_matrix_layout b) {
+  if (b.k_major && b.swizzle.width == 32) tb_lack(warp, "sparse products whose B has the 32-byte swizzle");
+  b.start += b.swizzle.width == 16 ? 2 * b.leading : b.k_major ? 32 : 2 * b.stride;
+  return b;
+}
+
 static void gather_operands(tb_warp *warps, const tb_instruction *op, tb_mma_operands *operands) {
   for (uint32_t i = 0; i < TB_WARPGROUP_WARPS; i++) {
     tb_warp *warp = &warps[i];
@@ -96,9 +114,15 @@ static void gather_operands(tb_warp *warps, const tb_instruction *op, tb_mma_ope
   /* Every warp reads B, and one stands for all. */
   tb_warp *warp = &warps[tb_draw(warps->machine, TB_WARPGROUP_WARPS)];
   const tb_actor actor = reader(warp, warps);
-  tb_gather_shared(&actor, warp->block, layout_of(warp, *b_of(op), op->flags & B_TRANSPOSED), 0, op->shape.n,
-                   operands->b[0], TB_MOST_N, operands->column_origins);
+  const tb_matrix_layout b = layout_of(warp, *b_of(op), op->flags & B_TRANSPOSED);
+  tb_gather_shared(&actor, warp->block, b, 0, op->shape.n, operands->b[0], TB_MOST_N,
+                   operands->column_origins);
   if (op->flags & NEGATES) tb_negate_a(operands, op->shape.a_type);
+  if (!op->shape.sparse) return;
+  tb_gather_shared(&actor, warp->block, second_half(warp, b), 0, op->shape.n, operands->b[TB_MOST_WORDS],
+                   TB_MOST_N, operands->column_origins);
+  for (uint32_t i = 0; i < TB_WARPGROUP_WARPS; i++)
+    tb_expand_sparse(&warps[i], b_of(op)[1], op->flags >> SELECTOR_SHIFT, true, i * WARP_ROWS, operands);
 }
 
 static void multiply(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
@@ -114,7 +138,7 @@ static void multiply(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   tb_mma_shape share = op->shape;
   share.m = WARP_ROWS;
   const uint32_t n = share.n;
-  const bool accumulates = tb_value(warp, b_of(op)[1], 0);
+  const bool accumulates = tb_value(warp, keeps_sums(op), 0);
   gather_operands(warps, op, operands);
   if (!accumulates) memset(operands->sums, 0, TB_MOST_M * n * sizeof *operands->sums);
   for (uint32_t i = 0; i < TB_WARPGROUP_WARPS && accumulates; i++)
@@ -164,17 +188,19 @@ static bool is_legal(const tb_mma_shape *s) {
   const bool wide_floats =
       s->a_type == s->b_type && (s->a_type == TB_F16 || s->a_type == TB_BF16 || s->a_type == TB_TF32);
   return s->m == TB_MOST_M && s->n && s->n <= TB_MOST_N && s->n % 8 == 0 &&
-         s->k * tb_scalar_bytes(s->a_type) == 32 &&
+         s->k * tb_scalar_bytes(s->a_type) == 32u << s->sparse &&
          (integers ? s->d_type == TB_S32
                    : (eight_bit_floats || wide_floats) && (s->d_type == TB_F32 || s->d_type == TB_F16));
 }
 
 static void decode_product(tb_decoder *decoder, tb_instruction *op) {
   uint32_t sizes[3];
-  if (tb_take(decoder, "sp")) tb_refuse(decoder, "it lacks sparse products");
   if (!tb_take_numbers(decoder, "m#n#k#", sizes)) tb_refuse(decoder, "it names no shape");
   tb_mma_shape *s = &op->shape;
-  *s = (tb_mma_shape){.m = (uint16_t)sizes[0], .n = (uint16_t)sizes[1], .k = (uint16_t)sizes[2]};
+  *s = (tb_mma_shape){.m = (uint16_t)sizes[0],
+                      .n = (uint16_t)sizes[1],
+                      .k = (uint16_t)sizes[2],
+                      .sparse = tb_take(decoder, "sp")};
   s->c_type = s->d_type = (uint8_t)tb_take_type(decoder);
   s->a_type = (uint8_t)tb_take_type(decoder);
   s->b_type = (uint8_t)tb_take_type(decoder);
@@ -190,11 +216,13 @@ static void decode_product(tb_decoder *decoder, tb_instruction *op) {
   }
   if (!fits) tb_refuse(decoder, "a fragment has the wrong number of registers");
   tb_take_input(decoder, TB_B64);
+  if (s->sparse) op->flags |= tb_take_metadata(decoder, s) << SELECTOR_SHIFT;
   tb_take_input(decoder, TB_PRED);
   for (int i = 0; i < 2 && s->d_type != TB_S32; i++)
     if (tb_take_immediate(decoder) < 0) op->flags ^= NEGATES;
-  if (s->k == 16 && !(op->flags & A_IN_REGISTERS) && tb_take_immediate(decoder)) op->flags |= A_TRANSPOSED;
-  if (s->k == 16 && tb_take_immediate(decoder)) op->flags |= B_TRANSPOSED;
+  const bool may_transpose = tb_scalar_bytes(s->a_type) == 2;
+  if (may_transpose && !(op->flags & A_IN_REGISTERS) && tb_take_immediate(decoder)) op->flags |= A_TRANSPOSED;
+  if (may_transpose && tb_take_immediate(decoder)) op->flags |= B_TRANSPOSED;
   op->is_wgmma = true;
   op->run = multiply;
 }

@@ -16,4 +16,5 @@ const tb_scalar_info tb_scalars[TB_SCALAR_COUNT] = {
     [TB_BF16] = {"bf16", 16, TB_BF16},  [TB_BF16X2] = {"bf16x2", 32, TB_BF16},
     [TB_TF32] = {"tf32", 32, TB_TF32},  [TB_F32] = {"f32", 32, TB_F32},
     [TB_F32X2] = {"f32x2", 64, TB_F32}, [TB_F64] = {"f64", 64, TB_F64},
+    [TB_B1] = {"b1", 1, TB_B1},
 };

@@ -15,6 +15,7 @@ typedef struct tb_warp tb_warp;
 
 typedef enum {
   TB_PRED,
+  TB_B1,
   TB_B8,
   TB_B16,
   TB_B32,
@@ -106,6 +107,7 @@ typedef enum { TB_NEAREST, TB_TO_ZERO, TB_DOWN, TB_UP, TB_NEAREST_AWAY } tb_roun
 typedef struct {
   uint16_t m, n, k;
   uint8_t a_type, b_type, c_type, d_type; /* tb_scalar */
+  bool sparse;                            /* A holds half of its k values, and metadata says which */
 } tb_mma_shape;
 
 typedef void tb_handler(tb_warp *warp, const tb_instruction *op, uint32_t lanes);

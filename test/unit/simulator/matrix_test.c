@@ -15,15 +15,20 @@ typedef struct {
   tilebed_type a, b, sum;
   bool a_k_major, b_k_major;
   int width; /* of wgmma's swizzle */
+  bool sparse, xors;
 } instruction;
 
 #define TYPES(a, b, sum) TILEBED_##a, TILEBED_##b, TILEBED_##sum
 #define MMA(m, k, a, b, sum) \
-  { "MMA", m, 8, k, TYPES(a, b, sum), true, true, 0 }
+  { "MMA", m, 8, k, TYPES(a, b, sum), true, true, .width = 0 }
+#define SPARSE_MMA(k, a, b, sum) \
+  { "MMA", 16, 8, k, TYPES(a, b, sum), true, true, .sparse = true }
 #define WMMA(m, n, type, sum, a_k_major, b_k_major) \
-  { "WMMA", m, n, 16, TYPES(type, type, sum), a_k_major, b_k_major, 0 }
-#define WGMMA(n, k, a, b, sum, ...) \
-  { "WGMMA", 64, n, k, TYPES(a, b, sum), __VA_ARGS__ }
+  { "WMMA", m, n, 16, TYPES(type, type, sum), a_k_major, b_k_major, .width = 0 }
+#define WGMMA(n, k, a, b, sum, a_k_major, b_k_major, swizzle) \
+  { "WGMMA", 64, n, k, TYPES(a, b, sum), a_k_major, b_k_major, .width = (swizzle) }
+#define SPARSE_WGMMA(n, k, a, b, sum, b_k_major, swizzle) \
+  { "WGMMA", 64, n, k, TYPES(a, b, sum), true, b_k_major, swizzle, .sparse = true }
 
 static const instruction instructions[] = {
     MMA(16, 8, F16, F16, F32),
@@ -36,6 +41,17 @@ static const instruction instructions[] = {
     MMA(16, 16, U8, S8, S32),
     MMA(16, 32, S8, S8, S32),
     MMA(16, 32, E4M3, E5M2, F32),
+    MMA(8, 32, S4, U4, S32),
+    MMA(16, 64, S4, S4, S32),
+    MMA(16, 256, B1, B1, S32),
+    {"MMA", 8, 8, 128, TYPES(B1, B1, S32), true, true, .xors = true},
+    SPARSE_MMA(32, F16, F16, F32),
+    SPARSE_MMA(32, F16, F16, F16),
+    SPARSE_MMA(32, BF16, BF16, F32),
+    SPARSE_MMA(16, TF32, TF32, F32),
+    SPARSE_MMA(64, S8, U8, S32),
+    SPARSE_MMA(64, E4M3, E5M2, F32),
+    SPARSE_MMA(128, U4, S4, S32),
     MMA(8, 4, F64, F64, F64),
     MMA(16, 4, F64, F64, F64),
     MMA(16, 8, F64, F64, F64),
@@ -54,6 +70,11 @@ static const instruction instructions[] = {
     WGMMA(32, 32, E4M3, E4M3, F32, true, true, 128),
     WGMMA(32, 32, E5M2, E4M3, F32, true, true, 32),
     WGMMA(48, 32, U8, S8, S32, true, true, 128),
+    SPARSE_WGMMA(24, 32, F16, F16, F32, true, 128),
+    SPARSE_WGMMA(128, 32, BF16, BF16, F32, false, 128),
+    SPARSE_WGMMA(8, 16, TF32, TF32, F32, true, 64),
+    SPARSE_WGMMA(16, 64, E4M3, E5M2, F32, true, 128),
+    SPARSE_WGMMA(16, 64, S8, U8, S32, true, 64),
 };
 
 /* Each block of the probe gets one kind of data. */
@@ -84,7 +105,14 @@ static u64 from_whole(tilebed_type type, int value) {
 }
 
 static int whole_element(tilebed_type type, int row, int k) {
-  return (row * row + 3 * k + row * k / 5) % 7 - (type == TILEBED_U8 ? 0 : 3);
+  const int value = (row * row + 3 * k + row * k / 5) % 7;
+  return type == TILEBED_B1 ? value % 2 : type == TILEBED_U8 || type == TILEBED_U4 ? value : value - 3;
+}
+
+static bool is_kept(const instruction *i, int row, int k) {
+  const int bits = tb_type_bits(i->a), unit = k * bits / (bits > 8 ? 16 : 8);
+  const unsigned indices = PROBE_INDICES(row, unit / 4, bits == 32);
+  return !i->sparse || (int)(indices & 3) == unit % 4 || (int)(indices >> 2) == unit % 4;
 }
 
 static u64 element(tilebed_type type, int kind, int row, int k, tb_random *random) {
@@ -110,21 +138,24 @@ static size_t block_output_bytes(const instruction *i) {
 
 static tb_probe probe_of(const instruction *i) {
   static char defines[TB_DEFINES_BYTES / 2];
-  static u8 input[KINDS * (64 + 256) * PRODUCT_STEPS * 32];
+  static u8 input[KINDS * (64 + 256) * PRODUCT_STEPS * 64];
   snprintf(defines, sizeof defines,
            "MATRIX_%s=1 INSTRUCTION_M=%d INSTRUCTION_N=%d INSTRUCTION_K=%d A_TYPE=%s B_TYPE=%s "
            "ACCUMULATOR_TYPE=%s "
-           "A_K_MAJOR=%d B_K_MAJOR=%d D_ROW_MAJOR=%d WIDTH=%d",
+           "A_K_MAJOR=%d B_K_MAJOR=%d D_ROW_MAJOR=%d WIDTH=%d SPARSE_A=%d XOR_POPCOUNT=%d",
            i->kind, i->m, i->n, i->k, tb_type_name(i->a), tb_type_name(i->b), tb_type_name(i->sum),
-           i->a_k_major, i->b_k_major, i->b_k_major, i->width);
+           i->a_k_major, i->b_k_major, i->b_k_major, i->width, i->sparse, i->xors);
 
   tb_random random = tb_random_from(3, 0);
-  const size_t bytes = (size_t)tb_type_bytes(i->a);
-  size_t filled = 0;
+  const size_t bits = (size_t)tb_type_bits(i->a);
+  size_t filled = 0; /* bits */
   for (int kind = 0; kind < KINDS; kind++)
     for (int row = 0; row < i->m + i->n; row++)
-      for (int k = 0; k < PRODUCT_STEPS * i->k; k++, filled += bytes)
-        memcpy(input + filled, &(u64){element(row < i->m ? i->a : i->b, kind, row, k, &random)}, bytes);
+      for (int k = 0; k < PRODUCT_STEPS * i->k; k++, filled += bits) {
+        u64 value = element(row < i->m ? i->a : i->b, kind, row, k, &random);
+        if (filled % 8) value = value << filled % 8 | (input[filled / 8] & ((1u << filled % 8) - 1));
+        memcpy(input + filled / 8, &value, (bits + 7) / 8);
+      }
   return (tb_probe){.file = "matrix.c",
                     .name = "product",
                     .defines = defines,
@@ -132,7 +163,7 @@ static tb_probe probe_of(const instruction *i) {
                     .shared_bytes = 8192 + 32768,
                     .blocks = KINDS,
                     .input = input,
-                    .input_bytes = filled,
+                    .input_bytes = filled / 8,
                     .output_bytes = KINDS * block_output_bytes(i)};
 }
 
@@ -144,8 +175,10 @@ static void matches_closed_form(const void *context) {
   const size_t bytes = (size_t)tb_type_bytes(i->sum);
   for (int at = 0; at < i->m * i->n; at++) {
     int sum = 0;
-    for (int k = 0; k < PRODUCT_STEPS * i->k; k++)
-      sum += whole_element(i->a, at / i->n, k) * whole_element(i->b, i->m + at % i->n, k);
+    for (int k = 0; k < PRODUCT_STEPS * i->k; k++) {
+      const int a = whole_element(i->a, at / i->n, k), b = whole_element(i->b, i->m + at % i->n, k);
+      if (is_kept(i, at / i->n, k)) sum += i->xors ? a ^ b : a * b;
+    }
     memcpy(expected + (size_t)at * bytes, &(u64){from_whole(i->sum, sum)}, bytes);
   }
   tb_expect_same_bytes("the product of whole numbers", output, expected, block_output_bytes(i));
@@ -155,7 +188,7 @@ static void matches_closed_form(const void *context) {
     const bool loses = i->width && tb_type_is_fp8(i->a);
     float sum;
     memcpy(&sum, output + LOPSIDED * block_output_bytes(i), sizeof sum);
-    EXPECT_EQ(sum, 65536 + (loses ? 0 : PRODUCT_STEPS * i->k - 1));
+    EXPECT_EQ(sum, 65536 + (loses ? 0 : (PRODUCT_STEPS * i->k >> i->sparse) - 1));
   }
   free(output);
   free(expected);
@@ -174,8 +207,8 @@ static void matches_gpu(const void *context) {
 TEST_GENERATOR(probe_matrix) {
   for (const instruction *i = instructions; i < instructions + TB_COUNT(instructions); i++) {
     char name[64];
-    snprintf(name, sizeof name, "%s_m%dn%dk%d_%s_%s_%s", i->kind, i->m, i->n, i->k, tb_type_name(i->a),
-             tb_type_name(i->b), tb_type_name(i->sum));
+    snprintf(name, sizeof name, "%s%s_m%dn%dk%d_%s_%s_%s", i->kind, i->sparse ? "_SP" : "", i->m, i->n, i->k,
+             tb_type_name(i->a), tb_type_name(i->b), tb_type_name(i->sum));
     tb_register_probe_tests(name, matches_closed_form, matches_gpu, i);
   }
 }

@@ -95,6 +95,28 @@ static void tensor_load(const tb_probe *probe, void *output) {
   }
 }
 
+static void im2col_load(const tb_probe *probe, void *output) {
+  const tb_tensor_shape *t = &probe->tensor;
+  for (size_t i = 0; i < probe->output_bytes; i++) {
+    const int offset = (int)i % probe->arguments[3],
+              plain = offset ^ offset / 128 % (t->swizzle_bytes / 16) * 16;
+    const int at = probe->arguments[1] * t->element_bytes + plain % t->swizzle_bytes;
+    int64_t from = at, stride = t->line_stride_bytes, carry = plain / t->swizzle_bytes;
+    bool inside = at < t->line_length * t->element_bytes;
+    for (int axis = 0, digit = 1; axis < 3; stride *= t->axes[axis++].extent, digit *= 10) {
+      const tb_im2col_axis a = t->axes[axis];
+      carry += (probe->arguments[0] / digit % 10 - 5 - a.first) / a.step;
+      const int64_t pixel = a.first + carry % a.positions * a.step + probe->arguments[2] / digit % 10;
+      inside &= pixel >= 0 && pixel < a.extent;
+      from += pixel * stride;
+      carry /= a.positions;
+    }
+    const int64_t image = probe->arguments[0] / 1000 + carry;
+    ((u8 *)output)[i] =
+        inside && image < t->matrices ? input.bytes[from + image * t->matrix_stride_bytes] : 0;
+  }
+}
+
 static void tensor_store(const tb_probe *probe, void *output) {
   for (int i = 0; i < probe->arguments[3]; i++) {
     const int64_t to =
@@ -117,12 +139,18 @@ typedef struct {
 /* A box of 24 lines, in two matrices of 20 ragged lines. */
 #define BOX(element_bytes, line_length, width, x, line, matrix) \
   .threads = 128, .arguments = {x, line, matrix, 24 * (width)}, \
-  .tensor = {NULL, element_bytes, false, line_length, 20, 2, 256, 8192, width, 24}
+  .tensor = {NULL, element_bytes, false, line_length, 20, 2, 256, 8192, width, .box_lines = 24}
 #define LOAD(test, receivers, element_bytes, line_length, width, ...)        \
   MOVEMENT(test, tensor_load, .blocks = (receivers), .cluster = (receivers), \
            .output_bytes = (receivers)*24 * (width), BOX(element_bytes, line_length, width, __VA_ARGS__))
 #define STORE(test, ...) \
   MOVEMENT(test, tensor_store, .tensor_is_output = true, .output_bytes = 16384, BOX(__VA_ARGS__))
+
+/* 64 pixels of three images of 2 x 4 x 5 pixels, each with 72 channels of two bytes. */
+#define IM2COL(test, receivers, width, pixel, channel, offsets, ...)                                       \
+  MOVEMENT(test, im2col_load, .threads = 128, .blocks = (receivers), .cluster = (receivers),               \
+           .output_bytes = (receivers)*64 * (width), .arguments = {pixel, channel, offsets, 64 * (width)}, \
+           .tensor = {NULL, 2, false, 72, 40, 3, 160, 6400, width, 64, .axes = {__VA_ARGS__}})
 
 static const movement movements[] = {
     MOVEMENT("indices_shuffle_and_election", identity, .threads = 128, .blocks = 3, .pdl = true,
@@ -143,6 +171,11 @@ static const movement movements[] = {
     LOAD("tma_load_before_the_start", 1, 8, 9, 128, -2, -3, 0),
     LOAD("tma_load_past_the_last_matrix", 1, 2, 64, 128, 0, 0, 2),
     LOAD("tma_multicast", 4, 2, 99, 128, 40, 1, 1),
+    IM2COL("im2col_padded", 1, 128, 546, 0, 12, {5, -1, 5, 1}, {4, -1, 4, 1}, {2, 0, 2, 1}),
+    IM2COL("im2col_strided_past_the_end", 1, 64, 1455, 48, 121, {5, -2, 3, 2}, {4, -3, 3, 3}, {2, -1, 2, 1}),
+    IM2COL("im2col_inside_the_edges", 1, 32, 566, 16, 1, {5, 1, 2, 2}, {4, 1, 5, 1}, {2, 0, 1, 2}),
+    IM2COL("im2col_past_the_last_channel", 1, 128, 555, 72, 0, {5, 0, 5, 1}, {4, 0, 4, 1}, {2, 0, 2, 1}),
+    IM2COL("im2col_multicast", 2, 128, 546, 0, 12, {5, -1, 5, 1}, {4, -1, 4, 1}, {2, 0, 2, 1}),
     STORE("tma_store_32", 1, 43, 32, 16, 3, 1),
     STORE("tma_store_64", 4, 28, 64, 16, 0, 0),
     STORE("tma_store_128", 2, 99, 128, 40, 1, 1),

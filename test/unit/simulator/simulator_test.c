@@ -98,7 +98,7 @@ TEST(Simulator, refuses_an_unsound_launch) {
 TEST(Simulator, refuses_a_tensor_map_that_the_driver_would) {
   tb_device *device = tb_open_simulator();
   tensor_map map;
-  const tb_tensor_shape good = {&map, 2, false, 64, 8, 1, 128, 0, 128, 8, 0};
+  const tb_tensor_shape good = {&map, 2, false, 64, 8, 1, 128, 0, 128, .box_lines = 8};
   EXPECT_OK(device->calls->encode_tensor_map(device, &good, &map));
   tb_tensor_shape bad[] = {good, good, good, good, good};
   const char *fields[] = {"base", "stride", "extent", "box", "swizzle_bytes"};

@@ -89,7 +89,37 @@ DEVICE void tma_load_multicast(u32 to, const tensor_map *map, int x, int line, i
                : "memory");
 }
 
-/* A hint to bring that box into L2. */
+/* Where an im2col box starts, in a map with three spatial axes, and the offsets that move each of its pixels.
+ * Width comes first. */
+typedef struct {
+  int channel, pixel[3], image;
+  u16 offsets[3];
+} im2col_box;
+
+#define IM2COL_TEXT "cp.async.bulk.tensor.5d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
+#define IM2COL_OPERANDS_TEXT " [%0], [%1, {%2, %3, %4, %5, %6}], [%7], {%8, %9, %10}"
+#define IM2COL_OPERANDS                                                                               \
+  "r"(to), "l"(map), "r"(b.channel), "r"(b.pixel[0]), "r"(b.pixel[1]), "r"(b.pixel[2]), "r"(b.image), \
+      "r"(barrier), "h"(b.offsets[0]), "h"(b.offsets[1]), "h"(b.offsets[2])
+
+DEVICE void tma_load_im2col(u32 to, const tensor_map *map, im2col_box b, u32 barrier) {
+  asm volatile(IM2COL_TEXT IM2COL_OPERANDS_TEXT ";" ::IM2COL_OPERANDS : "memory");
+}
+
+DEVICE void tma_load_im2col_multicast(u32 to, const tensor_map *map, im2col_box b, u32 barrier, u16 ranks) {
+  asm volatile(IM2COL_TEXT ".multicast::cluster" IM2COL_OPERANDS_TEXT ", %11;" ::IM2COL_OPERANDS, "h"(ranks)
+               : "memory");
+}
+
+/* Loads a run of memory whose address and length are multiples of 16, and credits its bytes. */
+DEVICE void bulk_load(u32 to, const void *from, int bytes, u32 barrier) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
+      "l"(from), "r"(bytes), "r"(barrier)
+      : "memory");
+}
+
+/* A hint to bring the box of a tma_load into L2. */
 DEVICE void tma_prefetch(const tensor_map *map, int x, int line, int matrix) {
   asm volatile("cp.async.bulk.prefetch.tensor.3d.L2.global [%0, {%1, %2, %3}];" ::"l"(map), "r"(x), "r"(line),
                "r"(matrix)

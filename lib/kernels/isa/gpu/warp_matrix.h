@@ -72,7 +72,22 @@ typedef struct {
 #if WIDENS_TO_F64
 #define MULTIPLY_TEXT "mma.sync.aligned" SHAPE_TEXT ".row.col.f64.f64.f64.f64"
 #elif defined(MATRIX_MMA)
-#define MULTIPLY_TEXT "mma.sync.aligned" SHAPE_TEXT ".row.col" ACCUMULATOR_TEXT INPUTS_TEXT ACCUMULATOR_TEXT
+#if !SPARSE_A
+#define MMA_TEXT "mma"
+#elif __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1205
+#define MMA_TEXT "mma.sp::ordered_metadata"
+#else
+#define MMA_TEXT "mma.sp"
+#endif
+#if FORMAT(A_TYPE) != FORMAT_b1
+#define POPCOUNT_TEXT ""
+#elif XOR_POPCOUNT
+#define POPCOUNT_TEXT ".xor.popc"
+#else
+#define POPCOUNT_TEXT ".and.popc"
+#endif
+#define MULTIPLY_TEXT \
+  MMA_TEXT ".sync.aligned" SHAPE_TEXT ".row.col" ACCUMULATOR_TEXT INPUTS_TEXT ACCUMULATOR_TEXT POPCOUNT_TEXT
 #else
 #define LAYOUT_0 ".col"
 #define LAYOUT_1 ".row"
@@ -116,13 +131,20 @@ DEVICE void wmma_store(u32 address, int stride, const accumulator_register *d) {
 }
 #endif
 
-/* d += a b. Integer accumulators wrap, and f32 inputs are widened to f64. */
+#if SPARSE_A
+#define METADATA_TEXT ", %12, 0"
+#else
+#define METADATA_TEXT ""
+#endif
+
+/* d += a b. Integer accumulators wrap, and f32 inputs are widened to f64. A sparse A has its metadata after
+ * its four registers. */
 DEVICE void warp_mma(accumulator_register *d, const operand_register *a, const operand_register *b) {
   bound_registers r = {};
   UNROLL for (int i = 0; i < D_REGISTERS; i++) r.d[i] = d[i];
-  UNROLL for (int i = 0; i < A_REGISTERS; i++) r.a[i] = bind(a[i]);
+  UNROLL for (int i = 0; i < A_REGISTERS + SPARSE_A; i++) r.a[i] = bind(a[i]);
   UNROLL for (int i = 0; i < B_REGISTERS; i++) r.b[i] = bind(b[i]);
-  asm volatile(MULTIPLY_TEXT " " D_TEXT ", " A_TEXT ", " B_TEXT ", " D_TEXT ";"
+  asm volatile(MULTIPLY_TEXT " " D_TEXT ", " A_TEXT ", " B_TEXT ", " D_TEXT METADATA_TEXT ";"
                : EIGHT("+" ACCUMULATOR_CONSTRAINT, r.d)
                : EIGHT(OPERAND_CONSTRAINT, r.a), EIGHT(OPERAND_CONSTRAINT, r.b));
   UNROLL for (int i = 0; i < D_REGISTERS; i++) d[i] = r.d[i];

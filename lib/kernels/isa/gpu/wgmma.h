@@ -58,6 +58,18 @@ DEVICE void wgmma(accumulator_register *d, u64 a, u64 b, bool accumulate) {
   WGMMA(INSTRUCTION_N, 1);
 }
 
+#if SPARSE_A
+/* The same for a sparse A. Until a wait covers this, `metadata` must not change. */
+DEVICE void wgmma_sparse(accumulator_register *d, u64 a, u64 b, u32 metadata, bool accumulate) {
+  u32 keep = accumulate, idle;
+  asm volatile("{ .reg .pred keep; setp.ne.b32 keep, %2, 0;\n"
+               "wgmma.mma_async.sp.sync.aligned" WGMMA_SHAPE_TEXT(INSTRUCTION_N) WGMMA_TYPES_TEXT
+               " {" ALL_ACCUMULATORS_TEXT(INSTRUCTION_N) "}, %0, %1, %3, 0, keep" IMMEDIATES_TEXT(1) "; }"
+               : "+l"(a), "+l"(b), "+r"(keep), "+r"(metadata),
+                 "=r"(idle)ALL_ACCUMULATORS_OPERANDS(INSTRUCTION_N));
+}
+#endif
+
 /* fence_operands for a thread's four registers of A. */
 DEVICE void fence_a_operands(u32 *a) {
   asm volatile("" : "+r"(a[0]), "+r"(a[1]), "+r"(a[2]), "+r"(a[3])::"memory");

@@ -6,12 +6,45 @@ enum { M = INSTRUCTION_M, N = INSTRUCTION_N, K = PRODUCT_STEPS * INSTRUCTION_K, 
 
 /* Rows M and up are B's. */
 DEVICE const u8 *input(const probe_parameters *p, int row, int k) {
-  return p->in + ((block_index() * (M + N) + row) * K + k) * BYTES;
+  return p->in +
+         ((block_index() * (M + N) + row) * K + k) * (int)sizeof(operand_register) / INPUTS_PER_REGISTER;
 }
 
 DEVICE u8 *output(const probe_parameters *p, int row, int column) {
   return p->out + ((block_index() * M + row) * N + column) * sizeof(ACCUMULATOR_TYPE);
 }
+
+#if SPARSE_A
+/* The input holds A whole, and these drop half of it. A unit is a byte, or for wider types two. */
+enum { UNIT = BYTES > 1 ? 2 : 1, STEP_GROUPS = INSTRUCTION_K / INPUTS_PER_REGISTER / UNIT };
+
+DEVICE u32 indices(int row, int group) { return PROBE_INDICES(row, group, BYTES == 4); }
+
+DEVICE u32 kept_word(const probe_parameters *p, int row, int word) {
+  u32 result = 0;
+  UNROLL for (int i = 0; i < 4 / UNIT; i++) {
+    const int unit = word * 4 / UNIT + i;
+    u32 bits = 0;
+    load_global(
+        &bits, input(p, row, 0) + (unit / 2 * 4 + (indices(row, unit / 2) >> unit % 2 * 2 & 3)) * UNIT, UNIT);
+    result |= bits << 8 * UNIT * i;
+  }
+  return result;
+}
+
+/* Lanes that the instruction ignores get bits that it does not define. */
+DEVICE u32 metadata(int step) {
+  const int q = thread_index() % 4, row = thread_index() / 32 * 16 + thread_index() % 32 / 4,
+            first = step * STEP_GROUPS;
+  u32 bits = 0;
+  UNROLL for (int i = 0; i < 8; i++) {
+    bits |= (UNIT == 1 ? indices(row + q % 2 * 8, first + q / 2 * 8 + i)
+                       : indices(row + i / 4 * 8, first + q * 4 + i % 4))
+            << 4 * i;
+  }
+  return q < STEP_GROUPS / 4 ? bits : 0;
+}
+#endif
 
 #ifndef MATRIX_WMMA
 DEVICE void write_sums(const probe_parameters *p, const accumulator_register *d) {
@@ -48,9 +81,14 @@ DEVICE void product(const probe_parameters *p) {
   for (int step = 0; step < PRODUCT_STEPS; step++) {
     const int k = step * INSTRUCTION_K + thread_index() % 4 * INPUTS_PER_REGISTER,
               gap = 4 * INPUTS_PER_REGISTER;
-    operand_register a[A_REGISTERS], b[B_REGISTERS];
+    operand_register a[A_REGISTERS + SPARSE_A], b[B_REGISTERS];
     UNROLL for (int i = 0; i < A_REGISTERS; i++) {
+#if SPARSE_A
+      a[i] = kept_word(p, row + i % 2 * 8, step * 8 + i / 2 * 4 + thread_index() % 4);
+      a[A_REGISTERS] = metadata(step);
+#else
       load_global(a + i, input(p, row + i % halves * 8, k + i / halves * gap), sizeof *a);
+#endif
     }
     UNROLL for (int i = 0; i < B_REGISTERS; i++)
         load_global(b + i, input(p, M + row, k + i * gap), sizeof *b);
@@ -96,6 +134,32 @@ DEVICE u64 descriptor(int first_row, int rows, bool k_major, int k) {
          place(first_row, rows, k_major, 0, k) / 16;
 }
 
+#if SPARSE_A
+DEVICE void product(const probe_parameters *p) {
+  for (int i = thread_index(); i < M * 8 * PRODUCT_STEPS; i += THREADS) {
+    const u32 word = kept_word(p, i % M, i / M),
+              address = place(0, M, true, i % M, i / M * INPUTS_PER_REGISTER);
+    store_shared(address ^ (address >> 3 & (WIDTH - 16)), &word, 4);
+  }
+  stage(p, M, N, B_K_MAJOR);
+  fence_proxy_async();
+  block_sync();
+  accumulator_register d[D_REGISTERS] = {0};
+  u32 words[PRODUCT_STEPS];
+  UNROLL for (int step = 0; step < PRODUCT_STEPS; step++) words[step] = metadata(step);
+  fence_a_operands(words);
+  fence_operands(d, D_REGISTERS);
+  wgmma_fence();
+  UNROLL for (int step = 0; step < PRODUCT_STEPS; step++) {
+    wgmma_sparse(d, descriptor(0, M, true, step * INSTRUCTION_K / 2),
+                 descriptor(M, N, B_K_MAJOR, step * INSTRUCTION_K), words[step], true);
+  }
+  wgmma_commit_group();
+  wgmma_wait_group(0);
+  fence_operands(d, D_REGISTERS);
+  write_sums(p, d);
+}
+#else
 DEVICE void product(const probe_parameters *p) {
   stage(p, 0, M, A_K_MAJOR);
   stage(p, M, N, B_K_MAJOR);
@@ -130,5 +194,6 @@ DEVICE void product(const probe_parameters *p) {
   }
   write_sums(p, d);
 }
+#endif
 #endif
 PROBE(product)

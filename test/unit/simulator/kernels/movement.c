@@ -160,6 +160,31 @@ DEVICE void tensor_load(const probe_parameters *p) {
 }
 PROBE(tensor_load)
 
+/* The arguments are the first pixel, the channel, the offsets and the bytes. The first and third have a
+ * decimal digit for each axis, with the width last, and the pixel's are 5 too large. Its image comes before
+ * them. */
+DEVICE void im2col_load(const probe_parameters *p) {
+  const int *given = p->arguments, bytes = given[3];
+  const u32 barrier = shared_base() + bytes;
+  const im2col_box box = {given[1],
+                          {given[0] % 10 - 5, given[0] / 10 % 10 - 5, given[0] / 100 % 10 - 5},
+                          given[0] / 1000,
+                          {(u16)(given[2] % 10), (u16)(given[2] / 10 % 10), (u16)(given[2] / 100)}};
+  if (thread_index() == 0) {
+    mbarrier_init(barrier, 1);
+    fence_mbarrier_init();
+    mbarrier_arrive_expect_tx(barrier, bytes);
+  }
+  cluster_sync();
+  if (grid_thread() == 0 && block_count() == 1) tma_load_im2col(shared_base(), &p->map, box, barrier);
+  if (grid_thread() == 0 && block_count() > 1)
+    tma_load_im2col_multicast(shared_base(), &p->map, box, barrier, (1 << block_count()) - 1);
+  mbarrier_wait(barrier, 0);
+  dump_shared(p, bytes);
+  cluster_sync();
+}
+PROBE(im2col_load)
+
 DEVICE void tensor_store(const probe_parameters *p) {
   const int *box = p->arguments;
   fill_shared(p, box[3]);

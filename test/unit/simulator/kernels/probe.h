@@ -27,6 +27,10 @@ typedef struct {
   f64 exp_f32, erf_f32, divide_f32, exp_f64, erf_f64;
 } approximate_results;
 
+/* The metadata of a sparse probe's group of four units. tf32 has only the first two of these six. */
+#define PROBE_INDICES(row, group, is_tf32) \
+  (0xdc98e4u >> ((row) * (row) + (row) / 8 + (group) * (group) / 3 + (group)) % ((is_tf32) ? 2 : 6) * 4 & 15)
+
 enum { PRODUCT_STEPS = 4 /* instructions that matrix.c chains */ };
 
 #endif
