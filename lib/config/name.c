@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "config/name_reader.h"
+#include "config/respell.h"
 #include "config/rules.h"
 #include "config/unsupported.h"
 
@@ -110,8 +111,8 @@ tilebed_status tb_config_parse(const char *name, tb_config *config) {
     return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%.40s...: a kernel's name may have at most %d characters", name,
                    TB_NAME_BYTES - 1);
   tb_config written = {0};
-  char ignored[TB_NAME_BYTES] = "";
-  const char *at = name, *expected = read_name(&at, &written, ignored);
+  char ignored[TB_NAME_BYTES] = "", respelled[TB_NAME_BYTES];
+  const char *at = tb_respell(name, respelled, ignored), *expected = read_name(&at, &written, ignored);
   *config = written;
   if (!expected && tb_config_complete(config) == TILEBED_OK) return TILEBED_OK;
 
@@ -135,6 +136,8 @@ tilebed_status tb_config_parse(const char *name, tb_config *config) {
 
 void tb_config_ignored_words(const char *name, char words[TB_NAME_BYTES]) {
   words[0] = '\0';
+  char respelled[TB_NAME_BYTES];
+  name = tb_respell(name, respelled, words);
   read_name(&name, &(tb_config){0}, words);
 }
 

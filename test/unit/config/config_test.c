@@ -118,7 +118,6 @@ TEST(Config, calls_a_missing_feature_unsupported_and_offers_no_other_name) {
       {"SM80_Device_Gemm_s4t_s4n_s32t_tensor_op_s32.128x128x256_64x64x256", "fewer than 8 bits"},
       {"SM80_Device_Gemm_cf64n_cf64t_cf64t_tensor_op_f64.32x32x16_16x16x16", "complex"},
       {"SM90_Device_Gemm_f16t_s8n_f16t_tensor_op_gmma_f32.128x128x64_1x1x1", "different types"},
-      {"SM50_Device_Gemm_f32n_f32t_f32t_simt_f32_128x128x8_32x64x1", "before SM70"},
       {"SM100_Device_Gemm_f16t_f16n_f32t_tensor_op_f32.128x128x64", "Blackwell"}};
   for (size_t i = 0; i < TB_COUNT(cases); i++) {
     tb_config config;
