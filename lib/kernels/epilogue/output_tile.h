@@ -21,6 +21,10 @@ typedef struct {
   scalar alpha, beta;                    /* alpha is 0 where there is no product */
   u32 staged_at; /* unless 0, the copy of the matrix in shared memory that direct/gemm.c stores to */
   bool aligned;  /* C and D can be accessed in whole vectors */
+#if BATCHING == BATCH_GROUPED
+  u32 rows_before; /* as in tile_coord */
+  bool rows_are_strided;
+#endif
 } output_tile;
 
 DEVICE bool takes_vectors(const output *matrix, s64 ld) {
@@ -41,6 +45,10 @@ DEVICE output_tile output_tile_of(const gemm_parameters *p, tile_coord place, in
   to.ldc = ld_or_packed(x.ldc, D_ROW_MAJOR ? x.n : x.m);
   to.ldd = ld_or_packed(x.ldd, D_ROW_MAJOR ? x.n : x.m);
   to.matrix = place.matrix;
+#if BATCHING == BATCH_GROUPED
+  to.rows_before = place.rows_before;
+  to.rows_are_strided = p->d_is_row_major;
+#endif
   to.staged_at = 0;
   to.strided = D_ROW_MAJOR ? row : column;
   to.contiguous = D_ROW_MAJOR ? column : row;

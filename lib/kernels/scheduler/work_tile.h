@@ -8,6 +8,9 @@
 /* Tile `row`, `column` of the batch's matrix `matrix`. */
 typedef struct {
   int matrix, row, column;
+#if BATCHING == BATCH_GROUPED
+  u32 rows_before; /* the caller's m, summed over the earlier groups */
+#endif
 } tile_coord;
 
 enum { NO_SLOT = -1 };
@@ -28,6 +31,9 @@ typedef struct {
   int tile; /* the next whole tile; in a grouped batch, counted from the start of `group` */
   int step; /* the next step of the shared tiles */
   int group;
+#if BATCHING == BATCH_GROUPED
+  u32 rows_before; /* as in tile_coord */
+#endif
 } scheduler;
 
 /* Numbers run down the columns of one raster group after another, so that the tiles in flight at one time
