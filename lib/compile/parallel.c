@@ -11,25 +11,18 @@
 enum { MOST_THREADS = 256 };
 
 typedef struct {
-  tb_compile_job *jobs;
+  tilebed_status (*job)(size_t index, void *context);
+  void *context;
   size_t count;
   atomic_size_t next;
   _Atomic tilebed_status status;  /* of the first failure */
   char message[TB_MESSAGE_BYTES]; /* copied here because each thread has its own last error */
 } job_queue;
 
-static tilebed_status run_job(tb_compile_job *job) {
-  if (!job->ptx_only) return tb_compile(&job->program, job->arch, &job->binary);
-  char *ptx;
-  TB_TRY(tb_compile_ptx(&job->program, job->arch, &ptx));
-  free(ptx);
-  return TILEBED_OK;
-}
-
 static void *run_jobs(void *argument) {
   job_queue *queue = argument;
   for (size_t i; queue->status == TILEBED_OK && (i = queue->next++) < queue->count;) {
-    const tilebed_status status = run_job(&queue->jobs[i]);
+    const tilebed_status status = queue->job(i, queue->context);
     if (status != TILEBED_OK &&
         atomic_compare_exchange_strong(&queue->status, &(tilebed_status){TILEBED_OK}, status))
       snprintf(queue->message, sizeof queue->message, "%s", tilebed_last_error());
@@ -37,15 +30,15 @@ static void *run_jobs(void *argument) {
   return NULL;
 }
 
-static int core_count(void) {
+int tb_core_count(void) {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-tilebed_status tb_compile_all(tb_compile_job *jobs, size_t count, int threads) {
-  for (size_t i = 0; i < count; i++) jobs[i].binary = (tb_binary){0};
-  job_queue queue = {.jobs = jobs, .count = count};
-  const size_t wanted = TB_MIN(count, (size_t)TB_MIN(threads > 0 ? threads : core_count(), MOST_THREADS));
+tilebed_status tb_parallel_for(size_t count, int threads, tilebed_status (*job)(size_t index, void *context),
+                               void *context) {
+  job_queue queue = {.job = job, .context = context, .count = count};
+  const size_t wanted = TB_MIN(count, (size_t)TB_MIN(threads > 0 ? threads : tb_core_count(), MOST_THREADS));
 
   /* The calling thread works too, so a thread that cannot be started costs only time. */
   pthread_t others[MOST_THREADS];
@@ -54,4 +47,18 @@ tilebed_status tb_compile_all(tb_compile_job *jobs, size_t count, int threads) {
   run_jobs(&queue);
   while (started > 0) pthread_join(others[--started], NULL);
   return queue.status == TILEBED_OK ? TILEBED_OK : TB_FAIL(queue.status, "%s", queue.message);
+}
+
+static tilebed_status compile_job(size_t index, void *jobs) {
+  tb_compile_job *job = (tb_compile_job *)jobs + index;
+  if (!job->ptx_only) return tb_compile(&job->program, job->arch, &job->binary);
+  char *ptx;
+  TB_TRY(tb_compile_ptx(&job->program, job->arch, &ptx));
+  free(ptx);
+  return TILEBED_OK;
+}
+
+tilebed_status tb_compile_all(tb_compile_job *jobs, size_t count, int threads) {
+  for (size_t i = 0; i < count; i++) jobs[i].binary = (tb_binary){0};
+  return tb_parallel_for(count, threads, compile_job, jobs);
 }

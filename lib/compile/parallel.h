@@ -4,6 +4,15 @@
 
 #include "compile/compile.h"
 
+/* The cores that this process may run on. */
+int tb_core_count(void);
+
+/* Calls `job` once with each index below `count`, in order, on `threads` threads or on one for each core if
+ * that is 0. The caller's thread is one of them, and the others have ended when this returns. After a failure
+ * no further job starts, and the first failure is returned. */
+tilebed_status tb_parallel_for(size_t count, int threads, tilebed_status (*job)(size_t index, void *context),
+                               void *context);
+
 typedef struct {
   tb_program program;
   int arch;
@@ -11,9 +20,8 @@ typedef struct {
   tb_binary binary; /* the result */
 } tb_compile_job;
 
-/* Runs the jobs on `threads` threads, or on one for each core if that is 0. The results also land in the
- * cache. After a failure no further job starts, and the first
- * failure is returned. Whatever the status, the caller frees every job's binary. */
+/* Runs the jobs as tb_parallel_for does. The results also land in the cache. Whatever the status, the caller
+ * frees every job's binary. */
 tilebed_status tb_compile_all(tb_compile_job *jobs, size_t count, int threads);
 
 #endif
