@@ -2,7 +2,9 @@
 #include "api/handle.h"
 
 #include "api/open_device.h"
+#include "base/arithmetic.h"
 #include "base/error.h"
+#include "compile/parallel.h"
 #include "dispatch/catalogue.h"
 #include "dispatch/launch_cache.h"
 #include "dispatch/plan_cache.h"
@@ -20,16 +22,30 @@ static tilebed_status open_device(tilebed_options options, tb_device **device) {
   return TILEBED_OK;
 }
 
+static tilebed_status read_programs_ahead(int *programs) {
+  enum { USUAL_MOST = 15, MOST = 255 };
+  const char *text = getenv("TILEBED_COMPILE_AHEAD");
+  *programs = TB_MIN(tb_usable_cores() - 1, USUAL_MOST);
+  if (!text || !*text) return TILEBED_OK;
+  char *end;
+  const long number = strtol(text, &end, 10);
+  TB_REQUIRE(!*end && number >= 0 && number <= MOST,
+             "TILEBED_COMPILE_AHEAD is \"%.64s\", but must be a number of programs from 0 to %d", text, MOST);
+  *programs = (int)number;
+  return TILEBED_OK;
+}
+
 tilebed_status tilebed_create(tilebed_handle **handle, const tilebed_options *options) {
   TB_REQUIRE(handle, "handle is NULL");
   const tilebed_options asked = options ? *options : (tilebed_options){0};
   tilebed_handle *h = *handle = calloc(1, sizeof *h);
   if (!h) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no host memory for a handle");
-  h->plans = tb_plan_cache_create();
   h->launches = tb_launch_cache_create();
-  tilebed_status status =
-      h->plans && h->launches ? TILEBED_OK : TB_FAIL(TILEBED_OUT_OF_MEMORY, "no host memory for a handle");
+  tilebed_status status = tb_plan_cache_create(h) && h->launches
+                              ? TILEBED_OK
+                              : TB_FAIL(TILEBED_OUT_OF_MEMORY, "no host memory for a handle");
   if (status == TILEBED_OK && asked.tuning_file) status = tb_tuning_load(asked.tuning_file, &h->tuning);
+  if (status == TILEBED_OK) status = read_programs_ahead(&h->programs_ahead);
   if (status == TILEBED_OK) status = open_device(asked, &h->device);
   if (status == TILEBED_OK) return status;
   tilebed_destroy(h);
@@ -40,7 +56,7 @@ tilebed_status tilebed_create(tilebed_handle **handle, const tilebed_options *op
 void tilebed_destroy(tilebed_handle *handle) {
   if (!handle) return;
   if (handle->device) handle->device->calls->close(handle->device);
-  tb_memo_destroy(handle->plans);
+  tb_plan_cache_destroy(handle);
   tb_memo_destroy(handle->launches);
   tb_tuning_free(handle->tuning);
   free(handle);

@@ -5,7 +5,7 @@
 #include "compile/compile.h"
 
 /* The cores that this process may run on. */
-int tb_core_count(void);
+int tb_usable_cores(void);
 
 /* Calls `job` once with each index below `count`, in order, on `threads` threads or on one for each core if
  * that is 0. The caller's thread is one of them, and the others have ended when this returns. After a failure

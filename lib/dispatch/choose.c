@@ -224,9 +224,8 @@ void tb_visit_plans(const tb_problem_key *key, const tb_config *forced, const tb
 static void keep_best(const tb_launch_plan *plan, double estimated_us, void *context) {
   tb_winner *best = context;
   if (best->weighed++ && estimated_us >= best->estimated_us) return;
-  best->decision = plan->decision;
+  best->plan = *plan;
   best->estimated_us = estimated_us;
-  best->expected_blocks = (int)TB_MIN(plan->blocks[TB_MAINLOOP], plan->resident);
 }
 
 tilebed_status tb_choose(const tb_problem_key *key, const tb_config *forced, const tb_device_info *device,

@@ -5,10 +5,9 @@
 #include "plan/plan.h"
 
 typedef struct {
-  tb_decision decision;
+  tb_launch_plan plan; /* for as many blocks at once as the device is expected to run */
   double estimated_us;
-  int weighed;         /* plans that it was chosen from */
-  int expected_blocks; /* that the estimate has running at once */
+  int weighed; /* plans that it was chosen from */
 } tb_winner;
 
 /* How many blocks of a kernel the device runs at once, in clusters of some size. */
@@ -24,7 +23,7 @@ typedef struct {
   int count;
 } tb_occupancies;
 
-/* With `forced`, that kernel is used, and only the split is chosen. `surprises` may be NULL. */
+/* With `forced`, that kernel is used, and only the split is chosen. `measured` may be NULL. */
 tilebed_status tb_choose(const tb_problem_key *key, const tb_config *forced, const tb_device_info *device,
                          const tb_occupancies *measured, tb_winner *best);
 

@@ -2,8 +2,8 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "compile/user_epilogue.h"
 #include "dispatch/choose.h"
+#include "dispatch/program_set.h"
 
 #include <stdlib.h>
 
@@ -15,38 +15,84 @@ typedef struct {
   const tb_device *device; /* each context has its own kernels and multiprocessors */
 } plan_key;
 
-tb_memo *tb_plan_cache_create(void) { return tb_memo_create(sizeof(plan_key), sizeof(tb_loaded_plan)); }
+bool tb_plan_cache_create(tilebed_handle *handle) {
+  handle->plans = tb_memo_create(sizeof(plan_key), sizeof(tb_loaded_plan));
+  handle->stalls = tb_memo_create(sizeof(tb_problem_key), 0);
+  return tb_kernel_cache_create(&handle->kernels) && handle->plans && handle->stalls;
+}
 
-static tilebed_status load(tilebed_handle *handle, tb_device *device, const tb_config *config, tb_phase phase,
-                           const char *epilogue, tb_loaded_plan *loaded) {
-  tb_program program;
-  tb_block_shape block;
-  void *memory = NULL;
-  tb_config_phase(config, phase, &program, &block);
-  program.overlay = handle->overlay;
-  if (epilogue && phase != TB_PREPASS)
-    TB_TRY(tb_program_add_epilogue(&program, epilogue, tb_scalar_type(config->types), &memory));
-  const tilebed_status status = device->calls->load(device, &program, block, &loaded->kernels[phase]);
-  free(memory);
-  return status;
+void tb_plan_cache_destroy(tilebed_handle *handle) {
+  tb_memo_destroy(handle->plans);
+  tb_memo_destroy(handle->stalls);
+  tb_kernel_cache_destroy(&handle->kernels);
+}
+
+/* What the dispatcher is asked: by the caller, or by a line of the tuning file. */
+typedef struct {
+  tb_problem_key key;
+  const char *kernel;
+} request;
+
+static tilebed_status choose(const request *r, const tb_device *device, const tb_occupancies *measured,
+                             tb_winner *winner) {
+  tb_config forced;
+  if (r->kernel) TB_TRY(tb_config_parse(r->kernel, &forced));
+  return tb_choose(&r->key, r->kernel ? &forced : NULL, &device->info, measured, winner);
+}
+
+/* Whether a problem with these types, layouts and epilogue has waited for the compiler before. It now has. */
+static bool has_stalled(tilebed_handle *handle, const tb_problem_key *key) {
+  const tb_problem_key kind = {.operation = key->operation,
+                               .user_epilogue = key->user_epilogue,
+                               .types = key->types,
+                               .batching = key->batching,
+                               .inputs = {{key->inputs[TB_A].layout}, {key->inputs[TB_B].layout}},
+                               .d = {key->d.layout}};
+  char nothing;
+  if (tb_memo_recall(handle->stalls, &kind, &nothing)) return true;
+  tb_memo_keep(handle->stalls, &kind, &nothing);
+  return false;
+}
+
+/* A program that waits for the compiler twice with the same kind of problem is going through shapes. So from
+ * the second time on, the other cores compile what further shapes are likely to need. A lone call pays
+ * nothing for this. Failures are left for the load that needs the kernel to report. */
+static void compile_ahead(tilebed_handle *handle, const tb_loader *loader, const request *r,
+                          const tb_launch_plan *plan) {
+  if (!handle->programs_ahead || r->kernel || !r->key.operation->is_tunable ||
+      loader->device->info.simulated || !tb_needs_compiling(loader, plan, TB_MAINLOOP) ||
+      !has_stalled(handle, &r->key))
+    return;
+  tb_program_set programs = {0};
+  if (tb_program_set_add(&programs, plan) == TILEBED_OK &&
+      tb_program_set_add_neighbours(&programs, &r->key, &loader->device->info) == TILEBED_OK) {
+    tb_program_set_keep_uncompiled(&programs, loader, (size_t)handle->programs_ahead + 1);
+    tb_program_set_load(&programs, loader, handle->programs_ahead + 1);
+  }
+  free(programs.items);
 }
 
 /* Only a loaded kernel tells how many of its blocks the device runs at once. Where that is fewer than the
  * choice counted on, it is made again. */
-static tilebed_status choose_and_load(tilebed_handle *handle, tb_device *device, const tb_problem_key *key,
-                                      const tb_config *forced, const char *epilogue, tb_loaded_plan *loaded) {
+static tilebed_status choose_and_load(tilebed_handle *handle, const tb_loader *loader, const request *r,
+                                      tb_loaded_plan *loaded) {
   for (tb_occupancies measured = {0};;) {
     tb_winner winner;
-    TB_TRY(tb_choose(key, forced, &device->info, &measured, &winner));
-    tb_occupancy found = {winner.decision.config, tb_decision_cluster(&winner.decision, key), 0};
+    TB_TRY(choose(r, loader->device, &measured, &winner));
+    const tb_launch_plan *plan = &winner.plan;
     *loaded = (tb_loaded_plan){.estimated_us = winner.estimated_us, .weighed = winner.weighed};
-    TB_TRY(load(handle, device, &found.config, TB_MAINLOOP, epilogue, loaded));
-    const tb_launch launch = {.kernel = loaded->kernels[TB_MAINLOOP], .cluster = found.cluster};
-    TB_TRY(device->calls->resident_blocks(device, &launch, &found.blocks));
-    const bool fewer = found.blocks && found.blocks < winner.expected_blocks && !device->info.simulated;
+    const tb_kernel **kernel = &loaded->kernels[TB_MAINLOOP];
+    if (!tb_recall_kernel(loader, plan, TB_MAINLOOP, kernel)) {
+      compile_ahead(handle, loader, r, plan);
+      TB_TRY(tb_load_kernel(loader, plan, TB_MAINLOOP, kernel));
+    }
+    int blocks;
+    TB_TRY(tb_resident_blocks(loader, &(tb_launch){.kernel = *kernel, .cluster = plan->cluster}, &blocks));
+    const bool fewer = blocks && blocks < TB_MIN(plan->blocks[TB_MAINLOOP], plan->resident) &&
+                       !loader->device->info.simulated;
     if (!fewer || measured.count == TB_MOST_OCCUPANCIES)
-      return tb_make_plan(key, &winner.decision, found.blocks, &loaded->plan);
-    measured.items[measured.count++] = found;
+      return tb_make_plan(&r->key, &plan->decision, blocks, &loaded->plan);
+    measured.items[measured.count++] = (tb_occupancy){plan->decision.config, plan->cluster, blocks};
   }
 }
 
@@ -58,7 +104,8 @@ static bool gains_from_room(const tb_loaded_plan *loaded) {
 
 /* A PDL launch takes places as they come free, so where a grid leaves some empty, one multiprocessor
  * may get three blocks while another gets one. Shared memory that nothing uses keeps each to its share. */
-static tilebed_status spread_blocks(tb_device *device, tb_loaded_plan *loaded) {
+static tilebed_status spread_blocks(const tb_loader *loader, tb_loaded_plan *loaded) {
+  const tb_device *device = loader->device;
   tb_launch_plan *r = &loaded->plan;
   const int64_t blocks = r->blocks[TB_MAINLOOP], sms = device->info.multiprocessors;
   const int64_t least = tb_divide_up(blocks, sms), room = tb_divide_up(r->resident, sms);
@@ -71,7 +118,7 @@ static tilebed_status spread_blocks(tb_device *device, tb_loaded_plan *loaded) {
                               .cluster = r->cluster,
                               .extra_shared_bytes = TB_MAX(bytes - r->decision.geometry.shared_bytes, 0)};
     int resident;
-    TB_TRY(device->calls->resident_blocks(device, &launch, &resident));
+    TB_TRY(tb_resident_blocks(loader, &launch, &resident));
     if (resident < blocks) continue;
     r->extra_shared_bytes = launch.extra_shared_bytes;
     break;
@@ -79,53 +126,60 @@ static tilebed_status spread_blocks(tb_device *device, tb_loaded_plan *loaded) {
   return TILEBED_OK;
 }
 
-static tilebed_status make_plan(tilebed_handle *handle, tb_device *device, const tb_problem_key *key,
-                                const char *kernel, const char *epilogue, tb_loaded_plan *loaded) {
-  tb_config forced;
-  if (kernel) TB_TRY(tb_config_parse(kernel, &forced));
-  TB_TRY(choose_and_load(handle, device, key, kernel ? &forced : NULL, epilogue, loaded));
-  TB_TRY(spread_blocks(device, loaded));
-  tb_config config = loaded->plan.decision.config;
-  if (config.family
-          ->has_own_prepass) /* its other kernels read the problem's operands, whatever the name says */
-    config.a_layout = loaded->plan.key.inputs[TB_A].layout,
-    config.b_layout = loaded->plan.key.inputs[TB_B].layout;
+static tilebed_status make_plan(tilebed_handle *handle, const tb_loader *loader, const request *r,
+                                tb_loaded_plan *loaded) {
+  TB_TRY(choose_and_load(handle, loader, r, loaded));
+  TB_TRY(spread_blocks(loader, loaded));
   for (tb_phase phase = 0; phase < TB_PHASES; phase++)
     if (phase != TB_MAINLOOP && loaded->plan.blocks[phase])
-      TB_TRY(load(handle, device, &config, phase, epilogue, loaded));
+      TB_TRY(tb_load_kernel(loader, &loaded->plan, phase, &loaded->kernels[phase]));
   return TILEBED_OK;
 }
 
-/* A tuning file speaks only of plain products, and only where the caller made no choice. One of its entries
- * that does not suit this problem's strides, or this release, gives way to the dispatcher. So does one that
- * would split f32 unasked. */
-static bool make_tuned_plan(tilebed_handle *handle, tb_device *device, const tilebed_problem *problem,
-                            tb_problem_key key, const char **named, tb_loaded_plan *loaded) {
+/* A tuning file speaks only of plain products, and only where the caller made no choice. */
+static bool find_tuned(const tilebed_handle *handle, const tb_device *device, const tilebed_problem *problem,
+                       const tb_problem_key *key, request *r) {
   const tilebed_choice *asked = &problem->choice;
   tilebed_choice tuned;
-  if (!key.operation->is_tunable || key.math || asked->kernel || asked->tiling || asked->split_k ||
+  if (!key->operation->is_tunable || key->math || asked->kernel || asked->tiling || asked->split_k ||
       asked->stream_k || !tb_tuning_find(handle->tuning, device->info.arch, problem, &tuned))
     return false;
-  *named = tuned.kernel;
-  key.tiling = tuned.tiling, key.split_k = tuned.split_k, key.stream_k = tuned.stream_k;
-  loaded->tuned =
-      make_plan(handle, device, &key, tuned.kernel, problem->epilogue.source, loaded) == TILEBED_OK &&
-      !loaded->plan.decision.geometry.math;
-  return loaded->tuned;
+  *r = (request){*key, tuned.kernel};
+  r->key.tiling = tuned.tiling, r->key.split_k = tuned.split_k, r->key.stream_k = tuned.stream_k;
+  return true;
 }
 
-/* No lock is held while kernels compile, so that one thread's first call does not stall the others. */
+/* No lock is held while kernels compile, so that one thread's first call does not stall the others. A tuning
+ * file's entry that does not suit this problem's strides, or this release, gives way to the dispatcher. So
+ * does one that would split f32 unasked. */
 tilebed_status tb_plan_for(tilebed_handle *handle, tb_device *device, const tb_op_args *op,
                            tb_loaded_plan *loaded) {
   const tilebed_problem *p = &tb_main_args(op)->problem;
   plan_key key = {.key = tb_key_of(op), .device = device};
   if (p->choice.kernel) tb_digest_add_text(&key.kernel, p->choice.kernel);
   if (tb_memo_recall(handle->plans, &key, loaded)) return TILEBED_OK;
-  const char *named = NULL;
-  if (!make_tuned_plan(handle, device, p, key.key, &named, loaded)) {
-    TB_TRY(make_plan(handle, device, &key.key, p->choice.kernel, p->epilogue.source, loaded));
-    loaded->unused_tuned = named;
+  const tb_loader loader = tb_loader_for(handle, device, p);
+  request tuned = {0};
+  if (find_tuned(handle, device, p, &key.key, &tuned) &&
+      make_plan(handle, &loader, &tuned, loaded) == TILEBED_OK && !loaded->plan.decision.geometry.math) {
+    loaded->tuned = true;
+  } else {
+    TB_TRY(make_plan(handle, &loader, &(request){key.key, p->choice.kernel}, loaded));
+    loaded->unused_tuned = tuned.kernel;
   }
   tb_memo_keep(handle->plans, &key, loaded);
+  return TILEBED_OK;
+}
+
+tilebed_status tb_likely_plan(const tilebed_handle *handle, const tb_device *device, const tb_op_args *op,
+                              tb_launch_plan *plan) {
+  const tilebed_problem *p = &tb_main_args(op)->problem;
+  const request asked = {tb_key_of(op), p->choice.kernel};
+  request tuned;
+  tb_winner winner;
+  if (!find_tuned(handle, device, p, &asked.key, &tuned) ||
+      choose(&tuned, device, NULL, &winner) != TILEBED_OK)
+    TB_TRY(choose(&asked, device, NULL, &winner));
+  *plan = winner.plan;
   return TILEBED_OK;
 }

@@ -5,7 +5,6 @@
 #include "config/operation.h"
 #include "dispatch/catalogue.h"
 #include "dispatch/choose.h"
-#include "plan/cost.h"
 #include "unit/dispatch/fake_handle.h"
 
 #include <stdlib.h>
@@ -36,12 +35,8 @@ static tb_problem_key key_of(tilebed_type input, int64_t m, int64_t n, int64_t k
 static tb_launch_plan plan_of(const tb_problem_key *key, int arch) {
   const tb_device_info device = device_of(arch);
   tb_winner winner;
-  tb_launch_plan plan;
   ASSERT_OK(tb_choose(key, NULL, &device, NULL, &winner));
-  const int cluster = tb_decision_cluster(&winner.decision, key);
-  ASSERT_OK(tb_make_plan(key, &winner.decision,
-                         tb_estimate_resident_blocks(&winner.decision.geometry, cluster, &device), &plan));
-  return plan;
+  return winner.plan;
 }
 
 extern const tb_operation tb_planar;
@@ -103,10 +98,10 @@ TEST(Dispatcher, keeps_f32_off_slow_f64_units) {
   tb_device_info device = device_of(90);
   tb_winner winner;
   ASSERT_OK(tb_choose(&key, NULL, &device, NULL, &winner));
-  EXPECT_EQ(winner.decision.config.kind, TB_MMA);
+  EXPECT_EQ(winner.plan.decision.config.kind, TB_MMA);
   device.f64_ratio = 64;
   ASSERT_OK(tb_choose(&key, NULL, &device, NULL, &winner));
-  EXPECT_EQ(winner.decision.config.kind, TB_SIMT);
+  EXPECT_EQ(winner.plan.decision.config.kind, TB_SIMT);
 }
 
 TEST(Dispatcher, uses_tensor_cores_in_every_layout_and_alignment) {
@@ -135,12 +130,13 @@ TEST(Dispatcher, chooses_again_where_fewer_blocks_fit_than_it_expected) {
   const tb_problem_key key = key_of(TILEBED_F64, 256, 512, 2048);
   tb_winner first, second;
   ASSERT_OK(tb_choose(&key, NULL, &device, NULL, &first));
-  const int cluster = tb_decision_cluster(&first.decision, &key);
-  const tb_occupancies measured = {{{first.decision.config, cluster, first.expected_blocks / 2}}, 1};
+  const int cluster = first.plan.cluster,
+            blocks = (int)TB_MIN(first.plan.blocks[TB_MAINLOOP], first.plan.resident);
+  const tb_occupancies measured = {{{first.plan.decision.config, cluster, blocks / 2}}, 1};
   ASSERT_OK(tb_choose(&key, NULL, &device, &measured, &second));
   EXPECT(second.estimated_us >= first.estimated_us);
-  EXPECT(tb_decision_cluster(&second.decision, &key) != cluster ||
-         memcmp(&first.decision.config, &second.decision.config, sizeof(tb_config)) != 0);
+  EXPECT(second.plan.cluster != cluster ||
+         memcmp(&first.plan.decision.config, &second.plan.decision.config, sizeof(tb_config)) != 0);
 }
 
 /* The kernel's own shared memory lets four blocks onto each of the 132 multiprocessors. */
