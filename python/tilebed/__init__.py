@@ -1,0 +1,11 @@
+"""Matrix multiplication for NVIDIA GPUs. `tilebed.testing` checks anyone's."""
+
+from tilebed import _native
+from tilebed._simulator import simulate as simulate
+from tilebed.errors import DeviceError as DeviceError
+from tilebed.errors import Error as Error
+from tilebed.errors import UnsupportedError as UnsupportedError
+from tilebed.ops.matmul import linear as linear
+from tilebed.ops.matmul import matmul as matmul
+
+__version__ = _native.version

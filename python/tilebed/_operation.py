@@ -1,0 +1,71 @@
+"""The Python side of an operation: what it returns and its gradients. Its C side is in python/native/ops."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tilebed import _frameworks, _native
+
+Array = Any
+"""An array of PyTorch, CuPy, JAX or NumPy."""
+
+Empty = _frameworks.Empty
+
+OPERATIONS: dict[str, "Operation"] = {}
+
+
+class Operation:
+    """Runs on any framework's arrays. For PyTorch it is also the custom op `torch.ops.tilebed.NAME`.
+
+    name: that of the C side, which takes the results and then the arguments.
+    schema: the arguments and results in PyTorch's notation. The first argument is an array.
+    allocate(empty, *arguments): checks the shapes, and gives the result, or a tuple of them, from
+        `empty(like, shape, dtype)`. PyTorch also calls it with tensors that have no data.
+    backward(gradient, needed, *arguments): gives the gradient of each argument for which `needed` holds, by
+        PyTorch's operations and ours. Trailing ones that are None may be left out.
+    autocast: the indices of the arguments that torch.autocast converts.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        schema: str,
+        allocate: Callable[..., Any],
+        backward: Callable[..., Sequence[Array | None]] | None = None,
+        autocast: tuple[int, ...] = (),
+    ) -> None:
+        self.name, self.schema, self.autocast = name, schema, autocast
+        self.allocate, self.backward = allocate, backward
+        self.native = getattr(_native, name)
+        OPERATIONS[name] = self
+
+    def __call__(self, *arguments: Any, out: Array | None = None) -> Any:
+        if "torch" in sys.modules and isinstance(arguments[0], sys.modules["torch"].Tensor):
+            import tilebed.torch  # registers the custom ops; torch.compile runs an import without tracing it
+
+            return tilebed.torch.call(self, arguments, out)
+        return self.run(_frameworks.of(arguments[0]), arguments, out)
+
+    def run(
+        self, framework: _frameworks.Framework, arguments: Sequence[Any], out: Array | None = None
+    ) -> Any:
+        """Queues the work, with no autograd."""
+        if out is None:
+            out = self.allocate(framework.empty, *arguments)
+        else:
+            self.check_out(out, arguments)
+        values = [*out, *arguments] if type(out) is tuple else [out, *arguments]
+        stream = framework.begin(values)
+        copied = []
+        while (strided := self.native(stream, *values)) is not None:
+            if strided in copied:
+                raise ValueError(f"tilebed.{self.name} cannot use the strides of an argument")
+            copied.append(strided)
+            values[strided] = framework.contiguous(values[strided])
+        framework.end(values)
+        return out
+
+    def check_out(self, out: Array, arguments: Sequence[Any]) -> None:
+        shape = self.allocate(lambda like, shape, dtype: shape, *arguments)
+        if tuple(out.shape) != tuple(shape):
+            raise ValueError(f"out has the shape {tuple(out.shape)}, but the result has {tuple(shape)}")
