@@ -128,7 +128,9 @@ typedef struct tilebed_vector {
   const void *data;
   tilebed_type type; /* A bias: D's type (the default) or the scalar type. A scale: the scalar type. */
   tilebed_axis axis;
-  int64_t batch_stride; /* elements from one batch's or group's values to the next's */
+  /* Elements from one batch's or group's values to the next's. With 0 they all share the same values, except
+   * that those for the rows of a grouped batch run through it: each group's follow the previous group's. */
+  int64_t batch_stride;
 } tilebed_vector;
 
 typedef enum tilebed_activation {

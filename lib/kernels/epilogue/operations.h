@@ -11,9 +11,19 @@
 #include "user_epilogue.h"
 #endif
 
-/* The index of a bias's or a scale's value for the first element of a tile. */
+/* The index of the first value of a bias or a scale that belongs to the tile's matrix. Without a batch
+ * stride, the values for the rows of a grouped batch lie end to end. */
+DEVICE s64 vector_of_matrix(const vector_parameters *vector, const output_tile *to) {
+#if BATCHING == BATCH_GROUPED
+  if (!vector->batch_stride && (to->rows_are_strided ? vector->strided_step : vector->contiguous_step))
+    return to->rows_before;
+#endif
+  return to->matrix * vector->batch_stride;
+}
+
+/* The same for the first element of the tile. */
 DEVICE s64 vector_start(const vector_parameters *vector, const output_tile *to) {
-  return to->matrix * vector->batch_stride + (vector->strided_step ? to->strided : 0) +
+  return vector_of_matrix(vector, to) + (vector->strided_step ? to->strided : 0) +
          (vector->contiguous_step ? to->contiguous : 0);
 }
 

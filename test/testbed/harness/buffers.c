@@ -81,6 +81,19 @@ static tilebed_status arrange_rows(tb_buffers *buffers, int which, tb_tensor_for
   return tb_tensor_lay_out(&buffers->tensors[which], form);
 }
 
+/* A value for each row of each group, end to end. */
+static tilebed_status arrange_rows_of_groups(tb_buffers *buffers, int which, tb_tensor_form form) {
+  tb_matrix *matrices;
+  TB_TRY(tb_tensor_begin(&buffers->tensors[which], buffers->problem.count, &matrices));
+  for (int64_t i = 0, start = 0; i < buffers->problem.count; start += matrices[i++].columns) {
+    const int64_t rows = tb_product_size(&buffers->problem, i).m;
+    matrices[i] = (tb_matrix){1, rows, rows, start};
+  }
+  buffers->used[which] = true;
+  form.edge = buffers->problem.edge;
+  return tb_tensor_lay_out(&buffers->tensors[which], form);
+}
+
 static tilebed_status arrange_vector(tb_buffers *buffers, int which, tilebed_axis axis, tilebed_type type,
                                      tilebed_vector *vector) {
   const tb_problem *problem = &buffers->problem;
@@ -88,8 +101,11 @@ static tilebed_status arrange_vector(tb_buffers *buffers, int which, tilebed_axi
   const int64_t length = axis == TILEBED_PER_ROW ? problem->m : axis == TILEBED_PER_COLUMN ? problem->n : 1;
   const bool shared = problem->count == 0 || (problem->seed + which) % 3 == 0;
   const int64_t stride = shared ? 0 : length + problem->vector_offset;
-  TB_TRY(arrange_rows(buffers, which, (tb_tensor_form){.type = type, .offset = problem->vector_offset},
-                      length, shared ? 1 : problem->count, stride));
+  const tb_tensor_form form = {.type = type, .offset = problem->vector_offset};
+  if (shared && axis == TILEBED_PER_ROW && problem->batching == TILEBED_GROUPED && problem->count)
+    TB_TRY(arrange_rows_of_groups(buffers, which, form));
+  else
+    TB_TRY(arrange_rows(buffers, which, form, length, shared ? 1 : problem->count, stride));
   *vector = (tilebed_vector){tb_tensor_live(&buffers->tensors[which], 0).data, type, axis, stride};
   return TILEBED_OK;
 }
