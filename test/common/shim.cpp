@@ -105,6 +105,7 @@ bool tb_test_status(const char *file, int line, const char *what, tilebed_status
 }
 
 int main(int argc, char **argv) {
+  setenv("TILEBED_COMPILE_AHEAD", "0", 0); // tests share the cores, and their shapes are random
   testing::InitGoogleTest(&argc, argv);
   listing_for_ctest = argc == 2 && std::strcmp(argv[1], "--list-for-ctest") == 0;
   for (auto generate : generators()) generate();
