@@ -1,39 +1,9 @@
-/* The public calls: arguments, choices and plans. They run on the simulator, whose memory the host can read.
- */
+/* The public calls: arguments, choices and plans. */
 #include "base/arithmetic.h"
-#include "common/shim.h"
 #include "config/config.h"
+#include "unit/api/fixture.h"
 
 #include <string.h>
-
-enum { SIDE = 8, AREA = SIDE * SIDE, UNTOUCHED = -7 };
-
-typedef struct {
-  tilebed_handle *handle;
-  float *a, *b, *d, *spare;
-  tilebed_problem problem; /* ones times twos */
-} fixture;
-
-static fixture start(const char *device) {
-  fixture f;
-  void *memory;
-  ASSERT_OK(tilebed_create(&f.handle, &(tilebed_options){.device = device}));
-  ASSERT_OK(tilebed_allocate(f.handle, &memory, sizeof(float[5][AREA])));
-  f.a = memory, f.b = f.a + AREA, f.d = f.b + AREA, f.spare = f.d + AREA;
-  for (int i = 0; i < 5 * AREA; i++) f.a[i] = i < AREA ? 1.0F : i < 2 * AREA ? 2.0F : (float)UNTOUCHED;
-  f.problem = (tilebed_problem){.m = SIDE, .n = SIDE, .k = SIDE, .a.data = f.a, .b.data = f.b, .d.data = f.d};
-  return f;
-}
-
-static void finish(fixture *f) {
-  tilebed_free(f->handle, f->a);
-  tilebed_destroy(f->handle);
-}
-
-static void expect_all(const float *values, float expected) {
-  for (int i = 0; i < AREA; i++)
-    ASSERT_THAT(values[i] == expected, "element %d is %g, not %g", i, values[i], expected);
-}
 
 /* The fixture's problem with the given assignments to `p` is refused with `message`. */
 #define EXPECT_REFUSED(message, ...)                                             \
@@ -170,58 +140,6 @@ TEST(Api, reports_a_mistake_in_an_epilogue_at_the_callers_line) {
   f.problem.epilogue = (tilebed_epilogue){"return x + ((const float *)data)[row * 8 + column];", f.b};
   ASSERT_OK(tilebed_gemm(f.handle, &f.problem));
   expect_all(f.d, 2 * SIDE + 2);
-  finish(&f);
-}
-
-static void expect_b2b_launches(tilebed_handle *handle, const tilebed_b2b_problem *problem, int launches) {
-  tilebed_plan *plan;
-  ASSERT_OK(tilebed_b2b_plan_create(handle, problem, &plan));
-  const tilebed_plan_info info = tilebed_plan_describe(plan);
-  EXPECT_EQ(info.launches, launches);
-  EXPECT_EQ(strstr(info.kernel, "B2bGemm") != NULL, launches == 1);
-  EXPECT_EQ(strstr(info.reason, "two launches") != NULL, launches == 2);
-  tilebed_plan_destroy(plan);
-}
-
-TEST(Api, fuses_a_middle_of_up_to_256_and_says_when_it_does_not) {
-  fixture f = start("sim");
-  void *weights;
-  ASSERT_OK(tilebed_allocate(f.handle, &weights, sizeof(uint16_t[264][SIDE])));
-  const tilebed_input b = {.data = weights, .layout = TILEBED_COLUMN_MAJOR};
-  tilebed_b2b_problem p = {
-      .first = {.m = SIDE, .n = 256, .k = SIDE, .a = {.data = f.a, .type = TILEBED_F16}, .b = b},
-      .second = {.n = SIDE, .b = b, .d.data = f.d}};
-  expect_b2b_launches(f.handle, &p, 1);
-  p.first.n = 264;
-  expect_b2b_launches(f.handle, &p, 2);
-  p.second.b.ld = 3;
-  EXPECT_ERROR(tilebed_b2b_gemm(f.handle, &p), TILEBED_INVALID_ARGUMENT, "second.b.ld is 3");
-  p.second.b.ld = 0, p.first.d.data = f.spare;
-  EXPECT_ERROR(tilebed_b2b_gemm(f.handle, &p), TILEBED_INVALID_ARGUMENT, "first.d.data is set");
-  p.first.d.data = NULL, p.second.d.data = f.a;
-  EXPECT_ERROR(tilebed_b2b_gemm(f.handle, &p), TILEBED_INVALID_ARGUMENT, "overlaps first.a.data");
-  tilebed_free(f.handle, weights);
-  finish(&f);
-}
-
-TEST(Api, multiplies_planes_and_names_the_bad_one) {
-  fixture f = start("sim");
-  const tilebed_planar_input x = {.real.data = f.a, .imaginary.data = f.b}; /* 1 + 2i */
-  tilebed_planar_problem p = {SIDE,   SIDE,   SIDE,
-                              .a = x, .b = x, .d = {.real.data = f.d, .imaginary.data = f.d}};
-  EXPECT_ERROR(tilebed_planar_gemm(f.handle, &p), TILEBED_INVALID_ARGUMENT, "overlaps");
-  p.d.imaginary.data = NULL;
-  EXPECT_ERROR(tilebed_planar_gemm(f.handle, &p), TILEBED_INVALID_ARGUMENT,
-               "the imaginary plane's d.data is NULL");
-  expect_all(f.d, UNTOUCHED);
-  p.d.imaginary.data = f.spare;
-  ASSERT_OK(tilebed_planar_gemm(f.handle, &p));
-  expect_all(f.d, -3 * SIDE);
-  expect_all(f.spare, 4 * SIDE);
-  p.a.conjugate = true;
-  ASSERT_OK(tilebed_planar_gemm(f.handle, &p));
-  expect_all(f.d, 5 * SIDE);
-  expect_all(f.spare, 0);
   finish(&f);
 }
 

@@ -1,19 +1,7 @@
-/* Mutants of the real kernels. Each changes one piece of source text, and names the simulator's rule or the
- * testbed's check that must reject it in a sweep at the default level and seed. */
-#include "api/handle.h"
+/* Mutants of the plain product's kernels. */
 #include "base/arithmetic.h"
 #include "common/shim.h"
-#include "testbed/harness/harness.h"
-#include "testbed/sweep/sweep.h"
-
-#include <ctype.h>
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include "unit/mutants/kernel_mutant.h"
 
 #define SIMT "SM80_Device_Gemm_f32n_f32t_f32t_simt_f32_64x64x8_32x64x1"
 #define SIMT_SM70 "SM70_Device_Gemm_f32n_f32t_f32t_simt_f32_64x64x8_32x64x1"
@@ -34,21 +22,11 @@
 #define HOPPER_S8 "SM90_Device_Gemm_s8n_s8n_s32t_tensor_op_gmma_s32_64x32x128_1x1x1"
 #define HOPPER_ARRAY "SM90_Device_GemmArray_f16t_f16n_f32t_tensor_op_gmma_f32_64x64x64_1x1x1"
 #define DYNAMIC "SM90_Device_Gemm_bf16t_bf16n_bf16t_tensor_op_gmma_f32_64x72x64_2x1x1_dynamic"
-#define FUSED "SM90_Device_B2bGemm_f16t_f16n_f16t_tensor_op_gmma_f32_64x32x32_1x1x1_middle64"
-#define PLANAR "SM80_Device_GemmPlanarComplexArray_f16c_f16h_f32t_tensor_op_f32_32x32x32_16x32x32"
 #define SPLIT "SM90_Device_Gemm_f32t_f32n_f32t_tensor_op_gmma_f32_64x64x64_1x1x1_split"
 #define DIRECT_MMA "SM80_Device_GemmBatched_f16t_f16t_f16t_tensor_op_f32_16x24x16_direct"
 #define DIRECT "SM80_Device_GemmBatched_f32n_f32n_f32n_simt_f32_4x4x4_direct"
 
-typedef struct {
-  const char *name;
-  const char *rejected_by; /* "simulator: RULE", or a check's name */
-  const char *kernel;
-  const char *file;
-  const char *original, *changed; /* the original text must occur exactly once, white space aside */
-} mutant;
-
-static const mutant mutants[] = {
+static const tb_kernel_mutant mutants[] = {
     /* The multistage pipeline */
     {"no_barrier_after_the_wait", "simulator: race", SIMT, "multistage/gemm.c", "  }\n block_sync();\n}",
      "  }\n}"},
@@ -208,17 +186,7 @@ static const mutant mutants[] = {
     {"s32_through_a_float", "exact", SIMT_S32, "numbers.h", "widen_s32(s32 x) { return x; }",
      "widen_s32(s32 x) { return round_to_s32((f32)x); }"},
 
-    /* Fused, planar, split and direct kernels */
-    {"intermediate_not_cleared", "simulator: unwritten", FUSED, "epilogue/intermediate.h",
-     "at < INTERMEDIATE_BYTES", "at < 0"},
-    {"intermediate_reaches_wgmma_unfenced", "simulator: proxy-fence", FUSED, "sm90/b2b.c",
-     "if (writes_intermediate(&work)) fence_proxy_async();", ""},
-    {"first_relu_forgotten", "exact", FUSED, "sm90/register_epilogue.h", "INTERMEDIATE_N && p->activation",
-     "p->d.data && p->activation"},
-    {"conjugate_of_a_flipped", "exact", PLANAR, "operand.h", "CONJUGATE_A == CONJUGATE_B",
-     "CONJUGATE_A != CONJUGATE_B"},
-    {"conjugate_of_b_forgotten", "exact", PLANAR, "epilogue/complex.h", "if (CONJUGATE_B) y = -y;", ""},
-    {"own_sizes_ignored", "guard", PLANAR, "batch.h", "x.m = own_size(p->sizes[0], index, x.m);", ""},
+    /* Split and direct kernels */
     {"low_limbs_dropped", "rms", SPLIT, "sm90/emulated.c", "(wide_accumulator)power_of_two(-LOW_LIMB_SHIFT)",
      "0"},
     {"wide_rows_not_flagged", "bound", SPLIT, "prepass/limbs.c", "top - bottom > p->widest_range",
@@ -232,104 +200,4 @@ static const mutant mutants[] = {
      "drain_stores(&self.epilogue, p);", "await_stores();"},
 };
 
-/* Just past `wanted` if `text` starts with it, white space aside; otherwise NULL. */
-static const char *match(const char *text, const char *wanted) {
-  for (bool started = false; *wanted; wanted++) {
-    if (isspace((unsigned char)*wanted)) continue;
-    while (started && isspace((unsigned char)*text)) text++;
-    if (*text++ != *wanted) return NULL;
-    started = true;
-  }
-  return text;
-}
-
-/* The file's text with the change made, which the caller frees. */
-static char *mutate(const mutant *m) {
-  const char *text = tb_program_source(&(tb_program){0}, m->file), *found = NULL;
-  int matches = 0;
-  for (const char *at = text; at && *at; at++)
-    if (match(at, m->original)) found = at, matches++;
-  ASSERT_THAT(matches == 1, "%s has \"%s\" %d times", m->file, m->original, matches);
-  char *changed = NULL;
-  ASSERT(asprintf(&changed, "%.*s%s%s", (int)(found - text), text, m->changed, match(found, m->original)) >
-         0);
-  return changed;
-}
-
-static bool is_named(const tb_verdict *verdict, const char *name) {
-  if (strchr(name, ':')) return verdict->check == TB_CHECK_FAULT && strstr(verdict->message, name);
-  return strcmp(tb_check_name(verdict->check), name) == 0;
-}
-
-/* A search of problems `index` to `last` for one that the named check rejects. It is shared with the process
- * that runs them, which a mutant may crash. */
-typedef struct {
-  int64_t index, last;
-  tb_verdict verdict;      /* of problem `index` */
-  tb_verdict first_failed; /* for the report, should the search fail */
-} search;
-
-static tilebed_status run_problems(const mutant *m, tb_sources overlay, search *s) {
-  tb_config config;
-  TB_TRY(tb_config_parse(m->kernel, &config));
-  char device[16];
-  snprintf(device, sizeof device, "sim:%d", config.arch);
-  tilebed_handle *handle = NULL;
-  TB_TRY(tilebed_create(&handle, &(tilebed_options){.device = device}));
-  tb_handle_set_overlay(handle, overlay);
-  tb_subject subject;
-  tb_subject_kernel(handle, &config, &subject);
-  tb_harness *harness = NULL;
-  TB_TRY(tb_harness_open(&subject, &harness));
-
-  s->last = TB_MIN(s->last, tb_sweep_length(&subject, TB_GATE) - 1);
-  for (; s->index <= s->last; s->index++) {
-    const tb_problem problem = tb_sweep_problem(&subject, TB_GATE, 1, s->index);
-    TB_TRY(tb_harness_run(harness, &problem, &s->verdict));
-    if (is_named(&s->verdict, m->rejected_by)) break;
-    if (s->first_failed.check == TB_PASSED) s->first_failed = s->verdict;
-  }
-  return TILEBED_OK;
-}
-
-/* False if the problem at `index` crashed. The child's exit frees what it opened. */
-static bool run_in_child(const mutant *m, tb_sources overlay, search *s) {
-  const pid_t child = fork();
-  if (child == 0) {
-    signal(SIGSEGV, SIG_DFL);
-    _exit(EXPECT_OK(run_problems(m, overlay, s)) ? EXIT_SUCCESS : EXIT_FAILURE);
-  }
-  int status = 0;
-  ASSERT(child > 0 && waitpid(child, &status, 0) == child);
-  ASSERT(WIFSIGNALED(status) || WEXITSTATUS(status) == EXIT_SUCCESS);
-  return WIFEXITED(status);
-}
-
-static void is_rejected(const void *context) {
-  const mutant *m = context;
-  search *s = mmap(NULL, sizeof *s, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  ASSERT(s != MAP_FAILED);
-  char *text = mutate(m);
-  s->last = INT64_MAX;
-  while (!run_in_child(m, (tb_sources){&(tb_source){m->file, text}, 1}, s) && s->last != INT64_MAX) {
-    tb_verdict_fail(&s->verdict, TB_CHECK_CRASH, "killed by a signal");
-    if (is_named(&s->verdict, m->rejected_by)) break;
-    s->index++;
-  }
-  free(text);
-  ASSERT_THAT(is_named(&s->verdict, m->rejected_by),
-              "no problem gave %s; the first failure, if any, was %s: %s", m->rejected_by,
-              tb_check_name(s->first_failed.check), s->first_failed.message);
-
-  s->last = s->index;
-  EXPECT(run_in_child(m, (tb_sources){0}, s));
-  EXPECT_THAT(s->verdict.check == TB_PASSED, "the real kernel fails that problem too: %s",
-              s->verdict.message);
-  munmap(s, sizeof *s);
-}
-
-TEST_GENERATOR(kernel_mutants) {
-  for (const mutant *m = mutants; m < mutants + TB_COUNT(mutants); m++)
-    tb_test_register(&(tb_test){
-        .suite = "KernelMutant", .name = m->name, .labels = "mutant", .run = is_rejected, .context = m});
-}
+TEST_GENERATOR(kernel_mutants) { tb_register_kernel_mutants(mutants, TB_COUNT(mutants)); }

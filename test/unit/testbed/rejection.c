@@ -56,3 +56,19 @@ void tb_expect_rejected(const tb_rejection *wanted) {
   EXPECT_THAT(is_rejected(wanted, shared), "at seed %d, no problem failed the check", (int)wanted->seed);
   munmap(shared, sizeof *shared);
 }
+
+void tb_expect_accepted(tb_subject subject, tb_level level, uint64_t seed, double most_products) {
+  static tb_verdict verdict;
+  tb_harness *harness;
+  ASSERT_OK(tb_harness_open(&subject, &harness));
+  for (int64_t i = 0; i < tb_sweep_length(&subject, level); i++) {
+    const tb_problem problem = tb_sweep_problem(&subject, level, seed, i);
+    char text[TB_PROBLEM_TEXT_BYTES];
+    tb_problem_format(&problem, text);
+    ASSERT_THAT(!tb_problem_check(&subject, &problem), "%s: %s", text, tilebed_last_error());
+    if (tb_problem_flops(&problem) / 2 * (double)(problem.repeats + 1) > most_products) continue;
+    ASSERT_OK(tb_harness_run(harness, &problem, &verdict));
+    ASSERT_THAT(verdict.check == TB_PASSED, "%s: %s", text, verdict.message);
+  }
+  tb_harness_close(harness);
+}
