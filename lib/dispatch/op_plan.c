@@ -13,9 +13,9 @@ tilebed_status tb_op_plan_make(tilebed_handle *handle, tb_op_plan *plan) {
   return plan->args.operation->plan(handle, plan);
 }
 
-static tilebed_status run_in(const tb_op_plan *plan, void *workspace) {
+static tilebed_status run_in(const tb_op_plan *plan, void *workspace, void *flags) {
   tb_launch_list list;
-  list.count = 0;
+  list.count = 0, list.flags = flags;
   TB_TRY(plan->args.operation->lower(plan, workspace, &list));
   return tb_queue_launches(plan->device, list.items, list.count);
 }
@@ -26,11 +26,15 @@ tilebed_status tb_op_plan_run(const tb_op_plan *plan) {
   const tilebed_problem *p = &tb_main_args(&plan->args)->problem;
   TB_REQUIRE(!p->workspace || p->workspace_bytes >= plan->workspace_bytes,
              "workspace_bytes is %zu, but the problem needs %zu", p->workspace_bytes, plan->workspace_bytes);
-  if (p->workspace || !plan->workspace_bytes) return run_in(plan, p->workspace);
+  bool uses_flags = false;
+  for (int i = 0; i < plan->plan_count; i++) uses_flags |= plan->plans[i].plan.uses_flags;
+  if (!uses_flags && (p->workspace || !plan->workspace_bytes)) return run_in(plan, p->workspace, NULL);
 
+  /* Flags must start as zeros, so they are ours even beside the caller's workspace. */
   tb_workspace borrowed;
-  TB_TRY(device->calls->borrow_workspace(device, p->stream, plan->workspace_bytes, &borrowed));
-  const tilebed_status status = run_in(plan, borrowed.memory);
+  TB_TRY(device->calls->borrow_workspace(device, p->stream, p->workspace ? 0 : plan->workspace_bytes,
+                                         &borrowed));
+  const tilebed_status status = run_in(plan, p->workspace ? p->workspace : borrowed.memory, borrowed.flags);
   device->calls->return_workspace(device, &borrowed);
   return status;
 }

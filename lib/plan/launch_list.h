@@ -37,6 +37,7 @@ typedef struct {
 typedef struct tb_launch_list {
   tb_bound_launch items[TB_MOST_LAUNCHES];
   int count;
+  void *flags; /* for a plan that uses them: see tb_workspace */
 } tb_launch_list;
 
 void tb_add_launch(tb_launch_list *list, const tb_binding *binding, tb_phase phase, const void *parameters,

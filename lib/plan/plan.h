@@ -37,6 +37,7 @@ typedef struct tb_launch_plan {
   int resident;                       /* blocks of the mainloop that the device runs at once */
   int extra_shared_bytes;             /* as in tb_launch */
   size_t partial_sums_at, workspace_bytes;
+  bool uses_flags; /* of a tb_workspace; such a plan also has workspace_bytes */
 } tb_launch_plan;
 
 /* Blocks in each cluster of the decision's launch. */

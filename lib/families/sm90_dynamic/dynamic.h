@@ -5,6 +5,8 @@
 
 #include "plan/launch_list.h"
 
+#include "kernels/sm90_dynamic/parameters.h"
+
 extern const tb_family tb_sm90_dynamic, tb_sm90_dynamic_pingpong;
 
 /* What is compiled in, besides types and layouts. */

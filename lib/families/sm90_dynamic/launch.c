@@ -2,6 +2,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "families/sm90_dynamic/dynamic.h"
+#include "plan/fast_divisor.h"
 #include "plan/parameters.h"
 #include "plan/repack.h"
 
@@ -9,11 +10,6 @@
 #include <math.h>
 
 static_assert(sizeof(dynamic_parameters) <= TB_MOST_PARAMETER_BYTES, "a launch has no room for these");
-
-static fast_divisor divisor_of(int divisor) {
-  const int shift = 31 + (divisor > 1 ? 32 - __builtin_clz((unsigned)divisor - 1) : 0);
-  return (fast_divisor){(u32)((((u64)1 << shift) + (u64)divisor - 1) / (u64)divisor), shift, divisor};
-}
 
 /* A raster group takes in the whole side if one wave covers it, and otherwise makes
  * the tiles in flight cover a square. */
@@ -29,12 +25,12 @@ static void add_schedule(const tb_launch_plan *plan, dynamic_parameters *p) {
             size = (int)tb_divide_up(along, groups);
   p->log2_cluster_m = __builtin_ctz((unsigned)cluster.m),
   p->log2_cluster_n = __builtin_ctz((unsigned)cluster.n);
-  p->cluster_blocks = divisor_of(plan->cluster);
-  p->matrix_tiles = divisor_of(along * across);
-  p->group_tiles = divisor_of(size * across);
-  p->group_size = divisor_of(size);
+  p->cluster_blocks = tb_fast_divisor(plan->cluster);
+  p->matrix_tiles = tb_fast_divisor(along * across);
+  p->group_tiles = tb_fast_divisor(size * across);
+  p->group_size = tb_fast_divisor(size);
   p->last_group = (along - 1) / size;
-  p->last_group_size = divisor_of(along - p->last_group * size);
+  p->last_group_size = tb_fast_divisor(along - p->last_group * size);
   p->tiles_across = across;
   p->k_tiles = s->k_tiles, p->k_tiles_per_split = s->k_tiles_per_split, p->splits = s->cluster_splits;
 }

@@ -1,11 +1,10 @@
-/* Which tiles, and which part of their k, a block takes. Sizes are run-time values here, so divisions go by
- * multipliers from the host: they lie on the path from the launch to the first load. */
+/* Which tiles, and which part of their k, a block takes. */
 #ifndef TB_KERNELS_SM90_DYNAMIC_SCHEDULE_H
 #define TB_KERNELS_SM90_DYNAMIC_SCHEDULE_H
 
+#include "scheduler/fast_divisor.h"
 #include "scheduler/work_tile.h"
-
-DEVICE int divide(int number, fast_divisor by) { return (int)((u64)(u32)number * by.multiplier >> by.shift); }
+#include "sm90_dynamic/parameters.h"
 
 /* A cluster's blocks are numbered along m first, then along n, and then by their split of k. */
 typedef struct {
