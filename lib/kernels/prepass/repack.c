@@ -3,7 +3,7 @@
  *
  * A thread moves a square of elements that is 16 bytes on a side, or where it does not transpose, a few
  * stored rows of one. It has all its loads in flight at once and transposes in registers, so there is no
- * shared memory and no barrier. The padding of the new stored rows gets junk, which never reaches D.
+ * shared memory and no barrier. Zeros fill each new stored row up to a multiple of 16 bytes.
  */
 #include "common.h"
 
@@ -42,7 +42,10 @@ DEVICE void load_shifted(square *s, source from) {
   }
   UNROLL for (int row = 0; row < from.height; row++) {
     const u32 selector = 0x3210 + 0x1111 * (u32)((u64)(from.first + row * from.stride) & 3);
-    UNROLL for (int w = 0; w < 4; w++) s->words[row][w] = prmt(raw[row][w], raw[row][w + 1], selector);
+    UNROLL for (int w = 0; w < 4; w++) {
+      const u32 inside = from.bytes >= 4 * w + 4 ? ~0u : (1u << 8 * MAX(from.bytes - 4 * w, 0)) - 1;
+      s->words[row][w] = prmt(raw[row][w], raw[row][w + 1], selector) & inside;
+    }
   }
 }
 
