@@ -139,6 +139,7 @@ tilebed_status tb_simulator_run(tb_simulator *self, const tb_ptx_launch *launch,
   tb_dim3 cluster = volume(launch->cluster) ? launch->cluster : kernel->required_cluster;
   if (!volume(cluster)) cluster = (tb_dim3){1, 1, 1};
   TB_TRY(check_launch(&self->device, launch, cluster));
+  if (self->skips_kernels) return TILEBED_OK;
   const tb_grid_job job = {.code = &((const tb_decoded_kernel *)kernel)->code,
                            .grid = {launch->grid.x, launch->grid.y, launch->grid.z},
                            .block = {launch->block.x, launch->block.y, launch->block.z},

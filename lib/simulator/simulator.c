@@ -50,6 +50,12 @@ void tb_simulator_set_patience(tb_device *device, uint64_t instructions) {
   tb_simulator_unlock(self);
 }
 
+void tb_simulator_skip_kernels(tb_device *device, bool skips) {
+  tb_simulator *self = tb_simulator_lock(device);
+  self->skips_kernels = skips;
+  tb_simulator_unlock(self);
+}
+
 /* ---- Memory ---- */
 
 tilebed_status tb_simulator_expose(tb_device *device, const void *memory, size_t bytes, bool writable) {
@@ -63,6 +69,13 @@ tilebed_status tb_simulator_expose(tb_device *device, const void *memory, size_t
 void tb_simulator_hide(tb_device *device, const void *memory) {
   tb_simulator *self = tb_simulator_lock(device);
   tb_regions_remove(&self->regions, memory);
+  tb_simulator_unlock(self);
+}
+
+void tb_simulator_allow_junk(tb_device *device, const void *memory) {
+  tb_simulator *self = tb_simulator_lock(device);
+  tb_buffer *buffer = (tb_buffer *)tb_regions_find(&self->regions, (uintptr_t)memory, 1, true);
+  if (buffer) buffer->allows_junk = true;
   tb_simulator_unlock(self);
 }
 

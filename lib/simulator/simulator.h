@@ -16,8 +16,13 @@ void tb_simulator_set_schedule(tb_device *device, uint64_t seed);
  * launch fails as an endless loop. */
 void tb_simulator_set_patience(tb_device *device, uint64_t instructions);
 
+/* While this is set, a launch is checked against the device's limits, and its kernel is not run. */
+void tb_simulator_skip_kernels(tb_device *device, bool skips);
+
 /* Kernels may touch what the device allocated, and host memory that has been exposed, and nothing else. */
 tilebed_status tb_simulator_expose(tb_device *device, const void *memory, size_t bytes, bool writable);
 void tb_simulator_hide(tb_device *device, const void *memory);
+/* Lets a kernel leave undefined values in the buffer that holds `memory`, for a later kernel to pass over. */
+void tb_simulator_allow_junk(tb_device *device, const void *memory);
 
 #endif

@@ -18,6 +18,7 @@ typedef struct {
   struct tb_kernel *kernels;
   struct tb_loan *loans;
   uint64_t seed, patience;
+  bool skips_kernels;
 } tb_simulator;
 
 static inline tb_simulator *tb_simulator_lock(tb_device *device) {

@@ -226,13 +226,14 @@ static _Noreturn void report_store(tb_machine *machine, uint8_t origin, tb_deed 
   tb_report_use(machine, origin, use);
 }
 
-static void note_undefined(const tb_actor *actor, word_shadow *word, uint64_t address, uint8_t origin) {
+static void note_undefined(const tb_actor *actor, const tb_buffer *region, word_shadow *word,
+                           uint64_t address, uint8_t origin) {
   tb_machine *machine = actor->warp->machine;
   if (origin >= TB_FIRST_RACE_ORIGIN) report_store(machine, origin, tb_own_deed(actor->warp, actor->stamp));
   *(uint8_t *)(uintptr_t)address = JUNK;
   word->origin = origin;
   word->undefined |= (uint8_t)byte_set(address, 1);
-  if (address - machine->job.workspace >= machine->job.workspace_bytes)
+  if (!region->allows_junk && address - machine->job.workspace >= machine->job.workspace_bytes)
     word->unread |= (uint8_t)byte_set(address, 1);
   machine->undefined_stores++;
 }
@@ -283,7 +284,7 @@ static void write_carefully(const tb_actor *actor, const tb_buffer *region, word
     if (!(word->written & byte_set(address + i, 1))) word->original[(address + i) % WORD] = to[i];
     word->written |= (uint8_t)byte_set(address + i, 1);
     to[i] = data[i];
-    if (!defined && origins[i]) note_undefined(actor, word, address + i, origins[i]);
+    if (!defined && origins[i]) note_undefined(actor, region, word, address + i, origins[i]);
   }
 }
 

@@ -15,7 +15,7 @@ tilebed_status tb_regions_add(tb_regions *regions, const void *memory, size_t by
     regions->items = items;
     regions->capacity = capacity;
   }
-  regions->items[regions->count++] = (tb_buffer){(uintptr_t)memory, bytes, kind, regions->added++};
+  regions->items[regions->count++] = (tb_buffer){(uintptr_t)memory, bytes, kind, regions->added++, false};
   return TILEBED_OK;
 }
 

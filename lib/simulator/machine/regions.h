@@ -15,7 +15,8 @@ typedef struct {
   uintptr_t start;
   size_t bytes;
   tb_region_kind kind;
-  uint64_t age; /* larger for those added later */
+  uint64_t age;     /* larger for those added later */
+  bool allows_junk; /* a kernel may leave undefined values in it */
 } tb_buffer;
 
 /* Regions may overlap, and are in no particular order. A zeroed list is empty. */
