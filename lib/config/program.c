@@ -90,7 +90,8 @@ bool tb_helper_program(const tb_config *config, tb_phase phase, tb_program *prog
   if (phase == TB_PREPASS) {
     *program = (tb_program){.file = "prepass/repack.c", .entry = "tilebed_repack"};
     *block = (tb_block_shape){REPACK_THREADS, 0};
-    tb_program_define_number(program, "ELEMENT_BYTES", tb_type_bytes(config->types.a));
+    tb_program_define_number(program, "A_ELEMENT_BYTES", tb_type_bytes(config->types.a));
+    tb_program_define_number(program, "B_ELEMENT_BYTES", tb_type_bytes(config->types.b));
     return tb_config_repacks(config);
   }
   const tb_geometry g = tb_geometry_of(config);

@@ -23,6 +23,9 @@ const tb_family *tb_default_family(tb_class kind) {
 }
 
 tilebed_status tb_choose_instruction(tb_config *c) {
+  TB_REQUIRE(tb_type_bits(c->types.a) == tb_type_bits(c->types.b),
+             "%s instructions multiply types of one width, not %s by %s", tb_class_name(c->kind),
+             tb_type_name(c->types.a), tb_type_name(c->types.b));
   if (c->kind == TB_SIMT) {
     const bool deep = c->instruction.k == 4 && c->operation->splits_k &&
                       (c->types.a == TILEBED_F32 || c->types.a == TILEBED_S32);

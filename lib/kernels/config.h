@@ -68,7 +68,7 @@
  *
  * Direct kernels and prepasses
  *   SEVERAL_TILES            a warp has the registers to go from one tile of a matrix to another
- *   ELEMENT_BYTES            of the operands that are repacked
+ *   A_ELEMENT_BYTES, B_ELEMENT_BYTES    for repacking; 1 where elements share a byte
  */
 #ifndef TB_KERNELS_CONFIG_H
 #define TB_KERNELS_CONFIG_H

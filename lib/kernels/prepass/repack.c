@@ -7,19 +7,22 @@
  */
 #include "common.h"
 
-enum { SIDE = 16 / ELEMENT_BYTES, FIRST_WAVE = 1024 };
+enum { LONGEST_SIDE = 16 / MIN(A_ELEMENT_BYTES, B_ELEMENT_BYTES), FIRST_WAVE = 1024 };
 
-DEVICE int height_of(bool transpose) { return transpose ? SIDE : MIN(SIDE, REALIGNED_ROWS); }
+/* `width`, here and below, is an element's bytes, and a constant. */
+DEVICE int height_of(int width, bool transpose) {
+  return transpose ? 16 / width : MIN(16 / width, REALIGNED_ROWS);
+}
 
 typedef struct {
-  u32 words[SIDE][4];
+  u32 words[LONGEST_SIDE][4];
 } square;
 
 /* The part of a square that lies inside its matrix. */
 typedef struct {
   const u8 *first;
   s64 stride;
-  int height; /* a constant, which `stored rows` does not exceed */
+  int height; /* a constant, which `rows` does not exceed */
   int rows, bytes;
 } source;
 
@@ -32,7 +35,7 @@ DEVICE void load_aligned(square *s, source from) {
 /* Loads the aligned words that cover each stored row and shifts them into place. This reads up to three bytes
  * on either side of the square. */
 DEVICE void load_shifted(square *s, source from) {
-  u32 raw[SIDE][5] = {{0}};
+  u32 raw[LONGEST_SIDE][5] = {{0}};
   UNROLL for (int row = 0; row < from.height; row++) {
     const u8 *first = from.first + row * from.stride;
     const int shift = (int)((u64)first & 3);
@@ -72,11 +75,11 @@ DEVICE void load_bytes(square *s, source from) {
   }
 }
 
-/* Word `w` of the transposed square's stored row `stored row`. */
-DEVICE u32 transposed_word(const square *s, int row, int w) {
-  if (ELEMENT_BYTES == 8) return s->words[w / 2][row * 2 + w % 2];
-  if (ELEMENT_BYTES == 4) return s->words[w][row];
-  if (ELEMENT_BYTES == 2)
+/* Word `w` of the transposed square's stored row `row`. */
+DEVICE u32 transposed_word(const square *s, int width, int row, int w) {
+  if (width == 8) return s->words[w / 2][row * 2 + w % 2];
+  if (width == 4) return s->words[w][row];
+  if (width == 2)
     return prmt(s->words[2 * w][row / 2], s->words[2 * w + 1][row / 2], row % 2 ? 0x7632 : 0x5410);
   const u32 pairs = row % 4 < 2 ? 0x5140 : 0x7362; /* two stored rows share each of these first permutes */
   const u32 low = prmt(s->words[4 * w][row / 4], s->words[4 * w + 1][row / 4], pairs);
@@ -85,11 +88,13 @@ DEVICE u32 transposed_word(const square *s, int row, int w) {
 }
 
 /* With `early`, the stream's earlier kernel may still be running, and the square can start towards L2. */
-DEVICE void move_square(const repack_job *job, s64 matrix, s64 row, s64 at, bool transpose, bool early) {
+DEVICE void move_square(const repack_job *job, s64 matrix, s64 row, s64 at, int width, bool transpose,
+                        bool early) {
   const u8 *begin = job->from + matrix * job->from_matrix_stride;
   const u8 *end = begin + (job->rows - 1) * job->from_stride + job->contiguous_bytes;
-  const source from = {begin + row * job->from_stride + at, job->from_stride, height_of(transpose),
-                       clamp(job->rows - row, height_of(transpose)), clamp(job->contiguous_bytes - at, 16)};
+  const source from = {begin + row * job->from_stride + at, job->from_stride, height_of(width, transpose),
+                       clamp(job->rows - row, height_of(width, transpose)),
+                       clamp(job->contiguous_bytes - at, 16)};
   const u8 *past = from.first + (from.rows - 1) * from.stride + from.bytes;
   const bool words_stay_inside =
       ((u64)from.first & ~3ull) >= (u64)begin && (((u64)past + 3) & ~3ull) <= (u64)end;
@@ -101,7 +106,7 @@ DEVICE void move_square(const repack_job *job, s64 matrix, s64 row, s64 at, bool
   launch_dependents();
   if (from.bytes == 16 && alignment_of(from.first, from.stride) == 16)
     load_aligned(&s, from);
-  else if (ELEMENT_BYTES >= 4)
+  else if (width >= 4)
     load_words(&s, from);
   else if (words_stay_inside)
     load_shifted(&s, from);
@@ -110,11 +115,11 @@ DEVICE void move_square(const repack_job *job, s64 matrix, s64 row, s64 at, bool
 
   u8 *to = job->to + matrix * job->to_matrix_stride;
   if (transpose) {
-    to += at / ELEMENT_BYTES * job->to_stride + row * ELEMENT_BYTES;
-    UNROLL for (int i = 0; i < SIDE; i++) {
+    to += at / width * job->to_stride + row * width;
+    UNROLL for (int i = 0; i < 16 / width; i++) {
       u32 words[4];
-      UNROLL for (int w = 0; w < 4; w++) words[w] = transposed_word(&s, i, w);
-      if (i * ELEMENT_BYTES < from.bytes) store_global(to + i * job->to_stride, words, 16);
+      UNROLL for (int w = 0; w < 4; w++) words[w] = transposed_word(&s, width, i, w);
+      if (i * width < from.bytes) store_global(to + i * job->to_stride, words, 16);
     }
   } else {
     to += row * job->to_stride + at;
@@ -139,10 +144,12 @@ DEVICE void repack(const repack_parameters *p) {
     const s64 matrix = strip / job->warps_down;
     const s64 down = (strip - matrix * job->warps_down) * quotient(32, job->lanes_across) +
                      quotient(lane, job->lanes_across);
-    UNROLL for (int transpose = 0; transpose < 2; transpose++) {
-      const s64 row = down * height_of(transpose);
+    UNROLL for (int form = 0; form < (A_ELEMENT_BYTES == B_ELEMENT_BYTES ? 2 : 4); form++) {
+      const int transpose = form % 2, width = form < 2 ? A_ELEMENT_BYTES : B_ELEMENT_BYTES;
+      if (width != (second ? B_ELEMENT_BYTES : A_ELEMENT_BYTES)) continue;
+      const s64 row = down * height_of(width, transpose);
       if (transpose == job->transpose && row < job->rows && across * 16 < job->contiguous_bytes)
-        move_square(job, matrix, row, across * 16, transpose, block_index() < FIRST_WAVE);
+        move_square(job, matrix, row, across * 16, width, transpose, block_index() < FIRST_WAVE);
     }
   }
 }
