@@ -217,7 +217,8 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_problem *
       {problem->split_k || problem->stream_k, tb_may_split_k(subject, problem), "splits of k"},
       {problem->workspace, subject->handle && tb_op_of(problem)->takes_workspace, "a workspace"},
       {problem->graph, subject->handle && on_gpu, "graphs"},
-
+      {problem->launch_only, problem->projected && subject->device && !on_gpu,
+       "launch_only, unless projected and simulated"},
   };
   for (size_t i = 0; i < TB_COUNT(requests); i++)
     TB_REQUIRE(!requests[i].asked || requests[i].offered, "%s does not take %s", subject->name,

@@ -132,6 +132,7 @@ typedef struct {
   bool graph;        /* the call is captured on a stream of its own, and the graph is launched */
   bool periodic;     /* see TB_PERIOD */
   bool projected;    /* filled and verified where it lies, with no guards: see harness/projection.h */
+  bool launch_only;  /* a projected problem whose launches the simulator checks, but does not run */
 } tb_problem;
 
 /* `combination` is the number of a bit in tilebed_subject.layouts. */

@@ -72,6 +72,7 @@ static const tb_field fields[] = {
     TB_FIELD(graph, FLAG, .condition = "in a graph"),
     TB_FIELD(periodic, FLAG, .condition = NULL),
     TB_FIELD(projected, FLAG, .condition = NULL),
+    TB_FIELD(launch_only, FLAG, .condition = NULL),
     TB_FIELD(seed, WHOLE, .condition = NULL),
 };
 

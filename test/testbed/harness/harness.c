@@ -161,6 +161,16 @@ static tilebed_status allocate_own(tb_device *device, const tb_problem *problem,
   return TILEBED_OK;
 }
 
+/* The operands are never filled and no kernel runs, so a subject that looks at results on the host may well
+ * fail. Only a refusal, by the subject or of one of its launches, counts against it. */
+static void try_launches(tb_harness *harness, const tb_call *call) {
+  tb_simulator_skip_kernels(harness->subject->device, true);
+  const tilebed_status status = tb_call_plainly(harness, call);
+  tb_simulator_skip_kernels(harness->subject->device, false);
+  if (status == TILEBED_INVALID_ARGUMENT || status == TILEBED_UNSUPPORTED)
+    tb_verdict_fail_call(harness->verdict, status);
+}
+
 static tilebed_status run_projected(tb_harness *harness) {
   const tb_problem *problem = harness->problem;
   tb_device *device = harness->subject->device;
@@ -175,7 +185,9 @@ static tilebed_status run_projected(tb_harness *harness) {
     status = allocate_part(harness->subject, &parts[part], (tb_part)part, &memory[part * TB_OPERANDS],
                            &call.parts[part]);
   }
-  if (status == TILEBED_OK)
+  if (status == TILEBED_OK && problem->launch_only)
+    try_launches(harness, &call);
+  else if (status == TILEBED_OK)
     status = tb_projection_check(&harness->judge.oracle.reference, &call, (uint64_t)problem->seed,
                                  problem->repeats, call_subject, harness, harness->verdict);
   for (size_t i = 0; i < TB_COUNT(memory); i++)

@@ -113,12 +113,29 @@ static void power_of_two_ld(tb_builder *builder) {
 
 /* More products than a grid has blocks in y or z, in each kind of batch. */
 static void huge_batch(tb_builder *builder) {
-
   start_plain(builder);
   small_size(builder, 1, 3);
   tb_builder_take_batching(builder, 1 + builder->turn);
   if (builder->problem.batching && tb_can_be_tiny(builder))
     builder->problem.count = 65536 + tb_between(builder, 1, 99);
+}
+
+/* The largest sizes that a GPU's gate poses. The simulator cannot run them, but can see whether a launch is
+ * refused, as it is where a grid overflows in y or z, or shared memory grows with k. */
+static void launch_limits(tb_builder *builder) {
+  enum { LONG_SIDE = (1 << 24) + 1, LONG_TURNS = 6, CUBE = 4097 };
+  tb_problem *problem = &builder->problem;
+  start_plain(builder);
+  if (problem->batching > TILEBED_STRIDED) problem->batching = TILEBED_SINGLE, problem->count = 0;
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++)
+    problem->place[operand] = (tb_placement){0};
+  problem->projected = problem->launch_only = true;
+  tb_set_size(builder, CUBE, CUBE, CUBE);
+  if (builder->turn < LONG_TURNS) tb_set_size_rotated(builder, builder->turn % 3, LONG_SIDE, 2, 2);
+  if (builder->turn > LONG_TURNS && tb_has(builder, TILEBED_HAS_STRIDED) && tb_can_be_tiny(builder)) {
+    small_size(builder, 1, 3);
+    problem->batching = TILEBED_STRIDED, problem->count = 65537;
+  }
 }
 
 /* ---- The caller ---- */
@@ -185,6 +202,7 @@ const tb_recipe tb_foreign_recipes[] = {
   {new_threads,  {   0,   0,   0},  {   2,   0,   0},  {0}},
   {neighbour,     {   0,   0,   0},  {   6,   0,   0},  {0}},
   {huge_batch,   {   0,   0,   0},  {   3,   0,   3},  {0, 1, 0}},
+  {launch_limits, {  0,   0,   0},  {   0,    8,   0},  {0}},
   {many_threads, {   0,   0,   0},  {   5,   0,   2},  {0}},
   {rounding_up,  {   1,   0,   0},  {   4,   0,   0},  {0}},
   {long_lived,   {   0,   0,   0},  {   0,   1,   2},  {0}},

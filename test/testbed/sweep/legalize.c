@@ -115,10 +115,9 @@ static void legalize_sizes(tb_builder *builder) {
   /* Rounding a thin problem up to the subject's multiples may not make it much costlier than it was, nor too
    * large for the host's memory. */
   const double least_products = (double)tb_least_products(builder->subject);
-  const double most_bytes = least_products > 1 || builder->subject->declared.alignment ||
-                                    is_limited(builder, TILEBED_ONLY_SMALL_OFFSETS)
-                                ? 0x1p30
-                                : 0x1.8p31;
+  const bool small_offsets = is_limited(builder, TILEBED_ONLY_SMALL_OFFSETS);
+  const double most_bytes =
+      least_products > 1 || builder->subject->declared.alignment || small_offsets ? 0x1p30 : 0x1.8p31;
   double budget =
       4 * (double)problem->m * (double)problem->n * (double)problem->k + (builder->large ? 0x1p31 : 0x1p21);
   if (least_products > 0x1p24 && !problem->projected && !builder->large)
@@ -134,12 +133,11 @@ static void legalize_sizes(tb_builder *builder) {
       if (*sizes[i] > *largest) largest = sizes[i];
     }
     const double m = (double)problem->m, n = (double)problem->n, k = (double)problem->k;
-    const bool fits =
-                   (m + n) * k + m * n <=
-                   (is_limited(builder, TILEBED_ONLY_SMALL_OFFSETS) && problem->projected ? 0x1p27 : 0x1p29),
-               cheap = m * n * k <= budget;
-    if (halvings == 48 ||
-        (problem->projected ? cheap || fits : cheap && fits && least_bytes(builder) <= most_bytes))
+    const bool fits = (m + n) * k + m * n <= (small_offsets && problem->projected ? 0x1p27 : 0x1p29);
+    const bool cheap = m * n * k <= budget;
+    const bool on_gpu_alone = problem->projected && !problem->launch_only && !small_offsets;
+    if (halvings == 48 || ((problem->projected ? cheap || fits : cheap && fits) &&
+                           (on_gpu_alone || least_bytes(builder) <= most_bytes)))
       break;
   }
 }
