@@ -33,3 +33,9 @@ tilebed_status tb_read_text_file(const char *path, size_t most_bytes, char **tex
     free(buffer);
   return status;
 }
+
+char *tb_take_line(char **rest) {
+  char *end = *rest + strcspn(*rest, "\r\n");
+  if (end[0] == '\r' && end[1] == '\n') *end = ' ';
+  return strsep(rest, "\r\n");
+}

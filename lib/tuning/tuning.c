@@ -130,19 +130,12 @@ static int split(char *line, char *words[WORDS]) {
   return count;
 }
 
-/* Cuts the next line off `*rest`, which becomes NULL after the last. A line ends in LF, CR LF or CR. */
-static char *take_line(char **rest) {
-  char *end = *rest + strcspn(*rest, "\r\n");
-  if (end[0] == '\r' && end[1] == '\n') *end = ' ';
-  return strsep(rest, "\r\n");
-}
-
 static tilebed_status read_lines(const char *origin, tb_tuning *tuning) {
   bool versioned = false;
   char *rest = tuning->text;
   for (int line = 1; rest; line++) {
     char *words[WORDS];
-    const int count = split(take_line(&rest), words);
+    const int count = split(tb_take_line(&rest), words);
     if (count == 0 && (versioned || rest)) continue;
     const tilebed_status status = versioned ? add_entry(tuning, words, count) : check_version(words, count);
     if (status != TILEBED_OK) return TB_FAIL(status, "%s:%d: %s", origin, line, tilebed_last_error());

@@ -19,6 +19,11 @@ typedef struct {
   int64_t mapped_count;
 } tb_space;
 
+/* The device if it is a real GPU; NULL for the simulator, and for the host's NULL. */
+static inline tb_device *tb_as_gpu(tb_device *device) {
+  return device && !device->info.simulated ? device : NULL;
+}
+
 /* Plain memory, on a device or with NULL on the host. */
 tilebed_status tb_memory_allocate(tb_device *device, size_t bytes, void **memory);
 void tb_memory_release(tb_device *device, void *memory);

@@ -16,10 +16,6 @@ enum {
   MOST_PADDING = 32 << 20 /* bytes; a tensor with more is mapped sparsely */
 };
 
-static tb_device *gpu_of(const tb_tensor *tensor) {
-  return tensor->device && !tensor->device->info.simulated ? tensor->device : NULL;
-}
-
 static const tb_tensor_memory *memory_of(const tb_tensor *tensor) {
   return tensor->is_sparse ? &tensor->sparse : &tensor->dense;
 }
@@ -104,7 +100,7 @@ static tilebed_status set_access(tb_tensor *tensor, bool sent) {
   const tb_role role = tensor->form.role;
   if (tensor->is_sent == sent) return TILEBED_OK;
   tensor->is_sent = sent;
-  if (gpu_of(tensor) || role == TB_FORBIDDEN || span.begin == span.end) return TILEBED_OK;
+  if (tb_as_gpu(tensor->device) || role == TB_FORBIDDEN || span.begin == span.end) return TILEBED_OK;
   if (!tensor->device && (!tensor->form.edge || tensor->is_sparse)) return TILEBED_OK;
   if (!tensor->device)
     return role == TB_INPUT ? tb_space_set_writable(live, span, !sent) : protect_padding(tensor, sent);
@@ -235,9 +231,10 @@ tilebed_status tb_tensor_lay_out(tb_tensor *tensor, tb_tensor_form form) {
   TB_TRY(choose_pieces(tensor, total, bytes));
 
   if (tensor->is_sparse)
-    TB_TRY(open_memory(&tensor->sparse, gpu_of(tensor), bytes, tensor->pieces.data, tensor->piece_count));
+    TB_TRY(open_memory(&tensor->sparse, tb_as_gpu(tensor->device), bytes, tensor->pieces.data,
+                       tensor->piece_count));
   else if (bytes > tensor->dense.live.bytes)
-    TB_TRY(open_memory(&tensor->dense, gpu_of(tensor), bytes, &(tb_byte_range){0, bytes}, 1));
+    TB_TRY(open_memory(&tensor->dense, tb_as_gpu(tensor->device), bytes, &(tb_byte_range){0, bytes}, 1));
   fill_guards(tensor);
   return TILEBED_OK;
 }
@@ -246,7 +243,7 @@ tilebed_status tb_tensor_lay_out(tb_tensor *tensor, tb_tensor_form form) {
 
 static tilebed_status copy_range(const tb_tensor *tensor, const tb_space *to, const tb_space *from,
                                  tb_byte_range range) {
-  tb_device *gpu = gpu_of(tensor);
+  tb_device *gpu = tb_as_gpu(tensor->device);
   const size_t bytes = (size_t)(range.end - range.begin);
   char *target = to->base + range.begin, *source = from->base + range.begin;
   if (!gpu || !bytes) {
@@ -298,7 +295,7 @@ static void extract_interleaved(const tb_tensor *tensor, const tb_space *seen, c
 
 tilebed_status tb_tensor_collect(tb_tensor *tensor, void *packed, tb_stray_write *stray) {
   const tb_tensor_memory *memory = memory_of(tensor);
-  const tb_space *seen = gpu_of(tensor) ? &memory->seen : &memory->live;
+  const tb_space *seen = tb_as_gpu(tensor->device) ? &memory->seen : &memory->live;
   const char *image = memory->image.base;
   const tb_byte_range *pieces = tensor->pieces.data;
   const tb_byte_range guards[] = {{pieces->begin, tensor->span.begin}, {tensor->span.end, pieces->end}};
@@ -306,7 +303,7 @@ tilebed_status tb_tensor_collect(tb_tensor *tensor, void *packed, tb_stray_write
   const tb_byte_range *ranges = only_guards ? guards : pieces;
   const int64_t count = only_guards ? 2 : tensor->piece_count;
 
-  for (int64_t i = 0; gpu_of(tensor) && i < count; i++)
+  for (int64_t i = 0; tb_as_gpu(tensor->device) && i < count; i++)
     TB_TRY(copy_range(tensor, seen, &memory->live, ranges[i]));
   if (tensor->form.role == TB_OUTPUT && tensor->form.interleaved)
     extract_interleaved(tensor, seen, packed);

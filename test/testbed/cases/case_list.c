@@ -1,9 +1,9 @@
 #include "testbed/cases/case_list.h"
 
 #include "base/error.h"
+#include "base/text_file.h"
 #include "testbed/cases/braces.h"
 
-#include <errno.h>
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -97,40 +97,23 @@ static tilebed_status parse_line(reader *from, char *line) {
   return tb_expand_braces(names, add_word, from);
 }
 
-tilebed_status tb_case_list_parse(tb_case_list *list, const char *file, const char *text, size_t bytes) {
-  if (bytes > TB_CASE_FILE_BYTES)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s: a case list may have %d MiB at most", file,
-                   TB_CASE_FILE_BYTES >> 20);
-  if (memchr(text, '\0', bytes))
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s has zero bytes in it, as UTF-16 does; save it as UTF-8 text",
-                   file);
-  char *copy = strndup(text, bytes);
+tilebed_status tb_case_list_parse(tb_case_list *list, const char *file, const char *text) {
+  char *copy = strdup(text), *rest = copy;
   if (!copy) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory to read %s", file);
-
-  static const char byte_order_mark[] = "\xEF\xBB\xBF";
-  char *line = copy + (strncmp(copy, byte_order_mark, 3) == 0 ? 3 : 0);
   reader from = {.list = list, .origin.file = file};
   tilebed_status status = TILEBED_OK;
-  while (status == TILEBED_OK && *line) {
-    char *end = line + strcspn(line, "\r\n");
-    char *next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
-    *end = '\0';
+  while (status == TILEBED_OK && rest) {
     ++from.origin.line;
-    status = located(parse_line(&from, line), &from.origin);
-    line = next;
+    status = located(parse_line(&from, tb_take_line(&rest)), &from.origin);
   }
   free(copy);
   return status;
 }
 
 tilebed_status tb_case_list_read(tb_case_list *list, const char *path) {
-  char *text = malloc(TB_CASE_FILE_BYTES + 1);
-  FILE *file = text ? fopen(path, "rb") : NULL;
-  const size_t bytes = file ? fread(text, 1, TB_CASE_FILE_BYTES + 1, file) : 0;
-  const tilebed_status status =
-      file && !ferror(file) ? tb_case_list_parse(list, path, text, bytes)
-                            : TB_FAIL(TILEBED_INVALID_ARGUMENT, "cannot read %s: %s", path, strerror(errno));
-  if (file) fclose(file);
+  char *text;
+  TB_TRY(tb_read_text_file(path, TB_CASE_FILE_BYTES, &text));
+  const tilebed_status status = tb_case_list_parse(list, path, text);
   free(text);
   return status;
 }

@@ -23,7 +23,7 @@ typedef struct {
 /* Adds `name` with the other fields of `origin`. A case is `quick` only if every mention of it is. */
 tilebed_status tb_case_list_add(tb_case_list *list, const char *name, const tb_case *origin);
 /* `file` names the text in messages, and must outlast the list. */
-tilebed_status tb_case_list_parse(tb_case_list *list, const char *file, const char *text, size_t bytes);
+tilebed_status tb_case_list_parse(tb_case_list *list, const char *file, const char *text);
 tilebed_status tb_case_list_read(tb_case_list *list, const char *path);
 void tb_case_list_free(tb_case_list *list);
 

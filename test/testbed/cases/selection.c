@@ -13,8 +13,7 @@ extern const tb_sources tb_case_files;
 static tilebed_status add_embedded(tb_case_list *list, const char *only) {
   for (size_t i = 0; i < tb_case_files.count; ++i) {
     const tb_source *file = &tb_case_files.files[i];
-    if (!only || strcmp(file->name, only) == 0)
-      TB_TRY(tb_case_list_parse(list, file->name, file->text, strlen(file->text)));
+    if (!only || strcmp(file->name, only) == 0) TB_TRY(tb_case_list_parse(list, file->name, file->text));
   }
   return TILEBED_OK;
 }

@@ -165,7 +165,7 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_problem *
   const uint32_t limits = declared->limits, features = tb_features_for(subject, problem);
   const tb_types types = problem->types;
   const bool grouped = problem->batching == TILEBED_GROUPED;
-  const bool on_gpu = subject->device && !subject->device->info.simulated;
+  const bool on_gpu = tb_as_gpu(subject->device);
   const struct {
     bool asked, offered;
     const char *what;

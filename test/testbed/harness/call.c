@@ -2,12 +2,8 @@
 
 #include "device/gpu.h"
 
-static tb_device *gpu_of(const tb_subject *subject) {
-  return subject->device && !subject->device->info.simulated ? subject->device : NULL;
-}
-
 tilebed_status tb_await_tensors(const tb_subject *subject) {
-  return gpu_of(subject) ? subject->device->calls->synchronize(subject->device, NULL) : TILEBED_OK;
+  return tb_as_gpu(subject->device) ? subject->device->calls->synchronize(subject->device, NULL) : TILEBED_OK;
 }
 
 /* Somebody else's kernel runs in the current context, and may use a stream of its own. */
@@ -23,7 +19,7 @@ static tilebed_status call_foreign_on_gpu(const tb_subject *subject, const tb_ca
 
 tilebed_status tb_run_and_wait(const tb_subject *subject, const tb_call *call) {
   tb_set_error("%s", "");
-  if (gpu_of(subject) && !subject->handle) return call_foreign_on_gpu(subject, call);
+  if (tb_as_gpu(subject->device) && !subject->handle) return call_foreign_on_gpu(subject, call);
   TB_TRY(tb_subject_run(subject, call));
   return subject->device ? subject->device->calls->synchronize(subject->device, call->parts[TB_MAIN].stream)
                          : TILEBED_OK;
@@ -31,7 +27,7 @@ tilebed_status tb_run_and_wait(const tb_subject *subject, const tb_call *call) {
 
 static tilebed_status on_new_stream(const tb_subject *subject, tb_call call,
                                     tilebed_status (*run)(const tb_subject *, const tb_call *)) {
-  if (!gpu_of(subject)) return run(subject, &call);
+  if (!tb_as_gpu(subject->device)) return run(subject, &call);
   const tb_driver *driver = tb_gpu_driver(subject->device);
   CUcontext previous = tb_gpu_enter(subject->device);
   CUstream stream;

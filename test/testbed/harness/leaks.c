@@ -43,7 +43,7 @@ bool tb_call_grows(tb_harness *harness) { return growth_over(harness, 1, (int64_
 void tb_watch_for_leaks(tb_harness *harness) {
   static const char *const names[RESOURCES] = {"bytes of heap", "bytes of address space", "open files"};
   enum { RUNS = 7, FIRST_CALLS_ON_GPU = 16 };
-  const bool on_gpu = harness->subject->device && !harness->subject->device->info.simulated;
+  const bool on_gpu = tb_as_gpu(harness->subject->device);
   int64_t growth[RESOURCES], calls = 0;
   unsigned leaking = ~0u;
   for (int run = 0; run < RUNS && leaking; run++) {

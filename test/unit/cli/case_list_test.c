@@ -1,23 +1,28 @@
 /* Reading case lists. Names need not be legal at this stage, so short ones serve. */
 #include "base/arithmetic.h"
+#include "base/text.h"
+#include "common/scratch.h"
 #include "common/shim.h"
 #include "testbed/cases/braces.h"
 #include "testbed/cases/case_list.h"
 
-#include <stdio.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* The cases of `text` as "name:line", with a star after those marked quick; or the error message. */
 static const char *parsed_bytes(const char *text, size_t bytes) {
   static char result[TB_MESSAGE_BYTES];
+  char path[PATH_MAX];
+  snprintf(path, sizeof path, "%s/list", tb_scratch_folder());
+  FILE *file = fopen(path, "w");
+  ASSERT(file && fwrite(text, 1, bytes, file) == bytes && fclose(file) == 0);
   tb_case_list list = {0};
-  const tilebed_status status = tb_case_list_parse(&list, "list", text, bytes);
-  size_t used =
-      (size_t)snprintf(result, sizeof result, "%s", status == TILEBED_OK ? "" : tilebed_last_error());
-  for (size_t i = 0; status == TILEBED_OK && i < list.count && used < sizeof result; ++i)
-    used += (size_t)snprintf(result + used, sizeof result - used, "%s%s:%d%s", i ? " " : "",
-                             list.cases[i]->name, list.cases[i]->line, list.cases[i]->quick ? "*" : "");
+  const tilebed_status status = tb_case_list_read(&list, path);
+  snprintf(result, sizeof result, "%s", status == TILEBED_OK ? "" : tilebed_last_error());
+  for (size_t i = 0; status == TILEBED_OK && i < list.count; ++i)
+    tb_append(result, sizeof result, "%s%s:%d%s", i ? " " : "", list.cases[i]->name, list.cases[i]->line,
+              list.cases[i]->quick ? "*" : "");
   tb_case_list_free(&list);
   return result;
 }
@@ -78,7 +83,7 @@ TEST(CaseList, refuses_what_is_past_its_limits) {
   EXPECT_CONTAINS(parsed_repeat("{", TB_BRACES_TEXT_BYTES), "a line may have 1023 characters");
   EXPECT_CONTAINS(parsed_repeat("{a,b}", 100), "100000 names at most");
   EXPECT_CONTAINS(parsed_repeat("a{,,,}\n", TB_CASES_PER_FILE / 4 + 1), "100000 names at most");
-  EXPECT_CONTAINS(parsed_repeat("\n", TB_CASE_FILE_BYTES + 1), "4 MiB at most");
+  EXPECT_CONTAINS(parsed_repeat("\n", TB_CASE_FILE_BYTES + 1), "limit of 4194304 bytes");
 }
 
 /* Any text gives either a message with its place, or names with no syntax left in them. */
@@ -93,7 +98,7 @@ TEST(CaseList, survives_random_text) {
       end = stpcpy(end, rand_r(&seed) % 32 ? pieces[(size_t)rand_r(&seed) % TB_COUNT(pieces)]
                                            : (char[]){(char)rand_r(&seed), 0});
     tb_case_list list = {0};
-    const bool read = tb_case_list_parse(&list, "list", text, strlen(text)) == TILEBED_OK;
+    const bool read = tb_case_list_parse(&list, "list", text) == TILEBED_OK;
     ++*(read ? &accepted : &refused);
     if (!read) EXPECT_THAT(strncmp(tilebed_last_error(), "list:", 5) == 0, "%s", tilebed_last_error());
     for (size_t i = 0; i < list.count; ++i)
