@@ -1,7 +1,6 @@
 /* The legal configuration nearest to an illegal one: a search of its neighbours, each change at a price. */
 #include "config/rules.h"
 
-#include "base/arithmetic.h"
 #include "config/instructions.h"
 
 #include <math.h>

@@ -9,7 +9,6 @@
 #include <cstring>
 
 namespace {
-
 constexpr int exit_skipped = 77; // as cmake/register_tests.cmake.in tells CTest
 
 std::jmp_buf end_of_test;

@@ -47,7 +47,6 @@ struct tb_verdict;
 
 /* The functions marked optional may be NULL. */
 typedef struct {
-
   /* ---- Fields ---- */
   const tb_field *fields; /* besides those of every problem; they end with a zeroed one */
   uint32_t features;      /* the tilebed_feature bits that it can have */

@@ -12,8 +12,7 @@ tilebed_status tb_harness_open(const tb_subject *subject, tb_harness **opened) {
   tb_harness *harness = *opened = calloc(1, sizeof *harness);
   if (!harness) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "the testbed is out of memory");
   harness->subject = subject;
-  tb_fixture_open(&harness->fixture, harness->subject);
-
+  tb_fixture_open(&harness->fixture, subject);
   harness->judge.oracle.reference.device = subject->device;
   return TILEBED_OK;
 }
@@ -21,7 +20,6 @@ tilebed_status tb_harness_open(const tb_subject *subject, tb_harness **opened) {
 void tb_harness_close(tb_harness *harness) {
   if (!harness) return;
   tb_fixture_close(&harness->fixture);
-
   tb_judge_close(&harness->judge);
   free(harness->first.data);
   free(harness->again.data);

@@ -8,7 +8,6 @@
 #include "testbed/harness/harness.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static tilebed_handle *open_handle(void) {
   tilebed_handle *handle;

@@ -4,7 +4,6 @@
 #include "common/shim.h"
 
 #include <errno.h>
-#include <string.h>
 
 void *__real_malloc(size_t bytes);
 void *__real_calloc(size_t count, size_t bytes);
