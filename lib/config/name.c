@@ -107,9 +107,8 @@ static const char *read_name(const char **at, tb_config *c, char ignored[TB_NAME
 }
 
 tilebed_status tb_config_parse(const char *name, tb_config *config) {
-  if (strnlen(name, TB_NAME_BYTES) == TB_NAME_BYTES)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%.40s...: a kernel's name may have at most %d characters", name,
-                   TB_NAME_BYTES - 1);
+  TB_REQUIRE(strnlen(name, TB_NAME_BYTES) < TB_NAME_BYTES,
+             "%.40s...: a kernel's name may have at most %d characters", name, TB_NAME_BYTES - 1);
   tb_config written = {0};
   char ignored[TB_NAME_BYTES] = "", respelled[TB_NAME_BYTES];
   const char *at = tb_respell(name, respelled, ignored), *expected = read_name(&at, &written, ignored);
@@ -121,15 +120,14 @@ tilebed_status tb_config_parse(const char *name, tb_config *config) {
                      !tb_types_multiply(written.types.a, written.types.b);
   const char *lacking = mixed ? TB_MIXED_INPUTS : tb_unsupported_feature(name);
   if (lacking) return TB_FAIL(TILEBED_UNSUPPORTED, "%s: unsupported: tilebed has no %s", name, lacking);
-  if (expected)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT,
-                   "%s: expected %s at \"%s\"; a legal name is "
-                   "SM80_Device_Gemm_f32n_f32t_f32t_simt_f32_128x128x8_32x64x1",
-                   name, expected, at);
+  TB_REQUIRE(!expected,
+             "%s: expected %s at \"%s\"; a legal name is "
+             "SM80_Device_Gemm_f32n_f32t_f32t_simt_f32_128x128x8_32x64x1",
+             name, expected, at);
   char rule[256], nearest_name[TB_NAME_BYTES];
   tb_config nearest;
   snprintf(rule, sizeof rule, "%s", tilebed_last_error());
-  if (!tb_config_nearest(&written, &nearest)) return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s: %s", name, rule);
+  TB_REQUIRE(tb_config_nearest(&written, &nearest), "%s: %s", name, rule);
   tb_config_name(&nearest, nearest_name);
   return TB_FAIL(TILEBED_INVALID_ARGUMENT, "%s: %s; the nearest legal name is %s", name, rule, nearest_name);
 }

@@ -1,10 +1,10 @@
 #include "config/name_reader.h"
 
+#include "base/text.h"
 #include "config/remarks.h"
 #include "config/rules.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -26,8 +26,7 @@ bool tb_take_word(const char **at, const char *word) {
 
 bool tb_ignore_word(const char **at, const char *word, char ignored[TB_NAME_BYTES]) {
   if (!tb_take_word(at, word)) return false;
-  const size_t length = strlen(ignored);
-  snprintf(ignored + length, TB_NAME_BYTES - length, "%s%s", length ? ", " : "", word);
+  tb_append(ignored, TB_NAME_BYTES, "%s%s", *ignored ? ", " : "", word);
   return true;
 }
 

@@ -49,8 +49,7 @@ static tilebed_status append_locked(const char *path, const char *lines) {
   struct stat old;
   const bool exists = stat(path, &old) == 0;
   if (exists ? access(path, W_OK) != 0 : errno != ENOENT) return cannot_write(path);
-  if (exists && !S_ISREG(old.st_mode))
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "cannot write %s: it is not a regular file", path);
+  TB_REQUIRE(!exists || S_ISREG(old.st_mode), "cannot write %s: it is not a regular file", path);
   char *held = NULL, *text;
   if (exists) TB_TRY(tb_read_text_file(path, TB_TUNING_MAX_BYTES, &held));
   const char *start = held && *held ? held : new_file;

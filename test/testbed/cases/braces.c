@@ -30,14 +30,13 @@ static tilebed_status expand(const char *text, tb_word_visitor *visit, void *con
 }
 
 tilebed_status tb_expand_braces(const char *text, tb_word_visitor *visit, void *context) {
-  if (strlen(text) >= TB_BRACES_TEXT_BYTES)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "a line may have %d characters at most",
-                   TB_BRACES_TEXT_BYTES - 1);
+  TB_REQUIRE(strlen(text) < TB_BRACES_TEXT_BYTES, "a line may have %d characters at most",
+             TB_BRACES_TEXT_BYTES - 1);
   int depth = 0;
   for (const char *at = text; *at; ++at) {
     depth += (*at == '{') - (*at == '}');
-    if (depth < 0) return TB_FAIL(TILEBED_INVALID_ARGUMENT, "a '}' closes no '{' in '%s'", text);
+    TB_REQUIRE(depth >= 0, "a '}' closes no '{' in '%s'", text);
   }
-  if (depth > 0) return TB_FAIL(TILEBED_INVALID_ARGUMENT, "a '{' is never closed in '%s'", text);
+  TB_REQUIRE(depth == 0, "a '{' is never closed in '%s'", text);
   return expand(text, visit, context);
 }

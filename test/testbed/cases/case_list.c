@@ -33,9 +33,8 @@ static tilebed_status append(tb_case_list *list, const tb_case *added) {
 
 tilebed_status tb_case_list_add(tb_case_list *list, const char *name, const tb_case *origin) {
   tb_case added = *origin;
-  if (snprintf(added.name, sizeof added.name, "%s", name) >= TB_NAME_BYTES)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "a name may have %d characters at most: '%.40s...'",
-                   TB_NAME_BYTES - 1, name);
+  TB_REQUIRE(snprintf(added.name, sizeof added.name, "%s", name) < TB_NAME_BYTES,
+             "a name may have %d characters at most: '%.40s...'", TB_NAME_BYTES - 1, name);
   char *dot = strchr(added.name, '.');
   if (dot) *dot = '_';
 
@@ -71,17 +70,16 @@ typedef struct {
 
 static tilebed_status add_word(const char *word, void *context) {
   reader *from = context;
-  if (++from->names > TB_CASES_PER_FILE)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "a list may expand to %d names at most", TB_CASES_PER_FILE);
+  TB_REQUIRE(++from->names <= TB_CASES_PER_FILE, "a list may expand to %d names at most", TB_CASES_PER_FILE);
   return tb_case_list_add(from->list, word, &from->origin);
 }
 
 static tilebed_status parse_line(reader *from, char *line) {
   line[strcspn(line, "#")] = '\0';
   for (const unsigned char *at = (const unsigned char *)line; *at; ++at)
-    if ((*at < ' ' && *at != '\t') || *at > '~')
-      return TB_FAIL(TILEBED_INVALID_ARGUMENT, "byte 0x%02X in column %td is not printable ASCII; retype it",
-                     *at, (const char *)at - line + 1);
+    TB_REQUIRE((*at >= ' ' && *at <= '~') || *at == '\t',
+               "byte 0x%02X in column %td is not printable ASCII; retype it", *at,
+               (const char *)at - line + 1);
 
   char *rest = NULL;
   const char *names = strtok_r(line, BLANKS, &rest);
@@ -89,11 +87,10 @@ static tilebed_status parse_line(reader *from, char *line) {
   const char *word = strtok_r(NULL, BLANKS, &rest);
   from->origin.quick = word && strcasecmp(word, "quick") == 0;
   if (from->origin.quick) word = strtok_r(NULL, BLANKS, &rest);
-  if (word)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT,
-                   "'%.60s' follows a space. A line holds one name without spaces, which only `quick` or a "
-                   "# comment may follow",
-                   word);
+  TB_REQUIRE(!word,
+             "'%.60s' follows a space. A line holds one name without spaces, which only `quick` or a "
+             "# comment may follow",
+             word);
   return tb_expand_braces(names, add_word, from);
 }
 

@@ -215,7 +215,7 @@ tilebed_status tb_problem_parse(const tb_subject *subject, const char *text, tb_
   problem->m = problem->n = problem->k = -1;
   TB_TRY(parse_settings(text, false, problem));
   tb_problem_derive(problem);
-  if (problem->m < 0 || problem->n < 0 || problem->k < 0)
-    return TB_FAIL(TILEBED_INVALID_ARGUMENT, "a problem needs m, n and k, as in m=33,n=1,k=8");
+  TB_REQUIRE(problem->m >= 0 && problem->n >= 0 && problem->k >= 0,
+             "a problem needs m, n and k, as in m=33,n=1,k=8");
   return tb_problem_check(subject, problem);
 }
