@@ -113,6 +113,9 @@ enum { TB_PLAIN_GEMM = 0 };
 /* Of a pointer to a problem, a call or a subject. */
 #define tb_op_of(holder) tb_op_modules[(holder)->op]
 
+/* tb_op_module.step, where there is one. */
+tilebed_problem tb_only_step(const tb_call *call, int step, double scalars[2]);
+
 int tb_op_of_kernel(const tb_config *config);
 
 /* One part as a plain problem, with its own sizes, scalars, epilogue and placements in the usual fields. */

@@ -7,7 +7,7 @@ static tilebed_status run(tilebed_handle *handle, const tb_call *call, tilebed_p
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the descriptor fixes its type
-static tilebed_problem step_of(const tb_call *call, int step, double scalars[2]) {
+tilebed_problem tb_only_step(const tb_call *call, int step, double scalars[2]) {
   (void)step, (void)scalars;
   return call->parts[TB_MAIN];
 }
@@ -54,7 +54,7 @@ const tb_op_module tb_gemm_module = {
     .part_remarks = {""},
     .run = run,
     .steps = 1,
-    .step = step_of,
+    .step = tb_only_step,
     .sum = tb_sum_real,
     .apply_linear_terms = tb_apply_real_terms,
     .choose = choose,

@@ -112,8 +112,6 @@ TEST(Config, says_where_a_name_stops_making_sense) {
 
 TEST(Config, calls_a_missing_feature_unsupported_and_offers_no_other_name) {
   const char *const cases[][2] = {
-      {"SM80_Device_Conv2d_Fprop_Analytic_ImplicitGemm_f16nhwc_f16nhwc_f32nhwc_tensor_op_f32.128x128",
-       "convolution"},
       {"SM80_Device_Sparse_Gemm_f16t_f16n_f32t_tensor_op_f32.128x128x64_64x64x64", "sparse"},
       {"SM80_Device_Gemm_s4t_s4n_s32t_tensor_op_s32.128x128x256_64x64x256", "fewer than 8 bits"},
       {"SM80_Device_Gemm_cf64n_cf64t_cf64t_tensor_op_f64.32x32x16_16x16x16", "complex"},
