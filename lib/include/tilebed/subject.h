@@ -35,7 +35,8 @@ typedef enum tilebed_limit {
   TILEBED_DIVIDES_BY_ALPHA = 1 << 12,    /* may compute alpha (A B + (beta / alpha) C) */
   TILEBED_ONLY_DEFAULT_STREAM = 1 << 13, /* ignores problem->stream, and works on the default stream */
   TILEBED_NOT_FORK_SAFE = 1 << 14,       /* cannot be called after fork(), as with GNU OpenMP */
-  TILEBED_NEEDS_LARGE_STACK = 1 << 15    /* cannot be called on a thread whose stack is 64 KiB */
+  TILEBED_NEEDS_LARGE_STACK = 1 << 15,   /* cannot be called on a thread whose stack is 64 KiB */
+  TILEBED_ONLY_COLUMN_BIAS = 1 << 16     /* a bias has one value for each column, in D's type */
 } tilebed_limit;
 
 typedef enum tilebed_feature {

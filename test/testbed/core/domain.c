@@ -31,6 +31,7 @@ static const flag limits[] = {{"ONLY_ALPHA_ONE", "alpha = 1"},
                               {"ONLY_DEFAULT_STREAM", "default stream"},
                               {"NOT_FORK_SAFE", "not after fork"},
                               {"NEEDS_LARGE_STACK", "on a large stack"},
+                              {"ONLY_COLUMN_BIAS", "a bias only by column"},
                               {0}};
 static const flag features[] = {{"HAS_SEPARATE_C", "separate C"},
                                 {"HAS_STRIDED", "strided batches"},

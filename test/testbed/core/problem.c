@@ -201,6 +201,8 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_problem *
       {grouped, features & TILEBED_HAS_GROUPED, "groups"},
       {problem->device_scalars, features & TILEBED_HAS_DEVICE_SCALARS, "device scalars"},
       {problem->bias, features & TILEBED_HAS_BIAS, "a bias"},
+      {problem->bias && (problem->bias != TILEBED_PER_COLUMN || problem->wide_bias),
+       !(limits & TILEBED_ONLY_COLUMN_BIAS), "a bias that is not by column in D's type"},
       {problem->scale_a || problem->scale_b, features & TILEBED_HAS_SCALES, "scales"},
       {problem->activation, features & TILEBED_HAS_ACTIVATION, "an activation"},
       {problem->activation == TILEBED_GELU_TANH, features & TILEBED_HAS_GELU_TANH, "gelu_tanh"},

@@ -26,6 +26,8 @@ static void legalize_features(tb_builder *builder) {
   if (!tb_has(builder, TILEBED_HAS_SCALES) || words)
     problem->scale_a = problem->scale_b = TILEBED_DEFAULT_AXIS;
   if (!tb_has(builder, TILEBED_HAS_BIAS)) problem->bias = TILEBED_DEFAULT_AXIS;
+  if (problem->bias && builder->subject->declared.limits & TILEBED_ONLY_COLUMN_BIAS)
+    problem->bias = TILEBED_PER_COLUMN, problem->wide_bias = false;
   if (!tb_has(builder, TILEBED_HAS_ACTIVATION)) problem->activation = TILEBED_IDENTITY;
   if (words && problem->activation) problem->activation = TILEBED_RELU;
   if (!problem->bias && !tb_problem_part(problem, TB_OTHER).bias) problem->wide_bias = false;
