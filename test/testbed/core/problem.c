@@ -44,9 +44,11 @@ static tilebed_status check_scale(const tb_problem *problem) {
                  (problem->periodic ? elements <= 0x1p30 : elements <= 0x1p27 && count * m * n * k <= 0x1p38),
              "the host checks up to 2^27 elements and 2^38 products, or with periodic=1 2^30 elements; add "
              "projected=1");
+  const tilebed_type types[] = {problem->types.a, problem->types.b, problem->types.d, problem->types.d};
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
     const tb_placement place = problem->place[operand];
-    TB_REQUIRE(place.align <= 256 && (place.align & (place.align - 1)) == 0 && place.offset <= 256,
+    TB_REQUIRE(place.align <= 256 && (place.align & (place.align - 1)) == 0 &&
+                   place.offset <= 256 * tb_alignment_in_elements(types[operand], 0),
                "%c.align must be a power of two, and neither it nor the offset may pass 256", 'a' + operand);
     const double lines = fmax(operand == TB_B ? k : m, operand == TB_A ? k : n);
     TB_REQUIRE(count * lines * ((double)place.pad + (double)place.gap) <= 0x1p60 &&
