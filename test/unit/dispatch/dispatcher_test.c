@@ -39,8 +39,6 @@ static tb_launch_plan plan_of(const tb_problem_key *key, int arch) {
   return winner.plan;
 }
 
-extern const tb_operation tb_planar;
-
 enum { USUAL_TYPES = TILEBED_S32 }; /* those that every architecture multiplies, in every layout */
 
 static tb_problem_key random_key(unsigned *state) {
@@ -73,20 +71,28 @@ TEST(Dispatcher, has_a_shipped_kernel_and_a_modest_workspace_for_anything) {
   }
 }
 
+/* An operation that can be swapped takes any layouts, and what its own tiles offer on SM70 it owes
+ * everywhere. */
+static bool is_owed(const tb_problem_key *key) {
+  const tb_operation *operation = key->operation;
+  const unsigned use = key->batching == TILEBED_STRIDED ? TB_STRIDED
+                       : key->batching == TILEBED_ARRAY ? TB_ARRAYS
+                                                        : TB_GROUPS;
+  for (const tb_tile *tile = operation->tiles;
+       operation->swaps && tile < operation->tiles + operation->tile_count; tile++)
+    if (tile->first_arch == 70 && tile->inputs >> key->types.a & 1 && tile->uses & use) return true;
+  return operation == &tb_gemm;
+}
+
 TEST(Dispatcher, has_a_kernel_for_every_operation_and_type_on_every_architecture) {
   const int archs[] = {70, 72, 75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121};
   for (size_t i = 0; i < TB_COUNT(archs) * USUAL_TYPES * 8; i++) {
     const int arch = archs[i / 8 / USUAL_TYPES];
     tb_problem_key key = key_of((tilebed_type)(TB_FIRST_TYPE + i / 8 % USUAL_TYPES), 300, 200, 100);
     key.inputs[TB_A].layout = i & 1, key.inputs[TB_B].layout = i >> 1 & 1, key.d.layout = i >> 2 & 1;
-    for (key.batching = TILEBED_STRIDED; key.batching <= TILEBED_GROUPED; key.batching++) {
-      key.operation = &tb_gemm;
-      plan_of(&key, arch);
-      key.operation = &tb_planar;
-      if (key.batching != TILEBED_GROUPED &&
-          tb_planar.complete(&(tb_config){.types = key.types}) == TILEBED_OK)
-        plan_of(&key, arch);
-    }
+    for (key.batching = TILEBED_STRIDED; key.batching <= TILEBED_GROUPED; key.batching++)
+      for (const tb_operation *const *operation = tb_operations; (key.operation = *operation); operation++)
+        if (is_owed(&key)) plan_of(&key, arch);
     key = key_of(TILEBED_S8, 300, 200, 100);
     key.inputs[TB_A].layout = key.inputs[TB_B].layout = key.d.layout = TILEBED_INTERLEAVED_32;
     plan_of(&key, arch);
