@@ -83,9 +83,20 @@ static uint64_t window_of(tb_state_space space) {
 TB_LANEWISE(to_generic, tb_u64, A + window_of(op->space))
 TB_LANEWISE(from_generic, tb_u64, A - window_of(op->space))
 
+/* Triton keeps the address of a kernel's parameter in 32 bits, so only those are taken. */
+static void parameter_to_generic(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
+  const uint64_t first = (uintptr_t)warp->machine->parameters;
+  TB_EACH_LANE(lane, lanes) {
+    tb_set_value(warp, op->operands[0], lane,
+                 first + (uint32_t)(tb_value(warp, op->operands[1], lane) - first));
+  }
+}
+
 static void decode_cvta(tb_decoder *decoder, tb_instruction *op) {
   op->run = tb_take(decoder, "to") ? from_generic : to_generic;
-  op->space = (uint8_t)tb_take_space(decoder);
+  const bool of_parameter = op->run == to_generic && tb_take(decoder, "param param::entry");
+  if (of_parameter) op->run = parameter_to_generic;
+  op->space = (uint8_t)(of_parameter ? TB_GLOBAL : tb_take_space(decoder));
   if (!tb_take(decoder, "u64") || op->space == TB_GENERIC)
     tb_refuse(decoder, "it must name a space and have 64 bits");
   tb_take_operands(decoder, TB_U64, 1);
