@@ -16,6 +16,15 @@
         "_Gemm_" type "\\1_" type "\\2_" type "t_simt_" sum "_\\3", "the thread's tile"     \
   }
 
+/* One kernel serves 1 to 3 dimensions, and any stride and count of channels. */
+#define CONV_OPERANDS "_ImplicitGemm_([a-z]+[0-9]+)nd?h?wc_([a-z]+[0-9]+)nd?h?wc_([a-z]+[0-9]+)nd?h?wc_"
+#define CONV_ITERATOR "(_Analytic|_Optimized|_Precomputed|_Few_Channels|_Fixed_Channels)?"
+#define CONV(key, words, pass, a, b, d)                                                           \
+  {                                                                                               \
+    key, "_(" words ")" CONV_ITERATOR CONV_OPERANDS, "_Conv" pass "_\\3" a "_\\4" b "_\\5" d "_", \
+        "the rank and iterator"                                                                   \
+  }
+
 /* Each rule in turn replaces the first match of `pattern`, an extended regular expression, in any letter
  * case. It is tried only on names that contain `key`, since compiling a pattern takes far longer than
  * parsing. */
@@ -32,6 +41,17 @@ static const struct {
     SIMT("c", "cf32", "f32"),
     SIMT("z", "cf64", "f64"),
     {"_dp4a", "_simt_op_dp4a(_perf|_sliced_k)?[._](" SHAPE "_" PAIR ")x[48]$", "_s8t_simt_s32_\\2x1", NULL},
+    CONV("_Fprop_", "Conv[123]d_Fprop", "Fprop", "t", "n", "t"),
+    CONV("_Dgrad_", "Conv[123]d_Dgrad|Conv[23]d_Strided_Dgrad", "Dgrad", "t", "t", "t"),
+    CONV("_Deconv", "Deconv[23]d|Deconv2d_Fprop", "Dgrad", "t", "t", "t"),
+    CONV("_Wgrad_", "Conv[123]d_Wgrad", "Wgrad", "n", "t", "n"),
+    /* 128x128_32x3_64x64x32 has the tile's k and the stages in the middle. */
+    {"_Conv",
+     "(_unity_stride|_channels_[1248]|_swizzle4)?(_align[1248])?[._](" PAIR ")_([0-9]+)x([0-9]+)_(" SHAPE
+     ")$",
+     "\\2_\\3x\\4_\\6_stages\\5", NULL},
+    {"SM90_device_Conv", "_tensor_op_([fs][0-9]+[._]" SHAPE "_[1248]x[1248]x1)$",
+     "_tensor_op_gmma_\\1_im2col", NULL},
 };
 
 enum { GROUPS = 10 };

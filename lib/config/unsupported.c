@@ -9,7 +9,10 @@
 static const struct {
   const char *pattern, *feature;
 } features[] = {
-    {"*conv[123]d*", "convolution"},
+    {"*_@(Depthwise|Conv2d_Group)_*",
+     "kernels of their own for grouped convolutions, which run as strided batches"},
+    {"*ImplicitGemm_@(*ncxhwx|[cq]f32|fe[45]m|s4)*",
+     "convolution of interleaved, complex, 8-bit float or 4-bit tensors"},
     {"*@(_Sparse|sptensorop)*", "sparse operands"},
     {"*_@(Syrk|Syr2k|Herk|Her2k|Rank2K|Symm|Hemm|Trmm)*", "symmetric, Hermitian or triangular products"},
     {"*_@(Gemv|Gett)_*", "separate GEMV or tensor-contraction kernels"},
@@ -21,7 +24,7 @@ static const struct {
     {"*_[cq]@(f16|f32|tf32|f64)[ntch]_*", "interleaved complex numbers or quaternions"},
     {"*_@(f32a[nt]|f64a[nt]|affin?(e)2)_*", "affine layouts"},
     {"*_mixed_input*", TB_MIXED_INPUTS},
-    {"*@(WithBroadcast|WithReduction|Reduce|Aux|VoidD|dReLU|dGELU|dBias|bGrad|EVT|Broadcast)*",
+    {"*@(With?(_)@(Broadcast|Reduction|Residual)|Reduce|Aux|VoidD|dReLU|dGELU|dBias|bGrad|EVT|Broadcast)*",
      "epilogue trees, reductions or second outputs; an elementwise step can be an epilogue of your own"},
     {"*Scheduler*", "separate tests of tile schedulers"}};
 

@@ -18,6 +18,7 @@
  *   CONJUGATE_A, CONJUGATE_B
  *   INTERMEDIATE_N           the most columns that a back-to-back kernel keeps on chip, otherwise 0
  *   PARAMETER_SETS           2 for two planes or two products, otherwise 1
+ *   CONVOLUTION              which pass of a convolution it is, or 0: see conv_parameters.h
  *   USER_EPILOGUE            defined where the caller supplies epilogue source
  *
  * Shapes
@@ -81,6 +82,9 @@
 #define BATCH_ARRAY 1
 #define BATCH_GROUPED 2
 
+#ifndef CONVOLUTION
+#define CONVOLUTION 0
+#endif
 #ifndef LIMBS
 #define LIMBS 1
 #endif

@@ -38,6 +38,11 @@ static int64_t size_in(const tb_problem *problem, const tb_field *field) {
   return size;
 }
 
+/* An operation that derives m, n and k says for itself what a size of 0 means. */
+static bool is_missing(const tb_problem *problem, const tb_field *field) {
+  return tb_field_is_size(field) && !size_in(problem, field) && !tb_op_of(problem)->derive;
+}
+
 static tilebed_status disagree(const char *field, const char *stated, const char *kernels) {
   return TB_FAIL(TILEBED_UNSUPPORTED, "%s is %s, but the kernel's is %s", field, stated, kernels);
 }
@@ -67,8 +72,9 @@ static tilebed_status adopt_operation(tb_problem *problem, const tb_config *conf
   if (problem->op && problem->op != op)
     return disagree("operation", tb_op_names[problem->op], tb_op_names[op]);
   for (const tb_field *field = tb_op_modules[op]->fields; field->name; field++)
-    if (tb_field_is_size(field) && !size_in(problem, field))
-      return disagree(field->name, "not given", "needed");
+    if (is_missing(problem, field)) return disagree(field->name, "not given", "needed");
+  if (tb_op_modules[op]->derive && problem->op != op)
+    return disagree("operation", tb_op_names[problem->op], tb_op_names[op]);
   if (problem->batching && problem->batching != batching)
     return disagree("batching", tb_batching_names[problem->batching], tb_batching_names[batching]);
   if (batching != TILEBED_STRIDED) problem->batching = batching;
@@ -77,14 +83,20 @@ static tilebed_status adopt_operation(tb_problem *problem, const tb_config *conf
 }
 
 /* Matrices are column-major by default, as in BLAS, unless the operation has no such form. */
-static bool takes_column_major(int op) {
-  tb_problem problem = tb_plain_problem(op);
-  tb_set_layouts(&problem, tb_layouts_parse("nnn"));
-  return !tb_op_of(&problem)->check || tb_op_of(&problem)->check(NULL, &problem) == TILEBED_OK;
+static const char *usual_layouts(const tb_problem *given) {
+  static const char *const choices[] = {"nnn", "tnt", "ttt", "ntn"};
+  const bool is_packed = tb_type_bits(given->types.a) > 0 && tb_type_bits(given->types.a) < 8;
+  tb_problem problem = tb_plain_problem(given->op);
+  for (size_t i = is_packed; i < TB_COUNT(choices); i++) {
+    tb_set_layouts(&problem, tb_layouts_parse(choices[i]));
+    if (!tb_op_of(&problem)->check || tb_op_of(&problem)->check(NULL, &problem) == TILEBED_OK)
+      return choices[i];
+  }
+  return "tnt";
 }
 
 static void default_layouts(tb_benchmark *benchmark) {
-  const char *usual = takes_column_major(benchmark->problem.op) ? "nnn" : "tnt";
+  const char *usual = usual_layouts(&benchmark->problem);
   if (!*benchmark->layout) memcpy(benchmark->layout, usual, 2);
   if (!*benchmark->output_layout) *benchmark->output_layout = *(*benchmark->layout == 'i' ? "i" : usual + 2);
 }
@@ -166,8 +178,7 @@ static tilebed_status apply_operation(tb_problem *problem) {
   bool has_sizes = false;
   for (const tb_field *field = op->fields; field->name; field++) {
     if (!tb_field_is_size(field)) tb_problem_reset(problem, field);
-    TB_REQUIRE(!tb_field_is_size(field) || size_in(problem, field), "a %s problem needs a %s", name,
-               field->name);
+    TB_REQUIRE(!is_missing(problem, field), "a %s problem needs a %s", name, field->name);
     has_sizes |= tb_field_is_size(field);
   }
   TB_REQUIRE(has_sizes || !memcmp(problem->op_fields, empty, sizeof empty),
@@ -200,6 +211,11 @@ tilebed_status tb_benchmark_complete(tb_benchmark *benchmark) {
   TB_TRY(tb_types_check(problem->types));
   TB_TRY(apply_operation(problem));
   TB_TRY(apply_layouts(benchmark));
+  if (tb_op_of(problem)->encode) {
+    tb_problem unguarded = *problem;
+    unguarded.projected = true;
+    TB_TRY(tb_op_of(problem)->check(NULL, &unguarded));
+  }
   TB_REQUIRE(problem->types.d != TILEBED_S32 || (is_s32(problem->alpha) && is_s32(problem->beta)),
              "alpha is %g and beta is %g, but an s32 output takes integers", problem->alpha, problem->beta);
   TB_REQUIRE(problem->batching != TILEBED_GROUPED || problem->count <= TB_MAX_GROUPS,
@@ -234,7 +250,7 @@ void tb_benchmark_label(const tb_benchmark *benchmark, char label[TB_LABEL_BYTES
   ADD(" %s%s %" PRId64 "x%" PRId64 "x%" PRId64, benchmark->layout,
       *benchmark->output_layout == 't' ? ">t" : "", p->m, p->n, p->k);
   for (const tb_field *field = tb_op_of(p)->fields; field->name; field++)
-    if (tb_field_is_size(field)) ADD(" %s=%" PRId64, field->name, size_in(p, field));
+    if (tb_field_is_size(field) && size_in(p, field)) ADD(" %s=%" PRId64, field->name, size_in(p, field));
   if (p->math) ADD(" %s", tb_math_names[p->math]);
   if (p->batching) ADD(" %s=%" PRId64, tb_batching_names[p->batching], p->count);
   if (p->alpha != 1) ADD(" alpha=%g", p->alpha);

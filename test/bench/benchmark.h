@@ -6,7 +6,7 @@
 
 enum {
   TB_CLASS_BYTES = 64,
-  TB_LABEL_BYTES = 192,
+  TB_LABEL_BYTES = 320,
   TB_MAX_BENCHMARKS = 10000,
   TB_MAX_GROUPS = 4096,
   TB_MAX_EXTENT = INT32_MAX /* of m, n, k and the batch */

@@ -146,7 +146,7 @@ tilebed_status tb_cell_read(const tb_column *column, const char *text, tb_benchm
 
 void tb_cell_write(const tb_column *column, const tb_benchmark *benchmark, FILE *file) {
   const void *field = (const char *)benchmark + column->offset;
-  if (column->op && column->op != benchmark->problem.op) return;
+  if (!tb_has_column(&benchmark->problem, column)) return;
   switch (column->kind) {
   case TB_CELL_TEXT:
   case TB_CELL_LETTERS: tb_csv_write_text(file, field); break;

@@ -23,8 +23,12 @@ typedef struct {
   tb_cell_kind kind;
   size_t offset, bytes;     /* of its field in tb_benchmark */
   const char *const *words; /* each a list of spellings; ends in NULL */
-  int op;                   /* the only operation that has the column, or 0 for all */
+  const tb_op_module *op;   /* only operations with this one's fields have the column; NULL for all */
 } tb_column;
+
+static inline bool tb_has_column(const tb_problem *problem, const tb_column *column) {
+  return !column->op || column->op->fields == tb_op_of(problem)->fields;
+}
 
 /* A list of spellings is separated by spaces, and starts with the one that we write. Letter case, spaces,
  * underscores and hyphens make no difference: "Split K" and "splitK" both spell split_k. */

@@ -177,7 +177,7 @@ static tilebed_status check_sample(checked_run *run, uint64_t random_seed, tb_ti
     call.needs_finite_c = operands->benchmark->subject; /* whether it may read C is for `check` to say */
     if (random_seed || operands->benchmark->problem.bias || operands->benchmark->problem.activation) {
       if (run->sample->steps[0].skips_activation) call.parts[TB_MAIN].activation = TILEBED_IDENTITY;
-      TB_TRY(tb_spot_check(reference, &call.parts[TB_MAIN], random_seed, run_checked, run, &verdict));
+      TB_TRY(tb_spot_check(reference, &call, random_seed, run_checked, run, &verdict));
     } else {
       TB_TRY(tb_projection_check(reference, &call, (uint64_t)slice, 0, run_checked, run, &verdict));
     }

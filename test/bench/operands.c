@@ -1,5 +1,5 @@
-/* The sets' memory holds, for each part of the operation, every A, every B and every D. Then come a bias,
- * which all the sets share, and any table of pointers or groups. */
+/* The sets' memory holds, for each part of the operation, every A, every B and every D. Then come the
+ * operation's own tensors, a bias, which all the sets share, and any table of pointers or groups. */
 #include "bench/operands.h"
 
 #include "base/arithmetic.h"
@@ -21,6 +21,7 @@ typedef struct {
   int64_t matrix_bytes[MOST_OPERANDS];    /* from one to the next; for groups, the mean */
   int64_t matrix_elements[MOST_OPERANDS]; /* the same */
   int64_t starts[MOST_OPERANDS];
+  int64_t own_starts[TB_OWN_TENSORS], own_elements[TB_OWN_TENSORS]; /* from one product's to the next's */
   int64_t set_bytes, bias_start, table_start, table_bytes;
   uintptr_t base;
 } layout;
@@ -30,6 +31,19 @@ static void make_parts(const tb_problem *problem, tb_problem parts[TB_PARTS]) {
   for (int part = 0; part < tb_op_of(problem)->parts; part++) {
     parts[part] = tb_problem_part(problem, (tb_part)part);
     if (tb_op_of(problem)->has_intermediate) parts[part].activation = TILEBED_RELU;
+  }
+}
+
+/* Own tensors stand in for A, so they decide how many sets it takes to pass the cache. */
+static void place_own_tensors(layout *at) {
+  for (int i = 0; i < TB_OWN_TENSORS; i++) {
+    const tb_own_tensor own = tb_own_tensor_of(at->parts, i);
+    if (!own.name) continue;
+    const int64_t bytes = tb_round_up(tb_bytes_of(own.type, own.elements), ALIGNMENT);
+    at->own_elements[i] = tb_elements_in(own.type, bytes);
+    at->own_starts[i] = at->bias_start;
+    at->bias_start += at->matrices * bytes;
+    at->set_bytes += at->batch * (bytes - (i ? 0 : at->matrix_bytes[A]));
   }
 }
 
@@ -58,6 +72,7 @@ static layout layout_of(const tb_benchmark *benchmark, const tb_problem *parts, 
     at.starts[operand] = at.bias_start;
     at.bias_start += tb_round_up(given ? at.matrices * at.matrix_bytes[operand] : packed, ALIGNMENT);
   }
+  place_own_tensors(&at);
   const int64_t bias_length = parts->bias ? TB_MAX(parts->m * batch, parts->n) : 0;
   at.table_start = at.bias_start + tb_round_up(tb_bytes_of(parts->types.d, bias_length), ALIGNMENT);
   if (parts->batching == TILEBED_ARRAY) at.table_bytes = at.matrices * at.operands * (int64_t)sizeof(void *);
@@ -106,6 +121,11 @@ static tb_call batch_call(const layout *at, tilebed_batch batch, int64_t first, 
     point_at(&call, operand,
              batch.kind == TILEBED_ARRAY ? address(at, pointer) : matrix_address(at, operand, first),
              batch.kind == TILEBED_STRIDED ? stride : 0);
+  }
+  for (int i = 0; i < TB_OWN_TENSORS && at->own_elements[i]; i++) {
+    const tilebed_type type = tb_own_tensor_of(at->parts, i).type;
+    call.own[i].data = address(at, at->own_starts[i] + tb_bytes_of(type, first * at->own_elements[i]));
+    call.own[i].batch_stride = step * at->own_elements[i];
   }
   return call;
 }

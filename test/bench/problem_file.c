@@ -7,12 +7,13 @@
 #include "bench/cell.h"
 #include "bench/csv.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-enum { HEADER_WITHIN_LINES = 100, USUAL_COLUMNS = 10, MOST_COLUMNS = 64 };
+enum { HEADER_WITHIN_LINES = 100, USUAL_COLUMNS = 10, MOST_COLUMNS = 96 };
 
 static const char *const answers[] = {"no false 0 none", "yes true 1", NULL};
 static const char *const biases[] = {"no false 0 none", "tensor", "row", "column", "yes true 1", NULL};
@@ -60,12 +61,16 @@ static int column_count;
 
 __attribute__((constructor)) static void add_the_operations_sizes(void) {
   while (columns[column_count].titles) column_count++;
-  for (int op = 0; tb_op_modules[op]; op++)
-    for (const tb_field *field = tb_op_modules[op]->fields; field->name; field++)
-      if (tb_field_is_size(field))
-        columns[column_count++] =
-            (tb_column){field->name, TB_CELL_SIZE, offsetof(tb_benchmark, problem) + field->offset,
-                        sizeof(int64_t), .op = op};
+  for (const tb_op_module *const *op = tb_op_modules + 1; *op; op++) {
+    if ((*op)->fields == op[-1]->fields) continue;
+    for (const tb_field *field = (*op)->fields; field->name; field++) {
+      if (!tb_field_is_size(field)) continue;
+      assert(column_count < MOST_COLUMNS);
+      columns[column_count++] =
+          (tb_column){field->name, TB_CELL_SIZE, offsetof(tb_benchmark, problem) + field->offset,
+                      sizeof(int64_t), .op = *op};
+    }
+  }
 }
 
 /* These titles often mean something else, so they count only if the first row's value makes sense. */
@@ -82,13 +87,17 @@ static int cells_naming(const tb_csv_record *record, const char *name) {
   return count;
 }
 
-/* The header is the first line that names m, n and k under some separator. Titles may come before it. */
+static bool names_sizes(const tb_csv_record *record) {
+  return (cells_naming(record, "m") && cells_naming(record, "n") && cells_naming(record, "k")) ||
+         (cells_naming(record, "operation") && cells_naming(record, "channels"));
+}
+
+/* The header is the first line that names the sizes under some separator. Titles may come before it. */
 static tilebed_status find_header(tb_csv_reader *reader, tb_csv_record *record) {
   while (*reader->next && reader->line <= HEADER_WITHIN_LINES) {
     for (const char *separator = ",;\t|"; *separator; separator++) {
       tb_csv_reader trial = {reader->next, reader->line, *separator};
-      if (tb_csv_read(&trial, record) == TILEBED_OK && cells_naming(record, "m") &&
-          cells_naming(record, "n") && cells_naming(record, "k")) {
+      if (tb_csv_read(&trial, record) == TILEBED_OK && names_sizes(record)) {
         *reader = trial;
         return TILEBED_OK;
       }
@@ -199,11 +208,18 @@ static tilebed_status read_row(const tb_csv_record *row, const header *head, tb_
   for (int at = 0; at < column_count; at++) {
     const int cell = head->cells[at];
     if (cell < 0 || cell >= row->count || !*row->cells[cell]) continue;
+    /* Another tool's file of GEMMs may well have a width or a depth. */
+    if (!tb_has_column(&benchmark.problem, &columns[at]) && columns[at].op->derive) continue;
     TB_REQUIRE(!read_cell(&columns[at], row->cells[cell], &benchmark), "%s is \"%.80s\", but must be %s",
                head->titles.cells[cell], row->cells[cell], tilebed_last_error());
   }
   char *layout = benchmark.layout; /* one operand's flag leaves the other not transposed */
   if (!layout[0] != !layout[1]) layout[layout[0] ? 1 : 0] = 'n';
+  tb_problem_derive(&benchmark.problem);
+  TB_REQUIRE(!tb_op_of(&benchmark.problem)->derive ||
+                 (benchmark.problem.m && benchmark.problem.n && benchmark.problem.k),
+             "the sizes of this %s problem leave nothing to multiply; docs/bench.md lists its columns",
+             tb_op_names[benchmark.problem.op]);
   const int64_t sizes[] = {benchmark.problem.m, benchmark.problem.n, benchmark.problem.k};
   for (int at = 0; at < 3; at++)
     TB_REQUIRE(sizes[at], "%c is empty, but every row needs m, n and k", "mnk"[at]);

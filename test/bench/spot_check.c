@@ -107,16 +107,18 @@ static void compare(const tilebed_problem *p, bool exact, double *grids, int64_t
   }
 }
 
-tilebed_status tb_spot_check(tb_device_reference *reference, const tilebed_problem *p, uint64_t random_seed,
+tilebed_status tb_spot_check(tb_device_reference *reference, const tb_call *call, uint64_t random_seed,
                              tilebed_status (*run)(const tb_call *call, void *context), void *context,
                              tb_verdict *verdict) {
   *verdict = (tb_verdict){.check = TB_PASSED};
+  const tilebed_problem *p = &call->parts[TB_MAIN];
   if (p->m == 0) return TILEBED_OK;
   const int64_t count = p->batch.count;
   const tb_view a = view_of(p->a, p->m, p->k), b = view_of(p->b, p->k, p->n),
                 d = view_of((tilebed_input){p->d.data, p->d.type, p->d.layout, 0, p->d.batch_stride}, p->m,
                             p->n);
   TB_TRY(fill(reference, p, (tb_view[]){a, b, d}, random_seed));
+  if (tb_op_of(call)->encode) TB_TRY(tb_op_of(call)->encode(reference, call, random_seed));
 
   const int64_t side = (int64_t)fmax(2, fmin(sqrt(MOST_ELEMENTS / (double)count), MOST_SIDE));
   const spacing rows = spacing_of(p->m, side), columns = spacing_of(p->n, side), whole = {.step = 1};

@@ -8,18 +8,21 @@
  *
  * From SM80 the copies are cp.async, and the caller commits and waits. Before that, loaders_fetch reads into
  * registers and loaders_deposit writes them out, with the products of the previous tile in between.
+ *
+ * A convolution's A is not a matrix in memory, and gather.h loads it instead.
  */
 #ifndef TB_KERNELS_LOADER_LOADER_H
 #define TB_KERNELS_LOADER_LOADER_H
 
-#include "operand.h"
+#include "conv_parameters.h"
+#include "loader/threads.h"
 #include "scheduler/scheduler.h"
-
-#include STRING(MMA_HEADER)
+#if CONVOLUTION
+#include "loader/gather.h"
+#endif
 
 enum {
-  IS_PRODUCER = LOADER_THREADS < THREADS, /* these threads only load, as in sm90/cp_async_producer.h */
-  HAS_CP_ASYNC = ARCH >= 80,
+  LOADS_B = CONVOLUTION != CONV_DATA_GRADIENT, /* a data gradient's is gathered */
   /* Threads that a tile's shape leaves idle can double what the others hold. */
   HELD_WORDS =
       HAS_CP_ASYNC ? 1 : 2 * MAX(TILE_M * A_BITS, TILE_N *B_BITS) * TILE_K / 32 / LOADER_THREADS + 64,
@@ -48,28 +51,13 @@ typedef struct {
   loader a, b;
   int tiles_left; /* goes on falling below 0 */
   int last_depth; /* values of k in the last tile */
-  bool loads_a;   /* unless A is the intermediate matrix of two products back to back */
+  bool loads_a;   /* unless A is gathered, or is the intermediate matrix of two products back to back */
+#if CONVOLUTION
+  const gemm_parameters *p;
+  gather gathered[2];
+  int k; /* where the next tile starts */
+#endif
 } loaders;
-
-/* The threads form a rectangle this many accesses wide, which steps over the tile. Where it moves whole
- * chunks it is at least 8 stored rows high, so that a swizzled address is the thread's first plus a constant.
- */
-DEVICE int threads_across(operand x, int bytes) {
-  const int usual = bytes < chunk_bytes(x) ? 128 / MAX(bytes, 4) : bytes == 16 ? 16 : 8;
-  return MIN(LOWEST_BIT(x.contiguous_bytes / bytes),
-             MAX(usual, LOWEST_BIT(LOADER_THREADS) / LOWEST_BIT(x.strided_extent)));
-}
-
-/* The place of a thread's first access in the tile. */
-typedef struct {
-  int strided, at;
-} thread_offset;
-
-DEVICE thread_offset thread_offset_of(operand x, int thread, int bytes) {
-  const int across = threads_across(x, bytes);
-  const thread_offset own = {quotient(thread, across), modulo(thread, across) * bytes};
-  return own;
-}
 
 DEVICE s64 own_offset(const loader *l, operand x, int thread, int bytes) {
   const thread_offset own = thread_offset_of(x, thread, bytes);
@@ -122,11 +110,17 @@ DEVICE void loaders_start(loaders *l, const gemm_parameters *p, const work_tile 
     x.b = matrix_of(&p->b, work->place.matrix, B_BITS / 8);
   }
   l->last_depth = clamp(x.k - (s64)(work->k_end - 1) * TILE_K, TILE_K);
-  l->loads_a = !reads_intermediate(work);
+  l->loads_a = !CONVOLUTION && !reads_intermediate(work);
+#if CONVOLUTION
+  l->p = p;
+  l->gathered[0] = gather_start(p, operand_a(), x.a, work->place.row);
+  l->gathered[1] = gather_start(p, operand_b(), x.b, work->place.column);
+  l->k = work->k_begin * TILE_K;
+#endif
   loader_start(&l->a, operand_a(), x.a, x.lda, x.m, x.k, work->place.row, work->k_begin, thread);
   loader_start(&l->b, operand_b(), x.b, x.ldb, x.n, x.k, work->place.column, work->k_begin, thread);
   l->a.ragged_tiles = l->loads_a ? ragged_tiles(l, &l->a, operand_a()) : 0;
-  l->b.ragged_tiles = ragged_tiles(l, &l->b, operand_b());
+  l->b.ragged_tiles = LOADS_B ? ragged_tiles(l, &l->b, operand_b()) : 0;
 }
 
 /* Moves accesses of `bytes` bytes, several in flight at once. Without cp.async, an access is one element. */
@@ -208,10 +202,12 @@ DEVICE int depth_of(const loaders *l, int left) { return left > 1 ? TILE_K : l->
 /* Does one half of the copy for each operand whose tile is not ragged; with `both`, neither is. */
 DEVICE void copy_chunks(loaders *l, int left, u32 stage, int thread, bool deposit, bool both) {
   const operand a = operand_a(), b = operand_b();
-  copy_accesses(&l->a, a, stage, depth_of(l, left), thread, chunk_bytes(a),
-                l->loads_a && (both || left > l->a.ragged_tiles), deposit);
-  copy_accesses(&l->b, b, stage, depth_of(l, left), thread, chunk_bytes(b), both || left > l->b.ragged_tiles,
-                deposit);
+  if (!CONVOLUTION)
+    copy_accesses(&l->a, a, stage, depth_of(l, left), thread, chunk_bytes(a),
+                  l->loads_a && (both || left > l->a.ragged_tiles), deposit);
+  if (LOADS_B)
+    copy_accesses(&l->b, b, stage, depth_of(l, left), thread, chunk_bytes(b),
+                  both || left > l->b.ragged_tiles, deposit);
 }
 
 DEVICE void loader_advance(loader *l, operand x) {
@@ -221,6 +217,11 @@ DEVICE void loader_advance(loader *l, operand x) {
 /* Starts the next tile of both operands, if there is one, on its way to a free stage. */
 DEVICE void loaders_fetch(loaders *l, u32 stage, int thread) {
   const int left = l->tiles_left--;
+#if CONVOLUTION
+  if (left > 0) gather_tile(&l->gathered[0], l->p, operand_a(), l->k, stage, thread);
+  if (left > 0 && !LOADS_B) gather_tile(&l->gathered[1], l->p, operand_b(), l->k, stage, thread);
+  l->k += TILE_K;
+#endif
   if (left > 0 && left <= MAX(l->a.ragged_tiles, l->b.ragged_tiles)) {
     if (left <= l->a.ragged_tiles) copy_ragged_tile(&l->a, operand_a(), stage, depth_of(l, left), thread);
     if (left <= l->b.ragged_tiles) copy_ragged_tile(&l->b, operand_b(), stage, depth_of(l, left), thread);
@@ -232,7 +233,9 @@ DEVICE void loaders_fetch(loaders *l, u32 stage, int thread) {
 
 /* How many of the next tiles are ragged in neither operand, and the same as loaders_fetch for one of those.
  */
-DEVICE int whole_tiles(const loaders *l) { return l->tiles_left - MAX(l->a.ragged_tiles, l->b.ragged_tiles); }
+DEVICE int whole_tiles(const loaders *l) {
+  return CONVOLUTION ? 0 : l->tiles_left - MAX(l->a.ragged_tiles, l->b.ragged_tiles);
+}
 
 DEVICE void loaders_fetch_whole(loaders *l, u32 stage, int thread) {
   copy_chunks(l, l->tiles_left--, stage, thread, false, true);
@@ -243,6 +246,9 @@ DEVICE void loaders_fetch_whole(loaders *l, u32 stage, int thread) {
 /* Whether an operand is too badly aligned for cp.async, so that it is copied by ordinary stores. */
 DEVICE bool loaders_store_elements(const loaders *l) {
   const operand a = operand_a(), b = operand_b();
+#if CONVOLUTION
+  if (!gathers_async(&l->gathered[0], a) || (!LOADS_B && !gathers_async(&l->gathered[1], b))) return true;
+#endif
   return (l->loads_a && !is_aligned(&l->a, a, word_bytes(a))) || !is_aligned(&l->b, b, word_bytes(b));
 }
 
