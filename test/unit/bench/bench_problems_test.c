@@ -260,7 +260,7 @@ TEST(BenchProblems, the_suites_hold_what_the_manual_says) {
   tb_benchmark_label(&first, label);
   EXPECT_STREQ(label, "f16>f16 tt 16x16x16 beta=1 tiling=small");
   EXPECT_ERROR(ask("nope", NULL, NULL, &count, &first), TILEBED_INVALID_ARGUMENT,
-               "sweep, deepbench, layers, main, neighbours, split, workloads");
+               "sweep, deepbench, layers, main");
   EXPECT_ERROR(ask("main", "nope", NULL, &count, &first), TILEBED_UNSUPPORTED,
                "no problem is of the class nope");
 }
