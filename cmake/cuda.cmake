@@ -5,6 +5,7 @@
 #   tilebed_curand            cuRAND, for the testbed
 #   TILEBED_NVRTC_LIBRARY     NVRTC, which is loaded at run time and never linked
 #   TILEBED_NVRTC12_LIBRARY   CUDA 12's NVRTC, if there is one, for SM70
+#   TILEBED_NVRTC_AT_RUN_TIME the path or name by which the library loads it
 #   TILEBED_CUDA_LIBRARY_DIR  the Toolkit's library folder
 
 find_program(TILEBED_NVCC nvcc)
@@ -14,6 +15,11 @@ if(TILEBED_NVCC)
   list(APPEND roots ${nvcc_root})
 endif()
 list(APPEND roots /usr/local/cuda ${PROJECT_SOURCE_DIR}/.deps/cuda)
+if(SKBUILD) # pip has put NVIDIA's packages in the build's environment
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import nvidia; print(*(p + '/cu13' for p in nvidia.__path__), sep=';', end='')"
+                  OUTPUT_VARIABLE pip_roots ERROR_QUIET)
+  list(APPEND roots ${pip_roots})
+endif()
 
 function(tilebed_has_recent_cuda result folder)
   if(EXISTS ${folder}/cuda.h)
@@ -37,6 +43,14 @@ if(NOT TILEBED_CUDA_INCLUDE_DIR OR NOT TILEBED_NVRTC_LIBRARY OR NOT TILEBED_CURA
                       "Set CUDAToolkit_ROOT to a CUDA Toolkit, or let ${PROJECT_SOURCE_DIR}/run fetch them.")
 endif()
 cmake_path(GET TILEBED_NVRTC_LIBRARY PARENT_PATH TILEBED_CUDA_LIBRARY_DIR)
+
+# What the built code remembers. pip's environment is a temporary folder, which another user could later make
+# again, so nothing may be loaded from there at run time.
+set(TILEBED_NVRTC_AT_RUN_TIME ${TILEBED_NVRTC_LIBRARY})
+if(toolkit IN_LIST pip_roots)
+  set(TILEBED_NVRTC_AT_RUN_TIME libnvrtc.so.13)
+  set(TILEBED_CUDA_LIBRARY_DIR /usr/local/cuda/lib64)
+endif()
 
 add_library(tilebed_cuda_headers INTERFACE IMPORTED)
 target_include_directories(tilebed_cuda_headers INTERFACE ${TILEBED_CUDA_INCLUDE_DIR})

@@ -13,7 +13,7 @@ list(FILTER sources EXCLUDE REGEX "^simulator/|^precompile/main.c")
 add_library(tilebed_core OBJECT ${sources})
 target_link_libraries(tilebed_core PRIVATE tilebed_headers)
 set_source_files_properties(compile/nvrtc_find.c PROPERTIES COMPILE_DEFINITIONS
-  TB_NVRTC_LIBRARIES="${TILEBED_NVRTC_LIBRARY}$<$<BOOL:${TILEBED_NVRTC12_LIBRARY}>::${TILEBED_NVRTC12_LIBRARY}>")
+  TB_NVRTC_LIBRARIES="${TILEBED_NVRTC_AT_RUN_TIME}$<$<BOOL:${TILEBED_NVRTC12_LIBRARY}>::${TILEBED_NVRTC12_LIBRARY}>")
 set_source_files_properties(base/version.c PROPERTIES COMPILE_DEFINITIONS TB_VERSION="${PROJECT_VERSION}")
 tilebed_embed(tilebed_core tb_kernel_sources kernels *.c *.h)
 
@@ -29,6 +29,8 @@ target_link_libraries(tilebed_internal PUBLIC tilebed_headers ${system_libraries
 if(TILEBED_KERNELS)
   add_executable(tilebed_make_pack precompile/main.c)
   target_link_libraries(tilebed_make_pack PRIVATE tilebed_internal)
+  cmake_path(GET TILEBED_NVRTC_LIBRARY PARENT_PATH nvrtc_folder)
+  set_target_properties(tilebed_make_pack PROPERTIES BUILD_RPATH ${nvrtc_folder})
   include(../cmake/precompile.cmake)
   tilebed_precompile(tilebed_pack "${TILEBED_ARCHS}" "${TILEBED_KERNELS}")
   list(APPEND objects $<TARGET_OBJECTS:tilebed_pack>)

@@ -1,5 +1,10 @@
 # The Python package. pip builds it into a wheel through pyproject.toml. Any other build that finds Python
 # leaves an importable copy in the build folder's python/, whose sources are links to ours.
+set(CMAKE_REQUIRE_FIND_PACKAGE_Python ${SKBUILD})
+find_package(Python 3.10 COMPONENTS Interpreter Development.Module)
+if(NOT Python_FOUND)
+  return()
+endif()
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tilebed)
 
 # tilebed_extension(FOLDER LIBRARY...)
@@ -18,6 +23,22 @@ function(tilebed_extension folder)
 endfunction()
 
 tilebed_extension(native tilebed_internal $<TARGET_NAME_IF_EXISTS:tilebed_pack>)
+tilebed_extension(testbed tilebed_testbed)
+add_dependencies(tilebed_python_testbed tilebed_command)
+
+if(SKBUILD)
+  # NVIDIA's packages lie beside ours.
+  set(nvidia nvidia/cu13/lib nvidia/cuda_nvrtc/lib)
+  list(TRANSFORM nvidia PREPEND $ORIGIN/../ OUTPUT_VARIABLE from_package)
+  list(TRANSFORM nvidia PREPEND $ORIGIN/../../ OUTPUT_VARIABLE from_bin)
+  set_target_properties(tilebed_python_native tilebed_python_testbed PROPERTIES INSTALL_RPATH "${from_package}")
+  set_target_properties(tilebed_command PROPERTIES INSTALL_RPATH "${from_bin}")
+  install(TARGETS tilebed_python_native tilebed_python_testbed DESTINATION tilebed)
+  install(TARGETS tilebed_command DESTINATION tilebed/bin)
+  install(TARGETS tilebed_cudart DESTINATION tilebed/lib/tilebed/simulate) # where the command looks
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/lib/include DESTINATION tilebed)
+  return()
+endif()
 
 file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tilebed tilebed/*)
 list(REMOVE_ITEM entries __pycache__)

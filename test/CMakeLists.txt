@@ -58,6 +58,9 @@ tilebed_layer(fit tilebed_bench)
 add_executable(tilebed-fit fit/main.c)
 target_link_libraries(tilebed-fit PRIVATE tilebed_fit)
 
+add_executable(tilebed-first-calls first_calls/main.c)
+target_link_libraries(tilebed-first-calls PRIVATE tilebed::tilebed)
+
 tilebed_host_sources(sources unit)
 add_executable(tilebed_tests common/shim.cpp ${sources})
 set_target_properties(tilebed_tests PROPERTIES OUTPUT_NAME tilebed-tests)

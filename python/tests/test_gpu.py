@@ -1,12 +1,14 @@
-"""What only a GPU can show: streams, graphs, and the arrays of CuPy and JAX."""
+"""What only a GPU can show: streams, graphs, the arrays of CuPy and JAX, and checks on it."""
 
 from typing import Any
 
 import numpy as np
 import pytest
 import torch
+import triton_matmul
 
 import tilebed
+from tilebed.testing import GemmFailure, check_gemm
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -64,3 +66,26 @@ def test_jax(monkeypatch: pytest.MonkeyPatch) -> None:
     assert np.array_equal(results, [a @ a.T, 2 * a @ a.T])
     with pytest.raises(TypeError, match="outside jit"):
         jax.jit(tilebed.linear)(on_gpu, on_gpu)
+
+
+def test_check_gemm_passes_pytorch_and_ours() -> None:
+    report = check_gemm(lambda a, b: a @ b, torch.float32, level="quick", device="cuda")
+    assert report.subjects[0]["device"] == torch.cuda.get_device_name()
+    check_gemm(lambda a, b, bias: tilebed.linear(a, b.T, bias), torch.float64, count=8, device="cuda")
+
+
+def test_check_gemm_gives_cupy_arrays() -> None:
+    pytest.importorskip("cupy")
+    check_gemm(lambda a, b: a @ b, np.float64, count=8, layouts="ttt", limits="packed", device="cuda")
+
+
+def test_check_gemm_passes_a_triton_kernel() -> None:
+    check_gemm(triton_matmul.pointer_matmul, torch.float16, count=2, device="cuda")
+
+
+def test_check_gemm_survives_a_fault() -> None:
+    def faults(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+        return a[torch.tensor([len(a)], device=a.device)].expand_as(a) @ b
+
+    with pytest.raises(GemmFailure, match="The fault check"):
+        check_gemm(faults, torch.float32, replay="m=4,n=4,k=4", device="cuda")

@@ -167,7 +167,7 @@ def test_a_swapped_model_trains_under_torch_compile() -> None:
     model = torch.nn.Sequential(*layers).to(DEVICE, torch.float64)
     x, parameters = real(5, 7), list(model.parameters())
     expected = torch.autograd.grad(model(x).square().sum(), parameters)
-    targets = []
+    targets: list[str] = []
 
     def backend(graph: torch.fx.GraphModule, inputs: list[torch.Tensor]) -> Any:
         targets.extend(str(node.target) for node in graph.graph.nodes)
@@ -188,5 +188,6 @@ def test_autocast_vmap_and_meta_tensors() -> None:
 
 
 def test_a_forward_derivative_is_refused_and_not_dropped() -> None:
-    with torch.autograd.forward_ad.dual_level(), pytest.raises(NotImplementedError):
-        tilebed.linear(torch.autograd.forward_ad.make_dual(whole(5, 7), whole(5, 7)), whole(3, 7))
+    forward_ad: Any = torch.autograd.forward_ad
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError):
+        tilebed.linear(forward_ad.make_dual(whole(5, 7), whole(5, 7)), whole(3, 7))

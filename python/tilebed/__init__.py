@@ -1,6 +1,6 @@
 """Matrix multiplication for NVIDIA GPUs. `tilebed.testing` checks anyone's."""
 
-from tilebed import _native
+from tilebed import _installation, _native
 from tilebed._simulator import simulate as simulate
 from tilebed.errors import DeviceError as DeviceError
 from tilebed.errors import Error as Error
@@ -9,3 +9,4 @@ from tilebed.ops.matmul import linear as linear
 from tilebed.ops.matmul import matmul as matmul
 
 __version__ = _native.version
+_installation.locate_nvrtc()

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib.util
 import os
 import re
 from collections.abc import Iterator
@@ -42,6 +43,10 @@ def simulate(arch: int | None = None, *, seed: int = 1) -> Iterator[Simulator]:
     simulator = _open(arch_of(os.environ.get("TILEBED_DEVICE")) if arch is None else arch)
     _native.set_schedule(simulator.device, seed)
     with contextlib.ExitStack() as stack:
+        if importlib.util.find_spec("triton"):
+            from tilebed import _triton
+
+            stack.enter_context(_triton.simulated(simulator))
         outer, current = current, simulator
         _native.use_simulator(simulator.handle)
         try:

@@ -63,8 +63,8 @@ _TORCH = _Torch()
 
 
 def call(operation: Operation, arguments: Sequence[Any], out: Tensor | None) -> Any:
-    """Runs an operation on tensors. A call that nothing traces or transforms skips PyTorch's dispatcher, since
-    a custom op written in Python costs the host several times as much as the launch."""
+    """Runs an operation on tensors. A call that nothing traces or transforms skips PyTorch's dispatcher,
+    since a custom op written in Python costs the host several times as much as the launch."""
     if torch._C._is_any_autocast_enabled():
         arguments = _autocast(operation, arguments)
     direct = not (
@@ -142,7 +142,7 @@ def _register(operation: Operation) -> Callable[..., Any]:
         f"Tilebed{operation.name.title().replace('_', '')}", (torch.autograd.Function,), methods
     )
     # Function.apply only adds checks for functorch, which direct calls have made already.
-    apply: Callable[..., Any] = super(torch.autograd.Function, function).apply  # type: ignore[attr-defined]
+    apply: Callable[..., Any] = super(torch.autograd.Function, function).apply
     return apply
 
 

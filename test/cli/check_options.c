@@ -4,6 +4,7 @@
 #include "cli/check_run.h"
 #include "cli/command.h"
 #include "cli/subjects.h"
+#include "compile/parallel.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -58,6 +59,7 @@ enum {
   SUBJECT,
   CUDA,
   CALL,
+  FORK_SERVER,
   EPILOGUE,
   DOMAIN,
   LEVEL,
@@ -74,37 +76,39 @@ enum {
   REPORT
 };
 
-static const struct option known[] = {{"cases", required_argument, NULL, CASES},
-                                      {"all-kernels", no_argument, NULL, ALL_KERNELS},
-                                      {"dispatcher", no_argument, NULL, DISPATCHER},
-                                      {"cblas", required_argument, NULL, CBLAS},
-                                      {"cublas", no_argument, NULL, CUBLAS},
-                                      {"subject", required_argument, NULL, SUBJECT},
-                                      {"cuda", required_argument, NULL, CUDA},
-                                      {"call", required_argument, NULL, CALL},
-                                      {"epilogue", required_argument, NULL, EPILOGUE},
-                                      {"types", required_argument, NULL, DOMAIN},
-                                      {"layouts", required_argument, NULL, DOMAIN},
-                                      {"limits", required_argument, NULL, DOMAIN},
-                                      {"features", required_argument, NULL, DOMAIN},
-                                      {"multiples", required_argument, NULL, DOMAIN},
-                                      {"alignment", required_argument, NULL, DOMAIN},
-                                      {"max-size", required_argument, NULL, DOMAIN},
-                                      {"tile", required_argument, NULL, DOMAIN},
-                                      {"level", required_argument, NULL, LEVEL},
-                                      {"seed", required_argument, NULL, SEED},
-                                      {"count", required_argument, NULL, COUNT},
-                                      {"budget", required_argument, NULL, BUDGET},
-                                      {"discover", no_argument, NULL, DISCOVER},
-                                      {"json", required_argument, NULL, JSON},
-                                      {"replay", required_argument, NULL, REPLAY},
-                                      {"compile-for", required_argument, NULL, COMPILE_FOR},
-                                      {"device", required_argument, NULL, DEVICE},
-                                      {"jobs", required_argument, NULL, JOBS},
-                                      {"timeout", required_argument, NULL, TIMEOUT},
-                                      {"report", required_argument, NULL, REPORT},
-                                      {"help", no_argument, NULL, 'h'},
-                                      {0}};
+static const struct option known[] = {
+    {"cases", required_argument, NULL, CASES},
+    {"all-kernels", no_argument, NULL, ALL_KERNELS},
+    {"dispatcher", no_argument, NULL, DISPATCHER},
+    {"cblas", required_argument, NULL, CBLAS},
+    {"cublas", no_argument, NULL, CUBLAS},
+    {"subject", required_argument, NULL, SUBJECT},
+    {"cuda", required_argument, NULL, CUDA},
+    {"call", required_argument, NULL, CALL},
+    {"fork-server", required_argument, NULL, FORK_SERVER}, /* tilebed.testing's */
+    {"epilogue", required_argument, NULL, EPILOGUE},
+    {"types", required_argument, NULL, DOMAIN},
+    {"layouts", required_argument, NULL, DOMAIN},
+    {"limits", required_argument, NULL, DOMAIN},
+    {"features", required_argument, NULL, DOMAIN},
+    {"multiples", required_argument, NULL, DOMAIN},
+    {"alignment", required_argument, NULL, DOMAIN},
+    {"max-size", required_argument, NULL, DOMAIN},
+    {"tile", required_argument, NULL, DOMAIN},
+    {"level", required_argument, NULL, LEVEL},
+    {"seed", required_argument, NULL, SEED},
+    {"count", required_argument, NULL, COUNT},
+    {"budget", required_argument, NULL, BUDGET},
+    {"discover", no_argument, NULL, DISCOVER},
+    {"json", required_argument, NULL, JSON},
+    {"replay", required_argument, NULL, REPLAY},
+    {"compile-for", required_argument, NULL, COMPILE_FOR},
+    {"device", required_argument, NULL, DEVICE},
+    {"jobs", required_argument, NULL, JOBS},
+    {"timeout", required_argument, NULL, TIMEOUT},
+    {"report", required_argument, NULL, REPORT},
+    {"help", no_argument, NULL, 'h'},
+    {0}};
 
 static tilebed_status copy_value(const char *option, const char *value, char *to, size_t bytes) {
   if (*value && (size_t)snprintf(to, bytes, "%s", value) < bytes) return TILEBED_OK;
@@ -131,6 +135,9 @@ static tilebed_status apply(tb_check_options *options, int option, const char *n
   case SUBJECT: return tb_set_origin(settings, TB_FROM_PLUGIN, value);
   case CUDA: settings->cuda.file = value; return tb_set_origin(settings, TB_FROM_PLUGIN, NULL);
   case CALL: settings->cuda.call = value; return TILEBED_OK;
+  case FORK_SERVER:
+    TB_TRY(tb_parse_count("--fork-server", value, 3, INT32_MAX, &settings->fork_server));
+    return tb_set_origin(settings, TB_FROM_PYTHON, NULL);
   case EPILOGUE:
     TB_REQUIRE(realpath(value, settings->epilogue), "cannot open %s: %s", value, strerror(errno));
     return TILEBED_OK;
@@ -163,7 +170,7 @@ static tilebed_status check_combination(const tb_check_options *options) {
   tb_domain_as_options(&settings->domain, domain);
   TB_REQUIRE(!*domain || tb_is_foreign(settings),
              "tilebed's own kernels take no%s: their names give their domains", domain);
-  TB_REQUIRE(!settings->domain.features || settings->origin == TB_FROM_PLUGIN,
+  TB_REQUIRE(!settings->domain.features || settings->origin >= TB_FROM_PLUGIN,
              "--features cannot be added to a BLAS");
   TB_REQUIRE(!settings->epilogue[0] || !(tb_is_foreign(settings) || settings->compile_for),
              "--epilogue runs tilebed's own kernels; it does not go with other subjects or --compile-for");
@@ -177,7 +184,7 @@ static tilebed_status check_combination(const tb_check_options *options) {
 
 static tilebed_status complete(tb_check_options *options) {
   TB_TRY(check_combination(options));
-  if (!options->jobs) options->jobs = TB_MIN(tb_core_count(), TB_MOST_JOBS);
+  if (!options->jobs) options->jobs = (uint64_t)TB_MIN(tb_usable_cores(), TB_MOST_JOBS);
   const tb_settings given = options->settings;
   TB_TRY(copy_value("a device's name", tb_choose_device(given.device[0] ? given.device : NULL),
                     options->settings.device, sizeof given.device));

@@ -5,7 +5,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,11 +42,6 @@ tilebed_status tb_parse_count(const char *option, const char *text, uint64_t lea
 tilebed_status tb_parse_arch(const char *option, const char *text, uint64_t *arch) {
   if (strncasecmp(text, "sm", 2) == 0) text += text[2] == '_' ? 3 : 2;
   return tb_parse_count(option, text, 70, 999, arch);
-}
-
-uint64_t tb_core_count(void) {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (uint64_t)CPU_COUNT(&cores) : 1;
 }
 
 const char *tb_choose_device(const char *requested) {

@@ -24,9 +24,6 @@ tilebed_status tb_parse_count(const char *option, const char *text, uint64_t lea
 /* Reads a compute capability: 90, sm90 or sm_90. */
 tilebed_status tb_parse_arch(const char *option, const char *text, uint64_t *arch);
 
-/* How many cores this process may use. */
-uint64_t tb_core_count(void);
-
 /* The name to open the device by: `requested` (from --device; may be NULL), or else $TILEBED_DEVICE, or else
  * "gpu" where a driver is installed and "sim" where none is. Under CTest's resource groups, "gpu" is the GPU
  * that CTest assigned. */

@@ -4,6 +4,7 @@
 #include "testbed/worker/protocol.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const struct {
@@ -43,7 +44,7 @@ static int run(int argc, char **argv) {
     puts("tilebed " TB_VERSION);
     return TB_EXIT_PASSED;
   }
-  if (strcmp(argv[1], "worker") == 0) return tb_worker_main();
+  if (strcmp(argv[1], "worker") == 0) return tb_worker_main(NULL);
   for (size_t i = 0; i < TB_COUNT(subcommands); ++i) {
     if (strcmp(argv[1], subcommands[i].name) != 0) continue;
     static char title[32]; /* getopt starts its messages with argv[0] */
@@ -55,6 +56,9 @@ static int run(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
+  /* A check's shapes are random, and a benchmark compiles what it needs first, so neither gains from guesses.
+   */
+  setenv("TILEBED_COMPILE_AHEAD", "0", 0);
   const int status = run(argc, argv);
   if (status == TB_EXIT_PASSED && (fflush(stdout) != 0 || ferror(stdout)))
     return tb_complain(TB_EXIT_FAILED, "cannot write to standard output");

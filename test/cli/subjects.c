@@ -70,7 +70,9 @@ static tilebed_status list_all(tb_worker *worker, tb_subject_names *all) {
         (all->count || worker->settings->origin != TB_FROM_CUBLAS || worker->settings->domain.a))
       return TILEBED_OK;
     if (status == TILEBED_DEVICE_ERROR)
-      return TB_FAIL(status, "while loading the library, %s", tilebed_last_error());
+      return TB_FAIL(status, "while loading the %s, %s",
+                     worker->settings->origin == TB_FROM_PYTHON ? "function" : "library",
+                     tilebed_last_error());
     TB_TRY(status);
     TB_REQUIRE(!contains(all, name), "two of the library's subjects are named '%s'", name);
     TB_TRY(add(all, name));

@@ -41,6 +41,8 @@ static cudaError_t allocate(void **memory, size_t bytes, enum cudaMemoryType typ
     pthread_mutex_unlock(&lock);
     if (recorded) {
       memset(*memory, POISON, bytes);
+      /* What a subject allocates is a workspace, since the testbed provides D. */
+      if (tb_cudart_keeps_reports()) tb_simulator_allow_junk(device, *memory);
       return cudaSuccess;
     }
     device->calls->release(device, *memory);

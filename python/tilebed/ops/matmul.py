@@ -53,7 +53,7 @@ def _allocate_linear(empty: Empty, x: Array, weight: Array, bias: Any, activatio
     shape, of_weight = [*x.shape], weight.shape
     if len(of_weight) != 2 or not shape or shape[-1] != of_weight[1]:
         raise ValueError(
-            f"x has the shape {tuple(shape)} and weight {tuple(of_weight)}, but they must be (..., k) and (n, k)"
+            f"x has the shape {tuple(shape)} and weight {tuple(of_weight)}, not (..., k) and (n, k)"
         )
     shape[-1] = of_weight[0]
     return empty(x, shape, None)

@@ -11,8 +11,9 @@
 #include <string.h>
 
 enum {
-  LOST_SECONDS = 25, /* a sweep stops when its failures have cost this much in waiting and restarting */
-  CRASHES_KEPT = 4,  /* and as many hangs */
+  LOST_SECONDS = 25,  /* a sweep stops when its failures have cost this much in waiting and restarting */
+  PYTHON_SECONDS = 3, /* for which a Python function, whose problems may each be compiled, goes on failing */
+  CRASHES_KEPT = 4,   /* and as many hangs */
   FAILURES_EXPLAINED = 3
 };
 
@@ -48,7 +49,7 @@ static double products_of(tb_size size) { return (double)size.m * (double)size.n
 static void note_size(tb_examination *examination, const tb_problem *problem, double seconds) {
   tb_outcome *outcome = examination->outcome;
   const tb_size size = {problem->m, problem->n, problem->k};
-  if (problem->alpha == 0) return;
+  if (problem->alpha == 0 || problem->launch_only) return;
   outcome->longest_side = TB_MAX(TB_MAX(outcome->longest_side, size.m), TB_MAX(size.n, size.k));
   if (products_of(size) <= products_of(outcome->largest)) return;
   outcome->largest = size;
@@ -77,6 +78,9 @@ static tilebed_status run_problem(tb_examination *examination, tb_worker *worker
   else
     note_size(examination, problem, worker->seconds);
   if (restarts || worker->process == 0) examination->lost_seconds += tb_seconds() - started;
+  if (verdict.check != TB_PASSED && examination->first_failed == 0) examination->first_failed = tb_seconds();
+  examination->stopped |= worker->settings->origin == TB_FROM_PYTHON && examination->first_failed != 0 &&
+                          tb_seconds() - examination->first_failed > PYTHON_SECONDS;
   /* Cases come by the hundred and share their faults, so one failure each is enough. */
   examination->stopped |= examination->lost_seconds > LOST_SECONDS ||
                           (verdict.check != TB_PASSED &&

@@ -13,7 +13,7 @@ typedef struct {
   pthread_mutex_t *lock; /* guards all of this, until the examination is concluded */
   int examiners;         /* those who have yet to finish */
 
-  double started, lost_seconds;
+  double started, first_failed, lost_seconds;
   double largest_seconds; /* that the outcome's largest problem took */
   int64_t next_index;
   bool stopped;

@@ -25,8 +25,8 @@ static void write_failure(FILE *page, const tb_settings *settings, const tb_outc
   write_between(page, "<article><p><b>", text, "</b></p>\n");
   write_between(page, "<pre>", failure->verdict.message, "</pre>\n");
   if (failure->pattern[0]) write_between(page, "<p>Pattern: <b>", failure->pattern, "</b></p>\n");
-  if (failure->excuse[0])
-    write_between(page, "<p>This problem is excused by: <code>", failure->excuse, "</code></p>\n");
+  tb_phrase_options(settings, failure->excuse, text);
+  if (*text) write_between(page, "<p>This problem is excused by: <code>", text, "</code></p>\n");
   if (failure->picture.count) {
     fputs("<figure>", page);
     tb_draw_as_svg(page, &failure->picture, &outcome->profile);

@@ -1,5 +1,7 @@
 #include "testbed/report/replay.h"
 
+#include "base/text.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,9 +66,32 @@ static void put_sweep(const line *to, const tb_settings *settings, const tb_fail
   if (failure && settings->origin == TB_FROM_DISPATCHER) put_number(to, "--jobs", 1);
 }
 
+/* The keywords to add to the call of tilebed.testing.check_gemm. An autotuned kernel's subjects are named
+ * "NAME config NUMBER ...". */
+static void put_keywords(const line *to, const tb_settings *settings, const tb_outcome *outcome,
+                         const tb_failure *failure) {
+  char problem[TB_PROBLEM_TEXT_BYTES], text[2 * TB_PROBLEM_TEXT_BYTES] = "check_gemm(..., ";
+  memcpy(problem, settings->replay, sizeof problem);
+  if (failure && !failure->needs_history) tb_problem_format(&failure->problem, problem);
+  if (*problem)
+    tb_append(text, sizeof text, "replay=\"%s\"", problem);
+  else
+    tb_append(text, sizeof text, "level=\"%s\", seed=%" PRIu64, tb_level_name(settings->level),
+              settings->seed);
+  if (!*problem && failure) tb_append(text, sizeof text, ", count=%" PRId64, failure->index + 1);
+  const char *config = strstr(outcome->name, " config ");
+  if (config) tb_append(text, sizeof text, ", config=%ld", strtol(config + strlen(" config "), NULL, 10));
+  to->put(text, to->out);
+  to->put(")", to->out);
+}
+
 void tb_write_replay(FILE *out, tb_text_writer *put, const tb_settings *settings, const tb_outcome *outcome,
                      const tb_failure *failure) {
   const line to = {out, put};
+  if (settings->origin == TB_FROM_PYTHON) {
+    put_keywords(&to, settings, outcome, failure);
+    return;
+  }
   char program[PATH_MAX] = "", folder[PATH_MAX];
   char *const *nvcc_arguments = settings->cuda.arguments;
   if (nvcc_arguments && getcwd(folder, sizeof folder)) { /* they may have relative paths */

@@ -37,8 +37,10 @@ static void print_failure(const tb_settings *settings, const tb_outcome *outcome
   printf("  %s\n", text);
   print_indented(failure->verdict.message);
   if (failure->pattern[0]) printf(INDENT "pattern: %s\n", failure->pattern);
-  if (failure->excuse[0])
-    printf(INDENT "this problem is excused by:%s (--discover finds the whole domain)\n", failure->excuse);
+  tb_phrase_options(settings, failure->excuse, text);
+  if (*text)
+    printf(INDENT "this problem is excused by:%s (%s finds the whole domain)\n", text,
+           settings->origin == TB_FROM_PYTHON ? "discover=True" : "--discover");
   print_replay(settings, outcome, failure);
 }
 
@@ -59,7 +61,7 @@ void tb_print_outcome(const tb_settings *settings, const tb_outcome *outcome) {
     print_indented(outcome->reason);
     print_replay(settings, outcome, NULL);
   }
-  tb_phrase_discovery(outcome, text);
+  tb_phrase_discovery(settings, outcome, text);
   if (settings->discover && outcome->ran) print_indented(text);
   bool drawn = false; /* one drawing is enough here; the page has them all */
   for (int i = 0; i < outcome->failure_count; ++i) {

@@ -3,6 +3,8 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
 
 #define ADD(...) tb_append(text, TB_PHRASE_BYTES, __VA_ARGS__)
 
@@ -93,12 +95,27 @@ void tb_phrase_tally(const size_t tally[TB_RESULTS], char text[TB_PHRASE_BYTES])
       tally[TB_RESULT_SKIPPED]);
 }
 
-void tb_phrase_discovery(const tb_outcome *outcome, char text[TB_PHRASE_BYTES]) {
-  char options[TB_DOMAIN_TEXT_BYTES], fields[TB_DOMAIN_TEXT_BYTES];
+void tb_phrase_options(const tb_settings *settings, const char *options, char text[TB_PHRASE_BYTES]) {
+  text[0] = '\0';
+  if (settings->origin != TB_FROM_PYTHON) {
+    ADD("%s", options);
+    return;
+  }
+  char name[32], value[TB_DOMAIN_TEXT_BYTES];
+  for (int length; sscanf(options, " --%31s %1023s%n", name, value, &length) == 2; options += length) {
+    const char *quote = value[strspn(value, "0123456789")] ? "\"" : "";
+    for (char *dash; (dash = strchr(name, '-'));) *dash = '_';
+    ADD("%s %s=%s%s%s", *text ? "," : "", name, quote, value, quote);
+  }
+}
+
+void tb_phrase_discovery(const tb_settings *settings, const tb_outcome *outcome, char text[TB_PHRASE_BYTES]) {
+  char flags[TB_DOMAIN_TEXT_BYTES], options[TB_PHRASE_BYTES], fields[TB_DOMAIN_TEXT_BYTES];
   tilebed_subject whole = outcome->profile.declared;
   if (whole.layouts == TB_ALL_LAYOUTS) whole.layouts = 0;
   if (whole.max_size == INT64_MAX) whole.max_size = 0;
-  tb_domain_as_options(&outcome->domain, options);
+  tb_domain_as_options(&outcome->domain, flags);
+  tb_phrase_options(settings, flags, options);
   tb_domain_as_c(&whole, fields);
   text[0] = '\0';
   if (outcome->result != TB_RESULT_PASSED)
@@ -107,7 +124,8 @@ void tb_phrase_discovery(const tb_outcome *outcome, char text[TB_PHRASE_BYTES]) 
     ADD("It needs no further limits.");
   else
     ADD("declare:%s", options);
-  if (outcome->result == TB_RESULT_PASSED && *fields) ADD("\nin C:%s", fields);
+  if (outcome->result == TB_RESULT_PASSED && *fields && settings->origin != TB_FROM_PYTHON)
+    ADD("\nin C:%s", fields);
 }
 
 const char *tb_result_word(tb_result result) {

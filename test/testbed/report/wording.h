@@ -22,7 +22,9 @@ void tb_phrase_tally(const size_t tally[TB_RESULTS], char text[TB_PHRASE_BYTES])
 
 /* What --discover found: "declare: --limits packed" and "in C: .limits = TILEBED_ONLY_PACKED,", on two lines.
  */
-void tb_phrase_discovery(const tb_outcome *outcome, char text[TB_PHRASE_BYTES]);
+void tb_phrase_discovery(const tb_settings *settings, const tb_outcome *outcome, char text[TB_PHRASE_BYTES]);
+/* The command's options, or for a Python function the same as keywords of check_gemm. */
+void tb_phrase_options(const tb_settings *settings, const char *options, char text[TB_PHRASE_BYTES]);
 
 /* "PASS" */
 const char *tb_result_word(tb_result result);

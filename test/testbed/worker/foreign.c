@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <string.h>
 
+const tb_hosted_subjects *tb_hosted;
+
 static tilebed_status plugin_subject(const tb_settings *settings, int index, tilebed_subject *declared) {
   void *library;
   TB_TRY(tb_cuda_load(settings->library, settings->device, &library));
@@ -34,6 +36,7 @@ static tilebed_status plugin_subject(const tb_settings *settings, int index, til
 /* Subject number `index`; or in a BLAS, the one with this `symbol` where that is given. */
 static tilebed_status declare(const tb_settings *settings, int index, const char *symbol,
                               tilebed_subject *declared) {
+  if (tb_hosted) return tb_hosted->declare(index, declared);
   if (settings->origin == TB_FROM_CUBLAS) return tb_cublas_subject(index, declared);
   if (settings->origin == TB_FROM_PLUGIN) return plugin_subject(settings, index, declared);
   void *library = dlopen(settings->library, RTLD_NOW | RTLD_LOCAL);

@@ -2,7 +2,10 @@
 #ifndef TB_TESTBED_WORKER_FOREIGN_H
 #define TB_TESTBED_WORKER_FOREIGN_H
 
-#include "testbed/worker/settings.h"
+#include "testbed/worker/protocol.h"
+
+/* NULL except in a worker that a fork server started. */
+extern const tb_hosted_subjects *tb_hosted;
 
 /* The name of subject number `index` among those that have the types of --types; TILEBED_UNSUPPORTED after
  * the last. */

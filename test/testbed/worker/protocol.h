@@ -43,7 +43,17 @@ typedef struct {
   };
 } tb_reply;
 
-/* `tilebed worker`, which answers requests until the socket closes. */
-int tb_worker_main(void);
+/* The subjects of TB_FROM_PYTHON, which the worker's own process provides. */
+typedef struct {
+  /* Subject number `index`; TILEBED_UNSUPPORTED after the last. */
+  tilebed_status (*declare)(int index, tilebed_subject *declared);
+  /* Gives the simulator that a declared subject runs on, or NULL. TILEBED_UNSUPPORTED skips the subject. */
+  tilebed_status (*open)(const tilebed_subject *declared, tb_device **simulator);
+  void (*begin_problem)(const tb_problem *problem);
+  tilebed_status (*check_simulated)(void); /* as tb_cuda_check_simulated */
+} tb_hosted_subjects;
+
+/* A worker, which answers requests until the socket closes. `tilebed worker` passes NULL. */
+int tb_worker_main(const tb_hosted_subjects *hosted);
 
 #endif

@@ -65,9 +65,11 @@ static tilebed_status open_foreign(server *self, const char *name, const tilebed
   tilebed_subject declared;
   TB_TRY(tb_foreign_find(&self->settings, name, &declared));
   tb_device *device = NULL;
-  if (tb_names_simulator(self->settings.device)) {
+  if (tb_hosted)
+    TB_TRY(tb_hosted->open(&declared, &device));
+  else if (tb_names_simulator(self->settings.device))
     TB_TRY(tb_cuda_simulate(self->settings.library, &declared, &device));
-  } else if (declared.cuda) {
+  if (declared.cuda && !device) {
     TB_TRY(renew_handle(self, self->settings.device, profile));
     device = tb_handle_device(self->handle);
   }
@@ -121,13 +123,19 @@ static tilebed_status find_problem(const server *self, int64_t index, tb_problem
 
 static tilebed_status run_problem(server *self, const tb_problem *problem, tb_reply *reply) {
   TB_TRY(tb_problem_check(&self->subject, problem));
+  if (tb_hosted) tb_hosted->begin_problem(problem);
   const double started = tb_seconds();
   const clock_t used = clock();
-  const tilebed_status status = tb_harness_run(self->harness, problem, &reply->verdict);
+  tilebed_status status = tb_harness_run(self->harness, problem, &reply->verdict);
+  /* An interpreter's caches may grow for hundreds of calls, but only a leak goes on growing. */
+  enum { LEAK_CONFIRMATIONS = 4 };
+  for (int i = 0; tb_hosted && i < LEAK_CONFIRMATIONS && status == TILEBED_OK; i++)
+    if (reply->verdict.check == TB_CHECK_LEAK)
+      status = tb_harness_run(self->harness, problem, &reply->verdict);
   reply->seconds = tb_seconds() - started;
   if (!self->subject.device || self->subject.device->info.simulated)
     reply->seconds = TB_MIN(reply->seconds, (double)(clock() - used) / CLOCKS_PER_SEC);
-  TB_TRY(tb_cuda_check_simulated());
+  TB_TRY(tb_hosted ? tb_hosted->check_simulated() : tb_cuda_check_simulated());
   return status;
 }
 
@@ -149,8 +157,9 @@ static tilebed_status answer(server *self, const tb_request *request, tb_reply *
   }
 }
 
-int tb_worker_main(void) {
+int tb_worker_main(const tb_hosted_subjects *hosted) {
   static server self;
+  tb_hosted = hosted;
   if (recv(TB_WORKER_SOCKET, &self.settings, sizeof self.settings, 0) != sizeof self.settings) {
     fputs("tilebed: only `tilebed check` starts workers\n", stderr);
     return 2;

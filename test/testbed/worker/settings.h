@@ -9,12 +9,20 @@
 #include <limits.h>
 
 /* Where the run's subjects come from. */
-typedef enum { TB_FROM_CASES, TB_FROM_DISPATCHER, TB_FROM_CBLAS, TB_FROM_CUBLAS, TB_FROM_PLUGIN } tb_origin;
+typedef enum {
+  TB_FROM_CASES,
+  TB_FROM_DISPATCHER,
+  TB_FROM_CBLAS,
+  TB_FROM_CUBLAS,
+  TB_FROM_PLUGIN,
+  TB_FROM_PYTHON
+} tb_origin;
 
 typedef struct {
   tb_origin origin;
   char library[PATH_MAX];  /* of TB_FROM_CBLAS and TB_FROM_PLUGIN */
   tb_cuda_source cuda;     /* that the library was compiled from, if its `file` is set */
+  uint64_t fork_server;    /* of TB_FROM_PYTHON: the socket of fork_server.h */
   char epilogue[PATH_MAX]; /* the file that holds a user's, or "" */
   char device[32];
   tilebed_subject domain; /* what options such as --limits say about a library's subjects */

@@ -1,6 +1,7 @@
 #include "testbed/worker/worker.h"
 
 #include "base/arithmetic.h"
+#include "testbed/worker/fork_server.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,21 +19,28 @@ enum { SET_UP_SECONDS = 300, EXIT_SECONDS = 30 };
 /* ---- The process ---- */
 
 /* A new image of this program: threads make a bare fork unsafe. Its output goes to stderr, so that a subject
- * cannot write in the report. */
+ * cannot write in the report. Closes the worker's end of the socket, and returns an errno value. */
+static int spawn(int workers_end, pid_t *process) {
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, workers_end, TB_WORKER_SOCKET);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  const int error =
+      posix_spawn(process, "/proc/self/exe", &actions, NULL, (char *[]){"tilebed", "worker", NULL}, environ);
+  posix_spawn_file_actions_destroy(&actions);
+  close(workers_end);
+  return error;
+}
+
 static tilebed_status start(tb_worker *worker) {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
     return TB_FAIL(TILEBED_OUT_OF_MEMORY, "cannot make a socket for a worker: %s", strerror(errno));
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], TB_WORKER_SOCKET);
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   pid_t process = 0;
-  const int error =
-      posix_spawn(&process, "/proc/self/exe", &actions, NULL, (char *[]){"tilebed", "worker", NULL}, environ);
-  posix_spawn_file_actions_destroy(&actions);
-  close(ends[1]);
+  const int error = worker->settings->origin == TB_FROM_PYTHON
+                        ? tb_request_fork((int)worker->settings->fork_server, ends, &process)
+                        : spawn(ends[1], &process);
   if (error) {
     close(ends[0]);
     return TB_FAIL(TILEBED_OUT_OF_MEMORY, "cannot start a worker process: %s", strerror(error));
@@ -172,6 +180,7 @@ static double time_limit(const tb_worker *worker, const tb_problem *problem) {
   const tb_settings *settings = worker->settings;
   const bool simulated = worker->profile.device.simulated, on_gpu = worker->profile.device.arch && !simulated;
   double allowance = simulated ? 300 : on_gpu ? (worker->warm ? 30 : 60) : 10;
+  if (settings->origin == TB_FROM_PYTHON && !worker->warm) allowance = TB_MAX(allowance, 120); /* imports */
   if (settings->timeout) allowance = (double)settings->timeout;
   if (worker->has_hung) allowance /= 10; /* it has failed already, and may hang a hundred times more */
   const double elements = (double)problem->m * (double)problem->n * (double)TB_MAX(problem->count, 1);

@@ -81,6 +81,55 @@ TEST(CheckCuda, a_refused_launch_says_why) {
               1, "cudaFuncAttributeMaxDynamicSharedMemorySize");
 }
 
+/* The grid's y counts tiles of 16 rows, and may be at most 65535. */
+TEST(CheckCuda, a_grid_that_overflows_past_the_simulators_reach_fails_gate) {
+  need_nvcc();
+  tb_shell_write("gemm.cu",
+                 "__global__ void tiled(int m, int n, int k, const float *a, const float *b, float *c) {\n"
+                 "  const size_t i = blockIdx.y * 16 + threadIdx.y, j = blockIdx.x * 16 + threadIdx.x;\n"
+                 "  if (i >= m || j >= n) return;\n"
+                 "  float sum = 0;\n"
+                 "  for (size_t l = 0; l < k; l++) sum += a[i * k + l] * b[l * n + j];\n"
+                 "  c[i * n + j] = sum;\n"
+                 "}\n");
+  static const char command[] =
+      CHECK_ON_SIMULATOR "--cuda gemm.cu --budget 0 --call "
+                         "'tiled<<<dim3((n + 15) / 16, (m + 15) / 16), dim3(16, 16)>>>(m, n, k, a, b, c)'";
+  const tb_shell_result result = tb_shell("%s", command);
+  EXPECT_EXIT(result, 1, "at most 65535 along y and z");
+  EXPECT_CONTAINS(result.output, "--max-size 1048560");
+  EXPECT_EXIT(tb_shell("%s --max-size 1048560", command), 0, "PASS  tiled");
+}
+
+/* The first kernel stores whole tiles, with junk from shared memory past the end of D. */
+TEST(CheckCuda, junk_in_a_workspace_is_a_fault_only_where_it_reaches_d) {
+  need_nvcc();
+  tb_shell_write(
+      "gemm.cu",
+      "__global__ void stage(int m, int n, int k, const float *a, const float *b, float *tiles) {\n"
+      "  __shared__ volatile float sums[64];\n"
+      "  const size_t at = blockIdx.x * 64 + threadIdx.x, i = at / n, j = at % n;\n"
+      "  if (i < m) sums[threadIdx.x] = 0;\n"
+      "  for (size_t l = 0; i < m && l < k; l++) sums[threadIdx.x] += a[i * k + l] * b[l * n + j];\n"
+      "  tiles[at] = sums[threadIdx.x];\n"
+      "}\n"
+      "__global__ void finish(int count, const float *tiles, float *c) {\n"
+      "  const int at = blockIdx.x * 64 + threadIdx.x;\n"
+      "  if (at < count) c[at] = tiles[at] + (LEAKS ? 0 * tiles[at | 63] : 0);\n"
+      "}\n"
+      "void gemm(int m, int n, int k, const float *a, const float *b, float *c) {\n"
+      "  const int blocks = (m * n + 63) / 64;\n"
+      "  float *tiles;\n"
+      "  cudaMalloc(&tiles, blocks * 64 * sizeof(float));\n"
+      "  stage<<<blocks, 64>>>(m, n, k, a, b, tiles);\n"
+      "  finish<<<blocks, 64>>>(m * n, tiles, c);\n"
+      "  cudaFree(tiles);\n"
+      "}\n");
+  static const char command[] = CHECK_ON_SIMULATOR FEW "--cuda gemm.cu --call 'gemm(m, n, k, a, b, c)'";
+  EXPECT_EXIT(tb_shell("%s -- -DLEAKS=0", command), 0, "PASS  gemm");
+  EXPECT_EXIT(tb_shell("%s -- -DLEAKS=1", command), 1, "poison");
+}
+
 TEST(CheckCuda, mistakes_get_their_causes) {
   need_nvcc();
   tb_shell_write("gemm.cu",

@@ -1,0 +1,113 @@
+"""Triton kernels on the simulator."""
+
+import contextvars
+import functools
+import re
+from typing import Any
+
+import kernels
+import pytest
+import torch
+import triton
+import triton_matmul
+
+import tilebed
+from tilebed.testing import GemmFailure, assert_gemm_close, check_gemm, each_config
+
+OPTIONS: dict[str, Any] = {"layouts": "tnt", "tile": kernels.TILE, "device": "sim"}
+matmul: Any = kernels.matmul
+autotuned: Any = kernels.autotuned
+
+
+def operands(m: int, n: int, k: int, dtype: torch.dtype = torch.float16) -> tuple[torch.Tensor, torch.Tensor]:
+    torch.manual_seed(1)
+    return torch.randn(m, k).to(dtype), torch.randn(n, k).to(dtype).T
+
+
+def test_the_examples_pass_the_gate(capsys: pytest.CaptureFixture[str]) -> None:
+    triton_matmul.test_pointer_matmul()
+    triton_matmul.test_tma_matmul()
+    assert len(re.findall(r"PASS .*\(\d{3} problems", capsys.readouterr().out)) == 2
+
+
+@pytest.mark.parametrize("tilebed_simulator", [80, 90, 100], indirect=True)
+def test_each_architecture(tilebed_simulator: Any) -> None:
+    a, b = operands(144, 160, 208)
+    assert_gemm_close(triton_matmul.pointer_matmul(a, b), a, b)
+    out = torch.empty(144, 160, dtype=torch.float16)
+    triton_matmul.tma_matmul(a, b, out)
+    assert_gemm_close(out, a, b)
+    compiled = triton_matmul.pointer_kernel.device_caches[f"sim:{tilebed_simulator.arch}"][0].values()
+    instruction = {80: "mma.sync", 90: "wgmma", 100: "tcgen05.mma"}[tilebed_simulator.arch]
+    assert all(instruction in kernel.asm["ptx"] for kernel in compiled)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
+def test_the_kernel_without_a_fault_passes(dtype: torch.dtype) -> None:
+    check_gemm(matmul, dtype, budget=0, **OPTIONS)
+
+
+@pytest.mark.parametrize("fault", kernels.FAULTS)
+def test_a_planted_fault_is_rejected(fault: str) -> None:
+    dtype = torch.float32 if fault == "tf32 by default" else torch.float16
+    with pytest.raises(GemmFailure) as raised:
+        check_gemm(functools.partial(matmul, fault=fault), dtype, **OPTIONS)
+    assert raised.value.report
+    failures = raised.value.report.subjects[0]["failures"]
+    assert any(re.search(kernels.FAULTS[fault], each["check"] + each["message"][:30]) for each in failures)
+
+
+def test_a_fault_names_its_line(tilebed_simulator: Any) -> None:
+    with pytest.raises(tilebed.DeviceError, match=r"(?s)out-of-range: kernels.py:\d+.*: tl.store\(d \+ rows"):
+        matmul(*operands(5, 5, 5), "missing store mask")
+
+
+def test_each_configuration_is_a_subject() -> None:
+    function = autotuned("", "truncated result")
+    with pytest.raises(GemmFailure, match="config=1") as raised:
+        check_gemm(function, torch.float16, level="quick", **OPTIONS)
+    assert raised.value.report
+    good, bad = raised.value.report.subjects
+    assert (good["result"], bad["result"]) == ("PASS", "FAIL")
+    assert "FAULT=truncated result" in bad["name"]
+    check_gemm(function, torch.float16, config=0, replay=bad["failures"][0]["problem"], **OPTIONS)
+    with pytest.raises(GemmFailure):
+        check_gemm(function, torch.float16, config=1, replay=bad["failures"][0]["problem"], **OPTIONS)
+
+
+def test_every_configuration_runs_under_the_rules() -> None:
+    with tilebed.simulate(), pytest.raises(tilebed.DeviceError, match="out-of-range"):
+        autotuned("", "missing store mask")(*operands(5, 5, 5))
+
+
+def test_each_config_gives_each_result() -> None:
+    function, (a, b) = autotuned("", "dropped tail of k", ""), operands(5, 5, 5)
+    with tilebed.simulate():
+        assert [bool(function(a, b).any()) for _ in each_config()] == [True, False, True]
+
+
+def test_tables_of_pointers_reach_their_tensors(tilebed_simulator: Any) -> None:
+    vectors, out = [torch.randn(32), torch.randn(32)], torch.empty(2, 32)
+    kernels.gather[(2,)](torch.tensor([vector.data_ptr() for vector in vectors]), out, 32)
+    assert torch.equal(out, torch.stack(vectors))
+
+
+def test_descriptors_made_on_the_device_need_an_allocator(tilebed_simulator: Any) -> None:
+    x = torch.ones(16, 16)
+    with pytest.raises(RuntimeError, match="no allocator"):
+        kernels.scale_by_descriptor[(1,)](x, 2.5, 16)
+    context = contextvars.copy_context()
+    context.run(triton.set_allocator, lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
+    context.run(kernels.scale_by_descriptor[(1,)], x, 2.5, 16)
+    assert torch.equal(x, torch.full((16, 16), 2.5))
+
+
+def test_triton_is_as_it_was_afterwards() -> None:
+    def state() -> list[Any]:
+        backend = triton.backends.nvidia.compiler.CUDABackend
+        return [triton.runtime.driver._active, backend.make_cubin, backend.hash, triton.runtime.Autotuner.run]
+
+    before = state()
+    with tilebed.simulate():
+        assert all(x is not y for x, y in zip(state(), before, strict=True))
+    assert state() == before

@@ -1,0 +1,35 @@
+"""Triton on the simulator. Only this folder imports Triton."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+from unittest.mock import patch
+
+from triton.backends.nvidia.compiler import CUDABackend
+from triton.runtime import driver as drivers
+
+from tilebed._simulator import Simulator
+from tilebed._triton import autotuning
+from tilebed._triton.driver import Driver
+
+_assembled_hash = CUDABackend.hash
+
+
+def _hash(backend: Any) -> str:
+    return f"{_assembled_hash(backend)}-unassembled"
+
+
+def _keep_ptx(backend: Any, ptx: str, *others: Any) -> bytes:
+    return ptx.encode()
+
+
+@contextlib.contextmanager
+def simulated(simulator: Simulator) -> Iterator[None]:
+    """Makes the simulator Triton's device. Compiling stops at PTX, which takes the cubin's place. The hash
+    keeps such kernels apart from a GPU's in Triton's cache."""
+    with (
+        patch.object(drivers, "_active", Driver(simulator)),
+        patch.multiple(CUDABackend, hash=_hash, make_cubin=_keep_ptx),
+        autotuning.every_config(),
+    ):
+        yield
