@@ -1,6 +1,7 @@
 /* The threads, registers and shared memory of an SM90 kernel, and the defines that tell it so. */
 #include "base/arithmetic.h"
 #include "config/program.h"
+#include "families/sm90/im2col.h"
 #include "families/sm90/sm90.h"
 
 #include <math.h>
@@ -88,7 +89,7 @@ tb_sm90_geometry tb_sm90_lay_out(const tb_config *c) {
       .common = tb_start_geometry(c, operand_tile(c, TB_A), operand_tile(c, TB_B), 128, tb_sm90_promotes(c))};
   tb_geometry *g = &own.common;
   /* A tensor map needs an address that the host knows, and aligned rows, which only a repack can promise. */
-  g->loads_by_tma = tb_config_repacks(c);
+  g->loads_by_tma = tb_config_repacks(c) || c->family == &tb_sm90_im2col;
   g->is_persistent = true;
   g->math = c->types.a == TILEBED_F32 ? TILEBED_MATH_SPLIT : TILEBED_MATH_PLAIN;
   tb_set_tensor_epilogue_tile(c, g, is_short_of_registers(c, g));

@@ -1,6 +1,7 @@
 /* The tensor maps and other parameters of an SM90 launch. */
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "families/sm90/im2col.h"
 #include "families/sm90/sm90.h"
 #include "plan/parameters.h"
 
@@ -22,6 +23,7 @@ bool tb_sm90_maps_inputs(const tb_launch_plan *plan) {
 int tb_sm90_spare_rows(const tb_launch_plan *plan, tb_side side) {
   const tb_geometry *g = &plan->decision.geometry;
   const tb_tile_geometry *tile = &g->operands[side];
+  if (tb_is_gathered(plan, side)) return 0;
   const int64_t rows = tb_key_rows(&plan->key, side);
   const int spare = (int)(tb_round_up(rows, tile->strided_extent / tile->multicast) - rows);
   const bool worthwhile = plan->key.k > (int64_t)2 * plan->decision.config.tile.k || plan->key.count > 1;
@@ -50,6 +52,7 @@ static tilebed_status encode_input(const tb_binding *binding, tb_side side, cons
                                  .swizzle_bytes = tile->pitch,
                                  .box_lines = tile->strided_extent / tile->multicast - spare_rows,
                                  .fetch_bytes = streams_askew ? tile->k_major ? 256 : 64 : 0};
+  if (tb_is_gathered(plan, side)) return tb_encode_gathered(binding->device, side, gemm, shape, map);
   return tb_encode_matrix(binding->device, side == TB_A ? &gemm->a : &gemm->b, shape, map);
 }
 

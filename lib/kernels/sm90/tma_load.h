@@ -5,6 +5,9 @@
 #include "loader/prefetch.h"
 #include "sm90/mma.h"
 #include "sm90/pipeline.h"
+#if CONVOLUTION
+#include "loader/im2col_tma.h"
+#endif
 
 /* The blocks that need the same tile of an operand each load a share of its stored rows, and multicast it. */
 typedef struct {
@@ -30,6 +33,7 @@ typedef struct {
   int matrix;
   int bytes; /* that arrive with each k tile, from the whole multicast group */
   bool read_once;
+  const gemm_parameters *gemm;
 } tma_operand;
 
 /* TMA is slow to fill in what lies outside a matrix, and the accumulators of such rows are never stored. So a
@@ -46,7 +50,8 @@ DEVICE tma_operand tma_operand_of(const sm90_parameters *p, operand x, int rank,
                    quotient(rows - 1, box) * box,
                    (x.is_a ? p->gemm->a : p->gemm->b).batch_stride ? work->place.matrix : 0,
                    x.strided_extent * x.contiguous_bytes,
-                   p->read_once[side] != 0};
+                   p->read_once[side] != 0,
+                   p->gemm};
   if (x.k_major) f.row = MIN(first + s.index * box, f.last);
   if (spare && f.row == f.last) f.map = p->edge_maps + side;
   UNROLL for (int i = 0; i < s.blocks; i++) f.bytes -=
@@ -64,6 +69,14 @@ DEVICE void load_share(const tma_operand *f, operand x, int rank, int k_tile, co
   UNROLL for (int at = 0; at < x.contiguous_bytes; at += x.pitch) {
     const int contiguous = x.k_major ? k + at / element_bytes(x) : MIN(row + at / element_bytes(x), f->last);
     const u32 to = (r ? stage_address(r) : 0) + x.offset + (u32)panel_offset(x, share, at);
+#if CONVOLUTION
+    if (is_gathered(x)) {
+      if (r)
+        load_gathered_box(to, f->map, conv_of(f->gemm), x, strided, contiguous, full_barrier(r), s.blocks > 1,
+                          s.ranks);
+      continue;
+    }
+#endif
     if (!r)
       tma_prefetch(f->map, contiguous, strided, matrix);
     else if (s.blocks > 1)
