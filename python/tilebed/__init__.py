@@ -5,6 +5,9 @@ from tilebed._simulator import simulate as simulate
 from tilebed.errors import DeviceError as DeviceError
 from tilebed.errors import Error as Error
 from tilebed.errors import UnsupportedError as UnsupportedError
+from tilebed.ops.conv import conv as conv
+from tilebed.ops.conv import conv_data_gradient as conv_data_gradient
+from tilebed.ops.conv import conv_weight_gradient as conv_weight_gradient
 from tilebed.ops.matmul import linear as linear
 from tilebed.ops.matmul import matmul as matmul
 
