@@ -66,10 +66,11 @@ static tilebed_status take_matrix(tb_accesses *all, const tilebed_batch *batch, 
   if (!x.used || !lines || !length) return TILEBED_OK;
   const tb_region shape = {
       0, tb_divide_up(length, per_byte), lines, *x.ld / per_byte, batch->count, *x.batch_stride / per_byte};
-  if (batch->kind != TILEBED_ARRAY) return add_access(all, x.name, x.data, tb_type_bytes(x.type), shape);
+  const int bytes = tb_type_bytes(x.type) * (1 + all->is_complex);
+  if (batch->kind != TILEBED_ARRAY) return add_access(all, x.name, x.data, bytes, shape);
   /* The matrices' addresses are on the device, but their sizes must be sane. */
   TB_TRY(tb_accesses_add_array(all, x.name, x.data, sizeof(void *), batch->count));
-  return add_access(NULL, x.name, x.data, tb_type_bytes(x.type), shape);
+  return add_access(NULL, x.name, x.data, bytes, shape);
 }
 
 static tilebed_status take_vector(tb_accesses *all, const tilebed_problem *p, const char *name,

@@ -18,6 +18,7 @@ typedef struct {
   tb_access list[TB_MOST_ACCESSES];
   int count;
   const char *part;
+  bool is_complex; /* each element of a matrix is a pair of its type */
 } tb_accesses;
 
 /* Also fills in the product's default strides, and its vectors' types and axes. */

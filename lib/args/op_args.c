@@ -11,6 +11,7 @@ void tb_op_args_start(tb_op_args *op, const tb_operation *operation, tb_accesses
   op->conjugate[0] = op->conjugate[1] = false;
   for (int i = 0; i < TB_OPTIONS; i++) op->options[i] = 0;
   all->count = 0;
+  all->is_complex = false;
 }
 
 tilebed_status tb_op_args_add(tb_accesses *all, const char *part, tb_gemm_args *args) {

@@ -48,7 +48,9 @@ static bool take_own_grammar(const char **at, tb_config *c, char ignored[TB_NAME
   for (const tb_operation *const *operation = tb_operations; *operation; operation++) {
     const char *rest = *at;
     tb_config tried = *c;
-    if ((*operation)->read_operands && take_operation_word(&rest, *operation, &tried) &&
+    tried.operation = *operation;
+    if ((*operation)->read_operands &&
+        ((*operation)->names_own_word || take_operation_word(&rest, *operation, &tried)) &&
         (*operation)->read_operands(&rest, &tried, ignored)) {
       *at = rest, *c = tried;
       return true;
@@ -166,14 +168,15 @@ void tb_config_name(const tb_config *c, char name[TB_NAME_BYTES]) {
   (c->operation->write_operands ? c->operation->write_operands : write_operands)(c, operands);
 
   name[0] = '\0';
-  tb_append(name, TB_NAME_BYTES, "SM%d_Device_%s_%s", c->arch, c->operation->words[c->batching], operands);
+  tb_append(name, TB_NAME_BYTES, "SM%d_Device_%s%s%s", c->arch, c->operation->words[c->batching],
+            c->operation->names_own_word ? "" : "_", operands);
   append_shape(name, c->tile);
   if (!c->family->has_no_second_shape || names_instruction) append_shape(name, second);
   if (names_instruction) append_shape(name, c->instruction);
   if (!has_defaults || usual.stages != c->stages) tb_append(name, TB_NAME_BYTES, "_stages%d", c->stages);
   if (widest.intermediate_n != c->intermediate_n)
     tb_append(name, TB_NAME_BYTES, "_middle%d", c->intermediate_n);
-  for (int i = 0; i < TB_OPTIONS; i++) {
+  for (int i = 0; i < TB_OPTIONS && c->operation->options[i].word; i++) {
     if (c->options[i]) tb_append(name, TB_NAME_BYTES, "_%s", c->operation->options[i].word);
     if (c->options[i] > 1) tb_append(name, TB_NAME_BYTES, "%d", c->options[i]);
   }

@@ -39,6 +39,7 @@ struct tb_operation {
   bool interleaves_parts; /* its two planes alternate in memory, and so share one set of parameters */
   bool gathers;           /* A is a convolution's im2col matrix: see kernels/conv_parameters.h */
   bool has_sparse_a;      /* A is compressed to half of its values: see kernels/sparse_layout.h */
+  bool names_own_word;    /* its own grammar has the operation's word, and `words` only marks its batchings */
   bool checks_own_types;  /* in `complete`, in place of tb_types_check */
 
   /* For a grammar of its own, from after the operation's word to before the tile. The first reads that with
