@@ -23,6 +23,7 @@ function(tilebed_extension folder)
 endfunction()
 
 tilebed_extension(native tilebed_internal $<TARGET_NAME_IF_EXISTS:tilebed_pack>)
+tilebed_embed(tilebed_python_native tb_python_sources native/kernels)
 tilebed_extension(testbed tilebed_testbed)
 add_dependencies(tilebed_python_testbed tilebed_command)
 

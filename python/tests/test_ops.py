@@ -155,7 +155,34 @@ def test_gradcheck_of_matmul() -> None:
     assert torch.autograd.gradcheck(function, (real(2, 1, 2, 3), real(2, 3, 2), real(2, 1)))
 
 
+@pytest.mark.parametrize(("of_a", "of_b"), [((9, 4), (3, 4, 2)), ((2, 9), (9, 4)), ((3, 2, 4), (4, 9))])
+def test_grouped_mm_divides_each_size(of_a: tuple[int, ...], of_b: tuple[int, ...]) -> None:
+    a, b = whole(*of_a, grad=True), whole(*of_b, grad=True)
+    offs = torch.tensor([3, 3, 8], dtype=torch.int32, device=DEVICE)
+    parts = list(enumerate([slice(0, 3), slice(3, 3), slice(3, 8)]))
+    if b.ndim == 3:
+        expected = F.pad(torch.cat([a[part] @ b[g] for g, part in parts]), (0, 0, 0, 1))
+    elif a.ndim == 3:
+        expected = F.pad(torch.cat([a[g] @ b[:, part] for g, part in parts], 1), (0, 1))
+    else:
+        expected = torch.stack([a[:, part] @ b[part] for _, part in parts])
+    assert torch.equal(tilebed.grouped_mm(a, b, offs), expected)
+    assert torch.autograd.gradcheck(tilebed.grouped_mm, (a, b, offs), fast_mode=True)
+
+
+def test_grouped_mm_stays_inside_its_arrays_whatever_the_offsets() -> None:
+    a, b = whole(9, 4), whole(2, 4, 2)
+    offs = torch.tensor([-5, 1000], dtype=torch.int32, device=DEVICE)
+    assert torch.equal(tilebed.grouped_mm(a, b, offs), a @ b[1])
+    with pytest.raises(ValueError, match="offs must be int32"):
+        tilebed.grouped_mm(a, b, offs.long())
+    with pytest.raises(ValueError, match="one value for each group"):
+        tilebed.grouped_mm(a, b, offs[:1])
+
+
 def test_opcheck() -> None:
+    offs = torch.tensor([3, 8], dtype=torch.int32, device=DEVICE)
+    torch.library.opcheck(torch.ops.tilebed.grouped_mm, (real(9, 4), real(2, 4, 3), offs, None))
     torch.library.opcheck(torch.ops.tilebed.linear, (real(2, 5, 7), real(3, 7), real(3), "silu"))
     torch.library.opcheck(
         torch.ops.tilebed.matmul, (real(2, 5, 7), real(7, 3), real(3), "relu", None, None, "plain", None)

@@ -8,6 +8,7 @@ from tilebed.errors import UnsupportedError as UnsupportedError
 from tilebed.ops.conv import conv as conv
 from tilebed.ops.conv import conv_data_gradient as conv_data_gradient
 from tilebed.ops.conv import conv_weight_gradient as conv_weight_gradient
+from tilebed.ops.grouped_mm import grouped_mm as grouped_mm
 from tilebed.ops.matmul import linear as linear
 from tilebed.ops.matmul import matmul as matmul
 

@@ -24,6 +24,7 @@ class Operation:
     backward(gradient, needed, *arguments): gives the gradient of each argument for which `needed` holds, by
         PyTorch's operations and ours. Trailing ones that are None may be left out.
     autocast: the indices of the arguments that torch.autocast converts.
+    scratch(empty, *arguments): gives an array for the C side's own use, which it gets after the results.
     """
 
     def __init__(
@@ -33,9 +34,10 @@ class Operation:
         allocate: Callable[..., Any],
         backward: Callable[..., Sequence[Array | None]] | None = None,
         autocast: tuple[int, ...] = (),
+        scratch: Callable[..., Array] | None = None,
     ) -> None:
         self.name, self.schema, self.autocast = name, schema, autocast
-        self.allocate, self.backward = allocate, backward
+        self.allocate, self.backward, self.scratch = allocate, backward, scratch
         self.native = getattr(_native, name)
         OPERATIONS[name] = self
 
@@ -43,7 +45,7 @@ class Operation:
         if "torch" in sys.modules and isinstance(arguments[0], sys.modules["torch"].Tensor):
             import tilebed.torch  # registers the custom ops; torch.compile runs an import without tracing it
 
-            return tilebed.torch.call(self, arguments, out)
+            return tilebed.torch.CUSTOM_OPS[self.name].call(arguments, out)
         return self.run(_frameworks.of(arguments[0]), arguments, out)
 
     def run(
@@ -55,6 +57,8 @@ class Operation:
         else:
             self.check_out(out, arguments)
         values = [*out, *arguments] if type(out) is tuple else [out, *arguments]
+        if self.scratch:
+            values.insert(-len(arguments), self.scratch(framework.empty, *arguments))
         stream = framework.begin(values)
         copied = []
         while (strided := self.native(stream, *values)) is not None:

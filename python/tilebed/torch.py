@@ -1,11 +1,17 @@
 """tilebed in PyTorch. Importing this registers the custom ops, which an operation's first call also does."""
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Sequence
+from itertools import compress
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
+from torch._C import _are_functorch_transforms_active as _is_functorch_active
+from torch._C import _is_any_autocast_enabled, _is_tracing
+from torch._C import _len_torch_dispatch_stack as _dispatch_modes
+from torch.autograd import Function, forward_ad
+from torch.compiler import is_compiling
 
 import tilebed
 from tilebed import _frameworks, _simulator
@@ -49,7 +55,9 @@ _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 
 class _Torch(_frameworks.Framework):
     def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
-        return like.new_empty(shape) if dtype is None else like.new_empty(shape, dtype=dtype)
+        if dtype is None and shape:
+            return like.new_empty(*shape)  # which PyTorch parses the fastest
+        return like.new_empty(shape, dtype=dtype)
 
     def contiguous(self, array: Any) -> Any:
         return array.contiguous()
@@ -62,88 +70,79 @@ class _Torch(_frameworks.Framework):
 _TORCH = _Torch()
 
 
-def call(operation: Operation, arguments: Sequence[Any], out: Tensor | None) -> Any:
-    """Runs an operation on tensors. A call that nothing traces or transforms skips PyTorch's dispatcher,
-    since a custom op written in Python costs the host several times as much as the launch."""
-    if torch._C._is_any_autocast_enabled():
-        arguments = _autocast(operation, arguments)
-    direct = not (
-        torch.compiler.is_compiling()
-        or torch._C._len_torch_dispatch_stack()
-        or torch._C._are_functorch_transforms_active()
-        or torch._C._is_tracing()
-    )
-    records = forward_ad._current_level >= 0
-    if direct:
-        for argument in arguments:
-            if isinstance(argument, Tensor):
-                if type(argument) not in _PLAIN_TYPES or argument.is_neg() or argument.is_meta:
-                    direct = False
-                elif argument.requires_grad and torch.is_grad_enabled():
-                    records = True
-    if direct and not records and out is None:
-        return operation.run(_TORCH, arguments)
-    if direct and not records and out is not None and type(out) is Tensor and not out.requires_grad:
-        torch.autograd.graph.increment_version(out)
-        return operation.run(_TORCH, arguments, out)
-    result = (_FUNCTIONS[operation.name] if direct else getattr(torch.ops.tilebed, operation.name))(
-        *arguments
-    )
-    if out is None:
-        return result
-    operation.check_out(out, arguments)
-    return out.copy_(result)
+class _CustomOp:
+    """An operation as a custom op. A call that nothing traces or transforms skips PyTorch's dispatcher, since
+    a custom op written in Python costs the host several times as much as the launch."""
 
-
-def _autocast(operation: Operation, arguments: Sequence[Any]) -> Sequence[Any]:
-    device = arguments[0].device.type
-    if device not in ("cuda", "cpu") or not torch.is_autocast_enabled(device):
-        return arguments
-    dtype, eligible = torch.get_autocast_dtype(device), (torch.float32, torch.float16, torch.bfloat16)
-    return [
-        x.to(dtype) if i in operation.autocast and x is not None and x.dtype in eligible else x
-        for i, x in enumerate(arguments)
-    ]
-
-
-# ---- Custom ops and autograd ----
-
-
-def _save(ctx: Any, inputs: Sequence[Any], output: Any) -> None:
-    ctx.save_for_backward(*[x if isinstance(x, Tensor) else None for x in inputs])
-    ctx.others = [None if isinstance(x, Tensor) else x for x in inputs]
-
-
-def _register(operation: Operation) -> Callable[..., Any]:
-    """Defines the custom op, and returns the same as an autograd function, for direct calls."""
-
-    def run(*arguments: Any) -> Any:
-        return operation.run(_TORCH, arguments)
-
-    def forward(ctx: Any, *arguments: Any) -> Any:
-        _save(ctx, arguments, None)
-        return operation.run(_TORCH, arguments)
-
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        if operation.backward is None:
-            raise NotImplementedError(f"tilebed.{operation.name} has no gradient")
-        arguments = [
-            other if x is None else x for x, other in zip(ctx.saved_tensors, ctx.others, strict=True)
+    def __init__(self, operation: Operation) -> None:
+        self.operation, self.name = operation, operation.name
+        schema = torch._C.parse_schema(self.name + operation.schema)
+        self.is_tensor = [
+            str(argument.type) in ("Tensor", "Optional[Tensor]") for argument in schema.arguments
         ]
+        self.is_other = [not is_tensor for is_tensor in self.is_tensor]
+
+        def run(*arguments: Any) -> Any:
+            return operation.run(_TORCH, arguments)
+
+        def forward(ctx: Any, *arguments: Any) -> Any:
+            self.save(ctx, arguments, None)
+            return operation.run(_TORCH, arguments)
+
+        op = torch.library.custom_op(f"tilebed::{self.name}", run, mutates_args=(), schema=operation.schema)
+        op.register_fake(functools.partial(operation.allocate, _TORCH.empty))
+        op.register_autograd(self.backward, setup_context=self.save)
+        methods = {"forward": staticmethod(forward), "backward": staticmethod(self.backward)}
+        function: Any = type(f"Tilebed{self.name.title().replace('_', '')}", (Function,), methods)
+        # Function.apply only adds checks for functorch, which `call` makes itself.
+        self.run_recorded = super(Function, function).apply
+
+    def save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+        ctx.save_for_backward(*compress(inputs, self.is_tensor))
+        ctx.others = [*compress(inputs, self.is_other)]
+
+    def backward(self, ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        if self.operation.backward is None:
+            raise NotImplementedError(f"tilebed.{self.name} has no gradient")
+        tensors, others = iter(ctx.saved_tensors), iter(ctx.others)
+        arguments = [next(tensors if is_tensor else others) for is_tensor in self.is_tensor]
         gradient = gradients[0] if len(gradients) == 1 else gradients
-        results = operation.backward(gradient, ctx.needs_input_grad, *arguments)
+        results = self.operation.backward(gradient, ctx.needs_input_grad, *arguments)
         return (*results, *[None] * (len(arguments) - len(results)))
 
-    op = torch.library.custom_op(f"tilebed::{operation.name}", run, mutates_args=(), schema=operation.schema)
-    op.register_fake(lambda *arguments: operation.allocate(_TORCH.empty, *arguments))
-    op.register_autograd(backward, setup_context=_save)
-    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
-    function: Any = type(
-        f"Tilebed{operation.name.title().replace('_', '')}", (torch.autograd.Function,), methods
-    )
-    # Function.apply only adds checks for functorch, which direct calls have made already.
-    apply: Callable[..., Any] = super(torch.autograd.Function, function).apply
-    return apply
+    def call(self, arguments: Sequence[Any], out: Tensor | None) -> Any:
+        if _is_any_autocast_enabled():
+            arguments = self.autocast(arguments)
+        direct = not (is_compiling() or _dispatch_modes() or _is_functorch_active() or _is_tracing())
+        records = forward_ad._current_level >= 0
+        if direct:
+            for x in compress(arguments, self.is_tensor):
+                if x is None:
+                    continue
+                if type(x) not in _PLAIN_TYPES or x.is_neg() or x.is_meta:
+                    direct = False
+                elif not records and x.requires_grad:
+                    records = torch.is_grad_enabled()
+        if direct and out is None:
+            return self.run_recorded(*arguments) if records else self.operation.run(_TORCH, arguments)
+        if direct and not records and type(out) is Tensor and not out.requires_grad:
+            torch.autograd.graph.increment_version(out)
+            return self.operation.run(_TORCH, arguments, out)
+        result = (self.run_recorded if direct else getattr(torch.ops.tilebed, self.name))(*arguments)
+        if out is None:
+            return result
+        self.operation.check_out(out, arguments)
+        return out.copy_(result)
+
+    def autocast(self, arguments: Sequence[Any]) -> Sequence[Any]:
+        device = arguments[0].device.type
+        if device not in ("cuda", "cpu") or not torch.is_autocast_enabled(device):
+            return arguments
+        dtype, eligible = torch.get_autocast_dtype(device), (torch.float32, torch.float16, torch.bfloat16)
+        return [
+            x.to(dtype) if i in self.operation.autocast and x is not None and x.dtype in eligible else x
+            for i, x in enumerate(arguments)
+        ]
 
 
-_FUNCTIONS = {name: _register(operation) for name, operation in OPERATIONS.items()}
+CUSTOM_OPS = {name: _CustomOp(operation) for name, operation in OPERATIONS.items()}
