@@ -138,16 +138,21 @@ DEVICE void wmma_store(u32 address, int stride, const accumulator_register *d) {
 #endif
 
 /* d += a b. Integer accumulators wrap, and f32 inputs are widened to f64. A sparse A has its metadata after
- * its four registers. */
-DEVICE void warp_mma(accumulator_register *d, const operand_register *a, const operand_register *b) {
+ * its four registers. `negate` is only for the f64 instruction, which subtracts for free. */
+DEVICE void warp_mma_signed(accumulator_register *d, const operand_register *a, const operand_register *b,
+                            bool negate) {
   bound_registers r = {};
   UNROLL for (int i = 0; i < D_REGISTERS; i++) r.d[i] = d[i];
-  UNROLL for (int i = 0; i < A_REGISTERS + SPARSE_A; i++) r.a[i] = bind(a[i]);
+  UNROLL for (int i = 0; i < A_REGISTERS + SPARSE_A; i++) r.a[i] = negate ? -bind(a[i]) : bind(a[i]);
   UNROLL for (int i = 0; i < B_REGISTERS; i++) r.b[i] = bind(b[i]);
   asm volatile(MULTIPLY_TEXT " " D_TEXT ", " A_TEXT ", " B_TEXT ", " D_TEXT METADATA_TEXT ";"
                : EIGHT("+" ACCUMULATOR_CONSTRAINT, r.d)
                : EIGHT(OPERAND_CONSTRAINT, r.a), EIGHT(OPERAND_CONSTRAINT, r.b));
   UNROLL for (int i = 0; i < D_REGISTERS; i++) d[i] = r.d[i];
+}
+
+DEVICE void warp_mma(accumulator_register *d, const operand_register *a, const operand_register *b) {
+  warp_mma_signed(d, a, b, false);
 }
 
 #endif
