@@ -104,10 +104,16 @@ static tilebed_status set_access(tb_tensor *tensor, bool sent) {
   if (!tensor->device && (!tensor->form.edge || tensor->is_sparse)) return TILEBED_OK;
   if (!tensor->device)
     return role == TB_INPUT ? tb_space_set_writable(live, span, !sent) : protect_padding(tensor, sent);
-  if (sent)
-    return tb_simulator_expose(tensor->device, live->base + span.begin, (size_t)(span.end - span.begin),
-                               role != TB_INPUT);
-  tb_simulator_hide(tensor->device, live->base + span.begin);
+  /* Only what is mapped, so that a stray access is reported with its line, and does not crash. */
+  const tb_byte_range *pieces = tensor->pieces.data;
+  for (int64_t i = 0; i < tensor->piece_count; i++) {
+    const int64_t begin = TB_MAX(pieces[i].begin, span.begin), end = TB_MIN(pieces[i].end, span.end);
+    if (sent)
+      TB_TRY(
+          tb_simulator_expose(tensor->device, live->base + begin, (size_t)(end - begin), role != TB_INPUT));
+    else
+      tb_simulator_hide(tensor->device, live->base + begin);
+  }
   return TILEBED_OK;
 }
 
