@@ -65,7 +65,7 @@
  * SM90 with the width chosen at run time
  *   TILE_N, INSTRUCTION_N    here the greatest width
  *   CONSUMERS, PINGPONG      warpgroups that multiply, and whether they take whole tiles in turn
- *   CAN_SPLIT_K              the blocks of a cluster may divide k
+ *   CAN_SPLIT_K              blocks may divide k, in a cluster or by stream-K
  *
  * Direct kernels and prepasses
  *   SEVERAL_TILES            a warp has the registers to go from one tile of a matrix to another

@@ -62,7 +62,7 @@ tb_geometry tb_dynamic_geometry(const tb_config *c) {
   g.blocks_per_sm = c->stages <= tb_dynamic_stages_for_two_blocks(c) ? 2 : 1;
   g.shared_bytes = g.blocks_per_sm == 2 ? half_of_shared_memory() : tb_arch_shared_bytes(90);
   g.loads_by_tma = g.is_persistent = true;
-  g.can_split_k = false;
+  g.can_split_k = v->splits_k;
   g.can_cluster_split =
       v->splits_k &&
       tb_dynamic_partial_bytes(c) + v->consumers * STORE_BUFFER_BYTES + reserved_bytes(v) <= g.shared_bytes;

@@ -13,7 +13,7 @@ extern const tb_family tb_sm90_dynamic, tb_sm90_dynamic_pingpong;
 typedef struct {
   int tile_m, warp_m, consumers;
   bool pingpong;
-  bool splits_k; /* in a cluster, which takes registers that the larger tiles lack */
+  bool splits_k; /* in a cluster or by stream-K, which takes registers that the larger tiles lack */
   int widest;    /* tile, for which the consumers have registers */
   int producer_registers, consumer_registers;
 } tb_dynamic_variant;

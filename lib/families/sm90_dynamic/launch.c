@@ -9,6 +9,8 @@
 #include <assert.h>
 #include <math.h>
 
+enum { PREFETCHED_K_TILES = 8 /* more would hold up the first loads */ };
+
 static_assert(sizeof(dynamic_parameters) <= TB_MOST_PARAMETER_BYTES, "a launch has no room for these");
 
 /* A raster group takes in the whole side if one wave covers it, and otherwise makes
@@ -25,6 +27,7 @@ static void add_schedule(const tb_launch_plan *plan, dynamic_parameters *p) {
             size = (int)tb_divide_up(along, groups);
   p->log2_cluster_m = __builtin_ctz((unsigned)cluster.m),
   p->log2_cluster_n = __builtin_ctz((unsigned)cluster.n);
+  p->peers = cluster.m * cluster.n;
   p->cluster_blocks = tb_fast_divisor(plan->cluster);
   p->matrix_tiles = tb_fast_divisor(along * across);
   p->group_tiles = tb_fast_divisor(size * across);
@@ -33,6 +36,10 @@ static void add_schedule(const tb_launch_plan *plan, dynamic_parameters *p) {
   p->last_group_size = tb_fast_divisor(along - p->last_group * size);
   p->tiles_across = across;
   p->k_tiles = s->k_tiles, p->k_tiles_per_split = s->k_tiles_per_split, p->splits = s->cluster_splits;
+  p->data_parallel_tiles = s->data_parallel_tiles;
+  p->shared_k_tiles = (s->tiles - s->data_parallel_tiles) * s->k_tiles_per_split;
+  p->span = tb_fast_divisor(TB_MAX(s->k_tiles_per_split, 1));
+  p->share = tb_fast_divisor(TB_MAX(s->k_tiles_per_worker, 1));
 }
 
 static tilebed_status add_operand(const tb_binding *binding, tb_side side, dynamic_parameters *p) {
@@ -52,12 +59,15 @@ static tilebed_status add_operand(const tb_binding *binding, tb_side side, dynam
                          .last_bytes = (int)tb_round_up(last_rows, k_major ? 1 : 64) * 128,
                          .last_map = k_major && last_rows < extent,
                          .offset = side == TB_A ? 0 : g->operands[TB_A].bytes,
+                         .readers = readers * g->operands[side].multicast,
                          .is_batched = matrix->batch_stride != 0,
                          .read_once = readers <= (one_wave ? 2 : 1) && !tb_key_is_small(&plan->key) &&
                                       tb_key_matrices(&plan->key, side) == plan->key.count};
+  x->first_map = !last_tile && x->last_map;
+  x->maps = p->k_tiles ? 1 + x->last_map - x->first_map : 0;
   for (int i = 0; i < g->operands[side].multicast; i++)
     x->multicast_ranks |= 1 << i * (side == TB_A ? c->cluster.m : 1);
-  for (int last = !last_tile && x->last_map; last <= x->last_map && p->k_tiles; last++) {
+  for (int last = x->first_map; last < x->first_map + x->maps; last++) {
     const tb_tensor_shape shape = {.element_bytes = 2,
                                    .line_length = k_major ? plan->key.k : rows,
                                    .lines = k_major ? rows : plan->key.k,
@@ -76,6 +86,11 @@ bool tb_dynamic_maps_output(const tb_problem_key *key) {
   return tb_is_aligned(key->d) && (key->d.layout == TILEBED_ROW_MAJOR ? key->n : key->m) % 8 == 0;
 }
 
+/* Whether a store's box can reach into the next tile. */
+static bool must_clip(const dynamic_parameters *p) {
+  return p->operands[TB_B].extent % 64 && p->operands[TB_B].last_tile;
+}
+
 static tilebed_status add_output(const tb_binding *binding, dynamic_parameters *p) {
   const tb_problem_key *key = &binding->loaded->plan.key;
   const bool row_major = key->d.layout == TILEBED_ROW_MAJOR;
@@ -86,15 +101,25 @@ static tilebed_status add_output(const tb_binding *binding, dynamic_parameters *
                            .matrices = key->count,
                            .swizzle_bytes = 128,
                            .box_lines = 64};
-  p->has_d_map = tb_dynamic_maps_output(key);
-  if (p->has_d_map) TB_TRY(tb_encode_matrix(binding->device, &p->gemm.d, shape, &p->d_map));
+  if (!tb_dynamic_maps_output(key)) return TILEBED_OK;
+  TB_TRY(tb_encode_matrix(binding->device, &p->gemm.d, shape, &p->d_maps[p->output_maps++]));
 
   const matrix_parameters tiles = {p->gemm.d.data, p->gemm.d.ld, row_major ? width : width * p->gemm.d.ld};
-  p->has_tile_map = p->has_d_map && width % 64 && key->n > width && key->count == 1 &&
-                    tiles.batch_stride < (int64_t)1 << 39;
+  if (!must_clip(p) || key->count > 1 || tiles.batch_stride >= (int64_t)1 << 39) return TILEBED_OK;
   *(row_major ? &shape.line_length : &shape.lines) = width;
   shape.matrices = p->operands[TB_B].last_tile;
-  return p->has_tile_map ? tb_encode_matrix(binding->device, &tiles, shape, &p->tile_map) : TILEBED_OK;
+  return tb_encode_matrix(binding->device, &tiles, shape, &p->d_maps[p->output_maps++]);
+}
+
+static int epilogue_of(const tb_problem_key *key, const dynamic_parameters *p) {
+  const vector_parameters *bias = &p->gemm.bias;
+  if (p->has_scales_or_source || key->has_user_epilogue || p->gemm.activation == ACTIVATION_GELU ||
+      p->output_maps <= must_clip(p))
+    return EPILOGUE_GENERAL;
+  if (tb_key_has_costly_epilogue(key)) return EPILOGUE_SIGMOID;
+  return bias->data && (key->d.layout == TILEBED_ROW_MAJOR ? bias->contiguous_step : bias->strided_step)
+             ? EPILOGUE_BY_COLUMN
+             : EPILOGUE_BY_ROW;
 }
 
 tilebed_status tb_dynamic_lower(const tb_binding *binding, tb_launch_list *list) {
@@ -105,9 +130,14 @@ tilebed_status tb_dynamic_lower(const tb_binding *binding, tb_launch_list *list)
   add_schedule(plan, &p);
   tb_dynamic_lay_out(plan, &p);
   for (tb_side side = TB_A; side <= TB_B; side++) TB_TRY(add_operand(binding, side, &p));
-  p.has_more_operations = key->epilogue.activation || key->epilogue.reads_c || key->has_user_epilogue ||
-                          p.gemm.scales[0].data || p.gemm.scales[1].data;
+  p.has_scales_or_source = key->epilogue.reads_c || p.gemm.scales[0].data || p.gemm.scales[1].data;
+  p.has_device_alpha = p.gemm.alpha.on_device != NULL;
+  if (plan->uses_flags)
+    p.flags = list->flags, p.gemm.partial_sums = binding->workspace + plan->partial_sums_at;
+  if (!p.has_device_alpha && !plan->blocks[TB_PREPASS] && !plan->uses_flags)
+    p.prefetched_k_tiles = PREFETCHED_K_TILES;
   TB_TRY(add_output(binding, &p));
+  p.epilogue = epilogue_of(key, &p);
   tb_add_launch(list, binding, TB_MAINLOOP, &p, sizeof p);
   return TILEBED_OK;
 }

@@ -28,10 +28,10 @@ DEVICE scalar sigmoid_base_2(scalar x) { return rcp_approx(1 + ex2_approx(-x)); 
 #define LOG2_E 1.44269504088896340736
 
 /* (1 + tanh(u)) / 2 is the sigmoid of 2 u. */
+#define TANH_GELU_LINEAR (2 * 0.79788456080286535588 * LOG2_E)
+#define TANH_GELU_CUBIC (2 * 0.79788456080286535588 * 0.044715 * LOG2_E)
 DEVICE scalar tanh_gelu_factor(scalar x) {
-  const scalar linear = (scalar)(2 * 0.79788456080286535588 * LOG2_E),
-               cubic = (scalar)(2 * 0.79788456080286535588 * 0.044715 * LOG2_E);
-  return sigmoid_base_2(x * multiply_add(x * x, cubic, linear));
+  return sigmoid_base_2(x * multiply_add(x * x, (scalar)TANH_GELU_CUBIC, (scalar)TANH_GELU_LINEAR));
 }
 
 /* `count` is a constant. */

@@ -1,14 +1,11 @@
-/* A consumer's accumulators, and the epilogue's operations on them.
- *
- * Registers cannot be indexed at run time, so a switch copies one fragment at a time out of them, and all
- * that follows is compiled once. A fragment is a thread's part of 64 rows by 32 columns: for every 8 columns,
- * two pairs of neighbours, eight rows apart.
+/* A consumer's accumulators, and the epilogue's operations on them, one fragment at a time. A fragment is a
+ * thread's part of 64 rows by 32 columns: for every 8 columns, two pairs of neighbours, eight rows apart.
  */
 #ifndef TB_KERNELS_SM90_DYNAMIC_FRAGMENTS_H
 #define TB_KERNELS_SM90_DYNAMIC_FRAGMENTS_H
 
 #include "epilogue/operations.h"
-#include "sm90_dynamic/schedule.h"
+#include "sm90_dynamic/pipeline.h"
 
 enum { INSTRUCTIONS_M = WARP_M / 64, FRAGMENTS_N = (TILE_N + 31) / 32, VALUES = 16 };
 
@@ -25,30 +22,7 @@ DEVICE int thread_in_warpgroup(void) { return modulo(opaque(thread_index()), 128
 /* A warpgroup's first row in the tile. */
 DEVICE int first_row_of(int warpgroup) { return PINGPONG ? 0 : warpgroup * WARP_M; }
 
-DEVICE void scale_fragment(f32 *values, const accumulators *acc, int number, f32 factor) {
-  UNROLL for (int i = 0; i < VALUES; i++) {
-    const int index = number % FRAGMENTS_N * VALUES + i;
-    values[i] = number < INSTRUCTIONS_M * FRAGMENTS_N && index < D_REGISTERS
-                    ? factor * acc->at[number / FRAGMENTS_N][index]
-                    : 0;
-  }
-}
-
-#define FRAGMENT_CASE(number) \
-  case number: scale_fragment(values, acc, number, factor); break;
-
-/* `factor` times the fragment that starts at `row` and `column` of the warpgroup's accumulators. */
-DEVICE void take_fragment(f32 *values, const accumulators *acc, int row, int column, f32 factor) {
-  static_assert(INSTRUCTIONS_M * FRAGMENTS_N <= 14, "there are too few cases");
-  /* clang-format off */
-  switch (quotient(row, 64) * FRAGMENTS_N + quotient(column, 32)) {
-    FRAGMENT_CASE(1) FRAGMENT_CASE(2) FRAGMENT_CASE(3) FRAGMENT_CASE(4) FRAGMENT_CASE(5) FRAGMENT_CASE(6)
-    FRAGMENT_CASE(7) FRAGMENT_CASE(8) FRAGMENT_CASE(9) FRAGMENT_CASE(10) FRAGMENT_CASE(11) FRAGMENT_CASE(12)
-    FRAGMENT_CASE(13)
-    default: scale_fragment(values, acc, 0, factor);
-  }
-  /* clang-format on */
-}
+DEVICE void sync_warpgroup(int warpgroup) { bar_sync(FIRST_WARPGROUP_BARRIER + warpgroup, 128); }
 
 /* Of a fragment's value `i`, from its first. */
 DEVICE int row_step(int i) { return i / 2 % 2 * 8; }

@@ -3,21 +3,30 @@
 #ifndef TB_KERNELS_SM90_DYNAMIC_PARAMETERS_H
 #define TB_KERNELS_SM90_DYNAMIC_PARAMETERS_H
 
-/* How a producer warp of sm90_dynamic/gemm.c loads A or B. */
+/* How the producer loads A or B. */
 typedef struct {
+  int first_map, maps;   /* those that are used, of its two: a whole tile's, and the last tile's */
+  int last_map;          /* 1 where the last tile has the second */
   int extent;            /* rows (of m or of n) in a tile */
   int last_tile;         /* that has any of the matrix */
   int bytes, last_bytes; /* of a k tile of any other tile, and of that one */
-  int last_map;          /* 1 where that tile has a tensor map of its own */
   int offset;            /* in a stage */
   int multicast_ranks;   /* the blocks that share the cluster's first tile of it, as bits */
+  int readers;           /* of each tile, in one matrix */
   int is_batched, read_once;
 } dynamic_operand;
 
 enum { STORE_BUFFER_BYTES = 64 * 128, DYNAMIC_MOST_STAGES = 16 };
 
+/* The first three are straight-line code for alpha, a bias and a store by TMA: with a bias that follows the
+ * rows, or none, and with one that follows the columns, either with a ReLU or without; and with SiLU or the
+ * tanh form of GELU. */
+enum { EPILOGUE_BY_ROW, EPILOGUE_BY_COLUMN, EPILOGUE_SIGMOID, EPILOGUE_GENERAL };
+
 /* Offsets count bytes of shared memory. What the first loads need comes first. */
 typedef struct {
+  int peers;
+  int stages, stage_bytes, barriers_at;
   int workers, tiles; /* clusters in the grid, and their tiles in the batch */
   int log2_cluster_m, log2_cluster_n;
   /* Consecutive tiles are neighbours along m, or with `along_n` along n, within raster groups `group_size`
@@ -25,17 +34,24 @@ typedef struct {
   fast_divisor cluster_blocks, matrix_tiles, group_tiles, group_size, last_group_size;
   int along_n, last_group, tiles_across;
   int k_tiles, k_tiles_per_split, splits;
-  int stages, stage_bytes, barriers_at;
+  int has_device_alpha, prefetched_k_tiles;
+  /* Stream-K: the tiles after the data-parallel ones count for `span` k tiles each, which is k_tiles or more.
+   * Laid end to end those are `shared_k_tiles`, of which each worker in turn takes a `share`. */
+  int data_parallel_tiles;
   dynamic_operand operands[2];
+  int shared_k_tiles;
+  fast_divisor span, share;
+  u32 *flags; /* one for each consumer of the grid, which is set while its partial sums wait to be added */
   int bias_at;
   /* Each consumer's store buffers; and those for the block's last tile, which take over the stages' memory.
    */
   int buffers_at, buffers, last_buffers_at, last_buffers;
-  int has_d_map,
-      has_tile_map; /* the second sees each column of tiles as a matrix, so TMA clips a store to its tile */
-  int has_more_operations; /* than alpha and a bias */
+  int output_maps; /* how many of d_maps there are */
+  int epilogue, has_scales_or_source;
   gemm_parameters gemm;
-  tensor_map maps[2][2], d_map, tile_map;
+  tensor_map maps[2][2];
+  tensor_map
+      d_maps[2]; /* the second sees each column of tiles as a matrix, so TMA clips a store to its tile */
 } dynamic_parameters;
 
 #endif

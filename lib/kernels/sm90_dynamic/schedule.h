@@ -2,25 +2,28 @@
 #ifndef TB_KERNELS_SM90_DYNAMIC_SCHEDULE_H
 #define TB_KERNELS_SM90_DYNAMIC_SCHEDULE_H
 
+#include "isa/gpu/cluster.h"
+#include "numbers.h"
 #include "scheduler/fast_divisor.h"
 #include "scheduler/work_tile.h"
 #include "sm90_dynamic/parameters.h"
+
+/* For a condition whose code should lie out of the way of the usual path. */
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
 
 /* A cluster's blocks are numbered along m first, then along n, and then by their split of k. */
 typedef struct {
   int worker;      /* the cluster, in the grid */
   int row, column; /* in the cluster */
   int split;
-  int first_peer, peers; /* the blocks of the same split, which multicast to each other */
+  int first_peer; /* the blocks of one split are peers, which multicast to each other */
   int k_begin, k_tiles;
 } block_role;
 
 DEVICE block_role role_of_block(const dynamic_parameters *p) {
   block_role role;
   role.worker = divide(block_index(), p->cluster_blocks);
-  const int rank = block_index() - role.worker * p->cluster_blocks.divisor,
-            log2_peers = p->log2_cluster_m + p->log2_cluster_n;
-  role.peers = 1 << log2_peers;
+  const int rank = cluster_rank(), log2_peers = p->log2_cluster_m + p->log2_cluster_n;
   role.split = rank >> log2_peers;
   role.first_peer = role.split << log2_peers;
   role.row = rank & ((1 << p->log2_cluster_m) - 1);
@@ -28,6 +31,51 @@ DEVICE block_role role_of_block(const dynamic_parameters *p) {
   role.k_begin = role.split * p->k_tiles_per_split;
   role.k_tiles = MIN(p->k_tiles_per_split, p->k_tiles - role.k_begin);
   return role;
+}
+
+/* A worker takes its data-parallel tiles, and then the tiles of its stream-K share from the last to the
+ * first. A shared tile is finished by the worker that has its end. So a worker writes its partial sums before
+ * it waits for any, and waits only for workers that were launched before it. After the last comes p->tiles.
+ */
+DEVICE bool is_shared(const dynamic_parameters *p, int tile) {
+  return CAN_SPLIT_K && tile >= p->data_parallel_tiles;
+}
+
+/* Where the worker's share starts in a shared tile; negative if in an earlier one. */
+DEVICE int share_start(const dynamic_parameters *p, const block_role *role, int tile) {
+  return role->worker * p->share.divisor - (tile - p->data_parallel_tiles) * p->span.divisor;
+}
+
+/* `tile`, unless that is past the data-parallel ones. */
+DEVICE int or_first_shared(const dynamic_parameters *p, const block_role *role, int tile) {
+  if (!is_shared(p, tile)) return tile;
+  const int start = role->worker * p->share.divisor, end = MIN(start + p->share.divisor, p->shared_k_tiles);
+  return start < end ? p->data_parallel_tiles + divide(end - 1, p->span) : p->tiles;
+}
+
+DEVICE int next_tile(const dynamic_parameters *p, const block_role *role, int tile) {
+  if (is_shared(p, tile)) return share_start(p, role, tile) < 0 ? tile - 1 : p->tiles;
+  return or_first_shared(p, role, tile + p->workers);
+}
+
+DEVICE f32 alpha_of(const dynamic_parameters *p) {
+  if (RARELY(p->has_device_alpha)) grid_dependency_wait();
+  return p->k_tiles > 0 ? scalar_value(&p->gemm.alpha) : 0;
+}
+
+typedef struct {
+  int begin, count;
+} k_range;
+
+/* With alpha = 0, A and B are not read. */
+DEVICE k_range k_range_of(const dynamic_parameters *p, const block_role *role, int tile) {
+  k_range range = {role->k_begin, role->k_tiles};
+  if (is_shared(p, tile)) {
+    const int start = share_start(p, role, tile);
+    range.begin = MAX(start, 0), range.count = MIN(start + p->share.divisor, p->k_tiles) - range.begin;
+  }
+  if (RARELY(p->has_device_alpha) && alpha_of(p) == 0) range.count = 0;
+  return range;
 }
 
 /* Every other raster group runs backwards, to start where the last ended. The result may lie wholly outside

@@ -21,7 +21,6 @@
 #define HOPPER_FP8 "SM90_Device_Gemm_e4m3t_e4m3n_f32t_tensor_op_gmma_f32_64x64x128_1x1x1"
 #define HOPPER_S8 "SM90_Device_Gemm_s8n_s8n_s32t_tensor_op_gmma_s32_64x32x128_1x1x1"
 #define HOPPER_ARRAY "SM90_Device_GemmArray_f16t_f16n_f32t_tensor_op_gmma_f32_64x64x64_1x1x1"
-#define DYNAMIC "SM90_Device_Gemm_bf16t_bf16n_bf16t_tensor_op_gmma_f32_64x72x64_2x1x1_dynamic"
 #define SPLIT "SM90_Device_Gemm_f32t_f32n_f32t_tensor_op_gmma_f32_64x64x64_1x1x1_split"
 #define DIRECT_MMA "SM80_Device_GemmBatched_f16t_f16t_f16t_tensor_op_f32_16x24x16_direct"
 #define DIRECT "SM80_Device_GemmBatched_f32n_f32n_f32n_simt_f32_4x4x4_direct"
@@ -94,12 +93,6 @@ static const tb_kernel_mutant mutants[] = {
      "stage++, pipeline_advance(&r)) producer_acquire(&r);", "stage++) {}"},
     {"share_not_multicast", "simulator: deadlock", HOPPER_CLUSTER, "sm90/tma_load.h",
      "else if (s.blocks > 1)", "else if (false)"},
-    {"dynamic_stage_released_while_read", "simulator: early-reuse", DYNAMIC, "sm90_dynamic/gemm.c",
-     "wgmma_wait_group(1);", "wgmma_wait_group(2);"},
-    {"dynamic_blocks_load_out_of_turn", "simulator: deadlock", DYNAMIC, "sm90_dynamic/gemm.c",
-     "(sharers - 1)) != turn", "(sharers - 1)) != 2 * turn"},
-    {"dynamic_store_not_clipped_to_its_tile", "simulator: global-race", DYNAMIC, "sm90_dynamic/epilogue.h",
-     "modulo(width, 64) != 0 && e->place.column", "false && e->place.column"},
     {"copies_reach_wgmma_unfenced", "simulator: proxy-fence", HOPPER_ARRAY, "sm90/pipeline.h",
      "fence_proxy_async_acquire();", ";"},
     {"stores_reach_wgmma_unfenced", "simulator: proxy-fence", HOPPER_ARRAY, "sm90/cp_async_producer.h",

@@ -1,0 +1,117 @@
+/* How a consumer's outputs leave, for a 16-bit D in either layout.
+ *
+ * The warpgroup's accumulators are cut into 64 x 64 epilogue tiles. It writes each by stmatrix to a store
+ * buffer in shared memory, in D's layout and swizzled as TMA expects, and TMA stores that while it fills the
+ * next; without a tensor map, the threads do. After the block's last tile the stages are free, so there is a
+ * buffer for every epilogue tile at once.
+ */
+#ifndef TB_KERNELS_SM90_DYNAMIC_STORE_BUFFERS_H
+#define TB_KERNELS_SM90_DYNAMIC_STORE_BUFFERS_H
+
+#include "sm90_dynamic/fragments.h"
+
+enum { EPI_TILES_N = (TILE_N + 63) / 64, EPI_TILES = INSTRUCTIONS_M * EPI_TILES_N };
+
+/* A warpgroup's part in one work tile. Sets of epilogue tiles are bits, numbered along their rows. */
+typedef struct {
+  u32 inside, own; /* the epilogue tiles that reach into D, and of those the ones that this block finishes */
+  u32 first_buffer, last_buffer;
+  bool in_stages; /* the buffers take over the stages' memory; with PINGPONG the other consumer may be reading
+                     that */
+  int map, matrix; /* which of d_maps stores them, and its coordinates for the first */
+  coord corner;
+  bool has_partial_sums; /* other blocks have part of its k */
+  int warp; /* in the warpgroup; they take turns to start the stores */
+  f32 alpha;
+  raw_bias bias;
+} epilogue_plan;
+
+/* Nothing hides the instructions after the mainloop, so this comes before it. `bias` is left to the caller.
+ */
+DEVICE epilogue_plan plan_epilogue(const dynamic_parameters *p, const block_role *role, int tile,
+                                   tile_coord place, int warpgroup) {
+  epilogue_plan e;
+  e.in_stages = !PINGPONG && next_tile(p, role, tile) >= p->tiles;
+  e.alpha = alpha_of(p), e.warp = modulo(warp_index(), 4);
+  const int width = p->operands[1].extent, row = place.row * TILE_M + first_row_of(warpgroup);
+  const int across = quotient(MAX(MIN((int)p->gemm.n - place.column * width, width), 0) + 63, 64);
+  e.inside = 0;
+  UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
+    if (row + i * 64 < (int)p->gemm.m) e.inside |= ((1u << across) - 1) << i * EPI_TILES_N;
+  }
+  e.own = e.inside;
+  if (CAN_SPLIT_K && p->splits > 1) {
+    UNROLL for (int i = 0; i < EPI_TILES; i++) {
+      if (modulo(warpgroup * across + i, p->splits) != role->split) e.own &= ~(1u << i);
+    }
+  }
+  const int buffers = e.in_stages ? p->last_buffers : p->buffers;
+  const int first = (int)shared_base() + (e.in_stages ? p->last_buffers_at : p->buffers_at) +
+                    warpgroup * buffers * STORE_BUFFER_BYTES;
+  const bool must_clip = modulo(width, 64) != 0 && place.column < p->operands[1].last_tile;
+  /* Without `opaque`, the compiler would put all this off. */
+  e.own = (u32)opaque((int)e.own), e.first_buffer = (u32)opaque(first);
+  e.last_buffer = (u32)opaque(first + (buffers - 1) * STORE_BUFFER_BYTES);
+  e.has_partial_sums = CAN_SPLIT_K && opaque(p->splits > 1 || is_shared(p, tile));
+  e.map = opaque(must_clip), e.matrix = opaque(must_clip ? place.column : place.matrix);
+  e.corner = corner_of(opaque(row), opaque(must_clip ? 0 : place.column * width));
+  return e;
+}
+
+/* The buffer after `buffer`. Each time round, it waits until TMA has read them all. */
+DEVICE u32 next_buffer(const epilogue_plan *e, int warpgroup, u32 buffer) {
+  if (buffer < e->last_buffer) return buffer + STORE_BUFFER_BYTES;
+  bulk_wait_group_read(0);
+  sync_warpgroup(warpgroup);
+  return e->first_buffer;
+}
+
+/* The one to call next_buffer on first. An earlier tile's stores may still be reading buffers, but not
+ * stages. */
+DEVICE u32 buffer_before_first(const epilogue_plan *e) {
+  return e->in_stages ? e->first_buffer - STORE_BUFFER_BYTES : e->last_buffer;
+}
+
+/* Where in a buffer the lane's row for stmatrix lies, for the first 16 columns. */
+DEVICE u32 stmatrix_offset(void) {
+  const int thread = thread_in_warpgroup(), matrix = thread % 32 / 8;
+  const coord corner = corner_of(thread / 32 * 16 + matrix % 2 * 8, matrix / 2 * 8);
+  return (u32)swizzle((corner.strided + thread % 8) * 128 + corner.contiguous * 2, 128);
+}
+
+/* Writes a thread's 4 pairs of the 16 columns from `column` of a buffer. */
+DEVICE void write_pairs(u32 buffer, u32 offset, int column, const u32 *pairs) {
+  if (D_ROW_MAJOR) stmatrix(buffer + (offset ^ (u32)column * 2), pairs);
+  if (!D_ROW_MAJOR) stmatrix_trans(buffer + offset + (u32)column * 128, pairs);
+}
+
+DEVICE void store_buffer_by_tma(const dynamic_parameters *p, const epilogue_plan *e, int warpgroup, int tile,
+                                u32 buffer) {
+  const coord step = corner_of(quotient(tile, EPI_TILES_N) * 64, modulo(tile, EPI_TILES_N) * 64);
+  fence_proxy_async();
+  sync_warpgroup(warpgroup);
+  if (e->warp == modulo(tile, 4) && elect_one()) {
+    tma_store(buffer, &p->d_maps[e->map], e->corner.contiguous + step.contiguous,
+              e->corner.strided + step.strided, e->matrix);
+    bulk_commit_group();
+  }
+}
+
+/* Each thread stores `width` neighbours at a time. */
+DEVICE void store_buffer_by_threads(u32 buffer, const output_tile *to, coord corner, int width) {
+  const int across = 64 / width, down = 128 / across, thread = thread_in_warpgroup();
+  const coord own = {quotient(thread, across), modulo(thread, across) * width};
+  const int rows = MIN(to->strided_extent - corner.strided, 64);
+  if (corner.contiguous + own.contiguous >= to->contiguous_extent) return;
+  output *d = to->d + offset_of(to->ldd, to->strided + corner.strided + own.strided,
+                                to->contiguous + corner.contiguous + own.contiguous);
+  ROLLED for (int first = own.strided; first < rows; first += 2 * down) {
+    UNROLL for (int row = first; row < first + 2 * down; row += down, d += down * to->ldd) {
+      output elements[8];
+      load_shared(elements, buffer + (u32)swizzle(row * 128 + own.contiguous * 2, 128), width * 2);
+      if (row < rows) store_global(d, elements, width * 2);
+    }
+  }
+}
+
+#endif
