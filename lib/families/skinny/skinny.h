@@ -1,0 +1,16 @@
+/* The family of the option `skinny`: see kernels/skinny/gemm.c. Names that differ only in the tile share
+ * one program.
+ */
+#ifndef TB_FAMILIES_SKINNY_SKINNY_H
+#define TB_FAMILIES_SKINNY_SKINNY_H
+
+#include "plan/launch_list.h"
+
+#include "kernels/skinny/parameters.h"
+
+extern const tb_family tb_skinny;
+
+tilebed_status tb_skinny_lower(const tb_binding *binding, tb_launch_list *list);
+double tb_skinny_estimate_us(const tb_launch_plan *plan, const tb_device_info *device);
+
+#endif
