@@ -21,7 +21,7 @@ static const tb_tensor_memory *memory_of(const tb_tensor *tensor) {
 }
 
 static int64_t bytes_of(const tb_tensor *tensor, int64_t elements) {
-  return tb_bytes_of(tensor->form.type, elements);
+  return tb_bytes_of(tensor->form.type, elements) << tensor->form.is_complex;
 }
 
 tb_lines tb_lines_of(int64_t rows, int64_t columns, tilebed_layout layout, bool interleaved) {
@@ -63,9 +63,11 @@ tb_matrix tb_tensor_matrix(const tb_tensor *tensor, int64_t index) {
 }
 
 static tb_view view_in(const tb_tensor *tensor, const tb_space *space, int64_t index) {
-  return (tensor->form.interleaved ? tb_interleaved_view : tb_matrix_view)(
+  tb_view view = (tensor->form.interleaved ? tb_interleaved_view : tb_matrix_view)(
       space->base + tensor->span.begin + lines_of(tensor, index).begin, tensor->form.type,
       tensor->form.layout, tb_tensor_matrix(tensor, index).ld);
+  if (tensor->form.is_complex) view.row_stride *= 2, view.column_stride *= 2;
+  return view;
 }
 
 tb_view tb_tensor_image(const tb_tensor *tensor, int64_t index) {
@@ -217,8 +219,8 @@ static void fill_guards(const tb_tensor *tensor) {
   for (int64_t i = 0; i < tensor->piece_count; i++) {
     char *piece = memory_of(tensor)->image.base + pieces[i].begin;
     const int64_t bytes = pieces[i].end - pieces[i].begin;
-    memcpy(piece, &pattern, (size_t)bytes_of(tensor, 1));
-    for (int64_t done = bytes_of(tensor, 1); done < bytes; done *= 2)
+    memcpy(piece, &pattern, (size_t)tb_bytes_of(tensor->form.type, 1));
+    for (int64_t done = tb_bytes_of(tensor->form.type, 1); done < bytes; done *= 2)
       memcpy(piece + done, piece, (size_t)TB_MIN(done, bytes - done));
   }
 }
@@ -287,6 +289,22 @@ static void extract_elements(const tb_tensor *tensor, char *seen, const char *im
   }
 }
 
+/* The same for complex elements, whose parts are packed apart. */
+static void extract_complex(const tb_tensor *tensor, char *seen, const char *image, char *packed) {
+  const int64_t part = tb_type_bytes(tensor->form.type), plane = measure(tensor).element_bytes / 2;
+  for (int64_t i = 0; i < tensor->count; i++) {
+    const lines l = lines_of(tensor, i);
+    for (int64_t line = 0, at = tensor->span.begin + l.begin; line < l.count; line++, at += l.step) {
+      for (const char *element = seen + at; element < seen + at + l.bytes;
+           element += 2 * part, packed += part) {
+        memcpy(packed, element, (size_t)part);
+        memcpy(packed + plane, element + part, (size_t)part);
+      }
+      memcpy(seen + at, image + at, (size_t)l.bytes);
+    }
+  }
+}
+
 /* The same for a matrix whose last group may have holes, which count as padding. */
 static void extract_interleaved(const tb_tensor *tensor, const tb_space *seen, char *packed) {
   const tb_matrix matrix = tb_tensor_matrix(tensor, 0);
@@ -313,6 +331,8 @@ tilebed_status tb_tensor_collect(tb_tensor *tensor, void *packed, tb_stray_write
     TB_TRY(copy_range(tensor, seen, &memory->live, ranges[i]));
   if (tensor->form.role == TB_OUTPUT && tensor->form.interleaved)
     extract_interleaved(tensor, seen, packed);
+  else if (tensor->form.role == TB_OUTPUT && tensor->form.is_complex)
+    extract_complex(tensor, seen->base, image, packed);
   else if (tensor->form.role == TB_OUTPUT)
     extract_elements(tensor, seen->base, image, packed);
   *stray = (tb_stray_write){0};
@@ -322,6 +342,7 @@ tilebed_status tb_tensor_collect(tb_tensor *tensor, void *packed, tb_stray_write
     while (at < ranges[i].end && seen->base[at] == image[at]) at++;
     *stray = (tb_stray_write){true, tb_elements_in(tensor->form.type, at) -
                                         tb_elements_in(tensor->form.type, tensor->span.begin)};
+    stray->element >>= tensor->form.is_complex;
   }
   return TILEBED_OK;
 }

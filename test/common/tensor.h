@@ -32,6 +32,9 @@ typedef struct {
   int64_t offset;    /* elements by which the first then misses that, or else a 256-byte boundary */
   bool interleaved;  /* then `layout` is the one within a group, and an output is row-major */
   bool dense;        /* all of its padding is mapped, however much there is */
+  /* Each element is a real and an imaginary part. Views see the real parts, and an output is collected as
+   * those and then the imaginary ones. */
+  bool is_complex;
 } tb_tensor_form;
 
 /* Three spaces with the same offsets. `seen` is a host copy of `live`, and needed only for a GPU. */

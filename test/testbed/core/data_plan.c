@@ -216,7 +216,8 @@ static planner planner_for(const tb_subject *subject, const tb_problem *problem)
       .d = tb_format_of(types.d),
       .accumulator = tb_format_of(types.accumulator),
       .k = (double)TB_MAX(problem->k, 1),
-      .terms = tb_op_of(problem)->outputs,
+      .terms =
+          tb_op_of(problem)->outputs * (tb_op_of(problem)->terms ? tb_op_of(problem)->terms(problem) : 1),
       .plan = {
           .period = 1, .alpha = scalars[0], .beta = scalars[1], .alpha_i = scalars[2], .beta_i = scalars[3]}};
 }

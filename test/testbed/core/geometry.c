@@ -18,7 +18,11 @@ tb_size tb_product_size(const tb_problem *problem, int64_t index) {
   if (own & TB_OWN_M) size.m = group_side(&random, size.m);
   if (own & TB_OWN_N) size.n = group_side(&random, size.n);
   if (own & TB_OWN_K) size.k = group_side(&random, size.k);
-  return size;
+  if (!tb_op_of(problem)->derive) return size;
+  tb_problem group = *problem;
+  group.m = size.m, group.n = size.n, group.k = size.k;
+  tb_op_of(problem)->derive(&group);
+  return (tb_size){group.m, group.n, group.k};
 }
 
 tb_operand tb_owner_of(const tb_problem *problem, tb_operand operand) {

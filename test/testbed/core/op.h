@@ -58,8 +58,9 @@ typedef struct {
 
   /* ---- Tensors ---- */
   int parts;
-  int outputs;           /* how many parts, from the first, have a D that the caller sees */
-  bool has_intermediate; /* the other part's D is the main part's A, and is not the caller's memory */
+  int outputs;            /* how many parts, from the first, have a D that the caller sees */
+  bool has_intermediate;  /* the other part's D is the main part's A, and is not the caller's memory */
+  bool interleaves_parts; /* the other part's elements lie after the main part's, in the same tensors */
   const char *part_remarks[TB_PARTS]; /* what follows an operand's name in a message */
   /* Where there are two parts: one of them as a plain problem, and taking back its scalars and placements. */
   tb_problem (*part)(const tb_problem *problem, tb_part part);
@@ -70,6 +71,8 @@ typedef struct {
    * tensors to match, and may change A and B. The call, which is single or strided, points into the
    * reference's memory. */
   tilebed_status (*encode)(struct tb_device_reference *reference, const tb_call *call, uint64_t seed);
+  /* Optional: runs after each fill of the guarded harness, and may change any tensor's image. */
+  tilebed_status (*finish_data)(struct tb_fixture *fixture);
 
   /* ---- Running ---- */
   /* Calls the library; or where `plan` is not NULL, makes a plan instead. */
@@ -77,12 +80,16 @@ typedef struct {
   /* The plain GEMMs that another library needs for it, which also give its FLOPs. A step may point into
    * `scalars`. alpha and beta must be real. Each output's steps are adjacent, and the later ones add to it.
    */
-  int steps;
+  int steps; /* without `step`, it can be neither projected nor benchmarked */
   tilebed_problem (*step)(const tb_call *call, int step, double scalars[2]);
 
   /* ---- Reference and error bound ---- */
   /* Optional: runs once the other part has its data, and before the main part gets its own. */
   tilebed_status (*prepare)(struct tb_fixture *fixture, struct tb_oracle *oracle, struct tb_verdict *verdict);
+  /* Optional: by how many times its sums may have more terms than a plain product's. */
+  int (*terms)(const tb_problem *problem);
+  /* Optional: where the tensor of A is not the matrix that is multiplied, points product->a at that. */
+  tilebed_status (*rebuild_a)(struct tb_product *product);
   /* The sums of products in f64, for each output, by the host's reference or the device's. */
   tilebed_status (*sum)(const struct tb_product *product, bool on_device, double *sums);
   /* Applies the scalars, C and the vectors to the sums and to their error bounds. */

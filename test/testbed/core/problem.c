@@ -193,7 +193,7 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_problem *
       {problem->op != subject->op, subject->is_dispatcher, "this operation"},
       {problem->interleaved != subject->interleaved || problem->conjugate_a != subject->conjugate_a ||
            problem->conjugate_b != subject->conjugate_b,
-       subject->is_dispatcher, "these layouts"},
+       subject->is_dispatcher || subject->check_call, "these layouts"},
       {problem->math != subject->math, subject->is_dispatcher, "this math"},
 
       {problem->epilogue, subject->epilogue, "an epilogue without --epilogue"},

@@ -37,6 +37,19 @@ static void fill_defaults(tb_subject *subject, const char *name) {
   declared->k_multiple = TB_MAX(declared->k_multiple, 1);
 }
 
+tilebed_status tb_run_other_op(const tilebed_problem *problem, void *context) {
+  (void)problem, (void)context;
+  return TB_FAIL(TILEBED_UNSUPPORTED, "the subject is not a plain GEMM");
+}
+
+static void take_other_op(tb_subject *subject, const tb_op_subject_context *other) {
+  subject->op = other->op;
+  subject->options[0] = other->first_option;
+  subject->run_call = other->run_call;
+  subject->choose_call = other->choose_call;
+  subject->check_call = other->check_call;
+}
+
 tilebed_status tb_subject_foreign(const tilebed_subject *declared, tb_device *device, tb_subject *subject) {
   TB_REQUIRE(declared->version == TILEBED_SUBJECT_VERSION,
              "version is %d, but must be TILEBED_SUBJECT_VERSION (%d)", declared->version,
@@ -45,6 +58,7 @@ tilebed_status tb_subject_foreign(const tilebed_subject *declared, tb_device *de
   TB_TRY(tb_domain_check(declared));
   *subject = (tb_subject){.declared = *declared, .device = declared->cuda ? device : NULL};
   fill_defaults(subject, declared->name ? declared->name : "subject");
+  if (declared->run == tb_run_other_op) take_other_op(subject, declared->context);
   for (int layouts = 0; layouts < 8; layouts++) {
     tb_problem problem = tb_problem_for(subject);
     tb_set_layouts(&problem, layouts);

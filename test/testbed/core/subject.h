@@ -26,7 +26,22 @@ struct tb_subject {
   const char *epilogue;        /* a user's source, which its plain problems then have; or NULL */
   /* Stands in for `declared.run`, and gets its context, where the call is not plain. */
   tilebed_status (*run_call)(const tb_call *call, void *context);
+  /* Optional, for an interface that cannot say every problem of its operation: the last change to one that a
+   * sweep has made, and the rules that it keeps. */
+  void (*choose_call)(const tb_subject *subject, tb_problem *problem, tb_random *random);
+  tilebed_status (*check_call)(const tb_subject *subject, const tb_problem *problem);
 };
+
+/* One of the testbed's own declarations is of another operation than the plain GEMM where its `run` is
+ * tb_run_other_op. Its context then starts with these fields of tb_subject. */
+typedef struct {
+  int op, first_option;
+  tilebed_status (*run_call)(const tb_call *call, void *context);
+  void (*choose_call)(const tb_subject *subject, tb_problem *problem, tb_random *random);
+  tilebed_status (*check_call)(const tb_subject *subject, const tb_problem *problem);
+} tb_op_subject_context;
+
+tilebed_status tb_run_other_op(const tilebed_problem *problem, void *context);
 
 /* Somebody else's GEMM. Fails, naming the field, if the declaration is unsound. `device` is ignored unless
  * the subject declares `cuda`. Like the two below, it allocates nothing and the result may be copied. */

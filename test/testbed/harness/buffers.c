@@ -21,11 +21,16 @@ int tb_holder_of(const tb_problem *problem, tb_operand operand) {
   return (int)tb_owner_of(problem, operand);
 }
 
+const tb_buffers *tb_operands_of(const tb_buffers *buffers) {
+  return tb_op_of(&buffers->problem)->interleaves_parts ? buffers - buffers->part : buffers;
+}
+
 static tb_view operand_view(const tb_buffers *buffers, tb_operand operand, int64_t product,
                             tb_view (*view_of)(const tb_tensor *, int64_t)) {
   const tb_problem *problem = &buffers->problem;
-  const tb_tensor *tensor = &buffers->tensors[tb_holder_of(problem, operand)];
-  const tb_view view = view_of(tensor, product);
+  const tb_tensor *tensor = &tb_operands_of(buffers)->tensors[tb_holder_of(problem, operand)];
+  tb_view view = view_of(tensor, product);
+  if (tb_operands_of(buffers) != buffers) view.data = (char *)view.data + tb_type_bytes(view.type);
   if (problem->relation && operand <= TB_B) {
     const tb_storage s = tb_storage_of(problem, operand);
     const int64_t offset = tb_block_start(problem, operand) - tb_tensor_matrix(tensor, 0).start;
@@ -63,11 +68,11 @@ static tilebed_status arrange_operand(tb_buffers *buffers, tb_operand operand) {
     matrices[0] = (tb_matrix){1, length, length, 0};
   }
   buffers->used[operand] = true;
-  return tb_tensor_lay_out(&buffers->tensors[operand],
-                           (tb_tensor_form){storage.type, storage.layout, operand == TB_D ? TB_OUTPUT : input,
-                                            problem->edge, problem->place[operand].align,
-                                            problem->place[operand].offset, problem->interleaved,
-                                            problem->relation == TB_BLOCKS});
+  return tb_tensor_lay_out(
+      &buffers->tensors[operand],
+      (tb_tensor_form){storage.type, storage.layout, operand == TB_D ? TB_OUTPUT : input, problem->edge,
+                       problem->place[operand].align, problem->place[operand].offset, problem->interleaved,
+                       problem->relation == TB_BLOCKS, tb_op_of(problem)->interleaves_parts});
 }
 
 /* A tensor of `count` rows, each a matrix of its own, that start `stride` elements apart. */
@@ -112,10 +117,12 @@ static tilebed_status arrange_vector(tb_buffers *buffers, int which, tilebed_axi
 
 static tilebed_status arrange_scalars(tb_buffers *buffers) {
   const tb_tensor *tensor = &buffers->tensors[TB_SCALARS];
+  const int parts = 1 + tb_op_of(&buffers->problem)->interleaves_parts;
   TB_TRY(arrange_rows(buffers, TB_SCALARS, (tb_tensor_form){.type = tb_scalar_type(buffers->problem.types)},
-                      1, 2, 2));
-  double scalars[] = {buffers->plan.alpha, buffers->plan.beta};
-  for (int i = 0; i < 2; i++) tb_write_matrix(tb_tensor_image(tensor, i), 1, 1, &scalars[i]);
+                      parts, 2, 2 * parts));
+  double scalars[2][2] = {{buffers->plan.alpha, buffers->plan.alpha_i},
+                          {buffers->plan.beta, buffers->plan.beta_i}};
+  for (int i = 0; i < 2; i++) tb_write_matrix(tb_tensor_image(tensor, i), 1, parts, scalars[i]);
   buffers->args.alpha = buffers->args.beta = NULL;
   buffers->args.device_alpha = tb_tensor_live(tensor, 0).data;
   buffers->args.device_beta = tb_tensor_live(tensor, 1).data;
@@ -224,6 +231,10 @@ tilebed_status tb_buffers_arrange(tb_buffers *buffers, const tb_problem *given) 
 
   /* An intermediate is kept as the main part's A, where only the references see it. */
   void *data[TB_OPERANDS] = {0};
+  if (tb_operands_of(buffers) != buffers) { /* it has only its scalars */
+    buffers->args = tb_bare_arguments(problem, NULL, data);
+    return TILEBED_OK;
+  }
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++)
     if (tb_holder_of(problem, operand) == (int)operand &&
         (operand == TB_A || tb_is_given(problem, buffers->part, operand)))
@@ -254,7 +265,8 @@ tilebed_status tb_buffers_send(tb_buffers *buffers) {
 }
 
 static void report_stray(const tb_tensor *tensor, const char *name, int64_t element, tb_verdict *verdict) {
-  const int64_t length = tb_elements_in(tensor->form.type, tensor->span.end - tensor->span.begin);
+  const int64_t length =
+      tb_elements_in(tensor->form.type, tensor->span.end - tensor->span.begin) >> tensor->form.is_complex;
   const bool is_input = tensor->form.role == TB_INPUT || tensor->form.role == TB_FORBIDDEN;
   const int64_t ld = tb_tensor_matrix(tensor, 0).ld;
   if (element < 0)
@@ -290,7 +302,8 @@ tilebed_status tb_buffers_collect(tb_buffers *buffers, void *result, tb_verdict 
     char name[64];
     snprintf(name, sizeof name, "%s%s",
              i < TB_FIRST_OWN ? names[i] : tb_own_tensor_of(&buffers->problem, i - TB_FIRST_OWN).name,
-             tb_op_of(&buffers->problem)->part_remarks[buffers->part]);
+             buffers->tensors[i].form.is_complex ? ""
+                                                 : tb_op_of(&buffers->problem)->part_remarks[buffers->part]);
     report_stray(&buffers->tensors[i], name, stray.element, verdict);
   }
   return TILEBED_OK;

@@ -54,6 +54,8 @@ tilebed_status tb_buffers_collect(tb_buffers *buffers, void *result, tb_verdict 
 
 /* The tensor that an operand lies in. */
 int tb_holder_of(const tb_problem *problem, tb_operand operand);
+/* The part that has the operands' tensors: the main one, where the two parts are interleaved. */
+const tb_buffers *tb_operands_of(const tb_buffers *buffers);
 /* Whether the subject may read an operand. One that it may not is poisoned. */
 bool tb_is_read(const tb_buffers *buffers, tb_operand operand);
 

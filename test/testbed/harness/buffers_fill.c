@@ -81,10 +81,12 @@ static tilebed_status fill_matrix(tb_buffers *buffers, int which, tb_view view, 
 
 static tilebed_status fill_tensor(tb_buffers *buffers, int which, tb_random *random) {
   const tb_problem *problem = &buffers->problem;
-  const tb_tensor *tensor = &buffers->tensors[which];
+  const tb_buffers *owner = tb_operands_of(buffers);
+  const tb_tensor *tensor = &owner->tensors[which];
   const bool is_block = problem->relation == TB_BLOCKS && which <= TB_B;
-  for (int64_t i = 0; i < (is_block ? 1 : buffers->used[which] ? tensor->count : 0); i++) {
-    tb_view view = is_block ? tb_buffers_image(buffers, (tb_operand)which, i) : tb_tensor_image(tensor, i);
+  for (int64_t i = 0; i < (is_block ? 1 : owner->used[which] ? tensor->count : 0); i++) {
+    tb_view view = is_block || owner != buffers ? tb_buffers_image(buffers, (tb_operand)which, i)
+                                                : tb_tensor_image(tensor, i);
     tb_matrix whole = is_block ? (tb_matrix){.rows = which == TB_A ? problem->m : problem->k,
                                              .columns = which == TB_A ? problem->k : problem->n}
                                : tb_tensor_matrix(tensor, i);

@@ -82,6 +82,7 @@ tilebed_status tb_harness_fill(tb_harness *harness, tb_fixture *fixture) {
     const tb_call image = tb_fixture_image(fixture);
     TB_TRY(op->encode(&(tb_device_reference){0}, &image, (uint64_t)fixture->parts[TB_MAIN].problem.seed));
   }
+  if (op->finish_data) TB_TRY(op->finish_data(fixture));
   return tb_fixture_send(fixture);
 }
 

@@ -11,7 +11,8 @@
 void tb_oracle_close(tb_oracle *oracle) {
   tb_device *device = oracle->reference.device;
   if (oracle->device_values) device->calls->release(device, oracle->device_values);
-  const tb_growable all[] = {oracle->want, oracle->bound, oracle->typical, oracle->source, oracle->spare};
+  const tb_growable all[] = {oracle->want,   oracle->bound, oracle->typical,
+                             oracle->source, oracle->spare, oracle->rebuilt_a};
   for (size_t i = 0; i < TB_COUNT(all); i++) free(all[i].data);
 }
 
@@ -191,6 +192,9 @@ static tilebed_status expect(tb_product p, double *uncertainty, tb_expectation *
   p.typical = statistical ? p.oracle->typical.data : NULL;
   p.source = p.oracle->source.data;
 
+  for (int plane = 0; plane < p.planes; plane++)
+    p.a[plane] = tb_buffers_image(&buffers[plane], TB_A, p.index);
+  if (tb_op_of(problem)->rebuild_a) TB_TRY(tb_op_of(problem)->rebuild_a(&p));
   TB_TRY(tb_sum_products(&p, verdict));
   if (inexact_sums) TB_TRY(tb_sum_magnitudes(&p));
   if (bounded) bound_sums(&p, inexact_sums);

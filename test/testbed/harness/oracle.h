@@ -19,7 +19,7 @@ typedef struct tb_oracle {
   tb_device_reference reference;
   void *device_values;
   int64_t device_capacity;
-  tb_growable want, bound, typical, source, spare;
+  tb_growable want, bound, typical, source, spare, rebuilt_a;
 } tb_oracle;
 
 void tb_oracle_close(tb_oracle *oracle);

@@ -11,6 +11,8 @@ typedef struct tb_product {
   const tb_buffers *buffers; /* followed by the imaginary one, where there are two planes */
   int planes;
   int64_t index, m, n, k, elements; /* k is 0 where alpha is */
+  tb_view a[2];                     /* of each plane, on the host */
+  bool a_is_rebuilt;                /* so the device has no copy of it */
   tb_precision precision;
   double *want, *bound, *typical, *source;
 } tb_product;

@@ -33,7 +33,7 @@ tilebed_status tb_sum_real(const tb_product *p, bool on_device, double *sums) {
   const tb_reference_problem args = {p->m,
                                      p->n,
                                      p->k,
-                                     view_of(p->buffers, TB_A, p->index),
+                                     on_device ? view_of(p->buffers, TB_A, p->index) : p->a[0],
                                      view_of(p->buffers, TB_B, p->index),
                                      .d = tb_view_of_doubles(sums, p->n),
                                      .alpha = 1};
@@ -42,7 +42,7 @@ tilebed_status tb_sum_real(const tb_product *p, bool on_device, double *sums) {
 
 static bool affords_cross_check(const tb_product *p) {
   const tb_device *device = p->oracle->reference.device;
-  if (!device || p->k == 0 || p->index >= CROSS_CHECKED_PRODUCTS) return false;
+  if (!device || p->a_is_rebuilt || p->k == 0 || p->index >= CROSS_CHECKED_PRODUCTS) return false;
   if (device->info.simulated) return p->elements * (p->k + 4) <= 1 << 14;
   return p->elements <= CROSS_CHECKED_ELEMENTS && p->k <= 1 << 12;
 }
@@ -85,8 +85,7 @@ static tilebed_status add_magnitudes(const tb_product *p, tb_view a, tb_view b, 
 tilebed_status tb_sum_magnitudes(const tb_product *p) {
   for (int plane = 0; plane < p->planes; plane++)
     for (int of_a = 0; of_a < p->planes; of_a++)
-      TB_TRY(add_magnitudes(p, tb_buffers_image(&p->buffers[of_a], TB_A, p->index),
-                            tb_buffers_image(&p->buffers[of_a ^ plane], TB_B, p->index), of_a,
+      TB_TRY(add_magnitudes(p, p->a[of_a], tb_buffers_image(&p->buffers[of_a ^ plane], TB_B, p->index), of_a,
                             p->bound + plane * p->m * p->n));
   return TILEBED_OK;
 }

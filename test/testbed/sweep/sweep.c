@@ -40,7 +40,7 @@ static int64_t total_uses(const tb_subject *subject, tb_level level) {
 }
 
 tb_ladder tb_ladder_of(const tb_subject *subject, tb_level level) {
-  if (subject->handle || tb_op_of(subject)->examine)
+  if (subject->handle || !tb_op_of(subject)->step)
     return (tb_ladder){0}; /* our kernels have their projected problems */
   const bool affordable = target_of(subject) != TB_ON_SIMULATOR && tb_least_products(subject) <= 1 << 27;
   return (tb_ladder){tb_ladder_steps(level, false), affordable ? tb_ladder_steps(level, true) : 0};
