@@ -21,7 +21,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}
-      - uses: mamba-org/setup-micromamba@v2 # .ci/run gets actionlint with it
+      - uses: mamba-org/setup-micromamba@v2 # .ci/run gets actionlint and PyTorch with it
       - run: .ci/run --all
 
   sanitizers:

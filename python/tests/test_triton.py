@@ -86,6 +86,12 @@ def test_each_config_gives_each_result() -> None:
         assert [bool(function(a, b).any()) for _ in each_config()] == [True, False, True]
 
 
+def test_host_code_may_speak_of_a_gpu(tilebed_simulator: Any) -> None:
+    a, b = torch.ones(5, 7, device="cuda").half().cuda(), torch.ones(3, 7).to("cuda:0", torch.half).T
+    assert a.is_cuda and torch.cuda.get_device_properties("cuda").multi_processor_count == 4
+    assert torch.equal(matmul(a, b), a @ b)
+
+
 def test_tables_of_pointers_reach_their_tensors(tilebed_simulator: Any) -> None:
     vectors, out = [torch.randn(32), torch.randn(32)], torch.empty(2, 32)
     kernels.gather[(2,)](torch.tensor([vector.data_ptr() for vector in vectors]), out, 32)

@@ -33,11 +33,12 @@ def arch_of(device: str | None) -> int:
 
 
 @contextlib.contextmanager
-def simulate(arch: int | None = None, *, seed: int = 1) -> Iterator[Simulator]:
+def simulate(arch: int | None = None, *, seed: int = 1, as_cuda: bool = False) -> Iterator[Simulator]:
     """Inside it, Triton kernels and tilebed's operations take CPU tensors, and run on the simulator.
 
     arch is a compute capability such as 80, 90 or 100; by default that of TILEBED_DEVICE=sim:ARCH, or 90.
     seed orders the warps. A kernel that breaks one of the simulator's rules raises tilebed.DeviceError.
+    With as_cuda, PyTorch takes "cuda" to mean the CPU, so that code which was written for a GPU runs.
     """
     global current
     simulator = _open(arch_of(os.environ.get("TILEBED_DEVICE")) if arch is None else arch)
@@ -47,6 +48,10 @@ def simulate(arch: int | None = None, *, seed: int = 1) -> Iterator[Simulator]:
             from tilebed import _triton
 
             stack.enter_context(_triton.simulated(simulator))
+        if as_cuda:
+            from tilebed import _as_cuda
+
+            stack.enter_context(_as_cuda.as_cuda(simulator))
         outer, current = current, simulator
         _native.use_simulator(simulator.handle)
         try:

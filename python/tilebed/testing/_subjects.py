@@ -41,7 +41,8 @@ class Subjects:
         if job.matmul_precision:
             sys.modules["torch"].set_float32_matmul_precision(job.matmul_precision)
         if kind == "sim":
-            self.simulator = self.contexts.enter_context(tilebed.simulate(arch_of(job.device)))
+            simulation = tilebed.simulate(arch_of(job.device), as_cuda=job.framework == "torch")
+            self.simulator = self.contexts.enter_context(simulation)
             if not job.exact_specializations and importlib.util.find_spec("triton"):
                 from tilebed._triton.sweep import share_specializations
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import sys
 from collections.abc import Generator, Iterator
 from typing import Any
 
@@ -34,7 +35,7 @@ def tilebed_simulator(request: pytest.FixtureRequest) -> Iterator[Simulator]:
     The architecture is the fixture's indirect parameter, or else that of --tilebed-device=sim:ARCH.
     """
     arch = getattr(request, "param", arch_of(defaults.device) if defaults.device else None)
-    with simulate(arch, seed=defaults.seed) as simulator:
+    with simulate(arch, seed=defaults.seed, as_cuda="torch" in sys.modules) as simulator:
         yield simulator
 
 
