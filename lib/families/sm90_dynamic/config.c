@@ -7,11 +7,10 @@
 
 enum { SHORT_K_TILES = 8, ENOUGH_STAGES = 4, TILE_K = 64, BARRIER_BYTES = 16 * DYNAMIC_MOST_STAGES };
 
-static const tb_dynamic_variant variants[] = {{64, 64, 1, false, true, 192, 40, 216},
-                                              {128, 64, 2, false, true, 256, 40, 232},
-                                              {192, 64, 3, false, false, 200, 24, 160},
-                                              {256, 128, 2, false, false, 168, 24, 240},
-                                              {128, 128, 2, true, false, 192, 24, 240}};
+static const tb_dynamic_variant variants[] = {
+    {64, 64, 1, false, true, 192, 40, 216},   {128, 64, 2, false, true, 256, 40, 232},
+    {192, 64, 3, false, false, 200, 24, 160}, {256, 128, 2, false, false, 168, 24, 240},
+    {64, 64, 2, true, false, 256, 40, 232},   {128, 128, 2, true, false, 192, 24, 240}};
 
 const tb_dynamic_variant *tb_dynamic_variant_of(const tb_config *c) {
   for (const tb_dynamic_variant *v = variants; v < variants + TB_COUNT(variants); v++)
@@ -76,7 +75,7 @@ tilebed_status tb_dynamic_complete(tb_config *c) {
              "and D and an f32 accumulator",
              c->family->option);
   const tb_dynamic_variant *v = tb_dynamic_variant_of(c);
-  TB_REQUIRE(v, "the tile's m is %d, but must be 64, 128, 192 or 256, and 128 for dynamic_pingpong",
+  TB_REQUIRE(v, "the tile's m is %d, but must be 64, 128, 192 or 256, and 64 or 128 for dynamic_pingpong",
              c->tile.m);
   TB_REQUIRE(c->tile.n % 8 == 0 && c->tile.n <= v->widest,
              "the tile's n is %d, but must be a multiple of 8 up to %d", c->tile.n, v->widest);

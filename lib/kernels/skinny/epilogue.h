@@ -75,7 +75,9 @@ DEVICE bool reduce(const skinny_parameters *p, f32 *sums) {
   const u32 barrier = shared_base() + SKINNY_BARRIER_AT, inbox = own_slot(SKINNY_INBOX_AT);
   const int split = cluster_rank();
   cluster_wait();
-  if (split > 0 && has_sums(p)) store_async(inbox + (u32)(split - 1) * SKINNY_TILE_BYTES, sums, barrier, 0);
+  if (split > 0 && has_sums(p))
+    store_async(address_in_block(inbox + (u32)(split - 1) * SKINNY_TILE_BYTES, 0), sums,
+                address_in_block(barrier, 0));
   if (split > 0) return false;
   mbarrier_wait(barrier, 0);
   UNROLL for (int other = 0; other < MOST_CLUSTER_SPLITS - 1; other++) {

@@ -23,13 +23,14 @@ DEVICE void reduce_across_cluster(const dynamic_parameters *p, const block_role 
   ROLLED for (int other = 0; other < p->splits - 1; other++) {
     const int rank =
         role->row + (role->column << p->log2_cluster_m) + (other + (other >= role->split)) * p->peers;
+    const u32 from = address_in_block(first, rank);
     UNROLL for (int tile = 0; tile < EPI_TILES; tile++) {
       if (!(e->own >> tile & 1)) continue;
       UNROLL for (int at = 0; at < 32; at += 4) {
         const int i = tile * 32 + at;
         if (i >= D_REGISTERS) continue;
         f32 partial_sums[4];
-        load_shared_cluster(partial_sums, first + (u32)i / 4 * ACCESS_BYTES, rank, 16);
+        load_from_block(partial_sums, from + (u32)i / 4 * ACCESS_BYTES);
         UNROLL for (int j = 0; j < 4; j++) acc->at[0][i + j] += partial_sums[j];
       }
     }

@@ -12,15 +12,27 @@ DEVICE int cluster_rank(void) {
 DEVICE void cluster_arrive_relaxed(void) { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
 DEVICE void cluster_wait(void) { asm volatile("barrier.cluster.wait.acquire;" ::: "memory"); }
 
-/* st.async: writes four values to `address` in the cluster's block `rank`, and credits their 16 bytes to its
- * mbarrier at `barrier`. */
-DEVICE void store_async(u32 address, const f32 *values, u32 barrier, int rank) {
-  asm volatile("{ .reg .b32 to, barrier; mapa.shared::cluster.u32 to, %0, %2; mapa.shared::cluster.u32 "
-               "barrier, %1, %2;\n"
-               "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [to], {%3, %4, %5, %6}, "
-               "[barrier]; }" ::"r"(address),
-               "r"(barrier), "r"(rank), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3])
+/* The address that `address` has in the cluster's block `rank`, for the instructions below. */
+DEVICE u32 address_in_block(u32 address, int rank) {
+  asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(address) : "r"(rank));
+  return address;
+}
+
+/* Reads four values of a block that must not have exited. */
+DEVICE void load_from_block(f32 *values, u32 address) {
+  asm volatile("ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(values[0]), "=f"(values[1]), "=f"(values[2]), "=f"(values[3])
+               : "r"(address)
                : "memory");
+}
+
+/* st.async: writes four values to another block, and credits their 16 bytes to an mbarrier there. */
+DEVICE void store_async(u32 address, const f32 *values, u32 barrier) {
+  asm volatile(
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%2, %3, %4, %5}, [%1];" ::"r"(
+          address),
+      "r"(barrier), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3])
+      : "memory");
 }
 
 #endif
