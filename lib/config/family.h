@@ -16,6 +16,7 @@ struct tb_family {
    * among `default_classes`: bits numbered by tb_class. */
   const char *option;
   unsigned default_classes;
+  const char *remark; /* one of tb_remarks, which selects the family too where its rules allow; or NULL */
 
   /* What the dispatcher chooses from. */
   const tb_tile *tiles;

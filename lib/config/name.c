@@ -108,6 +108,26 @@ static const char *read_name(const char **at, tb_config *c, char ignored[TB_NAME
   return **at ? "the end of the name, or an option such as stages4" : NULL;
 }
 
+/* Completes the configuration in the family that one of its ignored words selects, if there is one. That word
+ * is then not ignored. */
+static bool complete_by_remark(tb_config *config, char ignored[TB_NAME_BYTES]) {
+  for (const tb_family *const *family = tb_families; *family && !config->family->option; family++) {
+    char *word = (*family)->remark ? strstr(ignored, (*family)->remark) : NULL;
+    tb_config c = *config;
+    c.family = *family;
+    if (!word || tb_config_complete(&c) != TILEBED_OK) continue;
+    const char *rest = word + strlen((*family)->remark);
+    if (*rest)
+      rest += strlen(", ");
+    else if (word > ignored)
+      word -= strlen(", ");
+    memmove(word, rest, strlen(rest) + 1);
+    *config = c;
+    return true;
+  }
+  return false;
+}
+
 tilebed_status tb_config_parse(const char *name, tb_config *config) {
   TB_REQUIRE(strnlen(name, TB_NAME_BYTES) < TB_NAME_BYTES,
              "%.40s...: a kernel's name may have at most %d characters", name, TB_NAME_BYTES - 1);
@@ -115,7 +135,8 @@ tilebed_status tb_config_parse(const char *name, tb_config *config) {
   char ignored[TB_NAME_BYTES] = "", respelled[TB_NAME_BYTES];
   const char *at = tb_respell(name, respelled, ignored), *expected = read_name(&at, &written, ignored);
   *config = written;
-  if (!expected && tb_config_complete(config) == TILEBED_OK) return TILEBED_OK;
+  if (!expected && (complete_by_remark(config, ignored) || tb_config_complete(config) == TILEBED_OK))
+    return TILEBED_OK;
 
   const bool mixed = !expected && !written.operation->checks_own_types &&
                      written.types.a != written.types.b &&
@@ -138,7 +159,8 @@ void tb_config_ignored_words(const char *name, char words[TB_NAME_BYTES]) {
   words[0] = '\0';
   char respelled[TB_NAME_BYTES];
   name = tb_respell(name, respelled, words);
-  read_name(&name, &(tb_config){0}, words);
+  tb_config config = {0};
+  if (!read_name(&name, &config, words)) complete_by_remark(&config, words);
 }
 
 static void write_operands(const tb_config *c, char text[TB_NAME_BYTES]) {

@@ -82,6 +82,7 @@ const tb_family tb_sm90_dynamic = {.option = "dynamic",
                                    .sizes_shared_memory = true,
                                    FUNCTIONS};
 const tb_family tb_sm90_dynamic_pingpong = {.option = "dynamic_pingpong",
+                                            .remark = "pingpong",
                                             .tiles = pingpong_tiles,
                                             .tile_count = TB_COUNT(pingpong_tiles),
                                             .sizes_shared_memory = true,

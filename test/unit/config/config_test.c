@@ -178,3 +178,17 @@ TEST(Catalogue, contains_what_it_lists_and_nothing_else) {
   const tb_config odd = parsed(SGEMM "96x24x8_48x24x1");
   EXPECT(!tb_catalogue_contains(&odd));
 }
+
+TEST(Config, selects_the_pingpong_schedule_by_its_word_where_the_rules_allow) {
+  const char *names[] = {"SM90_Device_Gemm_f16t_f16n_f16n_tensor_op_gmma_f32_tma_pingpong.128x128x64_2x1x1",
+                         "SM90_Device_Gemm_f16t_f16n_f32n_tensor_op_gmma_f32_tma_pingpong.128x128x64_2x1x1"};
+  for (int has_f32_output = 0; has_f32_output < 2; has_f32_output++) {
+    tb_config config;
+    char name[TB_NAME_BYTES], ignored[TB_NAME_BYTES];
+    ASSERT_OK(tb_config_parse(names[has_f32_output], &config));
+    tb_config_name(&config, name);
+    tb_config_ignored_words(names[has_f32_output], ignored);
+    EXPECT_EQ(strstr(name, "_dynamic_pingpong") == NULL, has_f32_output);
+    EXPECT_STREQ(ignored, has_f32_output ? "tma, pingpong" : "tma");
+  }
+}
