@@ -95,7 +95,7 @@ class _CustomOp:
         methods = {"forward": staticmethod(forward), "backward": staticmethod(self.backward)}
         function: Any = type(f"Tilebed{self.name.title().replace('_', '')}", (Function,), methods)
         # Function.apply only adds checks for functorch, which `call` makes itself.
-        self.run_recorded = super(Function, function).apply
+        self.run_recorded = super(Function, function).apply  # type: ignore[misc]
 
     def save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         ctx.save_for_backward(*compress(inputs, self.is_tensor))

@@ -121,7 +121,7 @@ def _encode(kind: str, value: Any, size: int) -> bytes:
     if kind.startswith(("fp", "f32")):
         return np.array(value, f"<f{size}").tobytes()
     number = int(value.data_ptr() if hasattr(value, "data_ptr") else value or 0)
-    return (number % 256**size).to_bytes(size, "little")
+    return (number % (1 << 8 * size)).to_bytes(size, "little")
 
 
 def _memory_of(tensor: Any) -> tuple[int, int]:
