@@ -4,6 +4,9 @@ include(CMakePackageConfigHelpers)
 set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilebed)
 
 install(TARGETS tilebed tilebed_static tilebed_command EXPORT tilebed INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(TARGET tilebed_cublas)
+  install(TARGETS tilebed_cublas EXPORT tilebed)
+endif()
 install(TARGETS tilebed_cudart DESTINATION ${CMAKE_INSTALL_BINDIR}/../lib/tilebed/simulate) # where the command looks
 install(DIRECTORY lib/include/ TYPE INCLUDE)
 

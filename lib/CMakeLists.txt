@@ -8,7 +8,7 @@ set(system_libraries pthread dl m)
 
 tilebed_host_sources(sources .)
 tilebed_host_sources(simulator_sources simulator)
-list(FILTER sources EXCLUDE REGEX "^simulator/|^precompile/main.c")
+list(FILTER sources EXCLUDE REGEX "^simulator/|^cublas/|^precompile/main.c")
 
 add_library(tilebed_core OBJECT ${sources})
 target_link_libraries(tilebed_core PRIVATE tilebed_headers)
@@ -39,6 +39,16 @@ endif()
 add_library(tilebed SHARED ${objects})
 set_target_properties(tilebed PROPERTIES VERSION ${PROJECT_VERSION}
                                          SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+# Takes the place of some of cuBLAS's functions. It needs cuBLAS's headers, and finds cuBLAS itself at run time.
+if(EXISTS ${TILEBED_CUDA_INCLUDE_DIR}/cublas_api.h)
+  tilebed_host_sources(cublas_sources cublas)
+  add_library(tilebed_cublas SHARED ${cublas_sources} ${objects})
+  target_link_libraries(tilebed_cublas PRIVATE $<BUILD_INTERFACE:tilebed_headers> ${system_libraries})
+  target_link_options(tilebed_cublas PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cublas/exports.map)
+  set_target_properties(tilebed_cublas PROPERTIES EXPORT_NAME cublas)
+  add_library(tilebed::cublas ALIAS tilebed_cublas)
+endif()
 
 # An archive ignores visibility. Linked into one object first, its hidden names can be made local.
 add_custom_command(OUTPUT tilebed.o DEPENDS ${objects} tilebed_core tilebed_simulator $<TARGET_NAME_IF_EXISTS:tilebed_pack>

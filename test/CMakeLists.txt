@@ -83,6 +83,17 @@ foreach(name faulty naive_cblas)
   target_link_libraries(subject_${name} PRIVATE tilebed_headers)
   add_dependencies(tilebed_tests subject_${name})
 endforeach()
+# For Netlib's test programs.
+add_library(netlib_adapter MODULE subjects/netlib_adapter.c)
+target_link_libraries(netlib_adapter PRIVATE tilebed_headers tilebed)
+add_dependencies(tilebed_tests netlib_adapter)
+set_property(SOURCE unit/ops/other_blas_test.c PROPERTY COMPILE_DEFINITIONS
+             TB_NETLIB_ADAPTER="$<TARGET_FILE:netlib_adapter>")
+if(TARGET tilebed_cublas)
+  add_dependencies(tilebed_tests tilebed_cublas)
+  set_property(SOURCE unit/ops/other_blas_test.c APPEND PROPERTY COMPILE_DEFINITIONS
+               TB_CUBLAS_LIBRARY="$<TARGET_FILE:tilebed_cublas>")
+endif()
 # Programs that show other libraries' faults.
 foreach(name read_past_c cublas_departures fork_after_threads)
   add_executable(${name} subjects/${name}.c)

@@ -3,6 +3,14 @@
 #define TB_KERNELS_BATCH_H
 
 #include "common.h"
+#include "level3_parameters.h"
+
+/* Only for complex products and the level-3 routines. */
+DEVICE level3_parameters level3_of(const gemm_parameters *p) {
+  level3_parameters own;
+  copy_bits(&own, p->own, sizeof own);
+  return own;
+}
 
 DEVICE void *matrix_of(const matrix_parameters *operand, s64 index, int element_bytes) {
   if (BATCHING == BATCH_STRIDED) return (u8 *)operand->data + index * operand->batch_stride * element_bytes;
@@ -18,7 +26,8 @@ DEVICE product group_of(const gemm_parameters *p, s64 index) {
   }
   const product swapped = {group.b, group.a,   group.c,   group.d,   group.n,  group.m,
                            group.k, group.ldb, group.lda, group.ldc, group.ldd};
-  return p->groups_swapped ? swapped : group;
+  /* A rank-2k update's second pass exchanges A and B too. */
+  return p->groups_swapped != (TRIANGULAR_D && level3_of(p).second_pass) ? swapped : group;
 }
 
 /* `ld`, or where a group leaves that at 0, the length of a packed stored row. */
@@ -28,7 +37,7 @@ DEVICE s64 ld_or_packed(s64 ld, s64 contiguous_extent) {
 
 DEVICE s64 own_size(const s64 *sizes, s64 index, s64 most) {
   s64 size = most;
-  if (PLANES == 2 && BATCHING == BATCH_ARRAY && sizes) load_global(&size, sizes + index, sizeof size);
+  if (STORED_PLANES == 2 && BATCHING == BATCH_ARRAY && sizes) load_global(&size, sizes + index, sizeof size);
   return size < 0 ? 0 : MIN(size, most);
 }
 
@@ -36,7 +45,7 @@ DEVICE s64 own_size(const s64 *sizes, s64 index, s64 most) {
 DEVICE product product_of(const gemm_parameters *p, s64 index) {
   if (BATCHING == BATCH_GROUPED) return group_of(p, index);
   product x = {NULL, NULL, NULL, NULL, p->m, p->n, p->k, p->a.ld, p->b.ld, p->c.ld, p->d.ld};
-  if (PLANES == 2) {
+  if (STORED_PLANES == 2) {
     x.m = own_size(p->sizes[0], index, x.m);
     x.n = own_size(p->sizes[1], index, x.n);
     x.k = own_size(p->sizes[2], index, x.k);

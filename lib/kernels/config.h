@@ -14,7 +14,10 @@
  *   SCALAR_TYPE              of alpha, beta and the epilogue's arithmetic
  *   A_K_MAJOR, B_K_MAJOR, D_ROW_MAJOR, INTERLEAVED    layouts, each 0 or 1
  *   BATCHING                 BATCH_STRIDED, which includes single problems, BATCH_ARRAY or BATCH_GROUPED
- *   PLANES                   2 where real and imaginary parts lie in separate planes, otherwise 1
+ *   PLANES                   sets of accumulators: 2 for the real and imaginary parts, otherwise 1
+ *   INTERLEAVED_COMPLEX      memory holds each element's two parts side by side, and not in separate planes
+ *   TRIANGULAR_D             only one triangle of C and D exists
+ *   A_STRUCTURE              A_GENERAL; or where A is stored as one triangle, what the other holds
  *   CONJUGATE_A, CONJUGATE_B
  *   INTERMEDIATE_N           the most columns that a back-to-back kernel keeps on chip, otherwise 0
  *   PARAMETER_SETS           2 for two planes or two products, otherwise 1
@@ -85,6 +88,27 @@
 #ifndef CONVOLUTION
 #define CONVOLUTION 0
 #endif
+#define A_GENERAL 0
+#define A_SYMMETRIC 1
+#define A_HERMITIAN 2
+#define A_TRIANGULAR 3
+
+#ifndef INTERLEAVED_COMPLEX
+#define INTERLEAVED_COMPLEX 0
+#endif
+#ifndef CONJUGATE_B
+#define CONJUGATE_B 0
+#endif
+#ifndef TRIANGULAR_D
+#define TRIANGULAR_D 0
+#endif
+#ifndef A_STRUCTURE
+#define A_STRUCTURE A_GENERAL
+#endif
+/* The numbers in one element of a matrix, and the matrices that one operand is stored as. */
+#define ELEMENT_PARTS (1 + INTERLEAVED_COMPLEX)
+#define STORED_PLANES (PLANES / ELEMENT_PARTS)
+
 #ifndef LIMBS
 #define LIMBS 1
 #endif

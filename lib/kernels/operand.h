@@ -4,29 +4,34 @@
 
 #include "common.h"
 
-/* With two planes, a stage holds the real planes of A and B, and then the imaginary ones. */
-enum { PLANE_BYTES = STAGE_BYTES / PLANES };
+/* With separate planes, a stage holds the real planes of A and B, and then the imaginary ones. */
+enum { PLANE_BYTES = STAGE_BYTES / STORED_PLANES };
 
 /* Every field is a constant once the functions that take one are inlined. */
 typedef struct {
   bool is_a;
   bool k_major; /* k is the contiguous index in global memory */
-  int bits;     /* of an element */
+  int bits;     /* of an element, with both its parts where those are interleaved */
   int extent;
   int strided_extent, contiguous_bytes; /* of the tile in global memory */
-  int pitch;  /* between stored rows in shared memory; for wgmma, the swizzle width */
-  u32 offset; /* in the stage */
+  int pitch;        /* between stored rows in shared memory; for wgmma, the swizzle width */
+  u32 offset;       /* in the stage */
+  bool is_mirrored; /* shared memory gets the tile transposed: see multistage/structured.h */
 } operand;
 
 DEVICE operand operand_of(bool is_a, bool k_major, int bits, int extent, int pitch, u32 offset) {
   const operand x = {
       is_a,  k_major, bits, extent, k_major ? extent : TILE_K, (k_major ? TILE_K : extent) * bits / 8,
-      pitch, offset};
+      pitch, offset,  false};
   return x;
 }
 
-DEVICE operand operand_a(void) { return operand_of(true, A_K_MAJOR, A_BITS, TILE_M, A_PITCH, 0); }
-DEVICE operand operand_b(void) { return operand_of(false, B_K_MAJOR, B_BITS, TILE_N, B_PITCH, A_BYTES); }
+DEVICE operand operand_a(void) {
+  return operand_of(true, A_K_MAJOR, ELEMENT_PARTS * A_BITS, TILE_M, A_PITCH, 0);
+}
+DEVICE operand operand_b(void) {
+  return operand_of(false, B_K_MAJOR, ELEMENT_PARTS * B_BITS, TILE_N, B_PITCH, A_BYTES);
+}
 
 DEVICE int element_bytes(operand x) { return x.bits / 8; }
 

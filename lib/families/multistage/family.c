@@ -64,7 +64,7 @@ static const tb_tile tiles[] = {
 };
 /* clang-format on */
 
-static bool program_of(const tb_config *c, tb_phase phase, tb_program *program, tb_block_shape *block) {
+bool tb_multistage_program(const tb_config *c, tb_phase phase, tb_program *program, tb_block_shape *block) {
   static const char *const headers[] = {[TB_SIMT] = "multistage/warp_simt.h",
                                         [TB_WMMA] = "multistage/warp_wmma.h",
                                         [TB_MMA] = "multistage/warp_mma.h"};
@@ -77,7 +77,7 @@ static bool program_of(const tb_config *c, tb_phase phase, tb_program *program, 
   return true;
 }
 
-static tilebed_status lower(const tb_binding *binding, tb_launch_list *list) {
+tilebed_status tb_multistage_lower(const tb_binding *binding, tb_launch_list *list) {
   multistage_parameters p;
   for (int set = 0; set < tb_parameter_sets(binding->args->operation); set++)
     p.gemm[set] = tb_gemm_parameters(binding, set);
@@ -92,7 +92,7 @@ const tb_family tb_multistage = {.default_classes = 1 << TB_SIMT | 1 << TB_WMMA 
                                  .tile_count = TB_COUNT(tiles),
                                  .complete = tb_multistage_complete,
                                  .geometry = tb_multistage_geometry,
-                                 .program = program_of,
+                                 .program = tb_multistage_program,
                                  .plan = tb_plan_repack_and_schedule,
                                  .estimate_us = tb_multistage_estimate_us,
-                                 .lower = lower};
+                                 .lower = tb_multistage_lower};

@@ -12,17 +12,30 @@ enum {
   SMALL_EPILOGUE_BYTES = 40 * 1024
 };
 
+/* Of a value of `type`, or of a pair where real and imaginary parts are interleaved. */
+static int element_bytes(const tb_config *c, tilebed_type type) {
+  return tb_type_bytes(type) * (1 + c->operation->interleaves_parts);
+}
+
+/* The bytes of each stored row that lanes read in one pass over shared memory's banks. ldmatrix takes 16, and
+ * plain fragment loads 32, or 64 where four lanes each take 16 along k. */
+static int bytes_read_together(int bytes, bool k_major) {
+  if (bytes == 16 && k_major) return 64;
+  return bytes >= 8 || (bytes == 4 && !k_major) ? 32 : 16;
+}
+
 static tb_tile_geometry operand_tile(const tb_config *c, tb_side side) {
   const tilebed_type type = tb_input_type(c->types, side);
-  const int bytes = tb_type_bytes(type);
+  const int bytes = element_bytes(c, type);
   tb_tile_geometry t = tb_operand_tile(c, side, type, tb_is_k_major(side, tb_input_layout(c, side)));
-  if (c->kind == TB_SIMT && !(t.k_major && bytes * c->instruction.k == 16)) {
+  t.contiguous_bytes *= 1 + c->operation->interleaves_parts;
+  if (c->kind == TB_SIMT && !(t.k_major && tb_type_bytes(type) * c->instruction.k == 16)) {
     /* MN-major in shared memory. Only a transposing copy needs padding. */
     const int row_bytes = (side == TB_A ? c->tile.m : c->tile.n) * bytes * c->instruction.k;
     t.pitch = t.k_major ? tb_conflict_free_pitch(row_bytes, 16) : (int)tb_round_up(row_bytes, 16);
     t.bytes = c->tile.k / c->instruction.k * t.pitch;
-  } else { /* ldmatrix reads 16 bytes of each stored row at once, and plain fragment loads 32 */
-    t.pitch = tb_conflict_free_pitch(t.contiguous_bytes, bytes == 8 || (bytes == 4 && !t.k_major) ? 32 : 16);
+  } else {
+    t.pitch = tb_conflict_free_pitch(t.contiguous_bytes, bytes_read_together(bytes, t.k_major));
     t.bytes = t.strided_extent * t.pitch;
   }
   return t;
@@ -41,7 +54,7 @@ int tb_simt_lanes_m(tb_shape warp) {
 
 static void set_epilogue_tile(const tb_config *c, tb_geometry *g) {
   if (c->kind == TB_SIMT) {
-    const int longest_run = 16 / TB_MAX(4, c->instruction.k * tb_type_bytes(c->types.a)),
+    const int longest_run = 16 / TB_MAX(4, c->instruction.k * element_bytes(c, c->types.a)),
               lanes_m = tb_simt_lanes_m(c->warp);
     tb_set_epilogue_tile(c, g, TB_MIN(tb_power_of_two_in(c->warp.m), lanes_m * longest_run),
                          TB_MIN(tb_power_of_two_in(c->warp.n), 32 / lanes_m * longest_run), 32);
@@ -71,7 +84,11 @@ tb_geometry tb_multistage_geometry(const tb_config *c) {
   const bool promotes = c->kind != TB_SIMT && tb_type_is_fp8(c->types.a);
   tb_geometry g = tb_start_geometry(c, operand_tile(c, TB_A), operand_tile(c, TB_B), 32, promotes);
   set_epilogue_tile(c, &g);
-  const int tile_bytes = g.warps * g.epi_tiles * g.epi_tile_bytes;
+  if (c->operation->interleaves_parts) {
+    g.stage_bytes /= g.planes;
+    g.vector = TB_MIN(g.vector, 16 / element_bytes(c, c->types.d));
+  }
+  const int tile_bytes = g.warps * g.planes * g.epi_tiles * g.epi_tile_bytes;
   const bool stages_whole_tile =
       g.warps_k > 1 || (g.can_split_k && c->arch >= 80 && tile_bytes <= SMALL_EPILOGUE_BYTES);
   g.threads = g.warps * 32;

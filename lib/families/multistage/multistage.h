@@ -9,6 +9,9 @@ extern const tb_family tb_multistage;
 
 tilebed_status tb_multistage_complete(tb_config *config);
 tb_geometry tb_multistage_geometry(const tb_config *config);
+bool tb_multistage_program(const tb_config *config, tb_phase phase, tb_program *program,
+                           tb_block_shape *block);
+tilebed_status tb_multistage_lower(const tb_binding *binding, tb_launch_list *list);
 /* SIMT: the lanes of a warp that lie along m. */
 int tb_simt_lanes_m(tb_shape warp);
 double tb_multistage_estimate_us(const tb_launch_plan *plan, const tb_device_info *device);

@@ -55,7 +55,7 @@ DEVICE bool reduces_on_chip(const gemm_parameters *p) {
 }
 
 DEVICE void find_output_tiles(output_tile *to, const gemm_parameters *p, const work_tile *work) {
-  UNROLL for (int plane = 0; plane < PLANES; plane++) {
+  UNROLL for (int plane = 0; plane < STORED_PLANES; plane++) {
     to[plane] = output_tile_of(p + plane, work->place, TILE_M, TILE_N);
   }
 }
@@ -86,14 +86,15 @@ DEVICE void finish_epi_tile(const gemm_parameters *p, const work_tile *work, con
     read_fragment(totals, address, lane, VECTOR);
   else
     read_fragment(totals, address, lane, 1);
+  UNROLL for (int i = FRAGMENT_SIZE; CONJUGATE_B && i < FRAGMENT_SUMS; i++) totals[i] = -totals[i];
 
-  if (PLANES == 2) {
-    apply_complex_epilogue(to, c, totals);
-  } else if (CAN_SPLIT_K && BATCHING == BATCH_STRIDED && work->slot != NO_SLOT) {
+  if (CAN_SPLIT_K && BATCHING == BATCH_STRIDED && work->slot != NO_SLOT) {
     const int row = D_ROW_MAJOR ? corner.strided : corner.contiguous,
               column = D_ROW_MAJOR ? corner.contiguous : corner.strided;
     const int number = quotient(row, EPI_TILE_M) * (TILE_N / EPI_TILE_N) + quotient(column, EPI_TILE_N);
     store_partial_sums(partial_fragment(p, work->slot, EPI_TILES_PER_TILE, number), totals);
+  } else if (PLANES == 2) {
+    apply_complex_epilogue(to, c, totals);
   } else {
     apply_epilogue(p, to, c, totals);
   }
@@ -113,8 +114,8 @@ DEVICE void reduce_on_chip(const gemm_parameters *p, const warp_role *role) {
   sync_epilogue_warps();
 }
 
-/* Finishes the warp's part of `work`. `to` and `acc` have an entry for each plane. Where k was divided on
- * chip, every thread of the cluster that has not exited must call it. */
+/* Finishes the warp's part of `work`. `acc` has an entry for each plane, and `to` for each stored one. Where
+ * k was divided on chip, every thread of the cluster that has not exited must call it. */
 DEVICE void epilogue(const gemm_parameters *p, const work_tile *work, const warp_role *role,
                      const output_tile *to, const accumulators *acc) {
   const bool shared = reduces_on_chip(p);
@@ -128,8 +129,8 @@ DEVICE void epilogue(const gemm_parameters *p, const work_tile *work, const warp
     UNROLL for (int epi_tile = 0; epi_tile < EPI_TILES; epi_tile++) {
       if (shared ? turn != first : turn != epi_tile) continue;
       UNROLL for (int plane = 0; plane < PLANES; plane++) {
-        store_epi_tile(role->epi_smem + (u32)(shared ? epi_tile : plane) * EPI_TILE_BYTES, acc + plane,
-                       epi_tile);
+        store_epi_tile(role->epi_smem + (u32)((shared ? epi_tile * PLANES : 0) + plane) * EPI_TILE_BYTES,
+                       acc + plane, epi_tile);
       }
     }
     if (shared && turn == first) reduce_on_chip(p, role);
@@ -138,7 +139,7 @@ DEVICE void epilogue(const gemm_parameters *p, const work_tile *work, const warp
     finish_epi_tile(p, work, to,
                     shared ? epi_tile_corner(quotient(turn, EPI_TILES), modulo(turn, EPI_TILES))
                            : epi_tile_corner(role->warp, turn),
-                    shared ? shared_base() + (u32)turn * EPI_TILE_BYTES : role->epi_smem);
+                    shared ? shared_base() + (u32)turn * STAGED_BYTES : role->epi_smem);
     warp_sync();
   }
   if (cluster_splits > 1)

@@ -23,6 +23,9 @@ typedef struct {
   coord first; /* from the tile's corner */
   coord room;  /* how far D extends from there */
   bool wide;
+  /* For a triangular D: level3_parameters.triangle, and the first element's strided index less its contiguous
+   * one. */
+  int triangle, off_diagonal;
 } output_fragment;
 
 /* From the epilogue tile's corner to the first element of `lane`. */
@@ -42,8 +45,10 @@ DEVICE coord fragment_offset(int i, int width) {
 DEVICE coord offset_in(output_fragment c, int i) {
   return c.wide ? fragment_offset(i, VECTOR) : fragment_offset(i, 1);
 }
+DEVICE int off_diagonal(output_fragment c, coord s) { return c.off_diagonal + s.strided - s.contiguous; }
 DEVICE bool is_inside(output_fragment c, coord s) {
-  return s.strided < c.room.strided && s.contiguous < c.room.contiguous;
+  return s.strided < c.room.strided && s.contiguous < c.room.contiguous &&
+         (!TRIANGULAR_D || c.triangle * off_diagonal(c, s) >= 0);
 }
 
 #endif

@@ -15,7 +15,7 @@ enum {
   EPILOGUE_WARPS = TILE_M / WARP_M * (TILE_N / WARP_N) * WARPS_K * WARPS_PER_MMA,
   EPI_TILES_PER_TILE = TILE_M / EPI_TILE_M * (TILE_N / EPI_TILE_N),
   ACCESS_ELEMENTS = MIN(EPI_TILE_CONTIGUOUS, 16 / sizeof(accumulator)),
-  ACCESSES = EPI_TILE_M * EPI_TILE_N / ACCESS_ELEMENTS
+  ACCESSES = PLANES * EPI_TILE_M * EPI_TILE_N / ACCESS_ELEMENTS
 };
 
 DEVICE accumulator narrow_accumulator(wide_accumulator total) {
@@ -33,7 +33,7 @@ DEVICE void reduce_access(u32 address, bool of_cluster, int cluster_splits) {
   accumulator parts[AT_ONCE][ACCESS_ELEMENTS] = {{0}};
   UNROLL for (int part = 0; part < AT_ONCE; part++) {
     if (!of_cluster && part < WARPS_K)
-      load_shared(parts[part], address + (u32)part * EPI_TILES_PER_TILE * EPI_TILE_BYTES, sizeof parts[0]);
+      load_shared(parts[part], address + (u32)part * EPI_TILES_PER_TILE * STAGED_BYTES, sizeof parts[0]);
     if (of_cluster && part < MOST_CLUSTER_SPLITS && part < cluster_splits)
       load_shared_cluster(parts[part], address, part, sizeof parts[0]);
   }
@@ -54,7 +54,7 @@ DEVICE void reduce_epi_tiles(int first, int step, bool of_cluster) {
               element = modulo(i, ACCESSES) * ACCESS_ELEMENTS;
     if (epi_tile >= EPI_TILES_PER_TILE) return;
     const u32 address =
-        shared_base() + (u32)epi_tile * EPI_TILE_BYTES +
+        shared_base() + (u32)epi_tile * STAGED_BYTES +
         epi_smem_offset(quotient(element, EPI_TILE_CONTIGUOUS), modulo(element, EPI_TILE_CONTIGUOUS));
     reduce_access(address, of_cluster, step);
   }

@@ -10,11 +10,20 @@
 #include "epilogue/intermediate.h"
 #endif
 
-enum { VECTOR_BYTES = VECTOR * sizeof(output) };
+#if INTERLEAVED_COMPLEX
+typedef struct {
+  output parts[2];
+} output_element;
+#else
+typedef output output_element;
+#endif
+
+/* In a fragment's values, interleaved parts are neighbours as they are in memory. */
+enum { VECTOR_BYTES = VECTOR * sizeof(output_element), FRAGMENT_VALUES = ELEMENT_PARTS * FRAGMENT_SIZE };
 
 typedef struct {
-  const output *c; /* NULL where beta is 0 */
-  output *d;       /* NULL for the intermediate matrix of two products back to back */
+  const output_element *c; /* NULL where beta is 0 */
+  output_element *d;       /* NULL for the intermediate matrix of two products back to back */
   s64 ldc, ldd;
   s64 matrix, strided, contiguous;       /* of the tile's first element */
   int strided_extent, contiguous_extent; /* how much of the tile lies inside D */
@@ -25,10 +34,31 @@ typedef struct {
   u32 rows_before; /* as in tile_coord */
   bool rows_are_strided;
 #endif
+  scalar alpha_i, beta_i; /* only for interleaved parts */
+  int triangle;           /* only for a triangular D, as in level3_parameters */
+  bool has_real_diagonal;
 } output_tile;
 
-DEVICE bool takes_vectors(const output *matrix, s64 ld) {
-  return (((u64)matrix | (u64)ld * sizeof(output)) & (VECTOR_BYTES - 1)) == 0;
+DEVICE bool takes_vectors(const output_element *matrix, s64 ld) {
+  return (((u64)matrix | (u64)ld * sizeof(output_element)) & (VECTOR_BYTES - 1)) == 0;
+}
+
+DEVICE void take_scalars(output_tile *to, const gemm_parameters *p, bool has_products) {
+  const level3_parameters own = level3_of(p);
+  to->alpha = has_products ? scalar_value(&p->alpha) : 0;
+  to->beta = scalar_value(&p->beta);
+  to->alpha_i = INTERLEAVED_COMPLEX && has_products ? scalar_value(&own.alpha_i) : 0;
+  to->beta_i = INTERLEAVED_COMPLEX ? scalar_value(&own.beta_i) : 0;
+  if (TRIANGULAR_D && own.second_pass && own.is_hermitian) to->alpha_i = -to->alpha_i;
+}
+
+DEVICE void take_triangle(output_tile *to, const gemm_parameters *p) {
+  const level3_parameters own = level3_of(p);
+  if (own.second_pass) to->c = to->d, to->ldc = to->ldd;
+  to->triangle = own.triangle;
+  /* As in BLAS, a call that has nothing to do leaves even the diagonal's imaginary parts alone. */
+  to->has_real_diagonal =
+      own.is_hermitian && !(to->alpha == 0 && to->alpha_i == 0 && to->beta == 1 && to->c == to->d);
 }
 
 DEVICE output_tile output_tile_of(const gemm_parameters *p, tile_coord place, int tile_m, int tile_n) {
@@ -36,14 +66,15 @@ DEVICE output_tile output_tile_of(const gemm_parameters *p, tile_coord place, in
   const s64 row = (s64)place.row * tile_m, column = (s64)place.column * tile_n;
   const int rows = clamp(x.m - row, tile_m), columns = clamp(x.n - column, tile_n);
   output_tile to;
-  to.alpha = x.k > 0 ? scalar_value(&p->alpha) : 0;
-  to.beta = scalar_value(&p->beta);
+  take_scalars(&to, p, x.k > 0);
   to.c = NULL;
-  if (PLANES == 2 ? p->c.data != NULL : to.beta != 0)
-    to.c = (const output *)(BATCHING == BATCH_GROUPED ? x.c : matrix_of(&p->c, place.matrix, sizeof(output)));
-  to.d = (output *)(BATCHING == BATCH_GROUPED ? x.d : matrix_of(&p->d, place.matrix, sizeof(output)));
+  if (STORED_PLANES == 2 ? p->c.data != NULL : to.beta != 0 || to.beta_i != 0)
+    to.c = (const output_element *)(BATCHING == BATCH_GROUPED ? x.c
+                                                              : matrix_of(&p->c, place.matrix, sizeof *to.c));
+  to.d = (output_element *)(BATCHING == BATCH_GROUPED ? x.d : matrix_of(&p->d, place.matrix, sizeof *to.d));
   to.ldc = ld_or_packed(x.ldc, D_ROW_MAJOR ? x.n : x.m);
   to.ldd = ld_or_packed(x.ldd, D_ROW_MAJOR ? x.n : x.m);
+  if (TRIANGULAR_D) take_triangle(&to, p);
   to.matrix = place.matrix;
 #if BATCHING == BATCH_GROUPED
   to.rows_before = place.rows_before;
@@ -64,14 +95,28 @@ DEVICE coord corner_of(int row, int column) {
   return corner;
 }
 
-DEVICE bool holds(const output_tile *to, coord corner) {
-  return corner.strided < to->strided_extent && corner.contiguous < to->contiguous_extent;
+/* The strided index less the contiguous one, of an element of the tile. D is square, so it fits 32 bits. */
+DEVICE int off_diagonal_at(const output_tile *to, coord s) {
+  return (int)(to->strided - to->contiguous) + s.strided - s.contiguous;
 }
 
-/* `to` has one output tile for each plane. */
+/* Whether a triangular D has any element of the epilogue tile at `corner`; or with `all`, every one. */
+DEVICE bool triangle_has(const output_tile *to, coord corner, bool all) {
+  const int at = off_diagonal_at(to, corner), least = at - (EPI_TILE_CONTIGUOUS - 1),
+            most = at + EPI_TILE_M * EPI_TILE_N / EPI_TILE_CONTIGUOUS - 1;
+  return to->triangle > 0 ? (all ? least : most) >= 0 : (all ? most : least) <= 0;
+}
+
+DEVICE bool holds(const output_tile *to, coord corner) {
+  return corner.strided < to->strided_extent && corner.contiguous < to->contiguous_extent &&
+         (!TRIANGULAR_D || triangle_has(to, corner, false));
+}
+
+/* `to` has one output tile for each stored plane. */
 DEVICE output_fragment fragment_of(const output_tile *to, coord corner, int lane) {
   output_fragment c;
-  c.wide = VECTOR > 1 && to[0].aligned && to[PLANES - 1].aligned &&
+  c.wide = VECTOR > 1 && to[0].aligned && to[STORED_PLANES - 1].aligned &&
+           (!TRIANGULAR_D || triangle_has(to, corner, true)) &&
            (corner.contiguous + EPI_TILE_CONTIGUOUS <= to->contiguous_extent ||
             modulo(to->contiguous_extent, VECTOR) == 0);
   const coord s = lane_offset(lane, c.wide);
@@ -79,6 +124,7 @@ DEVICE output_fragment fragment_of(const output_tile *to, coord corner, int lane
   c.first.contiguous = corner.contiguous + s.contiguous;
   c.room.strided = to->strided_extent - c.first.strided;
   c.room.contiguous = to->contiguous_extent - c.first.contiguous;
+  if (TRIANGULAR_D) c.triangle = to->triangle, c.off_diagonal = off_diagonal_at(to, c.first);
   return c;
 }
 
@@ -88,19 +134,19 @@ DEVICE s64 first_offset(const output_tile *to, s64 ld, output_fragment c) {
   return offset_of(ld, to->strided + c.first.strided, to->contiguous + c.first.contiguous);
 }
 
-DEVICE void load_accesses(scalar *values, const output *first, s64 ld, output_fragment c, int width) {
-  output elements[FRAGMENT_SIZE] = {0};
+DEVICE void load_accesses(scalar *values, const output_element *first, s64 ld, output_fragment c, int width) {
+  output elements[FRAGMENT_VALUES] = {0};
   UNROLL for (int i = 0; i < FRAGMENT_SIZE; i += width) {
     const coord s = fragment_offset(i, width);
     if (is_inside(c, s))
-      load_global(elements + i, first + s.strided * strided_stride(ld) + s.contiguous,
-                  width * (int)sizeof(output));
+      load_global(elements + ELEMENT_PARTS * i, first + s.strided * strided_stride(ld) + s.contiguous,
+                  width * (int)sizeof *first);
   }
-  UNROLL for (int i = 0; i < FRAGMENT_SIZE; i++) values[i] = (scalar)WIDEN(D_TYPE)(elements[i]);
+  UNROLL for (int i = 0; i < FRAGMENT_VALUES; i++) values[i] = (scalar)WIDEN(D_TYPE)(elements[i]);
 }
 
 DEVICE void load_source(scalar *values, const output_tile *to, output_fragment c) {
-  const output *first = to->c + first_offset(to, to->ldc, c);
+  const output_element *first = to->c + first_offset(to, to->ldc, c);
   if (c.wide)
     load_accesses(values, first, to->ldc, c, VECTOR);
   else
@@ -113,8 +159,8 @@ DEVICE void store_accesses(const output_tile *to, output_fragment c, const scala
   const u32 first_staged = to->staged_at + (u32)first * (u32)sizeof(output);
   UNROLL for (int i = 0; i < FRAGMENT_SIZE; i += width) {
     const coord s = fragment_offset(i, width);
-    output access[VECTOR];
-    narrow_all(access, values + i, width);
+    output access[ELEMENT_PARTS * VECTOR];
+    narrow_all(access, values + ELEMENT_PARTS * i, ELEMENT_PARTS * width);
     if (!is_inside(c, s)) continue;
 #if INTERMEDIATE_N
     if (!to->d) {
@@ -129,7 +175,7 @@ DEVICE void store_accesses(const output_tile *to, output_fragment c, const scala
                    access, width * (int)sizeof(output));
     else
       store_global(to->d + first + s.strided * strided_stride(to->ldd) + s.contiguous, access,
-                   width * (int)sizeof(output));
+                   width * (int)sizeof *to->d);
   }
 }
 

@@ -6,7 +6,10 @@
 
 typedef ACCUMULATOR_TYPE accumulator;
 
-enum { EPI_TILES_N = WARP_N / EPI_TILE_N };
+enum {
+  EPI_TILES_N = WARP_N / EPI_TILE_N,
+  STAGED_BYTES = PLANES * EPI_TILE_BYTES /* the imaginary plane's stored rows follow the real one's */
+};
 
 /* SIMT accumulators lie with each pair of columns swapped. A vector store ties a sum's register bank to its
  * place, and a vector load ties B's likewise; unswapped, every multiply-add would read the two from the same

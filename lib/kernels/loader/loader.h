@@ -25,11 +25,17 @@ enum {
   LOADS_B = CONVOLUTION != CONV_DATA_GRADIENT, /* a data gradient's is gathered */
   /* Threads that a tile's shape leaves idle can double what the others hold. */
   HELD_WORDS =
-      HAS_CP_ASYNC ? 1 : 2 * MAX(TILE_M * A_BITS, TILE_N *B_BITS) * TILE_K / 32 / LOADER_THREADS + 64,
+      HAS_CP_ASYNC
+          ? 1
+          : 2 * ELEMENT_PARTS * MAX(TILE_M * A_BITS, TILE_N *B_BITS) * TILE_K / 32 / LOADER_THREADS + 64,
   ACCESSES_AT_ONCE = 8
 };
 
-#if A_BITS >= B_BITS
+#if INTERLEAVED_COMPLEX
+typedef struct {
+  A_TYPE parts[2];
+} any_element;
+#elif A_BITS >= B_BITS
 typedef A_TYPE any_element;
 #else
 typedef B_TYPE any_element;
@@ -51,7 +57,7 @@ typedef struct {
   loader a, b;
   int tiles_left; /* goes on falling below 0 */
   int last_depth; /* values of k in the last tile */
-  bool loads_a;   /* unless A is gathered, or is the intermediate matrix of two products back to back */
+  bool loads_a;   /* unless A's next tile comes by another way: gathered, structured or intermediate */
 #if CONVOLUTION
   const gemm_parameters *p;
   gather gathered[2];
@@ -106,8 +112,8 @@ DEVICE void loaders_start(loaders *l, const gemm_parameters *p, const work_tile 
   product x = product_of(p, work->place.matrix);
   l->tiles_left = work->k_end - work->k_begin;
   if (BATCHING == BATCH_STRIDED || (BATCHING == BATCH_ARRAY && l->tiles_left > 0)) {
-    x.a = matrix_of(&p->a, work->place.matrix, A_BITS / 8);
-    x.b = matrix_of(&p->b, work->place.matrix, B_BITS / 8);
+    x.a = matrix_of(&p->a, work->place.matrix, element_bytes(operand_a()));
+    x.b = matrix_of(&p->b, work->place.matrix, element_bytes(operand_b()));
   }
   l->last_depth = clamp(x.k - (s64)(work->k_end - 1) * TILE_K, TILE_K);
   l->loads_a = !CONVOLUTION && !reads_intermediate(work);
@@ -223,7 +229,8 @@ DEVICE void loaders_fetch(loaders *l, u32 stage, int thread) {
   l->k += TILE_K;
 #endif
   if (left > 0 && left <= MAX(l->a.ragged_tiles, l->b.ragged_tiles)) {
-    if (left <= l->a.ragged_tiles) copy_ragged_tile(&l->a, operand_a(), stage, depth_of(l, left), thread);
+    if (l->loads_a && left <= l->a.ragged_tiles)
+      copy_ragged_tile(&l->a, operand_a(), stage, depth_of(l, left), thread);
     if (left <= l->b.ragged_tiles) copy_ragged_tile(&l->b, operand_b(), stage, depth_of(l, left), thread);
   }
   copy_chunks(l, left, stage, thread, false, false);

@@ -20,7 +20,7 @@ DEVICE void prefetch_operands(const gemm_parameters *p, int thread, int threads)
 /* Fetches the tile of C while the mainloop runs. */
 DEVICE void prefetch_source(const gemm_parameters *p, tile_coord place, int thread, int threads) {
   enum {
-    PER_FETCH = PREFETCH_BYTES / sizeof(output),
+    PER_FETCH = PREFETCH_BYTES / sizeof(output_element),
     FETCHES = ((D_ROW_MAJOR ? TILE_N : TILE_M) + PER_FETCH - 1) / PER_FETCH
   };
   if (!p->beta.bits) return;

@@ -10,16 +10,23 @@
  *
  * One of the warp_*.h files, which MMA_HEADER names, supplies the arithmetic: `accumulators`, `fragments`,
  * load_fragments and multiply_fragments.
+ *
+ * The level-3 routines are options of this kernel: scheduler/triangle.h skips the tiles that they do not
+ * need, structured.h loads an A that is stored as one triangle, and epilogue/output_tile.h stores one
+ * triangle of D.
  */
 #include "epilogue/epilogue.h"
 #include "loader/loader.h"
 #include "loader/prefetch.h"
+#include "multistage/structured.h"
 
 enum { WARPS_M = TILE_M / WARP_M, WARPS_N = TILE_N / WARP_N, STEPS = WARP_K / INSTRUCTION_K };
 
-/* Here and below, loaders, fragments and accumulators come in arrays, with an entry for each plane. */
-DEVICE void fetch_tile(loaders *l, u32 stage, int thread) {
-  UNROLL for (int plane = 0; plane < PLANES; plane++) {
+/* Here and below, fragments and accumulators come in arrays with an entry for each plane, and loaders with
+ * one for each stored plane. */
+DEVICE void fetch_tile(loaders *l, u32 stage, int thread, structured_loader *a, const gemm_parameters *p) {
+  if (A_STRUCTURE) structured_fetch(a, l, p, stage, thread);
+  UNROLL for (int plane = 0; !A_STRUCTURE && plane < STORED_PLANES; plane++) {
     loaders_fetch(l + plane, stage + (u32)plane * PLANE_BYTES, thread);
   }
   if (HAS_CP_ASYNC) cp_async_commit_group(); /* even if empty, so that waits can count groups */
@@ -28,18 +35,25 @@ DEVICE void fetch_tile(loaders *l, u32 stage, int thread) {
 /* Returns once the oldest tile in flight is in shared memory. `newest` is the stage last fetched to. */
 DEVICE void await_tile(loaders *l, u32 newest, int thread) {
   if (HAS_CP_ASYNC) cp_async_wait_group(STAGES - 2);
-  UNROLL for (int plane = 0; plane < PLANES; plane++) {
+  UNROLL for (int plane = 0; plane < STORED_PLANES; plane++) {
     if (!HAS_CP_ASYNC) loaders_deposit(l + plane, newest + (u32)plane * PLANE_BYTES, thread);
   }
   block_sync();
 }
 
+/* Where a warp's part of the tile starts. */
+DEVICE int warp_row(const warp_role *role) { return modulo(role->warp, WARPS_M) * WARP_M; }
+DEVICE int warp_column(const warp_role *role) {
+  return modulo(quotient(role->warp, WARPS_M), WARPS_N) * WARP_N;
+}
+DEVICE int warp_k(const warp_role *role) {
+  return WARPS_K > 1 ? quotient(role->warp, WARPS_M * WARPS_N) * WARP_K : 0;
+}
+
 DEVICE void load_step(fragments *f, u32 a_stage, u32 b_stage, const warp_role *role, int number) {
-  const int row = modulo(role->warp, WARPS_M) * WARP_M,
-            column = modulo(quotient(role->warp, WARPS_M), WARPS_N) * WARP_N;
-  const int k = (WARPS_K > 1 ? quotient(role->warp, WARPS_M * WARPS_N) * WARP_K : 0) + number * INSTRUCTION_K;
-  UNROLL for (u32 plane = 0; plane < PLANES; plane++) {
-    load_fragments(f + plane, a_stage + plane * PLANE_BYTES, b_stage + plane * PLANE_BYTES, row, column, k);
+  UNROLL for (u32 plane = 0; plane < STORED_PLANES; plane++) {
+    load_fragments(f + plane, a_stage + plane * PLANE_BYTES, b_stage + plane * PLANE_BYTES, warp_row(role),
+                   warp_column(role), warp_k(role) + number * INSTRUCTION_K);
   }
 }
 
@@ -49,13 +63,16 @@ DEVICE void multiply_step(accumulators *acc, const fragments *f) {
   }
 }
 
-DEVICE void multiply_work_tile(accumulators *acc, loaders *l, const work_tile *work, const warp_role *role) {
+DEVICE void multiply_work_tile(accumulators *acc, loaders *l, const gemm_parameters *p, const work_tile *work,
+                               const warp_role *role) {
   /* Without the shuffles, the compiler reads slow special registers each time round. */
   const u32 first = (u32)uniform((int)shared_base()), last = first + (STAGES - 1) * STAGE_BYTES;
   const int thread = (role->warp * 32 + late_lane_index()) & 1023;
+  structured_loader a;
+  if (A_STRUCTURE) structured_start(&a, p, work, thread);
   ROLLED for (u32 stage = first; stage < last; stage += STAGE_BYTES) {
     grid_dependency_wait(); /* inside the loop, so that its addresses are worked out before the wait */
-    fetch_tile(l, stage, thread);
+    fetch_tile(l, stage, thread, &a, p);
   }
   launch_dependents();
   await_tile(l, last - STAGE_BYTES, thread);
@@ -64,9 +81,13 @@ DEVICE void multiply_work_tile(accumulators *acc, loaders *l, const work_tile *w
   fragments next[PLANES], current[PLANES];
   load_step(next, reads_intermediate(work) ? intermediate : reading, reading, role, 0);
   ROLLED for (int tiles = work->k_end - work->k_begin; tiles > 0; tiles--) {
-    fetch_tile(l, filling, thread);
+    fetch_tile(l, filling, thread, &a, p);
     UNROLL for (int number = 1; number <= STEPS; number++) {
       UNROLL for (int plane = 0; plane < PLANES; plane++) current[plane] = next[plane];
+#if A_STRUCTURE == A_HERMITIAN
+      const int k = (work->k_end - tiles) * TILE_K + warp_k(role) + (number - 1) * INSTRUCTION_K;
+      conjugate_mirrored(current + 1, a.triangle, a.row + warp_row(role) - k);
+#endif
       if (number == STEPS) {
         await_tile(l, filling, thread);
         filling = reading;
@@ -80,15 +101,15 @@ DEVICE void multiply_work_tile(accumulators *acc, loaders *l, const work_tile *w
 }
 
 DEVICE void run_work_tile(const gemm_parameters *p, const work_tile *work, const warp_role *role) {
-  loaders l[PLANES];
-  output_tile to[PLANES];
+  loaders l[STORED_PLANES];
+  output_tile to[STORED_PLANES];
   accumulators acc[PLANES] = {0};
-  UNROLL for (int plane = 0; plane < PLANES; plane++) {
+  UNROLL for (int plane = 0; plane < STORED_PLANES; plane++) {
     loaders_start(l + plane, p + plane, work, role->warp * 32 + lane_index());
     if (work->slot == NO_SLOT) prefetch_source(p + plane, work->place, thread_index(), THREADS);
   }
   if (FEW_ACCUMULATORS) find_output_tiles(to, p, work);
-  if (work->k_begin < work->k_end) multiply_work_tile(acc, l, work, role);
+  if (work->k_begin < work->k_end) multiply_work_tile(acc, l, p, work, role);
   grid_dependency_wait();
   if (!FEW_ACCUMULATORS) find_output_tiles(to, p, work);
   block_sync(); /* the epilogue's shared memory takes over the stages' memory */
@@ -99,7 +120,7 @@ DEVICE void run_work_tile(const gemm_parameters *p, const work_tile *work, const
 DEVICE void gemm(const multistage_parameters *parameters) {
   const gemm_parameters *p = parameters->gemm;
   const int warp = warp_index();
-  const u32 epi_smem_bytes = (reduces_on_chip(p) ? EPI_TILES : PLANES) * EPI_TILE_BYTES;
+  const u32 epi_smem_bytes = (reduces_on_chip(p) ? EPI_TILES : 1) * STAGED_BYTES;
   scheduler s = scheduler_start(p);
   const warp_role role = {warp, is_cluster_split(p) ? s.rank : 0, shared_base() + (u32)warp * epi_smem_bytes};
   prefetch_operands(p, thread_index(), THREADS);

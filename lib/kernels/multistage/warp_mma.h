@@ -61,6 +61,13 @@ DEVICE void load_interleaved_cores(operand_register *cores, int rows, operand x,
   }
 }
 
+DEVICE operand_register as_input(operand_register loaded) {
+#if FORMAT(A_TYPE) == FORMAT_tf32
+  loaded = round_to_tf32(loaded);
+#endif
+  return loaded;
+}
+
 DEVICE void load_cores(operand_register *cores, int rows, operand x, u32 stage, int row, int k) {
   const u32 first = stage + x.offset + element_offset(x, row, k);
   const int count = rows / 8 * CORES_K, lane = lane_index();
@@ -74,12 +81,33 @@ DEVICE void load_cores(operand_register *cores, int rows, operand x, u32 stage, 
                   element_bytes(x));
     }
   }
-#if FORMAT(A_TYPE) == FORMAT_tf32
-  UNROLL for (int i = 0; i < count; i++) cores[i] = round_to_tf32(cores[i]);
-#endif
+  UNROLL for (int i = 0; i < count; i++) cores[i] = as_input(cores[i]);
 }
 
+/* One load brings both parts of an interleaved complex element. */
+DEVICE void load_complex_cores(operand_register *real, operand_register *imaginary, int rows, operand x,
+                               u32 stage, int row, int k) {
+  const u32 first = stage + x.offset + element_offset(x, row + lane_index() / 4, k + lane_index() % 4);
+  UNROLL for (int i = 0; i < rows / 8 * CORES_K; i++) {
+    operand_register parts[2];
+    load_shared(parts, first + core_offset(x, i), sizeof parts);
+    real[i] = as_input(parts[0]), imaginary[i] = as_input(parts[1]);
+  }
+}
+
+/* The row less the k of the lane's register `index` of A, counted from the warp's first element. */
+DEVICE int row_less_k(int index) {
+  return (index / (CORES_M * CORES_K) * CORES_M + index % CORES_M) * 8 + lane_index() / 4 -
+         (index / CORES_M % CORES_K * CORE_K + lane_index() % 4);
+}
+
+/* With interleaved parts, `f` has an entry for each. */
 DEVICE void load_fragments(fragments *f, u32 a_stage, u32 b_stage, int row, int column, int k) {
+  if (INTERLEAVED_COMPLEX) {
+    load_complex_cores(f[0].a, f[PLANES - 1].a, WARP_M, operand_a(), a_stage, row, k);
+    load_complex_cores(f[0].b, f[PLANES - 1].b, WARP_N, operand_b(), b_stage, column, k);
+    return;
+  }
   load_cores(f->a, WARP_M, operand_a(), a_stage, row, k);
   load_cores(f->b, WARP_N, operand_b(), b_stage, column, k);
 }

@@ -30,6 +30,7 @@ typedef A_TYPE unit;
 #endif
 
 enum {
+  UNIT_BYTES = ELEMENT_PARTS * sizeof(unit), /* in shared memory */
   LANES_N = 32 / LANES_M,
   RUN_M = EPI_TILE_M / LANES_M,
   RUN_N = EPI_TILE_N / LANES_N,
@@ -46,8 +47,8 @@ typedef struct {
 } fragments;
 
 DEVICE int chunk_bytes(operand x) {
-  if (x.k_major) return sizeof(unit);
-  return INSTRUCTION_K > 1 ? element_bytes(x) : MIN(16, LOWEST_BIT(x.contiguous_bytes));
+  if (x.k_major) return UNIT_BYTES;
+  return INSTRUCTION_K > 1 || x.is_mirrored ? element_bytes(x) : MIN(16, LOWEST_BIT(x.contiguous_bytes));
 }
 
 DEVICE bool stays_k_major(operand x) { return x.k_major && sizeof(unit) == 16; }
@@ -56,7 +57,7 @@ DEVICE int chunk_offset(operand x, int strided, int at) {
   if (stays_k_major(x)) return strided * x.pitch + at;
   const int row = x.k_major ? strided : quotient(at, element_bytes(x)),
             k = x.k_major ? quotient(at, element_bytes(x)) : strided;
-  return quotient(k, INSTRUCTION_K) * x.pitch + row * (int)sizeof(unit) +
+  return quotient(k, INSTRUCTION_K) * x.pitch + row * UNIT_BYTES +
          modulo(k, INSTRUCTION_K) * element_bytes(x);
 }
 
@@ -69,18 +70,31 @@ DEVICE int lane_row(void) {
 
 DEVICE int lane_column(void) { return modulo(LANES_M == 1 ? lane_index() : lane_index() / 2, LANES_N); }
 
-DEVICE void load_runs(unit *to, int count, int run, int epi_tile, operand x, u32 stage, int row, int k) {
-  const int bytes = sizeof(unit), step = quotient(k, INSTRUCTION_K);
+/* `imaginary` is only for interleaved parts. */
+DEVICE void load_runs(unit *to, unit *imaginary, int count, int run, int epi_tile, operand x, u32 stage,
+                      int row, int k) {
+  const int bytes = UNIT_BYTES, step = quotient(k, INSTRUCTION_K);
   const int row_bytes = stays_k_major(x) ? x.pitch : bytes, step_bytes = stays_k_major(x) ? bytes : x.pitch;
   const u32 first = stage + x.offset + (u32)(step * step_bytes + row * row_bytes);
-  UNROLL for (int i = 0; i < count; i += run)
-      load_shared(to + i, first + (u32)(i / run * epi_tile * row_bytes), run * bytes);
+  UNROLL for (int i = 0; i < count; i += run) {
+    unit parts[MAX(RUN_M, RUN_N)][ELEMENT_PARTS];
+    load_shared(parts, first + (u32)(i / run * epi_tile * row_bytes), run * bytes);
+    UNROLL for (int j = 0; j < run; j++) {
+      to[i + j] = parts[j][0];
+      if (INTERLEAVED_COMPLEX) imaginary[i + j] = parts[j][ELEMENT_PARTS - 1];
+    }
+  }
 }
 
 DEVICE void load_fragments(fragments *f, u32 a_stage, u32 b_stage, int row, int column, int k) {
-  load_runs(f->a, THREAD_M, RUN_M, EPI_TILE_M, operand_a(), a_stage, row + lane_row() * RUN_M, k);
-  load_runs(f->b, THREAD_N, RUN_N, EPI_TILE_N, operand_b(), b_stage, column + lane_column() * RUN_N, k);
+  load_runs(f->a, f[ELEMENT_PARTS - 1].a, THREAD_M, RUN_M, EPI_TILE_M, operand_a(), a_stage,
+            row + lane_row() * RUN_M, k);
+  load_runs(f->b, f[ELEMENT_PARTS - 1].b, THREAD_N, RUN_N, EPI_TILE_N, operand_b(), b_stage,
+            column + lane_column() * RUN_N, k);
 }
+
+/* The row less the k of the lane's unit `index` of A, counted from the warp's first element. */
+DEVICE int row_less_k(int index) { return index / RUN_M * EPI_TILE_M + lane_row() * RUN_M + index % RUN_M; }
 
 DEVICE ACCUMULATOR_TYPE multiply_units(unit a, unit b, ACCUMULATOR_TYPE c) {
 #if TAKES_BYTES
@@ -97,11 +111,12 @@ DEVICE ACCUMULATOR_TYPE multiply_units(unit a, unit b, ACCUMULATOR_TYPE c) {
 #endif
 }
 
-/* Only kernels with two planes negate. Their units are floating-point, and those of 16 bits are held as their
- * bits. */
+/* Only kernels with two planes negate. Their units are floating-point, and those of 16 bits and tf32 are held
+ * as their bits. */
 DEVICE unit negated(unit x) {
 #if PLANES == 2
-  x = sizeof(unit) == 2 ? (unit)((u32)x ^ 0x8000u) : (unit)-x;
+  const bool is_bits = sizeof(unit) == 2 || FORMAT(A_TYPE) == FORMAT_tf32;
+  x = is_bits ? (unit)((u32)x ^ 1u << (A_BITS - 1) % 32) : (unit)-x;
 #endif
   return x;
 }

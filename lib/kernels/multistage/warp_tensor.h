@@ -18,8 +18,11 @@ typedef struct {
   operand_register a[INSTRUCTIONS_M * A_REGISTERS], b[INSTRUCTIONS_N * B_REGISTERS];
 } fragments;
 
-DEVICE int chunk_bytes(operand x) { return MIN(16, x.contiguous_bytes); }
-DEVICE int chunk_offset(operand x, int strided, int at) { return strided * x.pitch + at; }
+DEVICE int chunk_bytes(operand x) { return x.is_mirrored ? element_bytes(x) : MIN(16, x.contiguous_bytes); }
+DEVICE int chunk_offset(operand x, int strided, int at) {
+  return x.is_mirrored ? quotient(at, element_bytes(x)) * x.pitch + strided * element_bytes(x)
+                       : strided * x.pitch + at;
+}
 
 /* Bytes from one element of a tile to that `row` rows and `k` values of k further on. */
 DEVICE u32 element_offset(operand x, int row, int k) {
@@ -28,23 +31,23 @@ DEVICE u32 element_offset(operand x, int row, int k) {
 }
 
 DEVICE void multiply_instruction(accumulator_register *d, const operand_register *a,
-                                 const operand_register *b) {
-#if PROMOTES_ACCUMULATORS /* fp8 tensor cores keep about 14 bits of a sum, so the long sum is formed outside \
-                             them */
+                                 const operand_register *b, bool negate) {
+#if PROMOTES_ACCUMULATORS
+  /* fp8 tensor cores keep about 14 bits of a sum, so the long sum is formed outside them. */
   accumulator_register products[D_REGISTERS] = {0};
   warp_mma(products, a, b);
   UNROLL for (int i = 0; i < D_REGISTERS; i++) d[i] += products[i];
 #else
-  warp_mma(d, a, b);
+  warp_mma_signed(d, a, b, negate);
 #endif
 }
 
-/* Only kernels with two planes negate, so only their types are served. */
-#if FORMAT(A_TYPE) == FORMAT_f64
-DEVICE operand_register negated(operand_register x) { return -x; }
-#else
-DEVICE operand_register negated(operand_register x) { return x ^ (A_BITS == 32 ? 0x80000000u : 0x80008000u); }
-#endif
+/* Only kernels with two planes negate. The f64 instruction does so itself, and for the other types of those
+ * kernels the sign bits are flipped. */
+enum { INSTRUCTION_NEGATES = sizeof(accumulator_register) == 8 };
+DEVICE operand_register negated(operand_register x) {
+  return INSTRUCTION_NEGATES ? x : (operand_register)((u32)x ^ (A_BITS == 32 ? 0x80000000u : 0x80008000u));
+}
 
 /* Multiplies x's A by y's B. Alternate rows run backwards, so that each instruction shares an operand with
  * the one before. */
@@ -56,7 +59,7 @@ DEVICE void multiply_fragments(accumulators *acc, const fragments *x, const frag
     }
     UNROLL for (int step = 0; step < INSTRUCTIONS_N; step++) {
       const int j = i % 2 ? INSTRUCTIONS_N - 1 - step : step;
-      multiply_instruction(acc->at[i][j], a, y->b + j * B_REGISTERS);
+      multiply_instruction(acc->at[i][j], a, y->b + j * B_REGISTERS, negate && INSTRUCTION_NEGATES);
     }
   }
 }

@@ -17,6 +17,7 @@
 #include "batch.h"
 #include "numbers.h"
 #include "scheduler/regions.h"
+#include "scheduler/triangle.h"
 
 enum { CLUSTER_BLOCKS = CLUSTER_M * CLUSTER_N };
 
@@ -55,6 +56,7 @@ DEVICE bool find_work_tile(scheduler *s, const gemm_parameters *p, work_tile *wo
     s->step = (shared + 1) * plan->k_tiles_per_split;
   }
   work->place = coord_of_tile(plan, tile, CLUSTER_BLOCKS > 1 ? s->rank : 0, CLUSTER_M, CLUSTER_N);
+  work->place = place_in_d(p, work->place, TILE_M, TILE_N);
   return true;
 }
 
@@ -62,12 +64,17 @@ DEVICE bool find_work_tile(scheduler *s, const gemm_parameters *p, work_tile *wo
 
 /* Trims a work tile to what device memory says of it. False if nothing is left. */
 DEVICE bool trim_work_tile(const gemm_parameters *p, work_tile *work) {
-  if (PLANES == 2) {
+  if (STORED_PLANES == 2) {
     const product x = product_of(p, work->place.matrix);
     work->k_end = tiles_across(x.k, TILE_K);
     return (s64)work->place.row * TILE_M < x.m && (s64)work->place.column * TILE_N < x.n;
   }
-  if (scalar_value(&p->alpha) == 0) work->k_end = work->k_begin;
+  if (TRIANGULAR_D && !meets_triangle(p, work->place, TILE_M, TILE_N, product_of(p, work->place.matrix).m))
+    return false;
+  if (A_STRUCTURE == A_TRIANGULAR) trim_to_triangle(p, work, TILE_M, TILE_K);
+  const level3_parameters own = level3_of(p);
+  if (scalar_value(&p->alpha) == 0 && (!INTERLEAVED_COMPLEX || scalar_value(&own.alpha_i) == 0))
+    work->k_end = work->k_begin;
   return !((SCALED_LIMBS || FORMAT(A_TYPE) == FORMAT_f32) && p->unsafe[0] &&
            is_left_to_other_launch(p, work->place, TILE_M, TILE_N));
 }

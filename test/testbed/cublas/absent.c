@@ -1,5 +1,6 @@
 /* Takes the place of present/ where the build finds no cuBLAS headers. */
 #include "testbed/cublas/cublas.h"
+#include "testbed/cublas/subject.h"
 
 #include "base/error.h"
 
@@ -12,5 +13,10 @@ tilebed_status tb_cublas_available(void) {
 tilebed_status tb_cublas_open(const tb_cublas_options *options, tb_peer **peer) {
   (void)options;
   *peer = NULL;
+  return tb_cublas_available();
+}
+
+tilebed_status tb_cublas_routine_subject(int index, tilebed_subject *declared) {
+  (void)index, (void)declared;
   return tb_cublas_available();
 }

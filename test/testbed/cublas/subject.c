@@ -31,7 +31,7 @@ static tilebed_status run(const tilebed_problem *problem, void *context) {
 
 tilebed_status tb_cublas_subject(int index, tilebed_subject *declared) {
   if ((size_t)index >= TB_COUNT(kinds))
-    return TB_FAIL(TILEBED_UNSUPPORTED, "cuBLAS has %zu subjects", TB_COUNT(kinds));
+    return tb_cublas_routine_subject(index - (int)TB_COUNT(kinds), declared);
   *declared = (tilebed_subject){
       .version = TILEBED_SUBJECT_VERSION,
       .name = kinds[index].name,

@@ -1,11 +1,7 @@
 /* A complex GEMM on matrices that are held as separate real and imaginary planes. The main part has the real
  * planes and scalars, and the other part the imaginary ones. */
-#include "reference/planar.h"
-#include "reference/numbers.h"
-#include "testbed/harness/product.h"
-#include "testbed/sweep/builder.h"
+#include "testbed/ops/complex.h"
 
-#include <math.h>
 #include <string.h>
 
 /* ---- Fields ---- */
@@ -13,11 +9,8 @@
 static const char *const own_size_names[] = {"none", "m", "n", "mn", "k", "mk", "nk", "mnk", NULL};
 
 static const tb_field fields[] = {
-    TB_FIELD(conjugate_a, FLAG, .condition = "when A is conjugated"),
-    TB_FIELD(conjugate_b, FLAG, .condition = "when B is conjugated"),
+    TB_COMPLEX_FIELDS,
     TB_FIELD(own_sizes, CHOICE, "when products have their own sizes", .words = own_size_names),
-    TB_FIELD(alpha_i, REAL, .condition = "when alpha is not real"),
-    TB_FIELD(beta_i, REAL, .condition = "when beta is not real"),
     TB_PLACEMENT_FIELDS("other.a", other[TB_A], "A's imaginary plane"),
     TB_PLACEMENT_FIELDS("other.b", other[TB_B], "B's imaginary plane"),
     TB_PLACEMENT_FIELDS("other.c", other[TB_C], "C's imaginary plane"),
@@ -31,31 +24,21 @@ static tilebed_status check(const tb_subject *subject, const tb_problem *problem
              "own_sizes is for pointer arrays, without b_is_a");
   TB_REQUIRE(!problem->projected || (problem->alpha_i == 0 && problem->beta_i == 0),
              "a projected problem has real scalars");
-  /* 0 times infinity is NaN, but a kernel may as well leave out the term. */
-  TB_REQUIRE(problem->data != TB_DATA_SPECIAL || ((problem->alpha == 0) == (problem->alpha_i == 0) &&
-                                                  (problem->beta == 0) == (problem->beta_i == 0)),
-             "with special data, both parts of a complex scalar are 0 or neither is");
-  return TILEBED_OK;
+  return tb_check_complex_scalars(problem);
 }
 
 /* ---- Tensors ---- */
 
-/* The imaginary part has the real scalars in alpha_i and beta_i. */
 static tb_problem part_of(const tb_problem *problem, tb_part part) {
   if (part == TB_MAIN) return *problem;
-  tb_problem imaginary = *problem;
-  imaginary.alpha = problem->alpha_i;
-  imaginary.alpha_i = problem->alpha;
-  imaginary.beta = problem->beta_i;
-  imaginary.beta_i = problem->beta;
+  tb_problem imaginary = tb_imaginary_part(problem);
   memcpy(imaginary.place, problem->other, sizeof problem->other);
   return imaginary;
 }
 
 static void set_part(tb_problem *problem, tb_part part, const tb_problem *from) {
   memcpy(part == TB_MAIN ? problem->place : problem->other, from->place, sizeof from->place);
-  *(part == TB_MAIN ? &problem->alpha : &problem->alpha_i) = from->alpha;
-  *(part == TB_MAIN ? &problem->beta : &problem->beta_i) = from->beta;
+  tb_set_scalar_parts(problem, part, from);
 }
 
 /* ---- Running ---- */
@@ -107,59 +90,9 @@ static tilebed_problem step_of(const tb_call *call, int step, double scalars[2])
   return args;
 }
 
-/* ---- Reference and error bound ---- */
-
-static tb_planes planes_of(const tb_product *p, tb_operand operand, bool live) {
-  tb_view (*view_of)(const tb_buffers *, tb_operand, int64_t) = live ? tb_buffers_live : tb_buffers_image;
-  return (tb_planes){view_of(&p->buffers[TB_MAIN], operand, p->index),
-                     view_of(&p->buffers[TB_OTHER], operand, p->index)};
-}
-
-static tilebed_status sum(const tb_product *p, bool on_device, double *sums) {
-  const tb_problem *problem = &p->buffers->problem;
-  const tb_planes d = {tb_view_of_doubles(sums, p->n), tb_view_of_doubles(sums + p->m * p->n, p->n)};
-  const tb_reference_planar args = {p->m,
-                                    p->n,
-                                    p->k,
-                                    planes_of(p, TB_A, on_device),
-                                    planes_of(p, TB_B, on_device),
-                                    .d = d,
-                                    problem->conjugate_a,
-                                    problem->conjugate_b,
-                                    .alpha = {1, 0}};
-  return on_device ? tb_device_planar(&p->oracle->reference, &args, 1)
-                   : tb_host_status(tb_host_planar(&args, 1));
-}
-
-static double term(double weight, double value) { return weight == 0 ? 0 : weight * value; }
-
-/* Multiplies both planes by alpha; or where they are errors, finds the most that that makes of them. */
-static void rotate(const tb_product *p, double *values, bool are_errors) {
-  const tb_data_plan *plan = &p->buffers->plan;
-  const double real = are_errors ? fabs(plan->alpha) : plan->alpha,
-               imaginary = are_errors ? fabs(plan->alpha_i) : plan->alpha_i;
-  for (int64_t i = 0, area = p->m * p->n; values && i < area; i++) {
-    const double x = values[i], y = values[area + i];
-    values[i] = term(real, x) + term(imaginary, are_errors ? y : -y);
-    values[area + i] = term(real, y) + term(imaginary, x);
-  }
-}
-
 static void apply_complex_scalars(const tb_product *p) {
-  const tb_data_plan *plan = &p->buffers->plan;
-  const int64_t area = p->m * p->n;
-  rotate(p, p->want, false);
-  rotate(p, p->bound, true);
-  rotate(p, p->typical, true);
-  for (int times_i = 0; times_i < 2; times_i++) {
-    const double weight = times_i ? plan->beta_i : plan->beta;
-    if (weight == 0) continue;
-    for (int plane = 0; plane < 2; plane++)
-      tb_read_matrix(tb_buffers_image(&p->buffers[plane ^ times_i], TB_C, p->index), p->m, p->n,
-                     p->source + plane * area);
-    for (int64_t i = 0; times_i && i < area; i++) p->source[i] = -p->source[i];
-    tb_add_source(p, weight);
-  }
+  tb_apply_complex_alpha(p);
+  tb_add_complex_source(p);
 }
 
 /* ---- Sweep ---- */
@@ -174,14 +107,6 @@ static void choose(tb_problem *problem, tb_random *random, int64_t run) {
   problem->conjugate_a = tb_random_chance(random, 50);
   problem->conjugate_b = tb_random_chance(random, 50);
   problem->batching = kinds[run % (int64_t)TB_COUNT(kinds)];
-}
-
-/* Real, imaginary or both. A 0 mostly stays one, since it has a path of its own. */
-static void make_complex(tb_builder *builder, double random, double *real, double *imaginary) {
-  const bool special = builder->problem.data == TB_DATA_SPECIAL;
-  if (*real == 0 ? special || tb_chance(builder, 75) : !special && tb_chance(builder, 30)) return;
-  *imaginary = random == 0 ? -1 : random;
-  if (!special && tb_chance(builder, 15)) *real = 0;
 }
 
 /* Half the time the planes lie alike, so that a recipe's aligned operands stay so; else one or all differ. */
@@ -199,8 +124,7 @@ static void add_part(tb_builder *builder, tb_builder *spare) {
   tb_problem *problem = &builder->problem;
   place_planes(builder, &spare->problem);
   if (problem->projected) return;
-  make_complex(builder, spare->problem.alpha, &problem->alpha, &problem->alpha_i);
-  make_complex(builder, spare->problem.beta, &problem->beta, &problem->beta_i);
+  tb_make_scalars_complex(builder, spare);
   if (problem->batching == TILEBED_ARRAY && !problem->b_is_a && tb_chance(builder, 65))
     problem->own_sizes = (unsigned)(tb_chance(builder, 60) ? 7 : tb_between(builder, 1, 6));
   if (problem->own_sizes && problem->count == 1 && tb_chance(builder, 50)) problem->count++;
@@ -218,7 +142,7 @@ const tb_op_module tb_planar_module = {
     .run = run,
     .steps = 4,
     .step = step_of,
-    .sum = sum,
+    .sum = tb_sum_complex,
     .apply_linear_terms = apply_complex_scalars,
     .choose = choose,
     .add_part = add_part,

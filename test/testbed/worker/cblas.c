@@ -4,6 +4,7 @@
 #include "testbed/worker/cblas.h"
 
 #include "base/arithmetic.h"
+#include "testbed/ops/blas_routine.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -56,10 +57,28 @@ static tilebed_status run_fortran(const tilebed_problem *p, void *function) {
   return TILEBED_OK;
 }
 
+static tilebed_status routine_named(void *library, const char *symbol, tilebed_subject *declared) {
+  static tb_blas_routine routines[TB_BLAS_ROUTINES];
+  void *function = dlsym(library, symbol);
+  for (int index = 0; function && index < TB_BLAS_ROUTINES; index++) {
+    char name[TB_BLAS_NAME_BYTES];
+    tb_blas_routine_name(index, name);
+    const char *found = strcasestr(symbol, name);
+    if (!found) continue;
+    *declared = tb_blas_routine_subject(index, strcasestr(symbol, "cblas") ? TB_CBLAS : TB_FORTRAN, function,
+                                        &routines[index]);
+    declared->name = symbol;
+    declared->features = TILEBED_HAS_THREAD_SAFETY;
+    if (strstr(found, "64")) declared->max_size = 0;
+    return TILEBED_OK;
+  }
+  return TILEBED_UNSUPPORTED;
+}
+
 tilebed_status tb_blas_subject_named(void *library, const char *symbol, tilebed_subject *declared) {
   const char *single = strcasestr(symbol, "sgemm"), *routine = single ? single : strcasestr(symbol, "dgemm");
   void *function = routine ? dlsym(library, symbol) : NULL;
-  if (!function) return TILEBED_UNSUPPORTED;
+  if (!function) return routine_named(library, symbol, declared);
   *declared = (tilebed_subject){.version = TILEBED_SUBJECT_VERSION,
                                 .name = symbol,
                                 .run = strcasestr(symbol, "cblas") ? run_cblas : run_fortran,
@@ -71,21 +90,24 @@ tilebed_status tb_blas_subject_named(void *library, const char *symbol, tilebed_
   return TILEBED_OK;
 }
 
-/* The first of a type's usual names, CBLAS's before Fortran's. The others mostly lead to the same code. */
-static tilebed_status usual_subject(void *library, char type, tilebed_subject *declared) {
+/* The first of a routine's usual names, CBLAS's before Fortran's. The others mostly lead to the same code. */
+static tilebed_status usual_subject(void *library, const char *routine, tilebed_subject *declared) {
   static const char *const spellings[][2] = {
       {"cblas_", ""}, {"cblas_", "64_"}, {"cblas_", "_64"}, {"scipy_cblas_", ""}, {"scipy_cblas_", "64_"},
       {"", "_"},      {"", "_64_"},      {"", "_64"},       {"scipy_", "_"},      {"scipy_", "_64_"}};
   static char symbol[32];
   for (size_t i = 0; i < TB_COUNT(spellings); i++) {
-    snprintf(symbol, sizeof symbol, "%s%cgemm%s", spellings[i][0], type, spellings[i][1]);
+    snprintf(symbol, sizeof symbol, "%s%s%s", spellings[i][0], routine, spellings[i][1]);
     if (tb_blas_subject_named(library, symbol, declared) == TILEBED_OK) return TILEBED_OK;
   }
   return TILEBED_UNSUPPORTED;
 }
 
 tilebed_status tb_blas_subject(void *library, int index, tilebed_subject *declared) {
-  for (const char *type = "sd"; *type; type++)
-    if (usual_subject(library, *type, declared) == TILEBED_OK && index-- == 0) return TILEBED_OK;
+  for (int i = -2; i < TB_BLAS_ROUTINES; i++) {
+    char routine[TB_BLAS_NAME_BYTES] = {i == -2 ? 's' : 'd', 'g', 'e', 'm', 'm'};
+    if (i >= 0) tb_blas_routine_name(i, routine);
+    if (usual_subject(library, routine, declared) == TILEBED_OK && index-- == 0) return TILEBED_OK;
+  }
   return TILEBED_UNSUPPORTED;
 }

@@ -202,11 +202,11 @@ TEST(Cblas, both_spellings_of_a_transpose_are_tried) {
               "FAIL  cblas_sgemm");
 }
 
-/* Checks one of the system's libraries at `gate`, or skips the test. */
+/* Checks the real GEMMs of one of the system's libraries at `gate`, or skips the test. */
 static tb_shell_result check_installed(const char *library) {
   if (tb_shell("test -r '" TB_SYSTEM_LIBRARIES "/%s'", library).status != 0)
     SKIP("%s is not installed", library);
-  return tb_shell(TILEBED "check --cblas '" TB_SYSTEM_LIBRARIES "/%s' --budget 0", library);
+  return tb_shell(TILEBED "check --cblas '" TB_SYSTEM_LIBRARIES "/%s' 'cblas_[sd]gemm' --budget 0", library);
 }
 
 TEST(Cblas, netlib_passes) { EXPECT_EXIT(check_installed("blas/libblas.so.3"), 0, "\n2 passed, 0 failed"); }

@@ -75,6 +75,7 @@ TEST(Dispatcher, has_a_shipped_kernel_and_a_modest_workspace_for_anything) {
  * everywhere. */
 static bool is_owed(const tb_problem_key *key) {
   const tb_operation *operation = key->operation;
+  if (operation->names_own_word) return false; /* it is several routines, and has a test of its own */
   const unsigned use = key->batching == TILEBED_STRIDED ? TB_STRIDED
                        : key->batching == TILEBED_ARRAY ? TB_ARRAYS
                                                         : TB_GROUPS;

@@ -110,7 +110,7 @@ TEST(Reference, host_and_device_agree_on_planar_products) {
 static const tb_kernel_mutant kernel_mutants[] = {
     {"conjugate_of_a_flipped", "exact", PLANAR, "operand.h", "CONJUGATE_A == CONJUGATE_B",
      "CONJUGATE_A != CONJUGATE_B"},
-    {"conjugate_of_b_forgotten", "exact", PLANAR, "epilogue/complex.h", "if (CONJUGATE_B) y = -y;", ""},
+    {"conjugate_of_b_forgotten", "exact", PLANAR, "epilogue/epilogue.h", "totals[i] = -totals[i];", ";"},
     {"own_sizes_ignored", "guard", PLANAR, "batch.h", "x.m = own_size(p->sizes[0], index, x.m);", ""},
 };
 

@@ -45,5 +45,5 @@ TEST(Cublas, loads_and_declares_sound_subjects) {
   int count = 0;
   for (tilebed_subject declared; tb_cublas_subject(count, &declared) == TILEBED_OK; count++)
     EXPECT_OK(tb_subject_foreign(&declared, &(tb_device){.info.arch = 90}, &(tb_subject){0}));
-  EXPECT_EQ(count, 8);
+  EXPECT_EQ(count, 32);
 }

@@ -17,6 +17,7 @@ tilebed_status tb_cublas_library_load(tb_cublas_library *library) {
   void *loaded = dlopen(path, RTLD_LAZY);
   if (!loaded) loaded = dlopen(strrchr(path, '/') + 1, RTLD_LAZY);
   if (!loaded) return TB_FAIL(TILEBED_UNSUPPORTED, "cannot load cuBLAS: %s", dlerror());
+  library->loaded = loaded;
   const char *missing =
       tb_bind_symbols(loaded, (const char *[]){TB_CUBLAS_FUNCTIONS(TB_SYMBOL_NAME) NULL}, library);
   return missing ? TB_FAIL(TILEBED_UNSUPPORTED, "the installed cuBLAS lacks %s", missing) : TILEBED_OK;

@@ -36,6 +36,7 @@
 
 typedef struct {
   TB_CUBLAS_FUNCTIONS(TB_SYMBOL_FIELD)
+  void *loaded; /* from dlopen */
 } tb_cublas_library;
 
 /* Needs no GPU. The libraries stay loaded. */
