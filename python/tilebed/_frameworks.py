@@ -21,11 +21,11 @@ class Framework:
     def contiguous(self, array: Any) -> Any:
         return array.copy(order="C")
 
-    def begin(self, values: Sequence[Any]) -> int | None:
+    def begin(self, values: list[Any]) -> int | None:
         """The stream to queue on, or None on the host. The first value is the result."""
         return None
 
-    def end(self, values: Sequence[Any]) -> None:
+    def end(self, values: list[Any]) -> None:
         """Follows the queueing."""
 
 
@@ -34,7 +34,7 @@ class CuPy(Framework):
         with like.device:
             return sys.modules["cupy"].empty(shape, like.dtype if dtype is None else dtype)
 
-    def begin(self, values: Sequence[Any]) -> int | None:
+    def begin(self, values: list[Any]) -> int | None:
         return int(sys.modules["cupy"].cuda.get_current_stream(values[0].device.id).ptr)
 
 
@@ -47,11 +47,11 @@ class Jax(Framework):
             raise TypeError("tilebed takes JAX arrays only outside jit, grad and vmap")
         return jax.numpy.empty(shape, like.dtype if dtype is None else dtype, device=like.device)
 
-    def begin(self, values: Sequence[Any]) -> int | None:
+    def begin(self, values: list[Any]) -> int | None:
         sys.modules["jax"].block_until_ready(values)
         return None if values[0].device.platform == "cpu" else 0
 
-    def end(self, values: Sequence[Any]) -> None:
+    def end(self, values: list[Any]) -> None:
         _native.synchronize(self.begin(values), values[0])
 
 

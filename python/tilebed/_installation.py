@@ -6,7 +6,10 @@ import importlib.util
 import os
 from pathlib import Path
 
-COMMAND = Path(__file__).parent / "bin" / "tilebed"
+from tilebed import _native
+
+_BUILT = Path(_native.__file__).parent  # an editable install has its sources elsewhere
+COMMAND = _BUILT / "bin" / "tilebed"
 
 
 def _library_folders() -> list[Path]:
@@ -20,7 +23,7 @@ def _library_folders() -> list[Path]:
 def locate_nvrtc() -> None:
     """The extension finds NVIDIA's packages by itself only where they lie beside ours."""
     folders = _library_folders()
-    if not any(folder.is_relative_to(Path(__file__).parent.parent) for folder in folders):
+    if not any(folder.is_relative_to(_BUILT.parent) for folder in folders):
         found = [str(path) for folder in folders for path in folder.glob("libnvrtc.so.1[23]")]
         if found:
             os.environ.setdefault("TILEBED_NVRTC", ":".join(found))

@@ -62,12 +62,34 @@ class _Torch(_frameworks.Framework):
     def contiguous(self, array: Any) -> Any:
         return array.contiguous()
 
-    def begin(self, values: Sequence[Any]) -> int | None:
+    def begin(self, values: list[Any]) -> int | None:
         device = values[0].get_device()
         return torch._C._cuda_getCurrentRawStream(device) if device >= 0 else None
 
 
-_TORCH = _Torch()
+class _Exported:
+    """A tensor whose __dlpack__ neither refuses one that requires a gradient nor looks at streams."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor = tensor
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return torch._C._to_dlpack(self.tensor)
+
+
+class _OlderTorch(_Torch):
+    """Before 2.11, PyTorch lacks DLPack's C interface."""
+
+    def contiguous(self, array: Any) -> Any:
+        return _Exported(array.tensor.contiguous())
+
+    def begin(self, values: list[Any]) -> int | None:
+        stream = super().begin(values)
+        values[:] = [_Exported(value) if isinstance(value, Tensor) else value for value in values]
+        return stream
+
+
+_TORCH = _Torch() if hasattr(Tensor, "__dlpack_c_exchange_api__") else _OlderTorch()
 
 
 class _CustomOp:

@@ -5,6 +5,7 @@ Each call works on a copy of the autotuner, so no choice that is made here reach
 
 import contextlib
 import copy
+import gc
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest.mock import patch
@@ -22,6 +23,10 @@ _tune = Autotuner.run
 def describe(config: Any) -> str:
     settings = {**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages}
     return ", ".join(f"{name}={value}" for name, value in settings.items())
+
+
+def any_autotuner() -> bool:
+    return any(issubclass(type(each), Autotuner) for each in gc.get_objects())
 
 
 def _run_copy(tuner: Any, configs: list[Any], arguments: Any, keywords: Any) -> Any:

@@ -59,11 +59,13 @@ class Subjects:
         """Returns whether the function may launch Triton kernels."""
         if not importlib.util.find_spec("triton"):
             return False
-        from tilebed._triton.autotuning import Choice
+        from tilebed._triton.autotuning import Choice, any_autotuner
         from tilebed._triton.sweep import without_launches
 
         self.choice = Choice(0)
         self.contexts.enter_context(self.choice.applied())
+        if not self.simulator and not any_autotuner():
+            return False  # a sample that faults on a GPU would end the worker before its first problem
         with without_launches(compiles=False) as kernels:
             finished = self.try_sample()
         self.configs = self.choice.configs
