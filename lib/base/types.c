@@ -25,9 +25,9 @@ static const struct {
     [TILEBED_S8] = {"s8", 8, TILEBED_S8, TILEBED_S32, TB_INT8},
     [TILEBED_U8] = {"u8", 8, TILEBED_S8, TILEBED_S32, TB_INT8},
     [TILEBED_S32] = {"s32", 32, TILEBED_S32, TILEBED_S32, TB_S32},
-    [TILEBED_S4] = {"s4", 4, TILEBED_S4, TILEBED_S32, 0},
-    [TILEBED_U4] = {"u4", 4, TILEBED_S4, TILEBED_S32, 0},
-    [TILEBED_B1] = {"b1", 1, TILEBED_B1, TILEBED_S32, 0},
+    [TILEBED_S4] = {"s4", 4, TILEBED_S4, TILEBED_S32, TB_INT4},
+    [TILEBED_U4] = {"u4", 4, TILEBED_S4, TILEBED_S32, TB_INT4},
+    [TILEBED_B1] = {"b1", 1, TILEBED_B1, TILEBED_S32, TB_B1},
     [TILEBED_E2M1] = {"e2m1", 4, TILEBED_E2M1, TILEBED_F32, 0},
 };
 
@@ -103,6 +103,7 @@ tilebed_status tb_types_check(tb_types types) {
                    tb_type_name(types.accumulator), input, tb_type_name(usual),
                    wider == TILEBED_F16 ? " or f16" : "");
   const bool always = types.d == TILEBED_F32 || types.d == TILEBED_F16 || types.d == TILEBED_BF16;
+  TB_REQUIRE(types.d != TILEBED_B1, "d.type is b1, which is for inputs only");
   if (types.d == TILEBED_TF32 ||
       !(always || types.d == types.accumulator || table[types.d].family == table[wider].family))
     return TB_FAIL(TILEBED_INVALID_ARGUMENT,
@@ -113,6 +114,9 @@ tilebed_status tb_types_check(tb_types types) {
 }
 
 tilebed_status tb_layouts_check(tb_types types, tilebed_layout a, tilebed_layout b, tilebed_layout d) {
+  TB_REQUIRE(table[types.a].bits >= 8 || (a == TILEBED_ROW_MAJOR && b == TILEBED_COLUMN_MAJOR),
+             "%s values share bytes along k, so a.layout must be row-major and b.layout column-major",
+             table[types.a].name);
   const tilebed_layout interleaved = TILEBED_INTERLEAVED_32;
   TB_REQUIRE(
       (a != interleaved && b != interleaved && d != interleaved) ||

@@ -11,7 +11,7 @@ int tb_arch_shared_bytes(int arch) {
   return 0;
 }
 
-/* s8 stands for both 8-bit integers, and e4m3 for both 8-bit floats. */
+/* s8 and s4 stand for the unsigned integers too, and e4m3 for both 8-bit floats. */
 static const struct {
   tb_class kind;
   tilebed_type input;
@@ -28,15 +28,25 @@ static const struct {
     {TB_MMA, TILEBED_S8, 75, {8, 8, 16}},     {TB_MMA, TILEBED_E4M3, 89, {16, 8, 32}},
     {TB_MMA, TILEBED_F64, 90, {16, 8, 4}},    {TB_MMA, TILEBED_F64, 90, {16, 8, 8}},
     {TB_MMA, TILEBED_F64, 90, {16, 8, 16}},   {TB_MMA, TILEBED_F64, 80, {8, 8, 4}},
+    {TB_MMA, TILEBED_S4, 80, {16, 8, 64}},    {TB_MMA, TILEBED_S4, 75, {8, 8, 32}},
+    {TB_MMA, TILEBED_B1, 80, {16, 8, 256}},   {TB_MMA, TILEBED_B1, 75, {8, 8, 128}},
 };
 
+/* Of mma.sp's shapes we use those that take 32 bytes of each row of A, and so twice that of B. */
+static bool has_sparse_form(tb_shape shape, tilebed_type input) {
+  return shape.m == 16 && shape.k * tb_type_bits(input) == 256;
+}
+
 bool tb_instruction_shape(const tb_config *config, int index, tb_shape *shape) {
+  const bool sparse = config->operation->has_sparse_a;
   const tilebed_type input = tb_widens_to_f64(config) ? TILEBED_F64 : tb_type_family(config->types.a);
   for (size_t i = 0; i < TB_COUNT(instructions); i++) {
     if (instructions[i].kind != config->kind || instructions[i].since > config->arch ||
-        instructions[i].input != input || index-- > 0)
+        instructions[i].input != input || (sparse && !has_sparse_form(instructions[i].shape, input)) ||
+        index-- > 0)
       continue;
     *shape = instructions[i].shape;
+    shape->k <<= sparse;
     return true;
   }
   return false;

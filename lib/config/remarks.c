@@ -14,6 +14,7 @@ const char *const tb_remarks[] = {
     "LinComb", "noScale", "ReLU", "SiLU", "VoidC", "WithC", "ScaledLinCombPerRowBiasEltAct",
     "ScaledLinCombPerColBiasEltAct",
     /* Instructions, and the tests' own affairs */
-    "fast_accum", "fastacc", "fp8_fast_accum", "884", "1688", "16816", "3x", "brief", "updated_batch_count"};
+    "fast_accum", "fastacc", "fastaccum", "fp8_fast_accum", "884", "1688", "16816", "3x", "brief",
+    "updated_batch_count"};
 
 const size_t tb_remark_count = TB_COUNT(tb_remarks);

@@ -45,6 +45,13 @@ static const struct {
     CONV("_Dgrad_", "Conv[123]d_Dgrad|Conv[23]d_Strided_Dgrad", "Dgrad", "t", "t", "t"),
     CONV("_Deconv", "Deconv[23]d|Deconv2d_Fprop", "Dgrad", "t", "t", "t"),
     CONV("_Wgrad_", "Conv[123]d_Wgrad", "Wgrad", "n", "t", "n"),
+    {"_Sparse_", "_Sparse_Gemm_([a-z0-9]+)n_", "_Sparse_Gemm_\\1t_", "A's layout"},
+    {"_Sparse_", "_Sparse_Gemm_f32t_f32([nt])_", "_Sparse_Gemm_tf32t_tf32\\1_", NULL},
+    {"SM90_Device_Sparse_", "_tensorop_", "_tensor_op_gmma_", NULL},
+    {"_Gemm_XOR_", "_Gemm_XOR_", "_GemmXor_", NULL},
+    /* SM75's only product of bits is by exclusive or, and wmma on fewer than 8 bits compiles to mma.sync. */
+    {"SM75_Device_Gemm_b1", "_Gemm_", "_GemmXor_", NULL},
+    {"_wmma_", "_((b1|[su]4)n_s32[nt])_wmma_", "_\\1_", "wmma"},
     /* 128x128_32x3_64x64x32 has the tile's k and the stages in the middle. */
     {"_Conv",
      "(_unity_stride|_channels_[1248]|_swizzle4)?(_align[1248])?[._](" PAIR ")_([0-9]+)x([0-9]+)_(" SHAPE

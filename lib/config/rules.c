@@ -91,8 +91,10 @@ tilebed_status tb_config_complete(tb_config *c) {
   TB_REQUIRE(tb_arch_shared_bytes(c->arch),
              "the architecture is SM%d, but must be SM70, 75, 80, 86, 89 or 90", c->arch);
   if (!c->operation->checks_own_types) TB_TRY(tb_types_check(c->types));
-  TB_REQUIRE(TB_MAX(c->tile.m, TB_MAX(c->tile.n, c->tile.k)) <= MOST_SIDE,
-             "no side of the tile " TB_SHAPE " may be more than %d", TB_SIDES(c->tile), MOST_SIDE);
+  TB_REQUIRE(
+      TB_MAX(c->tile.m, TB_MAX(c->tile.n, c->tile.k * TB_MIN(tb_type_bits(c->types.a), 8) / 8)) <= MOST_SIDE,
+      "no side of the tile " TB_SHAPE " may be more than %d; where values share bytes, k counts in bytes",
+      TB_SIDES(c->tile), MOST_SIDE);
   TB_TRY(complete_operation(c));
   if (!c->cluster.m) c->cluster = (tb_shape){1, 1, 1};
   return c->family->complete(c);

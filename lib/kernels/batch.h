@@ -12,11 +12,20 @@ DEVICE level3_parameters level3_of(const gemm_parameters *p) {
   return own;
 }
 
-DEVICE void *matrix_of(const matrix_parameters *operand, s64 index, int element_bytes) {
-  if (BATCHING == BATCH_STRIDED) return (u8 *)operand->data + index * operand->batch_stride * element_bytes;
+/* That so many elements touch, which is not negative. */
+DEVICE s64 bytes_for(s64 elements, int bits) {
+  return bits >= 8 ? elements * (bits / 8) : (s64)(((u64)elements * (u32)bits + 7) / 8);
+}
+
+DEVICE void *matrix_of_bits(const matrix_parameters *operand, s64 index, int bits) {
+  if (BATCHING == BATCH_STRIDED) return (u8 *)operand->data + bytes_for(index * operand->batch_stride, bits);
   void *matrix;
   load_global(&matrix, (void *const *)operand->data + index, sizeof matrix);
   return matrix;
+}
+
+DEVICE void *matrix_of(const matrix_parameters *operand, s64 index, int element_bytes) {
+  return matrix_of_bits(operand, index, 8 * element_bytes);
 }
 
 DEVICE product group_of(const gemm_parameters *p, s64 index) {

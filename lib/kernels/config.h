@@ -22,7 +22,9 @@
  *   INTERMEDIATE_N           the most columns that a back-to-back kernel keeps on chip, otherwise 0
  *   PARAMETER_SETS           2 for two planes or two products, otherwise 1
  *   CONVOLUTION              which pass of a convolution it is, or 0: see conv_parameters.h
- *   USER_EPILOGUE            defined where the caller supplies epilogue source
+ *   SPARSE_A                 A is compressed: see sparse_layout.h. TILE_K and INSTRUCTION_K count the whole
+ * k. XOR_POPCOUNT             b1 inputs are combined by exclusive or, and not by and USER_EPILOGUE defined
+ * where the caller supplies epilogue source
  *
  * Shapes
  *   ARCH, TARGET_ARCH        the architecture in the name, and the one that is compiled for

@@ -27,13 +27,18 @@ DEVICE operand operand_of(bool is_a, bool k_major, int bits, int extent, int pit
 }
 
 DEVICE operand operand_a(void) {
-  return operand_of(true, A_K_MAJOR, ELEMENT_PARTS * A_BITS, TILE_M, A_PITCH, 0);
+  return operand_of(true, A_K_MAJOR, ELEMENT_PARTS * A_BITS >> SPARSE_A, TILE_M, A_PITCH, 0);
 }
 DEVICE operand operand_b(void) {
   return operand_of(false, B_K_MAJOR, ELEMENT_PARTS * B_BITS, TILE_N, B_PITCH, A_BYTES);
 }
 
-DEVICE int element_bytes(operand x) { return x.bits / 8; }
+/* Of the least access, which may hold several elements. A sparse A's elements count as half as wide, since
+ * half are dropped. */
+DEVICE int element_bytes(operand x) { return MAX(x.bits / 8, 1); }
+DEVICE int bytes_of(operand x, int elements) {
+  return x.bits >= 8 ? elements * (x.bits / 8) : quotient(elements * x.bits, 8);
+}
 
 /* With two planes, the product of A's plane `a` and B's plane `b` goes to the accumulators of plane a ^ b,
  * with this sign. epilogue/complex.h has the algebra. */

@@ -1,6 +1,7 @@
 #include "plan/parameters.h"
 
 #include "base/arithmetic.h"
+#include "config/sparse.h"
 
 #include <assert.h>
 
@@ -30,7 +31,7 @@ void tb_prefetch_operands(const tb_launch_plan *plan, int64_t skipped, gemm_para
   if (!tb_config_repacks(&plan->decision.config) || gemm->alpha.on_device || !plan->key.k) return;
   for (tb_side side = TB_A; side <= TB_B; side++) {
     const matrix_parameters *x = side == TB_A ? &gemm->a : &gemm->b;
-    const int64_t span = dense_span(&plan->key, side, x);
+    const int64_t span = dense_span(&plan->key, side, x) >> tb_is_compressed(&plan->decision.config, side);
     if (plan->copies[side].needed || span <= skipped) continue;
     const int64_t share = tb_round_up(tb_divide_up(span, plan->blocks[TB_MAINLOOP]), PREFETCH_BYTES);
     gemm->prefetched[side] = (prefetch_parameters){(const u8 *)x->data + skipped, span - skipped, (int)share};

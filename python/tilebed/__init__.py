@@ -11,6 +11,9 @@ from tilebed.ops.conv import conv_weight_gradient as conv_weight_gradient
 from tilebed.ops.grouped_mm import grouped_mm as grouped_mm
 from tilebed.ops.matmul import linear as linear
 from tilebed.ops.matmul import matmul as matmul
+from tilebed.ops.sparse import SparseWeight as SparseWeight
+from tilebed.ops.sparse import compress as compress
+from tilebed.ops.sparse import sparse_linear as sparse_linear
 
 __version__ = _native.version
 _installation.locate_nvrtc()

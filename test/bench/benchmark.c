@@ -175,6 +175,7 @@ static tilebed_status apply_operation(tb_problem *problem) {
   static const uint32_t needs[] = {0, TILEBED_HAS_STRIDED, TILEBED_HAS_ARRAY, TILEBED_HAS_GROUPED};
   const tb_op_module *op = tb_op_of(problem);
   const char *name = tb_op_names[problem->op];
+  TB_REQUIRE(op->step, "bench does not time the operation %s", name);
   bool has_sizes = false;
   for (const tb_field *field = op->fields; field->name; field++) {
     if (!tb_field_is_size(field)) tb_problem_reset(problem, field);
@@ -211,7 +212,7 @@ tilebed_status tb_benchmark_complete(tb_benchmark *benchmark) {
   TB_TRY(tb_types_check(problem->types));
   TB_TRY(apply_operation(problem));
   TB_TRY(apply_layouts(benchmark));
-  if (tb_op_of(problem)->encode) {
+  if (tb_op_of(problem)->check && tb_op_of(problem)->parts == 1) {
     tb_problem unguarded = *problem;
     unguarded.projected = true;
     TB_TRY(tb_op_of(problem)->check(NULL, &unguarded));

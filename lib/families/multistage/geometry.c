@@ -1,5 +1,6 @@
 /* The threads, registers and shared memory of a multistage kernel. */
 #include "base/arithmetic.h"
+#include "config/sparse.h"
 #include "families/multistage/multistage.h"
 
 enum {
@@ -29,6 +30,7 @@ static tb_tile_geometry operand_tile(const tb_config *c, tb_side side) {
   const int bytes = element_bytes(c, type);
   tb_tile_geometry t = tb_operand_tile(c, side, type, tb_is_k_major(side, tb_input_layout(c, side)));
   t.contiguous_bytes *= 1 + c->operation->interleaves_parts;
+  t.contiguous_bytes >>= tb_is_compressed(c, side);
   if (c->kind == TB_SIMT && !(t.k_major && tb_type_bytes(type) * c->instruction.k == 16)) {
     /* MN-major in shared memory. Only a transposing copy needs padding. */
     const int row_bytes = (side == TB_A ? c->tile.m : c->tile.n) * bytes * c->instruction.k;
@@ -36,7 +38,7 @@ static tb_tile_geometry operand_tile(const tb_config *c, tb_side side) {
     t.bytes = c->tile.k / c->instruction.k * t.pitch;
   } else {
     t.pitch = tb_conflict_free_pitch(t.contiguous_bytes, bytes_read_together(bytes, t.k_major));
-    t.bytes = t.strided_extent * t.pitch;
+    t.bytes = t.strided_extent * t.pitch + tb_metadata_bytes(c, side);
   }
   return t;
 }
@@ -66,7 +68,7 @@ static void set_epilogue_tile(const tb_config *c, tb_geometry *g) {
 }
 
 static int thread_registers(const tb_config *c, const tb_geometry *g) {
-  const int step_bytes = c->instruction.k * tb_type_bytes(c->types.a);
+  const int step_bytes = (int)tb_bytes_of(c->types.a, c->instruction.k);
   int fragments = (c->warp.m + c->warp.n) * step_bytes / 128;
   if (c->kind == TB_WMMA || tb_widens_to_f64(c)) fragments *= 2;
   if (c->kind == TB_SIMT) {

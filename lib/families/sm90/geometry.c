@@ -1,6 +1,7 @@
 /* The threads, registers and shared memory of an SM90 kernel, and the defines that tell it so. */
 #include "base/arithmetic.h"
 #include "config/program.h"
+#include "config/sparse.h"
 #include "families/sm90/im2col.h"
 #include "families/sm90/sm90.h"
 
@@ -49,8 +50,9 @@ static tb_tile_geometry operand_tile(const tb_config *c, tb_side side) {
   tb_tile_geometry t = tb_operand_tile(c, side, type,
                                        tb_is_k_major(side, tb_input_layout(c, side)) || !transposes ||
                                            c->family->has_own_prepass);
+  t.contiguous_bytes >>= tb_is_compressed(c, side);
   t.pitch = TB_MIN(tb_power_of_two_in(t.contiguous_bytes), 128);
-  t.bytes = (int)tb_round_up(t.strided_extent * t.contiguous_bytes, 1024);
+  t.bytes = (int)tb_round_up(t.strided_extent * t.contiguous_bytes + tb_metadata_bytes(c, side), 1024);
   return t;
 }
 

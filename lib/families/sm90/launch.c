@@ -1,6 +1,7 @@
 /* The tensor maps and other parameters of an SM90 launch. */
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "config/sparse.h"
 #include "families/sm90/im2col.h"
 #include "families/sm90/sm90.h"
 #include "plan/parameters.h"
@@ -44,15 +45,20 @@ static tilebed_status encode_input(const tb_binding *binding, tb_side side, cons
   /* Where stored rows start inside cache lines, what L2 fetches beyond a tile serves the same block only
    * along k. */
   const bool streams_askew = read_once && tb_plan_alignment(plan, side) < 128;
-  const tb_tensor_shape shape = {.element_bytes = tb_type_bytes(tile->type),
-                                 .rounds_to_tf32 = tile->type == TILEBED_TF32,
-                                 .line_length = tile->k_major ? gemm->k : tb_sm90_mapped_rows(plan, side),
-                                 .lines = tile->k_major ? (side == TB_A ? gemm->m : gemm->n) : gemm->k,
-                                 .matrices = plan->key.count * tb_sm90_limbs(&plan->decision.config),
-                                 .swizzle_bytes = tile->pitch,
-                                 .box_lines = tile->strided_extent / tile->multicast - spare_rows,
-                                 .fetch_bytes = streams_askew ? tile->k_major ? 256 : 64 : 0};
+  tb_tensor_shape shape = {.element_bytes = tb_type_bytes(tile->type),
+                           .rounds_to_tf32 = tile->type == TILEBED_TF32,
+                           .line_length = tile->k_major ? gemm->k : tb_sm90_mapped_rows(plan, side),
+                           .lines = tile->k_major ? (side == TB_A ? gemm->m : gemm->n) : gemm->k,
+                           .matrices = plan->key.count * tb_sm90_limbs(&plan->decision.config),
+                           .swizzle_bytes = tile->pitch,
+                           .box_lines = tile->strided_extent / tile->multicast - spare_rows,
+                           .fetch_bytes = streams_askew ? tile->k_major ? 256 : 64 : 0};
   if (tb_is_gathered(plan, side)) return tb_encode_gathered(binding->device, side, gemm, shape, map);
+  if (tb_is_compressed(&plan->decision.config, side)) { /* as bytes, since compressing has rounded it */
+    const matrix_parameters values = {gemm->a.data, tb_bytes_of(tile->type, gemm->a.ld) / 2, 0};
+    shape.element_bytes = 1, shape.rounds_to_tf32 = false, shape.line_length = values.ld;
+    return tb_encode_matrix(binding->device, &values, shape, map);
+  }
   return tb_encode_matrix(binding->device, side == TB_A ? &gemm->a : &gemm->b, shape, map);
 }
 

@@ -25,9 +25,11 @@ static tilebed_status check_cluster(const tb_config *c, const tb_geometry *g) {
 }
 
 tilebed_status tb_sm90_complete(tb_config *c) {
-  const int bytes = tb_type_bytes(tb_sm90_mma_types(c).a), depth = 32 / bytes;
+  const int bytes = tb_type_bytes(tb_sm90_mma_types(c).a),
+            depth = (c->operation->has_sparse_a ? 64 : 32) / bytes;
   TB_REQUIRE(c->arch == 90, "only SM90 has wgmma");
-  TB_REQUIRE(bytes <= 2 || c->types.a == TILEBED_TF32, "wgmma has no form for %s%s", tb_type_name(c->types.a),
+  TB_REQUIRE((bytes <= 2 && tb_type_bits(c->types.a) >= 8) || c->types.a == TILEBED_TF32,
+             "wgmma has no form for %s%s", tb_type_name(c->types.a),
              c->types.a == TILEBED_F32 ? " (f32 never means tf32)" : "");
   TB_REQUIRE(c->tile.m % 64 == 0 && c->tile.m <= 256, "the tile's m is %d, but must be 64, 128, 192 or 256",
              c->tile.m);
@@ -36,6 +38,9 @@ tilebed_status tb_sm90_complete(tb_config *c) {
              "the tile's n is %d, but must be a multiple of %d up to 256", c->tile.n, step);
   TB_REQUIRE(c->tile.k % depth == 0 && c->tile.k <= 256,
              "the tile's k is %d, but must be a multiple of %d up to 256", c->tile.k, depth);
+  TB_REQUIRE(!c->operation->has_sparse_a || 4 * depth % c->tile.k == 0,
+             "the tile's k is %d, but with a sparse A must be %d, %d or %d", c->tile.k, depth, 2 * depth,
+             4 * depth);
 
   c->warp = (tb_shape){c->tile.m == 256 ? 128 : 64, c->tile.n, c->tile.k};
   tb_shape instruction = {64, c->tile.n, depth};

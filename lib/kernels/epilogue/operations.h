@@ -31,7 +31,7 @@ DEVICE scalar vector_value(const vector_parameters *vector, bool is_scalar, s64 
   scalar value = 0;
   output element = 0;
   if (is_scalar && exists) load_global(&value, (const scalar *)vector->data + start + at, sizeof value);
-  if (!is_scalar && exists) load_global(&element, (const output *)vector->data + start + at, sizeof element);
+  if (!is_scalar && exists) element = load_output(vector->data, start + at);
   return is_scalar ? value : (scalar)WIDEN(D_TYPE)(element);
 }
 

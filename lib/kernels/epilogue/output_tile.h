@@ -4,6 +4,7 @@
 
 #include "batch.h"
 #include "epilogue/fragment.h"
+#include "epilogue/nibbles.h"
 #include "numbers.h"
 #include "scheduler/work_tile.h"
 #if INTERMEDIATE_N
@@ -19,7 +20,11 @@ typedef output output_element;
 #endif
 
 /* In a fragment's values, interleaved parts are neighbours as they are in memory. */
-enum { VECTOR_BYTES = VECTOR * sizeof(output_element), FRAGMENT_VALUES = ELEMENT_PARTS * FRAGMENT_SIZE };
+enum {
+  OUTPUT_BITS = D_HAS_NIBBLES ? 4 : 8 * sizeof(output_element),
+  VECTOR_BYTES = VECTOR * sizeof(output_element),
+  FRAGMENT_VALUES = ELEMENT_PARTS * FRAGMENT_SIZE
+};
 
 typedef struct {
   const output_element *c; /* NULL where beta is 0 */
@@ -69,9 +74,11 @@ DEVICE output_tile output_tile_of(const gemm_parameters *p, tile_coord place, in
   take_scalars(&to, p, x.k > 0);
   to.c = NULL;
   if (STORED_PLANES == 2 ? p->c.data != NULL : to.beta != 0 || to.beta_i != 0)
-    to.c = (const output_element *)(BATCHING == BATCH_GROUPED ? x.c
-                                                              : matrix_of(&p->c, place.matrix, sizeof *to.c));
-  to.d = (output_element *)(BATCHING == BATCH_GROUPED ? x.d : matrix_of(&p->d, place.matrix, sizeof *to.d));
+    to.c = (const output_element *)(BATCHING == BATCH_GROUPED
+                                        ? x.c
+                                        : matrix_of_bits(&p->c, place.matrix, OUTPUT_BITS));
+  to.d =
+      (output_element *)(BATCHING == BATCH_GROUPED ? x.d : matrix_of_bits(&p->d, place.matrix, OUTPUT_BITS));
   to.ldc = ld_or_packed(x.ldc, D_ROW_MAJOR ? x.n : x.m);
   to.ldd = ld_or_packed(x.ldd, D_ROW_MAJOR ? x.n : x.m);
   if (TRIANGULAR_D) take_triangle(&to, p);
@@ -115,7 +122,7 @@ DEVICE bool holds(const output_tile *to, coord corner) {
 /* `to` has one output tile for each stored plane. */
 DEVICE output_fragment fragment_of(const output_tile *to, coord corner, int lane) {
   output_fragment c;
-  c.wide = VECTOR > 1 && to[0].aligned && to[STORED_PLANES - 1].aligned &&
+  c.wide = VECTOR > 1 && !D_HAS_NIBBLES && to[0].aligned && to[STORED_PLANES - 1].aligned &&
            (!TRIANGULAR_D || triangle_has(to, corner, true)) &&
            (corner.contiguous + EPI_TILE_CONTIGUOUS <= to->contiguous_extent ||
             modulo(to->contiguous_extent, VECTOR) == 0);
@@ -131,6 +138,8 @@ DEVICE output_fragment fragment_of(const output_tile *to, coord corner, int lane
 /* An epilogue tile never straddles two panels of the interleaved layout, so only a fragment's first element
  * minds them. */
 DEVICE s64 first_offset(const output_tile *to, s64 ld, output_fragment c) {
+  if (D_HAS_NIBBLES)
+    return nibble_index(ld, to->strided + c.first.strided, to->contiguous + c.first.contiguous);
   return offset_of(ld, to->strided + c.first.strided, to->contiguous + c.first.contiguous);
 }
 
@@ -147,7 +156,9 @@ DEVICE void load_accesses(scalar *values, const output_element *first, s64 ld, o
 
 DEVICE void load_source(scalar *values, const output_tile *to, output_fragment c) {
   const output_element *first = to->c + first_offset(to, to->ldc, c);
-  if (c.wide)
+  if (D_HAS_NIBBLES)
+    load_nibbles(values, to->c, first_offset(to, to->ldc, c), to->ldc, c);
+  else if (c.wide)
     load_accesses(values, first, to->ldc, c, VECTOR);
   else
     load_accesses(values, first, to->ldc, c, 1);
@@ -182,7 +193,9 @@ DEVICE void store_accesses(const output_tile *to, output_fragment c, const scala
 DEVICE void store_fragment(const output_tile *to, output_fragment c, const scalar *values) {
   UNROLL for (int staged = 0; staged < (EPI_TILE_THREADS == 1 ? 2 : 1); staged++) {
     if (staged != (to->staged_at != 0)) continue;
-    if (c.wide)
+    if (D_HAS_NIBBLES)
+      store_nibbles(to->d, first_offset(to, to->ldd, c), to->ldd, c, values);
+    else if (c.wide)
       store_accesses(to, c, values, VECTOR, staged);
     else
       store_accesses(to, c, values, 1, staged);

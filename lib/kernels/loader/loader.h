@@ -20,6 +20,9 @@
 #if CONVOLUTION
 #include "loader/gather.h"
 #endif
+#if SPARSE_A
+#include "loader/metadata.h"
+#endif
 
 enum {
   LOADS_B = CONVOLUTION != CONV_DATA_GRADIENT, /* a data gradient's is gathered */
@@ -58,10 +61,11 @@ typedef struct {
   int tiles_left; /* goes on falling below 0 */
   int last_depth; /* values of k in the last tile */
   bool loads_a;   /* unless A's next tile comes by another way: gathered, structured or intermediate */
-#if CONVOLUTION
+  /* Only for a convolution or a sparse A. */
   const gemm_parameters *p;
+  int row, k_tile; /* where the next tile of A starts */
+#if CONVOLUTION
   gather gathered[2];
-  int k; /* where the next tile starts */
 #endif
 } loaders;
 
@@ -92,36 +96,50 @@ DEVICE void loader_start(loader *l, operand x, const void *matrix, s64 ld, s64 r
                          int k_tile, int thread) {
   const s64 row = (s64)tile * x.extent, depth = (s64)k_tile * TILE_K;
   ld = ld_or_packed(ld, x.k_major ? k : rows);
-  l->stride = ld * element_bytes(x);
-  l->next =
-      (const u8 *)matrix + offset_of(ld, x.k_major ? row : depth, x.k_major ? depth : row) * element_bytes(x);
+  l->stride = bytes_for(ld, x.bits);
+  l->next = (const u8 *)matrix +
+            offset_of(l->stride, x.k_major ? row : depth, bytes_for(x.k_major ? depth : row, x.bits));
   l->rows = clamp(rows - row, x.extent);
   l->alignment = alignment_of(matrix, l->stride);
   l->next += kept_offset(l, x, thread);
 }
 
+/* Of a stored row of the tile that lie inside the matrix. A sparse A has whole chunks, filled up with zeros.
+ */
+DEVICE int bytes_inside(const loader *l, operand x, int depth) {
+  const int bytes = (int)bytes_for(x.k_major ? depth : l->rows, x.bits);
+  return SPARSE_A && x.is_a ? (bytes + 15) / 16 * 16 : bytes;
+}
+
+/* Of a stored row's last byte that are past the end of k, and may hold anything. */
+DEVICE int spare_bits_of(operand x, int depth) {
+  return x.bits < 8 && !(SPARSE_A && x.is_a) ? -depth * x.bits & 7 : 0;
+}
+
+DEVICE void keep_low_bits(void *byte, int spare_bits) { *(u8 *)byte &= 0xff >> spare_bits; }
+
 /* Where the last of an MN-major operand's rows ends inside a chunk, the rest of that chunk lies before the
  * next stored row. So only the last tile has to avoid it: the others get junk rows, whose accumulators are
  * never stored. */
 DEVICE int ragged_tiles(const loaders *all, const loader *l, operand x) {
+  if (SPARSE_A && x.is_a) return 0;
   if (chunk_bytes(x) < 4 || !is_aligned(l, x, chunk_bytes(x))) return all->tiles_left;
-  return modulo((x.k_major ? all->last_depth : l->rows) * element_bytes(x), chunk_bytes(x)) != 0;
+  return modulo(bytes_inside(l, x, all->last_depth), chunk_bytes(x)) || spare_bits_of(x, all->last_depth);
 }
 
 DEVICE void loaders_start(loaders *l, const gemm_parameters *p, const work_tile *work, int thread) {
   product x = product_of(p, work->place.matrix);
   l->tiles_left = work->k_end - work->k_begin;
   if (BATCHING == BATCH_STRIDED || (BATCHING == BATCH_ARRAY && l->tiles_left > 0)) {
-    x.a = matrix_of(&p->a, work->place.matrix, element_bytes(operand_a()));
-    x.b = matrix_of(&p->b, work->place.matrix, element_bytes(operand_b()));
+    x.a = matrix_of_bits(&p->a, work->place.matrix, operand_a().bits);
+    x.b = matrix_of_bits(&p->b, work->place.matrix, operand_b().bits);
   }
   l->last_depth = clamp(x.k - (s64)(work->k_end - 1) * TILE_K, TILE_K);
   l->loads_a = !CONVOLUTION && !reads_intermediate(work);
+  l->p = p, l->row = work->place.row * TILE_M, l->k_tile = work->k_begin;
 #if CONVOLUTION
-  l->p = p;
   l->gathered[0] = gather_start(p, operand_a(), x.a, work->place.row);
   l->gathered[1] = gather_start(p, operand_b(), x.b, work->place.column);
-  l->k = work->k_begin * TILE_K;
 #endif
   loader_start(&l->a, operand_a(), x.a, x.lda, x.m, x.k, work->place.row, work->k_begin, thread);
   loader_start(&l->b, operand_b(), x.b, x.ldb, x.n, x.k, work->place.column, work->k_begin, thread);
@@ -134,8 +152,8 @@ DEVICE void copy_masked(const loader *l, operand x, u32 stage, int depth, int th
   const int across = threads_across(x, bytes), down = LOADER_THREADS / across;
   const int per_row = x.contiguous_bytes / bytes / across,
             accesses = (x.strided_extent + down - 1) / down * per_row;
-  const int strided_extent = x.k_major ? l->rows : depth,
-            contiguous_bytes = (x.k_major ? depth : l->rows) * element_bytes(x);
+  const int strided_extent = x.k_major ? l->rows : depth, contiguous_bytes = bytes_inside(l, x, depth),
+            spare_bits = spare_bits_of(x, depth);
   const thread_offset own = thread_offset_of(x, thread, bytes);
   const int batches = (accesses + ACCESSES_AT_ONCE - 1) / ACCESSES_AT_ONCE,
             at_once = (accesses + batches - 1) / batches;
@@ -156,6 +174,7 @@ DEVICE void copy_masked(const loader *l, operand x, u32 stage, int depth, int th
         const u32 to = stage + x.offset + (u32)chunk_offset(x, strided, at);
         if (async) cp_async(to, from, bytes, valid);
         if (!async && !storing && valid) load_global(&elements[i], from, element_bytes(x));
+        if (storing && x.bits < 8 && at + 1 == contiguous_bytes) keep_low_bits(&elements[i], spare_bits);
         if (storing) store_shared(to, &elements[i], element_bytes(x));
       }
     }
@@ -170,7 +189,7 @@ DEVICE void copy_accesses(loader *l, operand x, u32 stage, int depth, int thread
   if (bytes < 4 || (!HAS_CP_ASYNC && !wanted)) return;
   const thread_offset own = thread_offset_of(x, thread, bytes);
   const int strided_extent = (x.k_major ? l->rows : depth) - own.strided,
-            contiguous_bytes = (x.k_major ? depth : l->rows) * element_bytes(x) - own.at;
+            contiguous_bytes = bytes_inside(l, x, depth) - own.at;
   const u32 first = stage + x.offset + (u32)chunk_offset(x, own.strided, own.at);
   const u8 *from = first_access(l, x, thread, bytes);
   int word = 0;
@@ -191,12 +210,12 @@ DEVICE void copy_accesses(loader *l, operand x, u32 stage, int depth, int thread
 
 DEVICE void copy_ragged_tile(loader *l, operand x, u32 stage, int depth, int thread) {
   const bool async = HAS_CP_ASYNC && chunk_bytes(x) >= word_bytes(x);
-  if (async && chunk_bytes(x) == element_bytes(x)) return; /* none is ragged */
+  if ((async && chunk_bytes(x) == element_bytes(x)) || (SPARSE_A && x.is_a)) return; /* none is ragged */
   /* Addresses that are worked out before the loop would spill, but for those of words from SM90 on. */
   if (async && element_bytes(x) == word_bytes(x) && !IS_PRODUCER)
     copy_accesses(l, x, stage, depth, TARGET_ARCH < 90 ? opaque(thread) : thread, element_bytes(x), true,
                   false);
-  else if (async && is_aligned(l, x, word_bytes(x)))
+  else if (async && is_aligned(l, x, word_bytes(x)) && !spare_bits_of(x, depth))
     copy_masked(l, x, stage, depth, opaque(thread), word_bytes(x), true);
   else
     copy_masked(l, x, stage, depth, opaque(thread), element_bytes(x), false);
@@ -217,17 +236,20 @@ DEVICE void copy_chunks(loaders *l, int left, u32 stage, int thread, bool deposi
 }
 
 DEVICE void loader_advance(loader *l, operand x) {
-  l->next += x.k_major ? contiguous_offset(l->stride, TILE_K * element_bytes(x)) : TILE_K * l->stride;
+  l->next += x.k_major ? contiguous_offset(l->stride, x.contiguous_bytes) : TILE_K * l->stride;
 }
 
 /* Starts the next tile of both operands, if there is one, on its way to a free stage. */
 DEVICE void loaders_fetch(loaders *l, u32 stage, int thread) {
   const int left = l->tiles_left--;
 #if CONVOLUTION
-  if (left > 0) gather_tile(&l->gathered[0], l->p, operand_a(), l->k, stage, thread);
-  if (left > 0 && !LOADS_B) gather_tile(&l->gathered[1], l->p, operand_b(), l->k, stage, thread);
-  l->k += TILE_K;
+  if (left > 0) gather_tile(&l->gathered[0], l->p, operand_a(), l->k_tile * TILE_K, stage, thread);
+  if (left > 0 && !LOADS_B)
+    gather_tile(&l->gathered[1], l->p, operand_b(), l->k_tile * TILE_K, stage, thread);
+#elif SPARSE_A
+  copy_metadata(sparse_of(l->p), l->row, l->k_tile, stage, thread, left > 0);
 #endif
+  l->k_tile++;
   if (left > 0 && left <= MAX(l->a.ragged_tiles, l->b.ragged_tiles)) {
     if (l->loads_a && left <= l->a.ragged_tiles)
       copy_ragged_tile(&l->a, operand_a(), stage, depth_of(l, left), thread);

@@ -23,7 +23,7 @@ DEVICE void prefetch_source(const gemm_parameters *p, tile_coord place, int thre
     PER_FETCH = PREFETCH_BYTES / sizeof(output_element),
     FETCHES = ((D_ROW_MAJOR ? TILE_N : TILE_M) + PER_FETCH - 1) / PER_FETCH
   };
-  if (!p->beta.bits) return;
+  if (!p->beta.bits || D_HAS_NIBBLES) return;
   const output_tile to = output_tile_of(p, place, TILE_M, TILE_N);
   ROLLED for (int i = thread; i < to.strided_extent * FETCHES; i += threads) {
     const int contiguous = modulo(i, FETCHES) * PER_FETCH;

@@ -23,12 +23,13 @@ enum { CORE_K = 4 * INPUTS_PER_REGISTER, CORES_K = INSTRUCTION_K / CORE_K, CORES
 
 DEVICE bool is_interleaved(operand x) { return element_bytes(x) == 1 && !x.k_major; }
 DEVICE int cores_high(operand x) { return x.is_a ? CORES_M : 1; }
+DEVICE int cores_deep(operand x) { return CORES_K >> (SPARSE_A && x.is_a); }
 
 /* From the warp's first element to the core matrix in register `index` of its fragments. */
 DEVICE u32 core_offset(operand x, int index) {
-  const int high = cores_high(x), instruction = quotient(index, high * CORES_K);
+  const int high = cores_high(x), instruction = quotient(index, high * cores_deep(x));
   return element_offset(x, (instruction * high + modulo(index, high)) * 8,
-                        modulo(quotient(index, high), CORES_K) * CORE_K);
+                        modulo(quotient(index, high), cores_deep(x)) * (INSTRUCTION_K / cores_deep(x)));
 }
 
 DEVICE void load_cores_by_ldmatrix(operand_register *cores, int count, operand x, u32 first) {
@@ -70,7 +71,7 @@ DEVICE operand_register as_input(operand_register loaded) {
 
 DEVICE void load_cores(operand_register *cores, int rows, operand x, u32 stage, int row, int k) {
   const u32 first = stage + x.offset + element_offset(x, row, k);
-  const int count = rows / 8 * CORES_K, lane = lane_index();
+  const int count = rows / 8 * cores_deep(x), lane = lane_index();
   if (is_interleaved(x)) {
     load_interleaved_cores(cores, rows, x, first);
   } else if (element_bytes(x) <= (x.k_major ? 4 : 2)) {
@@ -110,6 +111,10 @@ DEVICE void load_fragments(fragments *f, u32 a_stage, u32 b_stage, int row, int 
   }
   load_cores(f->a, WARP_M, operand_a(), a_stage, row, k);
   load_cores(f->b, WARP_N, operand_b(), b_stage, column, k);
+#if SPARSE_A
+  UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) f->metadata[i] =
+      load_metadata(a_stage, row + i * INSTRUCTION_M, quotient(k, INSTRUCTION_K));
+#endif
 }
 
 /* The row of the operand that is row `row` of its core matrix number `core`. */

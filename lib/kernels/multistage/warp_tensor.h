@@ -7,6 +7,9 @@
 
 #include "epilogue/staging.h"
 #include "operand.h"
+#if SPARSE_A
+#include "loader/metadata.h"
+#endif
 
 enum { INSTRUCTIONS_M = WARP_M / INSTRUCTION_M, INSTRUCTIONS_N = WARP_N / INSTRUCTION_N };
 
@@ -16,6 +19,7 @@ typedef struct {
 
 typedef struct {
   operand_register a[INSTRUCTIONS_M * A_REGISTERS], b[INSTRUCTIONS_N * B_REGISTERS];
+  u32 metadata[INSTRUCTIONS_M]; /* of a sparse A */
 } fragments;
 
 DEVICE int chunk_bytes(operand x) { return x.is_mirrored ? element_bytes(x) : MIN(16, x.contiguous_bytes); }
@@ -26,8 +30,7 @@ DEVICE int chunk_offset(operand x, int strided, int at) {
 
 /* Bytes from one element of a tile to that `row` rows and `k` values of k further on. */
 DEVICE u32 element_offset(operand x, int row, int k) {
-  return (u32)(x.k_major ? chunk_offset(x, row, k * element_bytes(x))
-                         : chunk_offset(x, k, row * element_bytes(x)));
+  return (u32)(x.k_major ? chunk_offset(x, row, bytes_of(x, k)) : chunk_offset(x, k, row * element_bytes(x)));
 }
 
 DEVICE void multiply_instruction(accumulator_register *d, const operand_register *a,
@@ -53,7 +56,8 @@ DEVICE operand_register negated(operand_register x) {
  * the one before. */
 DEVICE void multiply_fragments(accumulators *acc, const fragments *x, const fragments *y, bool negate) {
   UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
-    operand_register a[A_REGISTERS];
+    operand_register a[A_REGISTERS + 1];
+    if (SPARSE_A) a[A_REGISTERS] = x->metadata[i];
     UNROLL for (int r = 0; r < A_REGISTERS; r++) {
       a[r] = negate ? negated(x->a[i * A_REGISTERS + r]) : x->a[i * A_REGISTERS + r];
     }

@@ -36,7 +36,8 @@ DEVICE void compute_work_tile(consumer *self) {
   const int k_tiles = uniform(work.k_end - work.k_begin);
   join_pipeline(self);
   if (A_IN_REGISTERS && k_tiles > 0) multiply_from_registers(acc, k_tiles, self);
-  if (!A_IN_REGISTERS && !PROMOTES_ACCUMULATORS && k_tiles > 0)
+  if (SPARSE_A && !PROMOTES_ACCUMULATORS && k_tiles > 0) multiply_sparse_k_tiles(acc, k_tiles, self);
+  if (!SPARSE_A && !A_IN_REGISTERS && !PROMOTES_ACCUMULATORS && k_tiles > 0)
     multiply_k_tiles(acc, k_tiles, self, false, true);
   if (PROMOTES_ACCUMULATORS) multiply_k_tiles_promoted(acc, k_tiles, self, PROMOTED_STEPS);
   if (PROMOTES_ACCUMULATORS || k_tiles <= 0) fetch_next_work_tile(self);

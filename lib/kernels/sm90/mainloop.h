@@ -40,7 +40,7 @@ DEVICE void compute_work_tile(consumer *self);
 /* Fills a stage for each of the work tile's k tiles. Without `loads_a`, only B is loaded. */
 DEVICE void load_k_tiles(const sm90_parameters *p, const work_tile *work, const tma_operand *a, bool loads_a,
                          const tma_operand *b, bool prefetches_source, int rank, pipeline_state *r) {
-  const int bytes = (loads_a ? a->bytes : 0) + b->bytes;
+  const int bytes = (loads_a ? a->bytes : 0) + b->bytes + metadata_bytes();
   ROLLED for (int k_tile = work->k_begin; k_tile < work->k_end; k_tile++, pipeline_advance(r)) {
     producer_acquire(r);
     /* Inside the loop, so that the divisions that find the work tile overlap the previous kernel. */
@@ -48,6 +48,7 @@ DEVICE void load_k_tiles(const sm90_parameters *p, const work_tile *work, const 
     mbarrier_arrive_expect_tx(full_barrier(r), bytes);
     if (loads_a) load_share(a, operand_a(), rank, k_tile, r);
     load_share(b, operand_b(), rank, k_tile, r);
+    load_metadata_tile(p->gemm, work, k_tile, r);
     if (prefetches_source && k_tile >= STAGES) prefetch_source_rows(p->gemm, work->place, k_tile - STAGES);
   }
 }
@@ -110,13 +111,35 @@ DEVICE void multiply_k_tiles(accumulators *acc, int k_tiles, consumer *self, boo
     wgmma_wait_group(1);
     if (k_tile > 1) consumer_release(*r, 2, self->peer);
     consumer_wait(r);
-    start_products(acc, a, b);
+    start_products(acc, a, b, NULL);
     store_held_stage_if_due(&self->epilogue, self->all, k_tile, k_tiles);
   }
   if (fetches_next) fetch_next_work_tile(self);
   wgmma_wait_group(0);
   fence_accumulators(acc);
   if (k_tiles > 1) consumer_release(*r, 2, self->peer);
+  consumer_release(*r, 1, self->peer);
+}
+
+/* The k loop of a sparse A. A stage's wgmmas hold on to the registers of its metadata, so they must end
+ * before the next stage's start. The other warpgroup has the tensor cores meanwhile. */
+DEVICE void multiply_sparse_k_tiles(accumulators *acc, int k_tiles, consumer *self) {
+  pipeline_state *r = &self->pipeline;
+  fence_accumulators(acc);
+  ROLLED for (int k_tile = 0; k_tile < k_tiles; k_tile++, pipeline_advance(r)) {
+    consumer_wait(r);
+    stage_metadata metadata = load_stage_metadata(stage_address(r), self->row);
+    wgmma_wait_group(0);
+    UNROLL for (int i = 0; i < INSTRUCTIONS_M * STEPS; i++) metadata.at[i / STEPS][i % STEPS] =
+        (u32)opaque((int)metadata.at[i / STEPS][i % STEPS]);
+    start_products(acc, descriptor_start(operand_a(), stage_address(r), self->row),
+                   descriptor_start(operand_b(), stage_address(r), 0), &metadata);
+    if (k_tile > 0) consumer_release(*r, 1, self->peer);
+    store_held_stage_if_due(&self->epilogue, self->all, k_tile, k_tiles);
+  }
+  fetch_next_work_tile(self);
+  wgmma_wait_group(0);
+  fence_accumulators(acc);
   consumer_release(*r, 1, self->peer);
 }
 
@@ -128,7 +151,8 @@ DEVICE void multiply_k_tiles_promoted(accumulators *acc, int k_tiles, consumer *
     const u32 a = descriptor_start(operand_a(), stage_address(r), self->row);
     const u32 b = descriptor_start(operand_b(), stage_address(r), 0);
     consumer_wait(r);
-    add_promoted_products(acc, a, b, steps);
+    const stage_metadata metadata = load_stage_metadata(stage_address(r), self->row);
+    add_promoted_products(acc, a, b, &metadata, steps);
     consumer_release(*r, 0, self->peer);
   }
 }

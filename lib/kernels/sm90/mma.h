@@ -9,6 +9,9 @@
 #include "epilogue/staging.h"
 #include "numbers.h"
 #include "operand.h"
+#if SPARSE_A
+#include "loader/metadata.h"
+#endif
 
 /* The layout of a stage, for loader/loader.h and epilogue/intermediate.h. */
 DEVICE int chunk_bytes(operand x) { return MIN(16, x.contiguous_bytes); }
@@ -27,12 +30,29 @@ typedef struct {
   accumulator_register at[INSTRUCTIONS_M][INSTRUCTIONS_N * D_REGISTERS];
 } accumulators;
 
+/* A sparse A's, for one stage. */
+typedef struct {
+  u32 at[INSTRUCTIONS_M][STEPS];
+} stage_metadata;
+
+/* `row` is the warpgroup's first in the tile. */
+DEVICE stage_metadata load_stage_metadata(u32 stage, int row) {
+  stage_metadata metadata = {{{0}}};
+#if SPARSE_A
+  UNROLL for (int i = 0; i < INSTRUCTIONS_M * STEPS; i++) {
+    metadata.at[i / STEPS][i % STEPS] =
+        load_metadata(stage, row + i / STEPS * 64 + modulo(quotient(thread_index(), 32), 4) * 16, i % STEPS);
+  }
+#endif
+  return metadata;
+}
+
 /* Which of a warp's 16 rows the accumulators in row `row` of its upper or lower eight belong to. */
 DEVICE int fragment_row(int lower, int row) { return A_IN_REGISTERS ? 2 * row + lower : 8 * lower + row; }
 
 /* From a tile's first element to that of `row` and `k`, in a descriptor's unit of 16 bytes. */
 DEVICE u32 descriptor_step(operand x, int row, int k) {
-  return (u32)(x.k_major ? panel_offset(x, row, k * element_bytes(x))
+  return (u32)(x.k_major ? panel_offset(x, row, bytes_of(x, k))
                          : panel_offset(x, k, row * element_bytes(x))) /
          16;
 }
@@ -50,14 +70,18 @@ DEVICE u64 descriptor(operand x, u32 start, int row, int k) {
   return (u64)(mode << 30 | stride) << 32 | (start + (leading << 16) + descriptor_step(x, row, k));
 }
 
-DEVICE void multiply_step(accumulator_register *d, u32 a, u32 b, int i, int j, int number, bool accumulate,
-                          bool negate) {
+DEVICE void multiply_step(accumulator_register *d, u32 a, u32 b, const stage_metadata *metadata, int i, int j,
+                          int number, bool accumulate, bool negate) {
   const u64 x = descriptor(operand_a(), a, i * 64, number * INSTRUCTION_K);
   const u64 y = descriptor(operand_b(), b, j * INSTRUCTION_N, number * INSTRUCTION_K);
 #if PLANES == 2
   if (negate) wgmma_negated(d, x, y);
 #endif
+#if SPARSE_A
+  wgmma_sparse(d, x, y, metadata->at[i][number], accumulate);
+#else
   if (!negate) wgmma(d, x, y, accumulate);
+#endif
 }
 
 /* Here and below, `accumulators` has an entry for each plane. */
@@ -68,7 +92,7 @@ DEVICE void fence_accumulators(accumulators *acc) {
 }
 
 /* Starts the stage's products as one group, and does not wait for them. */
-DEVICE void start_products(accumulators *acc, u32 a, u32 b) {
+DEVICE void start_products(accumulators *acc, u32 a, u32 b, const stage_metadata *metadata) {
   wgmma_fence();
   UNROLL for (int number = 0; number < STEPS; number++) {
     UNROLL for (int planes = 0; planes < PLANES * PLANES; planes++) {
@@ -76,7 +100,7 @@ DEVICE void start_products(accumulators *acc, u32 a, u32 b) {
       UNROLL for (int at = 0; at < INSTRUCTIONS_M * INSTRUCTIONS_N; at++) {
         const int i = at / INSTRUCTIONS_N, j = at % INSTRUCTIONS_N;
         multiply_step(acc[x ^ y].at[i] + j * D_REGISTERS, a + (u32)x * (PLANE_BYTES / 16),
-                      b + (u32)y * (PLANE_BYTES / 16), i, j, number, true, is_negated(x, y));
+                      b + (u32)y * (PLANE_BYTES / 16), metadata, i, j, number, true, is_negated(x, y));
       }
     }
   }
@@ -87,14 +111,15 @@ DEVICE void start_products(accumulators *acc, u32 a, u32 b) {
  * afresh and is at most `steps` long, and ordinary arithmetic forms the long sum while another warpgroup has
  * the cores.
  */
-DEVICE void add_promoted_products(accumulators *acc, u32 a, u32 b, int steps) {
+DEVICE void add_promoted_products(accumulators *acc, u32 a, u32 b, const stage_metadata *metadata,
+                                  int steps) {
   UNROLL for (int first = 0; first < STEPS; first += steps) {
     UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
       UNROLL for (int j = 0; j < INSTRUCTIONS_N; j++) {
         accumulator_register chain[D_REGISTERS], *totals = acc->at[i] + j * D_REGISTERS;
         wgmma_fence();
         UNROLL for (int number = first; number < MIN(first + steps, STEPS); number++) {
-          multiply_step(chain, a, b, i, j, number, number > first, false);
+          multiply_step(chain, a, b, metadata, i, j, number, number > first, false);
         }
         wgmma_commit_group();
         wgmma_wait_group(0);

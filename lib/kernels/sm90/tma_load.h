@@ -62,12 +62,15 @@ DEVICE tma_operand tma_operand_of(const sm90_parameters *p, operand x, int rank,
 /* Loads this block's share of a tile to the pipeline's stage, or with no pipeline only as far as L2. */
 DEVICE void load_share(const tma_operand *f, operand x, int rank, int k_tile, const pipeline_state *r) {
   const multicast_group s = multicast_group_of(x, rank);
-  const int share = s.index * (x.strided_extent / s.blocks), k = k_tile * TILE_K, matrix = f->matrix;
+  const int share = s.index * (x.strided_extent / s.blocks), matrix = f->matrix;
+  /* The map of a sparse A counts bytes. */
+  const bool in_bytes = SPARSE_A && x.is_a;
+  const int k = k_tile * (in_bytes ? x.contiguous_bytes : TILE_K), unit = in_bytes ? 1 : element_bytes(x);
   const int strided = x.k_major ? f->row : k + share;
   const int row =
       x.contiguous_bytes > 8 * x.pitch ? opaque(f->row) : f->row; /* no registers for so many panels */
   UNROLL for (int at = 0; at < x.contiguous_bytes; at += x.pitch) {
-    const int contiguous = x.k_major ? k + at / element_bytes(x) : MIN(row + at / element_bytes(x), f->last);
+    const int contiguous = x.k_major ? k + at / unit : MIN(row + at / unit, f->last);
     const u32 to = (r ? stage_address(r) : 0) + x.offset + (u32)panel_offset(x, share, at);
 #if CONVOLUTION
     if (is_gathered(x)) {
@@ -85,6 +88,24 @@ DEVICE void load_share(const tma_operand *f, operand x, int rank, int k_tile, co
       tma_load(to, f->map, contiguous, strided, matrix, full_barrier(r), f->read_once);
   }
 }
+
+#if SPARSE_A
+DEVICE int metadata_bytes(void) { return TILE_METADATA_BYTES; }
+
+/* Each block loads its own, even where it shares A's values with others. */
+DEVICE void load_metadata_tile(const gemm_parameters *p, const work_tile *work, int k_tile,
+                               const pipeline_state *r) {
+  UNROLL for (int row = 0; row < TILE_M; row += SPARSE_BLOCK_ROWS) {
+    bulk_load(stage_address(r) + metadata_offset(row, 0),
+              metadata_address(sparse_of(p), work->place.row * TILE_M + row, k_tile * STEPS),
+              SPARSE_BLOCK_ROWS * STEPS * METADATA_ROW_BYTES, full_barrier(r));
+  }
+}
+#else
+DEVICE int metadata_bytes(void) { return 0; }
+DEVICE void load_metadata_tile(const gemm_parameters *p, const work_tile *work, int k_tile,
+                               const pipeline_state *r) {}
+#endif
 
 /* Starts the first tiles of large operands towards L2, as prefetch_operands does for the whole of small ones.
  */

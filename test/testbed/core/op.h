@@ -98,6 +98,8 @@ typedef struct {
   /* ---- Sweep ---- */
   /* The types, layouts and batching of the dispatcher's run number `run` of this operation. */
   void (*choose)(tb_problem *problem, tb_random *random, int64_t run);
+  /* Optional: the first architecture whose dispatcher has kernels for an A of this type. */
+  int (*oldest_arch)(tilebed_type a);
   /* Optional: recipes that its kernels get after the common ones; they end with a zeroed one. */
   const struct tb_recipe *recipes;
   /* Optional: fills in its other part or its own fields after a recipe. `spare` holds more random choices. */

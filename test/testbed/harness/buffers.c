@@ -105,8 +105,9 @@ static tilebed_status arrange_vector(tb_buffers *buffers, int which, tilebed_axi
   if (!axis) return TILEBED_OK;
   const int64_t length = axis == TILEBED_PER_ROW ? problem->m : axis == TILEBED_PER_COLUMN ? problem->n : 1;
   const bool shared = problem->count == 0 || (problem->seed + which) % 3 == 0;
-  const int64_t stride = shared ? 0 : length + problem->vector_offset;
-  const tb_tensor_form form = {.type = type, .offset = problem->vector_offset};
+  const int64_t unit = tb_alignment_in_elements(type, 0), offset = problem->vector_offset * unit;
+  const int64_t stride = shared ? 0 : tb_round_up(length, unit) + offset;
+  const tb_tensor_form form = {.type = type, .offset = offset};
   if (shared && axis == TILEBED_PER_ROW && problem->batching == TILEBED_GROUPED && problem->count)
     TB_TRY(arrange_rows_of_groups(buffers, which, form));
   else

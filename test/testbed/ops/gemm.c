@@ -13,9 +13,9 @@ tilebed_problem tb_only_step(const tb_call *call, int step, double scalars[2]) {
 }
 
 static tb_types any_types(tb_random *random, int64_t run) {
-  static const tilebed_type inputs[] = {TILEBED_BF16, TILEBED_F32,  TILEBED_S8,  TILEBED_F16,
-                                        TILEBED_E4M3, TILEBED_TF32, TILEBED_F64, TILEBED_U8,
-                                        TILEBED_F16,  TILEBED_E5M2, TILEBED_S32};
+  static const tilebed_type inputs[] = {TILEBED_BF16, TILEBED_F32, TILEBED_S8, TILEBED_F16, TILEBED_E4M3,
+                                        TILEBED_TF32, TILEBED_F64, TILEBED_U8, TILEBED_F16, TILEBED_E5M2,
+                                        TILEBED_S32,  TILEBED_S4,  TILEBED_B1, TILEBED_U4};
   const tilebed_type a = inputs[run % (int64_t)TB_COUNT(inputs)];
   tb_types types;
   do {
@@ -38,11 +38,15 @@ static void choose(tb_problem *problem, tb_random *random, int64_t run) {
   }
   problem->types = any_types(random, run);
   tb_set_layouts(problem, tb_random_between(random, 0, 7));
+  if (tb_type_bits(problem->types.a) < 8)
+    problem->a_layout = TILEBED_ROW_MAJOR, problem->b_layout = TILEBED_COLUMN_MAJOR;
   problem->batching = kinds[run % (int64_t)TB_COUNT(kinds)];
   if (tb_random_chance(random, 30))
     problem->tiling = (tilebed_tiling)tb_random_between(random, TILEBED_TILING_SMALL, TILEBED_TILING_WIDE);
   if (problem->types.a == TILEBED_F32 && tb_random_chance(random, 50)) problem->math = TILEBED_MATH_SPLIT;
 }
+
+static int oldest_arch(tilebed_type a) { return a == TILEBED_B1 ? 80 : tb_type_bits(a) == 4 ? 75 : 70; }
 
 const tb_op_module tb_gemm_module = {
     .fields = (const tb_field[]){{0}},
@@ -58,4 +62,5 @@ const tb_op_module tb_gemm_module = {
     .sum = tb_sum_real,
     .apply_linear_terms = tb_apply_real_terms,
     .choose = choose,
+    .oldest_arch = oldest_arch,
 };

@@ -57,7 +57,7 @@ int64_t tb_sweep_length(const tb_subject *subject, tb_level level) {
 
 /* ---- What selects the code that runs ---- */
 
-static tb_problem choose_for_dispatcher(uint64_t seed, int64_t run) {
+static tb_problem choose_for_dispatcher(int arch, uint64_t seed, int64_t run) {
   tb_random random = tb_random_from(seed, -1 - run);
   const int64_t round = run / RUNS_IN_ROUND, place = run % RUNS_IN_ROUND;
   int others = 1;
@@ -67,7 +67,9 @@ static tb_problem choose_for_dispatcher(uint64_t seed, int64_t run) {
   if (!tb_op_of(&problem)->examine)
     tb_op_of(&problem)->choose(&problem, &random,
                                place < PLAIN_RUNS ? round * PLAIN_RUNS + place : turn / others);
-  return problem;
+  const bool is_too_new =
+      tb_op_of(&problem)->oldest_arch && tb_op_of(&problem)->oldest_arch(problem.types.a) > arch;
+  return is_too_new ? tb_plain_problem(TB_PLAIN_GEMM) : problem;
 }
 
 static tilebed_batching choose_batching(tb_builder *builder) {
@@ -111,7 +113,8 @@ tb_problem tb_sweep_problem(const tb_subject *subject, tb_level level, uint64_t 
                         seed,
                         .random = tb_random_from(seed, index),
                         .problem = tb_problem_for(subject)};
-  if (subject->is_dispatcher) builder.problem = choose_for_dispatcher(seed, index / TB_SWEEP_RUN);
+  if (subject->is_dispatcher)
+    builder.problem = choose_for_dispatcher(subject->device->info.arch, seed, index / TB_SWEEP_RUN);
   if (tb_op_of(&builder.problem)->examine)
     return tb_op_of(&builder.problem)->sweep_problem(subject, (int)level, seed, index);
   if (!subject->is_dispatcher) choose_for_subject(&builder, seed, index);

@@ -112,8 +112,6 @@ TEST(Config, says_where_a_name_stops_making_sense) {
 
 TEST(Config, calls_a_missing_feature_unsupported_and_offers_no_other_name) {
   const char *const cases[][2] = {
-      {"SM80_Device_Sparse_Gemm_f16t_f16n_f32t_tensor_op_f32.128x128x64_64x64x64", "sparse"},
-      {"SM80_Device_Gemm_s4t_s4n_s32t_tensor_op_s32.128x128x256_64x64x256", "fewer than 8 bits"},
       {"SM90_Device_Gemm_f16t_s8n_f16t_tensor_op_gmma_f32.128x128x64_1x1x1", "different types"},
       {"SM100_Device_Gemm_f16t_f16n_f32t_tensor_op_f32.128x128x64", "Blackwell"}};
   for (size_t i = 0; i < TB_COUNT(cases); i++) {

@@ -44,6 +44,10 @@ DEVICE void store_global(void *address, const void *registers, int bytes) {
   store_generic(address, registers, bytes);
 }
 
+DEVICE void atomic_min(u64 *address, u64 value) {
+  asm volatile("red.global.min.u64 [%0], %1;" ::"l"(address), "l"(value) : "memory");
+}
+
 DEVICE void load_shared(void *registers, u32 address, int bytes) {
   load_generic(registers, __cvta_shared_to_generic(address), bytes);
 }
