@@ -190,8 +190,9 @@ static void multiply(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
 
 static void commit(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   TB_EACH_LANE(lane, lanes) {
+    /* Triton 3.6 names no space but gives a shared address, so only the low 32 bits count, in either form. */
     const tb_shared_place place =
-        tb_shared_find(warp, lane, op->space, tb_address(warp, op->operands[0], lane), 8, 8);
+        tb_shared_find(warp, lane, TB_CLUSTER_SHARED, tb_address(warp, op->operands[0], lane), 8, 8);
     TB_EACH_LANE(rank, op->flags & MULTICASTS ? tb_word(warp, op->operands[1], lane)
                                               : 1u << place.memory->block->rank) {
       tb_mbarrier *barrier = tb_mbarrier_at(
