@@ -133,7 +133,7 @@ class _CustomOp:
         return (*results, *[None] * (len(arguments) - len(results)))
 
     def call(self, arguments: Sequence[Any], out: Tensor | None) -> Any:
-        if _is_any_autocast_enabled():
+        if _is_any_autocast_enabled() and out is None:
             arguments = self.autocast(arguments)
         direct = not (is_compiling() or _dispatch_modes() or _is_functorch_active() or _is_tracing())
         records = forward_ad._current_level >= 0

@@ -131,7 +131,7 @@ MATMUL = Operation(
     " ScalarType? out_dtype) -> Tensor",
     _allocate_matmul,
     _matmul_backward,
-    autocast=(0, 1, 2),
+    autocast=(0, 1),
 )
 LINEAR = Operation(
     "linear",
