@@ -4,7 +4,7 @@
 
 #include <Python.h>
 
-PyObject *tb_py_serve(PyObject *module, PyObject *subjects);
+PyObject *tb_py_serve(PyObject *module, PyObject *given);
 PyObject *tb_py_judge(PyObject *module, PyObject *arguments);
 
 #endif

@@ -19,7 +19,7 @@ static tilebed_status write_table(const tb_py_call *call, const group_table_para
   static _Thread_local const tb_kernel *kernel;
   tb_device *device;
   TB_TRY(tb_device_for_stream(tb_handle_device(call->handle), call->stream, &device));
-  if (device != loaded_on) {
+  if (!loaded_on || device != loaded_on) {
     const tb_program program = {
         .file = "group_table.c", .entry = "group_table", .overlay = tb_python_sources};
     loaded_on = NULL;
