@@ -189,6 +189,7 @@ typedef struct {
 // clang-format off
 #define TB_FIELD(member, kind, ...) {#member, TB_FIELD_##kind, offsetof(tb_problem, member), __VA_ARGS__}
 /* The rows for one operand's placement. `noun` is what a report calls the operand. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `place` is a member's name
 #define TB_PLACEMENT_FIELDS(name, place, noun)                                                                  \
   {name ".align", TB_FIELD_WHOLE, offsetof(tb_problem, place.align), .condition = NULL},                        \
   {name ".pad", TB_FIELD_WHOLE, offsetof(tb_problem, place.pad), .condition = "with padding in " noun},         \
@@ -196,6 +197,7 @@ typedef struct {
   {name ".offset", TB_FIELD_WHOLE, offsetof(tb_problem, place.offset), .condition = "when " noun " is misaligned"}, \
   {name ".spacing", TB_FIELD_CHOICE, offsetof(tb_problem, place.spacing),                                       \
    "when the matrices of " noun " are shared or interleaved", .words = tb_spacing_names}
+// NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 
 /* The words for each enumeration, by value and ending in NULL. */
