@@ -6,7 +6,7 @@
 #include "plan/repack.h"
 
 /* Of each operand. More would hold up the previous kernel's loads, or without one, this kernel's own. */
-enum { MOST_PREFETCHED_BYTES = 6 << 20 };
+enum { MOST_PREFETCHED_BYTES = 4 << 20 };
 
 static skinny_operand operand_of(const tb_launch_plan *plan, tb_side side, const gemm_parameters *gemm) {
   const matrix_parameters *matrix = side == TB_A ? &gemm->a : &gemm->b;

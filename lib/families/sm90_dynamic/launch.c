@@ -9,8 +9,6 @@
 #include <assert.h>
 #include <math.h>
 
-enum { PREFETCHED_K_TILES = 8 /* more would hold up the first loads */ };
-
 static_assert(sizeof(dynamic_parameters) <= TB_MOST_PARAMETER_BYTES, "a launch has no room for these");
 
 /* A raster group takes in the whole side if one wave covers it, and otherwise makes
@@ -111,6 +109,13 @@ static tilebed_status add_output(const tb_binding *binding, dynamic_parameters *
   return tb_encode_matrix(binding->device, &tiles, shape, &p->d_maps[p->output_maps++]);
 }
 
+/* A block that waits for the previous kernel to leave its multiprocessor has time for a few. One that starts
+ * beside it has time for a small problem's all, but would hold up that kernel's loads with a large one's. */
+static int prefetched_k_tiles(const tb_launch_plan *plan) {
+  if (plan->blocks[TB_PREPASS] || plan->uses_flags) return 0;
+  return plan->decision.geometry.blocks_per_sm == 1 ? 4 : tb_key_is_small(&plan->key) ? 16 : 0;
+}
+
 static int epilogue_of(const tb_problem_key *key, const dynamic_parameters *p) {
   const vector_parameters *bias = &p->gemm.bias;
   if (p->has_scales_or_source || key->has_user_epilogue || p->gemm.activation == ACTIVATION_GELU ||
@@ -134,8 +139,7 @@ tilebed_status tb_dynamic_lower(const tb_binding *binding, tb_launch_list *list)
   p.has_device_alpha = p.gemm.alpha.on_device != NULL;
   if (plan->uses_flags)
     p.flags = list->flags, p.gemm.partial_sums = binding->workspace + plan->partial_sums_at;
-  if (!p.has_device_alpha && !plan->blocks[TB_PREPASS] && !plan->uses_flags)
-    p.prefetched_k_tiles = PREFETCHED_K_TILES;
+  if (!p.has_device_alpha) p.prefetched_k_tiles = prefetched_k_tiles(plan);
   TB_TRY(add_output(binding, &p));
   p.epilogue = epilogue_of(key, &p);
   tb_add_launch(list, binding, TB_MAINLOOP, &p, sizeof p);
