@@ -14,7 +14,7 @@ static const struct {
     {"*ImplicitGemm_@(*ncxhwx|[cq]f32|fe[45]m|s4)*",
      "convolution of interleaved, complex, 8-bit float or 4-bit tensors"},
     {"*_@(Gemv|Gett)_*", "separate GEMV or tensor-contraction kernels"},
-    {"*@(Blockscale|Blockwise)*", "block scales"},
+    {"*@(Blockscale|Blockwise)*", "block scales but in its Linear kernels, which docs/linear.md describes"},
     {"*_qgemm_*", "quaternions"},
     {"@(SM1[0-9][0-9]|cutlass3x_sm1[0-9][0-9])*",
      "kernels of Blackwell's own; those GPUs run the SM80 to SM90 mma.sync names"},

@@ -18,11 +18,13 @@ typedef struct {
 bool tb_plan_cache_create(tilebed_handle *handle) {
   handle->plans = tb_memo_create(sizeof(plan_key), sizeof(tb_loaded_plan));
   handle->stalls = tb_memo_create(sizeof(tb_problem_key), 0);
-  return tb_kernel_cache_create(&handle->kernels) && handle->plans && handle->stalls;
+  handle->own_plans = tb_memo_create(TB_OWN_KEY_BYTES, TB_OWN_PLAN_BYTES);
+  return tb_kernel_cache_create(&handle->kernels) && handle->plans && handle->own_plans && handle->stalls;
 }
 
 void tb_plan_cache_destroy(tilebed_handle *handle) {
   tb_memo_destroy(handle->plans);
+  tb_memo_destroy(handle->own_plans);
   tb_memo_destroy(handle->stalls);
   tb_kernel_cache_destroy(&handle->kernels);
 }

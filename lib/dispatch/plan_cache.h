@@ -6,11 +6,14 @@
 #include "plan/launch_list.h"
 #include "tuning/tuning.h"
 
+enum { TB_OWN_KEY_BYTES = 192, TB_OWN_PLAN_BYTES = 256 };
+
 struct tilebed_handle {
   tb_device *device;
   tb_sources overlay;
   tb_tuning *tuning;
   tb_memo *plans, *launches;
+  tb_memo *own_plans; /* of operations that choose their kernels themselves */
   tb_kernel_cache kernels;
   tb_memo *stalls;    /* the kinds of problem that have had to wait for the compiler */
   int programs_ahead; /* the most that a call compiles beside its own */

@@ -52,6 +52,16 @@ static PyObject *vector(const tilebed_problem *p, tilebed_vector x, bool is_colu
 
 static void begin_problem(const tb_problem *problem) { launch_only = problem->launch_only; }
 
+/* Takes the result of a method that ran a problem, and gives the GIL back. */
+static tilebed_status end_run(PyObject *result, PyGILState_STATE state) {
+  const tilebed_status status = status_of(result);
+  Py_XDECREF(result);
+  PyGILState_Release(state);
+  if (status == TILEBED_NO_DEVICE && !atomic_exchange(&beyond_simulator, true))
+    snprintf(lacking, sizeof lacking, "%s", tilebed_last_error());
+  return status;
+}
+
 static tilebed_status run(const tilebed_problem *p, void *index) {
   const PyGILState_STATE state = PyGILState_Ensure();
   const tilebed_output d = p->d;
@@ -63,12 +73,14 @@ static tilebed_status run(const tilebed_problem *p, void *index) {
       vector(p, p->bias, false), "scale_a", vector(p, p->scale_a, true), "scale_b",
       vector(p, p->scale_b, false), *p->alpha, *p->beta, (int)p->activation, PyLong_FromVoidPtr(p->stream),
       launch_only);
-  const tilebed_status status = status_of(result);
-  Py_XDECREF(result);
-  PyGILState_Release(state);
-  if (status == TILEBED_NO_DEVICE && !atomic_exchange(&beyond_simulator, true))
-    snprintf(lacking, sizeof lacking, "%s", tilebed_last_error());
-  return status;
+  return end_run(result, state);
+}
+
+static tilebed_status run_linear(const tilebed_linear_problem *p, void *index) {
+  const PyGILState_STATE state = PyGILState_Ensure();
+  return end_run(PyObject_CallMethod(subjects, "run", "nNddiNi", (Py_ssize_t)index, tb_py_layer_operands(p),
+                                     1.0, 0.0, (int)p->activation, PyLong_FromVoidPtr(p->stream), 0),
+                 state);
 }
 
 static tilebed_status check_simulated(void) {
@@ -77,12 +89,15 @@ static tilebed_status check_simulated(void) {
 
 /* ---- Declaring and opening ---- */
 
-/* After the message come the name, whether it runs on a device, and its domain as the command's options. */
+/* After the message come the name, whether it runs on a device, its domain as the command's options, and
+ * Job.layer. */
 static tilebed_status read_declaration(PyObject *result, tilebed_subject *declared) {
   static char name[TB_NAME_BYTES];
   snprintf(name, sizeof name, "%s", PyUnicode_AsUTF8AndSize(PyTuple_GetItem(result, 2), NULL));
   declared->name = name;
   declared->cuda = PyObject_IsTrue(PyTuple_GetItem(result, 3));
+  static tilebed_linear_subject linear = {.run = run_linear};
+  if (tb_py_read_layer(PyTuple_GetItem(result, 5), &linear)) declared->linear = &linear;
   PyObject *options = PyTuple_GetItem(result, 4), *option, *value;
   for (Py_ssize_t at = 0; PyDict_Next(options, &at, &option, &value);)
     TB_TRY(tb_domain_read_option(declared, PyUnicode_AsUTF8AndSize(option, NULL),

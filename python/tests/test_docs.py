@@ -9,7 +9,7 @@ import torch
 import tilebed
 
 
-@pytest.mark.parametrize("page", ["python.md", "python-testing.md"])
+@pytest.mark.parametrize("page", ["python.md", "python-testing.md", "linear.md"])
 def test_the_manuals_code_runs(page: str) -> None:
     text = (Path(__file__).parents[2] / "docs" / page).read_text()
     code = "".join(re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE))

@@ -8,6 +8,10 @@ from tilebed.errors import UnsupportedError as UnsupportedError
 from tilebed.ops.conv import conv as conv
 from tilebed.ops.conv import conv_data_gradient as conv_data_gradient
 from tilebed.ops.conv import conv_weight_gradient as conv_weight_gradient
+from tilebed.ops.fused_linear import PackedWeight as PackedWeight
+from tilebed.ops.fused_linear import fused_linear as fused_linear
+from tilebed.ops.fused_linear import pack_weight as pack_weight
+from tilebed.ops.fused_linear import swiglu as swiglu
 from tilebed.ops.grouped_mm import grouped_mm as grouped_mm
 from tilebed.ops.matmul import linear as linear
 from tilebed.ops.matmul import matmul as matmul

@@ -8,13 +8,14 @@
 #ifndef TILEBED_SUBJECT_H
 #define TILEBED_SUBJECT_H
 
+#include <tilebed/linear.h>
 #include <tilebed/tilebed.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-enum { TILEBED_SUBJECT_VERSION = 1 };
+enum { TILEBED_SUBJECT_VERSION = 2 }; /* subjects of version 1, which end before `linear`, still load */
 
 /* One combination of the layouts of A, B and D, as a member of tilebed_subject.layouts. */
 #define TILEBED_LAYOUTS(a, b, d) (1u << ((a)*4 + (b)*2 + (d)))
@@ -52,6 +53,29 @@ typedef enum tilebed_feature {
   TILEBED_HAS_GELU_TANH = 1 << 9      /* besides TILEBED_HAS_ACTIVATION */
 } tilebed_feature;
 
+/* The blocks of a tilebed_scales: rows by columns. */
+typedef enum tilebed_scaling {
+  TILEBED_UNSCALED = 0,
+  TILEBED_SCALED_BY_TENSOR,
+  TILEBED_SCALED_BY_ROW,
+  TILEBED_SCALED_1X32,
+  TILEBED_SCALED_1X64,
+  TILEBED_SCALED_1X128,
+  TILEBED_SCALED_128X128
+} tilebed_scaling;
+
+/* What a subject that computes linear.h's layers takes. Its weights are in the plain format. */
+typedef struct tilebed_linear_subject {
+  /* Every type and `ld` is filled in. */
+  tilebed_status (*run)(const tilebed_linear_problem *problem, void *context);
+  tilebed_scaling x_scaling, w_scaling, y_scaling;
+  tilebed_layout x_scales_layout, w_scales_layout, y_scales_layout;
+  bool zeros;         /* the weights have a zero point for each scale */
+  int32_t zero_point; /* or else this one */
+  tilebed_gating gating;
+  tilebed_activation activation; /* that it always applies, unless it has TILEBED_HAS_ACTIVATION */
+} tilebed_linear_subject;
+
 typedef struct tilebed_subject {
   int32_t version; /* TILEBED_SUBJECT_VERSION */
   const char *name;
@@ -71,6 +95,11 @@ typedef struct tilebed_subject {
 
   /* Optional hints. Sizes are then chosen around the tile's edges and the pipeline's depth. */
   int32_t tile_m, tile_n, tile_k, stages;
+
+  /* In place of `run`, for a linear layer. `a`, `b` and `d` are then the types of x, W and y, and
+   * TILEBED_HAS_GROUPED means that it always has experts.ends. docs/linear.md lists the other fields that
+   * count. */
+  const tilebed_linear_subject *linear;
 } tilebed_subject;
 
 TILEBED_API extern const tilebed_subject tilebed_subject_under_test;

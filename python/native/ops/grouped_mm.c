@@ -1,11 +1,14 @@
-/* tilebed.grouped_mm, as a grouped batch whose table a small kernel writes from the offsets. */
+/* tilebed.grouped_mm. The experts of a layer go to tilebed_linear, and the rest becomes a grouped batch whose
+ * table a small kernel writes from the offsets. */
 #include "operation.h"
 
 #include "api/handle.h"
 #include "base/arithmetic.h"
 #include "kernels/group_table.h"
+#include "linear/args.h"
 
 #include <string.h>
+#include <tilebed/linear.h>
 
 enum { OUT, TABLE, A, B, OFFS };
 enum { M, N, K };
@@ -42,6 +45,24 @@ static intptr_t index_step(const tb_py_value *x, int rows, int columns, int divi
   return x->strides[x->rank - (divided == rows ? 2 : 1)] * x->bits / 8;
 }
 
+/* Whether tilebed_linear takes groups along m of these operands, on a GPU where it is the quicker. */
+static bool as_layer(const tb_py_call *call, tilebed_input a, tilebed_input b, tilebed_input d,
+                     tilebed_linear_problem *layer) {
+  const tb_py_value *v = call->values;
+  *layer = (tilebed_linear_problem){
+      .m = v[A].shape[0],
+      .n = v[B].shape[2],
+      .k = v[A].shape[1],
+      .x = {.data = a.data, a.type, a.ld},
+      .w = {.data = b.data, b.type, .ld = b.ld, .expert_stride = v[B].strides[0]},
+      .y = {.data = v[OUT].data, d.type, d.layout, d.ld},
+      .experts = {.count = v[OFFS].shape[0], .ends = v[OFFS].data, .clears_rest = true},
+      .stream = call->stream};
+  return tb_handle_device(call->handle)->info.arch == 90 && a.layout == TILEBED_ROW_MAJOR &&
+         b.layout == TILEBED_COLUMN_MAJOR && b.type == a.type && v[B].strides[0] > 0 &&
+         tb_linear_args_make(layer, &(tb_linear_args){0}) == TILEBED_OK;
+}
+
 /* The Python side has checked the shapes. */
 static tilebed_status grouped_mm(tb_py_call *call) {
   const tb_py_value *v = call->values;
@@ -53,6 +74,8 @@ static tilebed_status grouped_mm(tb_py_call *call) {
   TB_TRY(tb_py_matrix(call, &v[OUT], &d));
 
   const int divided = v[B].rank == 3 ? M : v[A].rank == 3 ? N : K;
+  tilebed_linear_problem layer;
+  if (divided == M && as_layer(call, a, b, d, &layer)) return tilebed_linear(call->handle, &layer);
   int64_t sizes[] = {v[A].shape[v[A].rank - 2], v[B].shape[v[B].rank - 1], v[A].shape[v[A].rank - 1]};
   group_table_parameters p = {
       .ends = v[OFFS].data, .table = v[TABLE].data, .count = v[OFFS].shape[0], .total = sizes[divided]};

@@ -18,3 +18,4 @@ class Job:
     exact_specializations: bool
     modules: list[str]  # that the fork server imports
     matmul_precision: str | None  # PyTorch's setting for float32
+    layer: tuple[int, ...] | None = None  # of check_linear: the fields of tilebed_linear_subject after `run`

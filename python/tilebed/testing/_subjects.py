@@ -103,7 +103,7 @@ class Subjects:
 
             name += f" config {config} ({describe(self.configs[config])})"
             declaration.update(_tile_of(self.configs[config].kwargs))
-        return OK, "", name, self.on_device, declaration
+        return OK, "", name, self.on_device, declaration, job.layer
 
     def open(self, index: int) -> tuple[Any, ...]:
         if self.configs:
@@ -134,7 +134,7 @@ class Subjects:
             self.choice.index += 1  # the sample showed no configurations, so any that there are take turns
         try:
             with self.arrays.on_stream(stream):
-                wanted = "a", "b", "out", *self.job.parameters
+                wanted = self.wanted()
                 operands = {name: self.view(name, x) for name, x in given.items() if x and name in wanted}
                 result = self.call(operands, alpha, beta, activation)
                 if result is not None and not launch_only:
@@ -156,6 +156,9 @@ class Subjects:
         return UNSUPPORTED
 
     # ---- Calling ----
+
+    def wanted(self) -> tuple[str, ...]:
+        return "a", "b", "out", *self.job.parameters
 
     def view(self, name: str, operand: Operand) -> Any:
         array = self.arrays.view(operand)

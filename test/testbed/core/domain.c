@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/text.h"
+#include "testbed/core/op.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -85,7 +86,7 @@ tilebed_status tb_domain_check(const tilebed_subject *declared) {
                fields[i].most);
   TB_REQUIRE((declared->alignment & (declared->alignment - 1)) == 0,
              "alignment is %d, but must be a power of two", declared->alignment);
-  return tb_types_check(tb_domain_types(declared));
+  return tb_op_declared_by(declared) ? TILEBED_OK : tb_types_check(tb_domain_types(declared));
 }
 
 void tb_domain_apply(tilebed_subject *declared, const tilebed_subject *options) {

@@ -5,6 +5,12 @@
 
 #include <string.h>
 
+int tb_op_declared_by(const tilebed_subject *declared) {
+  for (int op = TB_PLAIN_GEMM + 1; tb_op_modules[op]; op++)
+    if (tb_op_modules[op]->is_declared_by && tb_op_modules[op]->is_declared_by(declared)) return op;
+  return TB_PLAIN_GEMM;
+}
+
 int tb_op_of_kernel(const tb_config *config) {
   for (int op = TB_PLAIN_GEMM + 1; tb_op_modules[op]; op++)
     if (strcmp(tb_op_names[op], config->operation->name) == 0) return op;

@@ -9,6 +9,8 @@
 #include "config/config.h"
 #include "testbed/core/problem.h"
 
+#include <tilebed/subject.h>
+
 enum { TB_OWN_TENSORS = 4 };
 
 /* An input that is none of A, B and C, such as images or a compressed A. Each product has `elements` of it.
@@ -111,6 +113,10 @@ typedef struct {
   tilebed_status (*examine)(const tb_subject *subject, const tb_problem *problem, struct tb_verdict *verdict);
   int64_t (*sweep_length)(const tb_subject *subject, int level);
   tb_problem (*sweep_problem)(const tb_subject *subject, int level, uint64_t seed, int64_t index);
+  /* Optional, where other people's subjects can declare it. The second checks such a subject's declaration,
+   * which then needs no `run` and may have any types, and completes the subject. */
+  bool (*is_declared_by)(const tilebed_subject *declared);
+  tilebed_status (*adopt)(tb_subject *subject);
 } tb_op_module;
 
 /* Both end with NULL. The first is the plain GEMM, which alone takes a tiling or a user's
@@ -125,6 +131,8 @@ enum { TB_PLAIN_GEMM = 0 };
 /* tb_op_module.step, where there is one. */
 tilebed_problem tb_only_step(const tb_call *call, int step, double scalars[2]);
 
+/* The operation that claims a declaration as its own, or else the plain GEMM. */
+int tb_op_declared_by(const tilebed_subject *declared);
 int tb_op_of_kernel(const tb_config *config);
 
 /* One part as a plain problem, with its own sizes, scalars, epilogue and placements in the usual fields. */

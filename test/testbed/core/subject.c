@@ -54,10 +54,11 @@ tilebed_status tb_subject_foreign(const tilebed_subject *declared, tb_device *de
   TB_REQUIRE(declared->version == TILEBED_SUBJECT_VERSION,
              "version is %d, but must be TILEBED_SUBJECT_VERSION (%d)", declared->version,
              TILEBED_SUBJECT_VERSION);
-  TB_REQUIRE(declared->run, "run is NULL");
+  TB_REQUIRE(declared->run || tb_op_declared_by(declared), "run is NULL");
   TB_TRY(tb_domain_check(declared));
   *subject = (tb_subject){.declared = *declared, .device = declared->cuda ? device : NULL};
   fill_defaults(subject, declared->name ? declared->name : "subject");
+  if ((subject->op = tb_op_declared_by(declared))) return tb_op_of(subject)->adopt(subject);
   if (declared->run == tb_run_other_op) take_other_op(subject, declared->context);
   for (int layouts = 0; layouts < 8; layouts++) {
     tb_problem problem = tb_problem_for(subject);

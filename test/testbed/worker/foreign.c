@@ -25,11 +25,13 @@ static tilebed_status plugin_subject(const tb_settings *settings, int index, til
   while (*list && index-- > 0) list++;
   const tilebed_subject *exported = *list;
   if (!exported) return TILEBED_UNSUPPORTED;
-  if (exported->version != TILEBED_SUBJECT_VERSION)
+  if (exported->version != 1 && exported->version != TILEBED_SUBJECT_VERSION)
     return TB_FAIL(TILEBED_INVALID_ARGUMENT,
                    "%s: `version` is %d; set it to TILEBED_SUBJECT_VERSION, which is %d", path,
                    exported->version, TILEBED_SUBJECT_VERSION);
-  *declared = *exported;
+  *declared = (tilebed_subject){0};
+  memcpy(declared, exported, exported->version == 1 ? offsetof(tilebed_subject, linear) : sizeof *declared);
+  declared->version = TILEBED_SUBJECT_VERSION;
   return TILEBED_OK;
 }
 

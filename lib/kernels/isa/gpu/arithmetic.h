@@ -14,6 +14,30 @@ DEVICE f16 fma_f16(f16 a, f16 b, f16 c) {
   return c;
 }
 
+/* Two of them, on the halves of each register. bf16 needs SM80. */
+DEVICE u32 fma_f16x2(u32 a, u32 b, u32 c) {
+  asm("fma.rn.f16x2 %0, %1, %2, %3;" : "=r"(c) : "r"(a), "r"(b), "r"(c));
+  return c;
+}
+
+DEVICE u32 fma_bf16x2(u32 a, u32 b, u32 c) {
+  asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(c) : "r"(a), "r"(b), "r"(c));
+  return c;
+}
+
+/* One half of a register in both, which those instructions can select for nothing. `half` is a constant. */
+DEVICE u32 repeat_half(u32 pair, int half) {
+  if (half == 0) asm("{ .reg .b16 l, h; mov.b32 {l, h}, %0; mov.b32 %0, {l, l}; }" : "+r"(pair));
+  if (half == 1) asm("{ .reg .b16 l, h; mov.b32 {l, h}, %0; mov.b32 %0, {h, h}; }" : "+r"(pair));
+  return pair;
+}
+
+/* (a & mask) ^ flipped, as one lop3. The compiler takes two where both are constants. */
+DEVICE u32 and_xor(u32 a, u32 mask, u32 flipped) {
+  asm("lop3.b32 %0, %1, %2, %3, 0x6a;" : "=r"(a) : "r"(a), "r"(mask), "r"(flipped));
+  return a;
+}
+
 /* dp4a: c plus the four products of a's and b's bytes, wrapping. The flags are constants. */
 DEVICE s32 dp4a(u32 a, bool a_signed, u32 b, bool b_signed, s32 c) {
   if (a_signed && b_signed) asm("dp4a.s32.s32 %0, %1, %2, %0;" : "+r"(c) : "r"(a), "r"(b));

@@ -1,0 +1,44 @@
+/* The arguments of tilebed_linear and tilebed_linear_pack, checked and with every default filled in. */
+#ifndef TB_LINEAR_ARGS_H
+#define TB_LINEAR_ARGS_H
+
+#include "kernels/linear/parameters.h"
+
+#include <tilebed/linear.h>
+
+/* What a problem fixes about its kernel's program. kernels/linear/config.h explains the defines of the same
+ * names. It has no padding. */
+typedef struct {
+  tilebed_type x, w, y;
+  tilebed_type bias; /* TILEBED_DEFAULT_TYPE without one */
+  tilebed_activation activation;
+  int packed, groups, has_zeros, folds_zero_point, w_scales_by_row, halves, has_experts, gathers;
+  int y_takes_tma;     /* it has 16 bits, and its rows are whole multiples of 16 bytes */
+  int writes_y_scales; /* so a tile must hold whole blocks of 128 features */
+} tb_linear_traits;
+
+typedef struct {
+  tilebed_linear_problem problem;
+  tb_linear_traits traits;
+  weight_parameters w;
+  scale_parameters x_scales, y_scales;
+} tb_linear_args;
+
+/* These fail with the field, its value and the rule that it breaks. The second checks only what packing
+ * reads, takes the formats of checkpoints too, and leaves memory to the first. */
+tilebed_status tb_linear_args_make(const tilebed_linear_problem *problem, tb_linear_args *args);
+tilebed_status tb_linear_weights_make(const tilebed_linear_problem *problem, tb_linear_args *args);
+tilebed_status tb_linear_check_types(tilebed_type x, tilebed_type w, tilebed_type y);
+
+static inline bool tb_linear_dequantizes(const tb_linear_traits *t) { return t->w != t->x; }
+static inline bool tb_linear_is_fp8(const tb_linear_traits *t) { return t->x == TILEBED_E4M3; }
+static inline int64_t tb_linear_matrices(const tilebed_linear_problem *p) {
+  return p->experts.count ? p->experts.count : 1;
+}
+
+/* Of the scales and zero points of one packed tile, of all of it, and of all the tiles. */
+int tb_linear_group_bytes(const tb_linear_traits *t);
+int tb_linear_packed_tile_bytes(const tb_linear_traits *t);
+int64_t tb_linear_packed_tiles(const tb_linear_args *args);
+
+#endif
