@@ -42,6 +42,10 @@ class Operation:
         OPERATIONS[name] = self
 
     def __call__(self, *arguments: Any, out: Array | None = None) -> Any:
+        return self.call(arguments, out)
+
+    def call(self, arguments: Sequence[Any], out: Array | None = None) -> Any:
+        """The same with less overhead, for an operation whose cost on the host matters."""
         if "torch" in sys.modules and isinstance(arguments[0], sys.modules["torch"].Tensor):
             import tilebed.torch  # registers the custom ops; torch.compile runs an import without tracing it
 

@@ -12,6 +12,7 @@ from torch._C import _is_any_autocast_enabled, _is_tracing
 from torch._C import _len_torch_dispatch_stack as _dispatch_modes
 from torch.autograd import Function, forward_ad
 from torch.compiler import is_compiling
+from torch.nn import Parameter
 
 import tilebed
 from tilebed import _frameworks, _simulator
@@ -42,15 +43,13 @@ def swap_linear(model: Model) -> Model:
     layers whose weight is complex, sparse or a subclass of Tensor, as quantised and distributed ones are.
     """
     for module in model.modules():
-        if type(module) is torch.nn.Linear and type(module.weight) in _PLAIN_TYPES:
+        if type(module) is torch.nn.Linear and type(module.weight) in (Tensor, Parameter):
             if module.weight.is_floating_point() and module.weight.layout == torch.strided:
                 module.__class__ = Linear
     return model
 
 
 # ---- Calls ----
-
-_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 
 
 class _Torch(_frameworks.Framework):
@@ -103,12 +102,14 @@ class _CustomOp:
             str(argument.type) in ("Tensor", "Optional[Tensor]") for argument in schema.arguments
         ]
         self.is_other = [not is_tensor for is_tensor in self.is_tensor]
+        is_tensor, is_other = self.is_tensor, self.is_other
 
         def run(*arguments: Any) -> Any:
             return operation.run(_TORCH, arguments)
 
         def forward(ctx: Any, *arguments: Any) -> Any:
-            self.save(ctx, arguments, None)
+            # As `save`, without its two calls: this path competes with PyTorch's C++.
+            ctx.to_save, ctx.others = (*compress(arguments, is_tensor),), (*compress(arguments, is_other),)
             return operation.run(_TORCH, arguments)
 
         op = torch.library.custom_op(f"tilebed::{self.name}", run, mutates_args=(), schema=operation.schema)
@@ -135,13 +136,19 @@ class _CustomOp:
     def call(self, arguments: Sequence[Any], out: Tensor | None) -> Any:
         if _is_any_autocast_enabled() and out is None:
             arguments = self.autocast(arguments)
-        direct = not (is_compiling() or _dispatch_modes() or _is_functorch_active() or _is_tracing())
+        direct = not (
+            is_compiling()
+            or _dispatch_modes()
+            or _is_functorch_active()
+            or _is_tracing()
+            or arguments[0].is_meta
+        )
         records = forward_ad._current_level >= 0
         if direct:
             for x in compress(arguments, self.is_tensor):
                 if x is None:
                     continue
-                if type(x) not in _PLAIN_TYPES or x.is_neg() or x.is_meta:
+                if type(x) is not Parameter and (type(x) is not Tensor or x.is_neg()):
                     direct = False
                 elif not records and x.requires_grad:
                     records = torch.is_grad_enabled()

@@ -36,7 +36,7 @@ def linear(
     x: Array, weight: Array, bias: Array | None = None, *, activation: Activation | None = None
 ) -> Array:
     """activation(x @ weight.T + bias), with the shapes of torch.nn.functional.linear."""
-    return LINEAR(x, weight, bias, activation)
+    return LINEAR.call((x, weight, bias, activation))
 
 
 def _allocate_matmul(empty: Empty, a: Array, b: Array, *others: Any) -> Array:
