@@ -183,7 +183,7 @@ static tilebed_status check_domain(const tb_subject *subject, const tb_problem *
       {!problem->m || !problem->n || !problem->k || !tb_product_count(problem),
        !(limits & TILEBED_ONLY_NONEMPTY), "empty problems"},
       {problem->alpha != 1, !(limits & TILEBED_ONLY_ALPHA_ONE), "an alpha other than 1"},
-      {problem->alpha == 0, !(limits & TILEBED_ONLY_NONZERO_ALPHA), "an alpha of 0"},
+      {!tb_has_alpha(problem), !(limits & TILEBED_ONLY_NONZERO_ALPHA), "an alpha of 0"},
       {problem->beta == 0 && signbit(problem->beta), !(limits & TILEBED_ONLY_POSITIVE_ZERO), "a beta of -0"},
       {problem->beta != 0, !(limits & TILEBED_ONLY_BETA_ZERO), "a beta other than 0"},
       {problem->data == TB_DATA_SUBNORMAL, !(limits & TILEBED_ONLY_NORMAL), "subnormal data"},

@@ -91,7 +91,7 @@ static void limit_scalars(tb_builder *builder) {
   tb_problem *problem = &builder->problem;
   if (is_limited(builder, TILEBED_ONLY_ALPHA_ONE)) problem->alpha = 1;
   if (is_limited(builder, TILEBED_ONLY_BETA_ZERO)) problem->beta = 0;
-  if (is_limited(builder, TILEBED_ONLY_NONZERO_ALPHA) && problem->alpha == 0) problem->alpha = 1;
+  if (is_limited(builder, TILEBED_ONLY_NONZERO_ALPHA) && !tb_has_alpha(problem)) problem->alpha = 1;
   if (is_limited(builder, TILEBED_ONLY_POSITIVE_ZERO) && problem->beta == 0) problem->beta = 0;
 }
 

@@ -14,6 +14,9 @@ static int64_t uses_of(const tb_recipe *recipe, const tb_subject *subject, tb_le
       [TB_ON_HOST] = 1 << 29, [TB_ON_SIMULATOR] = 1 << 28, [TB_ON_GPU] = INT64_C(1) << 34};
   const tb_target target = target_of(subject);
   const int64_t most = TB_MAX(products[target] / tb_least_products(subject), 1);
+  /* A BLAS has dozens of routines besides its real GEMMs, and they share most of their code with those. */
+  if (subject->check_call && target == TB_ON_HOST && level == TB_GATE)
+    return tb_divide_up(recipe->gate[target], 16);
   if (level == TB_FULL)
     return TB_MIN(FULL_OVER_GATE * recipe->gate[target] + recipe->more[target], FULL_OVER_GATE * most);
   return TB_MIN(level == TB_GATE ? recipe->gate[target] : recipe->quick[target], most);
