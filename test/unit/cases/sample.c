@@ -1,6 +1,8 @@
 /* A greedy set cover. It reads names and not configurations, so a new family or type joins by itself. */
 #include "unit/cases/sample.h"
 
+#include "config/config.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +17,9 @@ typedef struct {
  * later words that hold no digit, such as `tensor_op_gmma` and `direct`, give the family. */
 static void read_traits(const char *name, traits *found) {
   char copy[TB_NAME_BYTES], *rest = copy, *kind = found->text[FAMILY_AND_OPERATION];
+  tb_config config;
   snprintf(copy, sizeof copy, "%s", name);
+  if (tb_config_parse(name, &config) == TILEBED_OK) tb_config_name(&config, copy); /* without ignored words */
   int index = 0;
   for (const char *word; (word = strtok_r(rest, "_", &rest)); index++) {
     const size_t length = strlen(word), used = strlen(kind);
