@@ -1,10 +1,12 @@
 """Triton on the simulator. Only this folder imports Triton."""
 
 import contextlib
+import warnings
 from collections.abc import Iterator
 from typing import Any
 from unittest.mock import patch
 
+from triton import knobs
 from triton.backends.nvidia.compiler import CUDABackend
 from triton.runtime import driver as drivers
 
@@ -27,6 +29,8 @@ def _keep_ptx(backend: Any, ptx: str, *others: Any) -> bytes:
 def simulated(simulator: Simulator) -> Iterator[None]:
     """Makes the simulator Triton's device. Compiling stops at PTX, which takes the cubin's place. The hash
     keeps such kernels apart from a GPU's in Triton's cache."""
+    if knobs.runtime.interpret:
+        warnings.warn("TRITON_INTERPRET is set, so Triton's kernels bypass the simulator", stacklevel=1)
     with (
         patch.object(drivers, "_active", Driver(simulator)),
         patch.multiple(CUDABackend, hash=_hash, make_cubin=_keep_ptx),

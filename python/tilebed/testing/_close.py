@@ -15,7 +15,8 @@ Values = NDArray[np.float64]
 
 _RMS_ADVICE = """
 That suggests a narrow accumulator, or tf32 in place of float32; accumulator= and tf32= allow those.
-The test takes rounding errors to be independent. For constant or sorted data, pass rms=False."""
+The test takes rounding errors to be independent.
+For data that is constant, sorted or underflows, pass rms=False."""
 
 
 def assert_gemm_close(
@@ -48,6 +49,8 @@ def assert_gemm_close(
 
     if beta and c is None:
         raise ValueError("beta needs a c")
+    if c is not None and _types.name_of(c.dtype) != _types.name_of(d.dtype):
+        raise ValueError(f"c is {c.dtype}, but must have d's dtype, {d.dtype}")
     types = _types.types_option(a.dtype, b.dtype, d.dtype, accumulator, tf32)
     scalars = alpha, float(c is not None) if beta is None else beta
     operands = _as_matrices(d=d, a=a, b=b, c=c, scale_a=scale_a, scale_b=scale_b, bias=bias)

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import sys
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -41,7 +42,7 @@ def tilebed_simulator(request: pytest.FixtureRequest) -> Iterator[Simulator]:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, object, object]:
-    if "tilebed_simulator" not in pyfuncitem.fixturenames:
+    if "tilebed_simulator" not in pyfuncitem.fixturenames or inspect.iscoroutinefunction(pyfuncitem.obj):
         return (yield)
     test = pyfuncitem.obj
 
