@@ -57,6 +57,17 @@ def test_a_planted_fault_is_rejected(fault: str) -> None:
     assert any(re.search(kernels.FAULTS[fault], each["check"] + each["message"][:30]) for each in failures)
 
 
+def test_without_a_gpu_only_triton_kernels_get_the_simulator(monkeypatch: pytest.MonkeyPatch) -> None:
+    def only_small(a: Any, b: Any) -> Any:
+        assert len(a) < 100
+        return matmul(a, b)
+
+    monkeypatch.setenv("TILEBED_DEVICE", "sim:80")
+    for function, device in (torch.matmul, "host"), (only_small, "SM80 simulator"):
+        report = check_gemm(function, torch.float16, layouts="tnt", replay="m=3,n=3,k=3")
+        assert report.subjects[0]["device"] == device
+
+
 def test_a_fault_names_its_line(tilebed_simulator: Any) -> None:
     with pytest.raises(tilebed.DeviceError, match=r"(?s)out-of-range: kernels.py:\d+.*: tl.store\(d \+ rows"):
         matmul(*operands(5, 5, 5), "missing store mask")

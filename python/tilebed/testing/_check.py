@@ -205,6 +205,8 @@ def _choose_device(asked: Any, tensors: bool) -> tuple[str, bool]:
     device = device.replace("cuda", "gpu") or ("gpu" if sys.modules["torch"].cuda.is_available() else "sim")
     if not re.fullmatch(r"cpu|(gpu|sim)(:\d+)?", device):
         raise ValueError(f"the device is {device!r}, but must be cpu, cuda, cuda:N, sim or sim:ARCH")
+    if tensors and device.startswith("gpu") and not sys.modules["torch"].cuda.is_available():
+        raise ValueError("the device is a GPU, but PyTorch finds none; sim is the simulator")
     return device, asked is None and device.startswith("sim")
 
 

@@ -41,35 +41,41 @@ class Subjects:
         if job.matmul_precision:
             sys.modules["torch"].set_float32_matmul_precision(job.matmul_precision)
         if kind == "sim":
-            simulation = tilebed.simulate(arch_of(job.device), as_cuda=job.framework == "torch")
-            self.simulator = self.contexts.enter_context(simulation)
+            self.enter_simulator()
             if not job.exact_specializations and importlib.util.find_spec("triton"):
                 from tilebed._triton.sweep import share_specializations
 
                 share_specializations()
         self.function = pickle.loads(job.function)
-        uses_triton = self.on_device and job.framework == "torch" and self.find_configs()
-        if job.prefers_host and not uses_triton:
+        launches, finished = self.find_configs()
+        if job.prefers_host and not launches:
             self.contexts.close()
             self.simulator, self.on_device = None, False
+            if not finished and "triton" in job.modules and not self.try_sample():
+                self.enter_simulator()  # it may have refused the sample before reaching its kernel
+                self.find_configs()
+
+    def enter_simulator(self) -> None:
+        simulation = tilebed.simulate(arch_of(self.job.device), as_cuda=self.job.framework == "torch")
+        self.simulator, self.on_device = self.contexts.enter_context(simulation), True
 
     # ---- Triton's configurations ----
 
-    def find_configs(self) -> bool:
-        """Returns whether the function may launch Triton kernels."""
-        if not importlib.util.find_spec("triton"):
-            return False
+    def find_configs(self) -> tuple[bool, bool]:
+        """Returns whether a sample call launches Triton kernels, and whether it raises nothing."""
+        if not self.on_device or self.job.framework != "torch" or not importlib.util.find_spec("triton"):
+            return False, True
         from tilebed._triton.autotuning import Choice, any_autotuner
         from tilebed._triton.sweep import without_launches
 
         self.choice = Choice(0)
         self.contexts.enter_context(self.choice.applied())
         if not self.simulator and not any_autotuner():
-            return False  # a sample that faults on a GPU would end the worker before its first problem
+            return False, True  # a sample that faults on a GPU would end the worker before its first problem
         with without_launches(compiles=False) as kernels:
             finished = self.try_sample()
         self.configs = self.choice.configs
-        return bool(kernels) or (not finished and "triton" in self.job.modules)
+        return bool(kernels), finished
 
     def try_sample(self) -> bool:
         """Calls the function on zeros, and returns whether it raised nothing."""

@@ -25,6 +25,8 @@ def is_torch(dtype: Any) -> bool:
 
 def name_of(dtype: Any) -> str:
     """The testbed's name for a dtype of PyTorch's or NumPy's."""
+    if isinstance(dtype, str):  # NumPy would take "f16" for a float of 16 bytes
+        raise TypeError(f"{dtype!r} is a string; give a dtype, such as numpy.float16 or torch.float16")
     given = str(dtype).removeprefix("torch.") if is_torch(dtype) else np.dtype(dtype).name
     for name, own in DTYPE_NAMES.items():
         if own == given:
