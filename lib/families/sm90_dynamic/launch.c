@@ -8,6 +8,7 @@
 
 #include <assert.h>
 #include <math.h>
+#include <string.h>
 
 static_assert(sizeof(dynamic_parameters) <= TB_MOST_PARAMETER_BYTES, "a launch has no room for these");
 
@@ -40,6 +41,13 @@ static void add_schedule(const tb_launch_plan *plan, dynamic_parameters *p) {
   p->share = tb_fast_divisor(TB_MAX(s->k_tiles_per_worker, 1));
 }
 
+/* A block that waits for the previous kernel to leave its multiprocessor has time for a few. One that starts
+ * beside it has time for a small problem's all, but would hold up that kernel's loads with a large one's. */
+static int prefetched_k_tiles(const tb_launch_plan *plan) {
+  if (plan->blocks[TB_PREPASS] || plan->uses_flags) return 0;
+  return plan->decision.geometry.blocks_per_sm == 1 ? 4 : tb_key_is_small(&plan->key) ? 16 : 0;
+}
+
 static tilebed_status add_operand(const tb_binding *binding, tb_side side, dynamic_parameters *p) {
   const tb_launch_plan *plan = &binding->loaded->plan;
   const tb_config *c = &plan->decision.config;
@@ -58,14 +66,14 @@ static tilebed_status add_operand(const tb_binding *binding, tb_side side, dynam
                          .last_map = k_major && last_rows < extent,
                          .offset = side == TB_A ? 0 : g->operands[TB_A].bytes,
                          .readers = readers * g->operands[side].multicast,
+                         .prefetched_k_tiles = p->has_device_alpha ? 0 : prefetched_k_tiles(plan),
                          .is_batched = matrix->batch_stride != 0,
                          .read_once = readers <= (one_wave ? 2 : 1) && !tb_key_is_small(&plan->key) &&
                                       tb_key_matrices(&plan->key, side) == plan->key.count};
-  x->first_map = !last_tile && x->last_map;
-  x->maps = p->k_tiles ? 1 + x->last_map - x->first_map : 0;
   for (int i = 0; i < g->operands[side].multicast; i++)
     x->multicast_ranks |= 1 << i * (side == TB_A ? c->cluster.m : 1);
-  for (int last = x->first_map; last < x->first_map + x->maps; last++) {
+  for (int last = !last_tile && x->last_map; last <= x->last_map && p->k_tiles; last++) {
+    p->input_maps |= 1 << (2 * (int)side + last);
     const tb_tensor_shape shape = {.element_bytes = 2,
                                    .line_length = k_major ? plan->key.k : rows,
                                    .lines = k_major ? rows : plan->key.k,
@@ -84,11 +92,6 @@ bool tb_dynamic_maps_output(const tb_problem_key *key) {
   return tb_is_aligned(key->d) && (key->d.layout == TILEBED_ROW_MAJOR ? key->n : key->m) % 8 == 0;
 }
 
-/* Whether a store's box can reach into the next tile. */
-static bool must_clip(const dynamic_parameters *p) {
-  return p->operands[TB_B].extent % 64 && p->operands[TB_B].last_tile;
-}
-
 static tilebed_status add_output(const tb_binding *binding, dynamic_parameters *p) {
   const tb_problem_key *key = &binding->loaded->plan.key;
   const bool row_major = key->d.layout == TILEBED_ROW_MAJOR;
@@ -99,32 +102,37 @@ static tilebed_status add_output(const tb_binding *binding, dynamic_parameters *
                            .matrices = key->count,
                            .swizzle_bytes = 128,
                            .box_lines = 64};
+  p->clipped_columns = width % 64 ? p->operands[TB_B].last_tile : 0;
   if (!tb_dynamic_maps_output(key)) return TILEBED_OK;
   TB_TRY(tb_encode_matrix(binding->device, &p->gemm.d, shape, &p->d_maps[p->output_maps++]));
 
   const matrix_parameters tiles = {p->gemm.d.data, p->gemm.d.ld, row_major ? width : width * p->gemm.d.ld};
-  if (!must_clip(p) || key->count > 1 || tiles.batch_stride >= (int64_t)1 << 39) return TILEBED_OK;
+  if (!p->clipped_columns || key->count > 1 || tiles.batch_stride >= (int64_t)1 << 39) return TILEBED_OK;
   *(row_major ? &shape.line_length : &shape.lines) = width;
   shape.matrices = p->operands[TB_B].last_tile;
   return tb_encode_matrix(binding->device, &tiles, shape, &p->d_maps[p->output_maps++]);
 }
 
-/* A block that waits for the previous kernel to leave its multiprocessor has time for a few. One that starts
- * beside it has time for a small problem's all, but would hold up that kernel's loads with a large one's. */
-static int prefetched_k_tiles(const tb_launch_plan *plan) {
-  if (plan->blocks[TB_PREPASS] || plan->uses_flags) return 0;
-  return plan->decision.geometry.blocks_per_sm == 1 ? 4 : tb_key_is_small(&plan->key) ? 16 : 0;
+static void add_operations(const tb_launch_plan *plan, dynamic_parameters *p) {
+  const gemm_parameters *gemm = &p->gemm;
+  const bool row_major = plan->key.d.layout == TILEBED_ROW_MAJOR;
+  p->m = (int)gemm->m, p->n = (int)gemm->n, p->width = plan->decision.config.tile.n;
+  if (p->k_tiles) memcpy(&p->alpha, &gemm->alpha.bits, sizeof p->alpha);
+  p->has_device_alpha = p->k_tiles && gemm->alpha.on_device;
+  p->has_scales_or_source = plan->key.epilogue.reads_c || gemm->scales[0].data || gemm->scales[1].data;
+  p->activation = gemm->activation;
+  if (gemm->bias.data)
+    p->bias_axis =
+        (row_major ? gemm->bias.contiguous_step : gemm->bias.strided_step) ? BIAS_BY_COLUMN : BIAS_BY_ROW;
+  for (int tile = 0; tile < 16; tile += p->splits) p->first_split_tiles |= 1u << tile;
 }
 
 static int epilogue_of(const tb_problem_key *key, const dynamic_parameters *p) {
-  const vector_parameters *bias = &p->gemm.bias;
   if (p->has_scales_or_source || key->has_user_epilogue || p->gemm.activation == ACTIVATION_GELU ||
-      p->output_maps <= must_clip(p))
+      p->output_maps <= (p->clipped_columns > 0))
     return EPILOGUE_GENERAL;
   if (tb_key_has_costly_epilogue(key)) return EPILOGUE_SIGMOID;
-  return bias->data && (key->d.layout == TILEBED_ROW_MAJOR ? bias->contiguous_step : bias->strided_step)
-             ? EPILOGUE_BY_COLUMN
-             : EPILOGUE_BY_ROW;
+  return p->bias_axis == BIAS_BY_COLUMN ? EPILOGUE_BY_COLUMN : EPILOGUE_BY_ROW;
 }
 
 tilebed_status tb_dynamic_lower(const tb_binding *binding, tb_launch_list *list) {
@@ -133,13 +141,11 @@ tilebed_status tb_dynamic_lower(const tb_binding *binding, tb_launch_list *list)
   dynamic_parameters p = {.gemm = tb_gemm_parameters(binding, 0)};
   tb_add_repack(binding, &p.gemm, list);
   add_schedule(plan, &p);
+  add_operations(plan, &p);
   tb_dynamic_lay_out(plan, &p);
   for (tb_side side = TB_A; side <= TB_B; side++) TB_TRY(add_operand(binding, side, &p));
-  p.has_scales_or_source = key->epilogue.reads_c || p.gemm.scales[0].data || p.gemm.scales[1].data;
-  p.has_device_alpha = p.gemm.alpha.on_device != NULL;
   if (plan->uses_flags)
     p.flags = list->flags, p.gemm.partial_sums = binding->workspace + plan->partial_sums_at;
-  if (!p.has_device_alpha) p.prefetched_k_tiles = prefetched_k_tiles(plan);
   TB_TRY(add_output(binding, &p));
   p.epilogue = epilogue_of(key, &p);
   tb_add_launch(list, binding, TB_MAINLOOP, &p, sizeof p);

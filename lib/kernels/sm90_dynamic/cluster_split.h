@@ -9,9 +9,8 @@
 DEVICE void reduce_across_cluster(const dynamic_parameters *p, const block_role *role, const epilogue_plan *e,
                                   int warpgroup, accumulators *acc) {
   enum { ACCESS_BYTES = 128 * 16 }; /* of the whole warpgroup */
-  const u32 first =
-      shared_base() + (u32)(warpgroup * quotient(p->operands[1].extent + 63, 64) * 8 * ACCESS_BYTES +
-                            thread_in_warpgroup() * 16);
+  const u32 first = shared_base() + (u32)(warpgroup * quotient(p->width + 63, 64) * 8 * ACCESS_BYTES +
+                                          thread_in_warpgroup() * 16);
   UNROLL for (int tile = 0; tile < EPI_TILES; tile++) {
     if (!((e->inside & ~e->own) >> tile & 1)) continue;
     UNROLL for (int at = 0; at < 32; at += 4) {

@@ -28,14 +28,13 @@ DEVICE f32 times_sigmoid(f32 x, f32 linear, f32 cubic) {
 /* `kind` is a constant. A bias that is absent is -0, which changes nothing. */
 DEVICE void finish_straight(const dynamic_parameters *p, const epilogue_plan *e, int warpgroup,
                             const accumulators *acc, int kind) {
-  const bool has_bias = p->gemm.bias.data != NULL;
   const bool by_column =
-      kind == EPILOGUE_SIGMOID ? has_bias && follows_columns(&p->gemm.bias) : kind == EPILOGUE_BY_COLUMN;
-  const bool is_gelu = p->gemm.activation == ACTIVATION_GELU_TANH;
+      kind == EPILOGUE_SIGMOID ? p->bias_axis == BIAS_BY_COLUMN : kind == EPILOGUE_BY_COLUMN;
+  const bool is_gelu = p->activation == ACTIVATION_GELU_TANH;
   const f32 linear = (f32)(is_gelu ? TANH_GELU_LINEAR : LOG2_E), cubic = is_gelu ? (f32)TANH_GELU_CUBIC : 0;
-  const u32 least = p->gemm.activation == ACTIVATION_RELU ? 0
-                    : FORMAT(D_TYPE) == FORMAT_f16        ? 0xfc00fc00u
-                                                          : 0xff80ff80u;
+  const u32 least = p->activation == ACTIVATION_RELU ? 0
+                    : FORMAT(D_TYPE) == FORMAT_f16   ? 0xfc00fc00u
+                                                     : 0xff80ff80u;
   const int thread = thread_in_warpgroup();
   const u32 offset = stmatrix_offset(),
             bias = bias_address(p, warpgroup) +
@@ -46,7 +45,8 @@ DEVICE void finish_straight(const dynamic_parameters *p, const epilogue_plan *e,
     const int rows = tile / EPI_TILES_N, first = tile % EPI_TILES_N * 64;
     f32 row_bias[2] = {-0.0f, -0.0f}, column_bias[2] = {-0.0f, -0.0f};
     UNROLL for (int i = 0; i < 2; i++) {
-      if (has_bias && !by_column) load_shared(row_bias + i, bias + (u32)(rows * 64 + 8 * i) * 4, 4);
+      if (kind != EPILOGUE_BY_COLUMN && p->bias_axis == BIAS_BY_ROW)
+        load_shared(row_bias + i, bias + (u32)(rows * 64 + 8 * i) * 4, 4);
     }
     buffer = next_buffer(e, warpgroup, buffer);
     u32 pairs[16];
@@ -65,6 +65,13 @@ DEVICE void finish_straight(const dynamic_parameters *p, const epilogue_plan *e,
     UNROLL for (int at = 0; at < 64 && first + at < TILE_N; at += 16)
         write_pairs(buffer, offset, at, pairs + at / 4);
     store_buffer_by_tma(p, e, warpgroup, tile, buffer);
+    if (e->own >> tile > 1) continue;
+    /* The way out through the code that follows would take several misses of the instruction cache. */
+    if (e->in_stages && !e->has_partial_sums) {
+      bulk_wait_group_read(0);
+      asm volatile("exit;");
+    }
+    break;
   }
 }
 
@@ -72,7 +79,7 @@ DEVICE void finish_straight(const dynamic_parameters *p, const epilogue_plan *e,
 
 /* Finding the tile again where it is needed takes fewer registers than holding it. */
 DEVICE output_tile find_output_tile(const dynamic_parameters *p, const block_role *role, int work_tile) {
-  return output_tile_of(&p->gemm, coord_of(p, role, opaque(work_tile)), TILE_M, p->operands[1].extent);
+  return output_tile_of(&p->gemm, coord_of(p, role, opaque(work_tile)), TILE_M, p->width);
 }
 
 /* `row` counts from the warpgroup's first. */
@@ -82,15 +89,20 @@ DEVICE void apply_operations(f32 *values, const dynamic_parameters *p, const blo
   const int thread = thread_in_warpgroup();
   row += thread / 32 * 16 + thread % 32 / 4, column += thread % 4 * 2;
   const coord first = corner_of(first_row_of(warpgroup) + row, column);
-  if (p->has_scales_or_source) {
+  ROLLED for (int done = 0; done < VALUES && p->has_scales_or_source; done += LOADED_VALUES) {
     const output_tile to = find_output_tile(p, role, work_tile);
     ROLLED for (int side = 0; side < 2; side++) {
-      if (gemm->scales[side].data && to.alpha != 0) apply_scale(values, &gemm->scales[side], &to, first);
+      if (gemm->scales[side].data && role->alpha != 0)
+        apply_scale(values, &gemm->scales[side], &to, place_of_value(first, done));
     }
-    if (to.c) add_source(values, &to, first);
+    if (to.c) add_source(values, &to, place_of_value(first, done));
+    UNROLL for (int i = 0; i < VALUES - LOADED_VALUES; i++) {
+      const f32 finished = values[i];
+      values[i] = values[LOADED_VALUES + i], values[LOADED_VALUES + i] = finished;
+    }
   }
-  if (gemm->bias.data) add_staged_bias(values, &gemm->bias, bias_address(p, warpgroup), row, column);
-  apply_activation(values, gemm->activation);
+  if (p->bias_axis) add_staged_bias(values, p->bias_axis, bias_address(p, warpgroup), row, column);
+  apply_activation(values, p->activation);
 #ifdef USER_EPILOGUE
   const output_tile to = find_output_tile(p, role, work_tile);
   apply_user_epilogue(values, gemm, &to, first);
@@ -117,7 +129,7 @@ DEVICE void finish_in_loop(const dynamic_parameters *p, const block_role *role, 
     const int tile = lowest_set_bit(left), row = quotient(tile, EPI_TILES_N) * 64,
               first = modulo(tile, EPI_TILES_N) * 64;
     buffer = next_buffer(e, warpgroup, buffer);
-    ROLLED for (int column = 0; column < MIN(p->operands[1].extent - first, 64); column += 32) {
+    ROLLED for (int column = 0; column < MIN(p->width - first, 64); column += 32) {
       f32 *values = acc->at[0];
       UNROLL for (int i = 0; i < VALUES; i++) values[i] *= e->alpha;
       apply_operations(values, p, role, work_tile, warpgroup, row, first + column);
@@ -147,7 +159,7 @@ DEVICE void finish_in_loop(const dynamic_parameters *p, const block_role *role, 
 DEVICE void epilogue(const dynamic_parameters *p, const block_role *role, const epilogue_plan *e,
                      int work_tile, int warpgroup, accumulators *acc) {
   const bool is_split = CAN_SPLIT_K && p->splits > 1;
-  if (p->gemm.bias.data) {
+  if (p->bias_axis) {
     stage_bias(p, bias_address(p, warpgroup), e->bias);
     if (!e->in_stages) sync_warpgroup(warpgroup);
   }

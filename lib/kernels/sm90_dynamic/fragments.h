@@ -38,20 +38,14 @@ typedef struct {
 
 enum { BIAS_BYTES = MAX(FRAGMENTS_N * 32, WARP_M) * sizeof(f32) };
 
-DEVICE bool follows_columns(const vector_parameters *vector) {
-  return D_ROW_MAJOR ? vector->contiguous_step : vector->strided_step;
-}
-
 DEVICE raw_bias load_bias(const dynamic_parameters *p, tile_coord coord, int warpgroup) {
   const vector_parameters *bias = &p->gemm.bias;
   raw_bias raw = {{0, 0}};
-  if (!bias->data) return raw;
-  const bool by_column = follows_columns(bias);
-  const int first =
-      by_column ? coord.column * p->operands[1].extent : coord.row * TILE_M + first_row_of(warpgroup);
+  if (!p->bias_axis) return raw;
+  const bool by_column = p->bias_axis == BIAS_BY_COLUMN;
+  const int first = by_column ? coord.column * p->width : coord.row * TILE_M + first_row_of(warpgroup);
   UNROLL for (int i = 0; i < 2; i++) {
-    const int index =
-        MIN(first + i * 128 + thread_in_warpgroup(), (int)(by_column ? p->gemm.n : p->gemm.m) - 1);
+    const int index = MIN(first + i * 128 + thread_in_warpgroup(), (by_column ? p->n : p->m) - 1);
     const s64 at = coord.matrix * bias->batch_stride + index * (bias->strided_step + bias->contiguous_step);
     if (p->gemm.bias_is_scalar) load_global(&raw.bits[i], (const f32 *)bias->data + at, 4);
     if (!p->gemm.bias_is_scalar) raw.bits[i] = load_global_u16((const u16 *)bias->data + at);
@@ -68,9 +62,9 @@ DEVICE void stage_bias(const dynamic_parameters *p, u32 address, raw_bias raw) {
   }
 }
 
-DEVICE void add_staged_bias(f32 *values, const vector_parameters *bias, u32 address, int row, int column) {
+DEVICE void add_staged_bias(f32 *values, int axis, u32 address, int row, int column) {
   f32 pair[2];
-  if (follows_columns(bias)) {
+  if (axis == BIAS_BY_COLUMN) {
     UNROLL for (int i = 0; i < VALUES; i++) {
       if (i % 4 == 0) load_shared(pair, address + (u32)(column + column_step(i)) * 4, 8);
       values[i] += pair[i % 2];
@@ -82,6 +76,9 @@ DEVICE void add_staged_bias(f32 *values, const vector_parameters *bias, u32 addr
 }
 
 /* ---- The other operations ---- */
+
+/* Scales and C are loaded for a whole fragment at once, or where registers are short, for half. */
+enum { LOADED_VALUES = INSTRUCTIONS_M * D_REGISTERS > 168 ? VALUES / 2 : VALUES };
 
 /* Here and below, `first` is where the fragment's first value lies in the tile. */
 DEVICE coord place_of_value(coord first, int i) {
@@ -96,25 +93,23 @@ DEVICE void apply_scale(f32 *values, const vector_parameters *scale, const outpu
   const int strided_step = opaque(scale->strided_step), contiguous_step = opaque(scale->contiguous_step);
   const s64 start =
       vector_start(scale, to) + first.strided * strided_step + first.contiguous * contiguous_step;
-  UNROLL for (int i = 0; i < VALUES; i++) {
+  UNROLL for (int i = 0; i < LOADED_VALUES; i++) {
     const coord step = corner_of(row_step(i), column_step(i));
     values[i] *=
         vector_value(scale, true, start, step.strided * strided_step + step.contiguous * contiguous_step,
                      holds(to, place_of_value(first, i)));
-    if (i % 4 == 3) warp_sync();
   }
 }
 
 DEVICE void add_source(f32 *values, const output_tile *to, coord first) {
   const s64 ld = to->ldc + opaque(0);
   const output *c = to->c + offset_of(ld, to->strided + first.strided, to->contiguous + first.contiguous);
-  UNROLL for (int i = 0; i < VALUES; i++) {
+  UNROLL for (int i = 0; i < LOADED_VALUES; i++) {
     const coord step = corner_of(row_step(i), column_step(i));
     output element = 0;
     if (holds(to, place_of_value(first, i)))
       load_global(&element, c + offset_of(ld, step.strided, step.contiguous), sizeof element);
     values[i] = multiply_add(to->beta, WIDEN(D_TYPE)(element), values[i]);
-    if (i % 4 == 3) warp_sync();
   }
 }
 

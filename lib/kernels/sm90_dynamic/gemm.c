@@ -29,7 +29,7 @@ DEVICE consumer consumer_of(const dynamic_parameters *p, const block_role *role,
   const u32 base = (u32)uniform((int)shared_base()),
             in_block = base % 0x40000; /* a descriptor has 18 bits of an address */
   const int lane = modulo(thread_in_warpgroup(), 32);
-  const consumer self = {in_block + (u32)first_row_of(warpgroup) * 128, in_block + (u32)p->operands[1].offset,
+  const consumer self = {in_block + (u32)first_row_of(warpgroup) * 128, in_block + TILE_M * 128,
                          base + (u32)p->barriers_at, lane < p->peers ? role->first_peer + lane : -1};
   return self;
 }
@@ -78,45 +78,58 @@ DEVICE void pipeline_skip(const dynamic_parameters *p, pipeline_state *s, int k_
   s->parity ^= rounds & 1;
 }
 
-DEVICE void consume(const dynamic_parameters *p, int warpgroup) {
-  const block_role role = role_of_block(p);
+DEVICE void consume(const dynamic_parameters *p, const block_role *role, block_work work, int warp) {
+  const int warpgroup = quotient(warp, 4);
   pipeline_state s = {0, 0};
-  int tile = PINGPONG ? role.worker + warpgroup * p->workers : or_first_shared(p, &role, role.worker);
-  for (; tile < p->tiles; tile = PINGPONG ? tile + 2 * p->workers : next_tile(p, &role, tile)) {
-    const int k_tiles = uniform(k_range_of(p, &role, tile).count);
-    const tile_coord place = coord_of(p, &role, tile);
-    epilogue_plan e = plan_epilogue(p, &role, tile, place, warpgroup);
-    const consumer self = consumer_of(p, &role, warpgroup);
+  if (PINGPONG && warpgroup == 1) {
+    if (work.next_tile >= p->tiles) return;
+    work = work_of(p, role, work.next_tile, false);
+  }
+  for (;;) {
+    const int k_tiles = uniform(work.k_tiles);
+    epilogue_plan e = plan_epilogue(p, role, &work, warp);
+    const consumer self = consumer_of(p, role, warpgroup);
     accumulators acc = {0};
     fence_accumulators(&acc);
     grid_dependency_wait();
     launch_dependents();
-    e.bias = load_bias(p, place, warpgroup);
-    if (PINGPONG && tile != role.worker && k_tiles > 0) {
+    e.bias = load_bias(p, work.place, warpgroup);
+    if (PINGPONG && work.tile != role->worker && k_tiles > 0) {
       pipeline_skip(p, &s, k_tiles);
       bar_sync(FIRST_TURN_BARRIER + warpgroup, 256);
     }
-    const int next_turn = tile + p->workers >= p->tiles ? 0 : FIRST_TURN_BARRIER + (warpgroup ^ 1);
-    switch (k_tiles > 0 ? p->operands[1].extent / 8 : 0) { EACH_WIDTH(K_LOOP_CASE) }
-    epilogue(p, &role, &e, tile, warpgroup, &acc);
+    const int next_turn = work.next_tile >= p->tiles ? 0 : FIRST_TURN_BARRIER + (warpgroup ^ 1);
+    switch (k_tiles > 0 ? p->width / 8 : 0) { EACH_WIDTH(K_LOOP_CASE) }
+    epilogue(p, role, &e, work.tile, warpgroup, &acc);
+    const int next = CAN_SPLIT_K ? work.next_tile : opaque(work.tile) + (PINGPONG ? 2 : 1) * p->workers;
+    if (next >= p->tiles) break;
+    work = work_of(p, role, next, false);
   }
   bulk_wait_group_read(0);
 }
 
+/* What a block does before its first load is much of a short launch's time, above all in misses of the
+ * instruction and constant caches. So all warps find the first tile together, while the mbarriers are
+ * published. */
 DEVICE void gemm(const dynamic_parameters *p) {
-  const int warp = warp_index();
-  if (warp >= 4 * CONSUMERS) {
+  const int warp = warp_index(), producer_warp = warp - 4 * CONSUMERS;
+  if (producer_warp >= 0 && p->input_maps >> producer_warp & 1 && elect_one())
+    prefetch_tensormap(&p->maps[0][0] + producer_warp);
+  pipeline_init(p, warp);
+  const block_role role = role_of_block(p);
+  block_work work = work_of(p, &role, role.worker, true);
+  /* Without `opaque`, the compiler would put this off until after the wait. */
+  work.place.row = opaque(work.place.row), work.place.column = opaque(work.place.column);
+  pipeline_await_init(p);
+  if (producer_warp >= 0) {
     setmaxnreg_dec(PRODUCER_REGISTERS);
-    if (warp & 1)
-      produce(p, 1, warp >> 1 & 1);
+    if (producer_warp >= 2)
+      produce(p, &role, work, 1, producer_warp & 1);
     else
-      produce(p, 0, warp >> 1 & 1);
+      produce(p, &role, work, 0, producer_warp & 1);
   } else {
-    pipeline_init(p, warp);
-    if (warp < p->output_maps && elect_one()) prefetch_tensormap(&p->d_maps[warp]);
-    warp_sync();
     setmaxnreg_inc(CONSUMER_REGISTERS);
-    consume(p, quotient(warp, 4));
+    consume(p, &role, work, warp);
   }
 }
 

@@ -4,16 +4,15 @@
 #define TB_KERNELS_SM90_DYNAMIC_PARAMETERS_H
 
 /* How the producer loads A or B. */
-typedef struct {
-  int first_map, maps;   /* those that are used, of its two: a whole tile's, and the last tile's */
-  int last_map;          /* 1 where the last tile has the second */
+typedef struct __attribute__((aligned(64))) {
+  int last_map;          /* 1 where the last tile has a tensor map of its own */
   int extent;            /* rows (of m or of n) in a tile */
   int last_tile;         /* that has any of the matrix */
   int bytes, last_bytes; /* of a k tile of any other tile, and of that one */
   int offset;            /* in a stage */
   int multicast_ranks;   /* the blocks that share the cluster's first tile of it, as bits */
   int readers;           /* of each tile, in one matrix */
-  int is_batched, read_once;
+  int is_batched, read_once, prefetched_k_tiles;
 } dynamic_operand;
 
 enum { STORE_BUFFER_BYTES = 64 * 128, DYNAMIC_MOST_STAGES = 16 };
@@ -23,31 +22,47 @@ enum { STORE_BUFFER_BYTES = 64 * 128, DYNAMIC_MOST_STAGES = 16 };
  * tanh form of GELU. */
 enum { EPILOGUE_BY_ROW, EPILOGUE_BY_COLUMN, EPILOGUE_SIGMOID, EPILOGUE_GENERAL };
 
-/* Offsets count bytes of shared memory. What the first loads need comes first. */
+enum { BIAS_BY_ROW = 1, BIAS_BY_COLUMN };
+
+/* Offsets count bytes of shared memory. Each line of 64 bytes that a warp reads costs it a miss of 60 ns, so
+ * each group fills one, and repeats what it needs of `gemm`. */
 typedef struct {
-  int peers;
+  /* For every warp */
+  int peers, log2_cluster_m, log2_cluster_n;
   int stages, stage_bytes, barriers_at;
+  int input_maps;     /* those of `maps` that are used, as bits */
   int workers, tiles; /* clusters in the grid, and their tiles in the batch */
-  int log2_cluster_m, log2_cluster_n;
+  int data_parallel_tiles;
+  int k_tiles, k_tiles_per_split;
+  f32 alpha; /* 0 where there is no product */
+  int has_device_alpha;
+  int along_n, last_group;
+
   /* Consecutive tiles are neighbours along m, or with `along_n` along n, within raster groups `group_size`
    * long. */
   fast_divisor cluster_blocks, matrix_tiles, group_tiles, group_size, last_group_size;
-  int along_n, last_group, tiles_across;
-  int k_tiles, k_tiles_per_split, splits;
-  int has_device_alpha, prefetched_k_tiles;
-  /* Stream-K: the tiles after the data-parallel ones count for `span` k tiles each, which is k_tiles or more.
-   * Laid end to end those are `shared_k_tiles`, of which each worker in turn takes a `share`. */
-  int data_parallel_tiles;
+  int tiles_across;
+
   dynamic_operand operands[2];
-  int shared_k_tiles;
-  fast_divisor span, share;
-  u32 *flags; /* one for each consumer of the grid, which is set while its partial sums wait to be added */
-  int bias_at;
+
+  /* For the consumers */
+  int m, n, width;
+  int clipped_columns; /* the first columns of tiles, whose stores would reach into the next */
+  int splits;
+  u32 first_split_tiles; /* the block's epilogue tiles that its cluster's first split finishes, as bits */
   /* Each consumer's store buffers; and those for the block's last tile, which take over the stages' memory.
    */
   int buffers_at, buffers, last_buffers_at, last_buffers;
+  int bias_at, bias_axis; /* the axis is 0 where there is no bias */
+  int epilogue, activation, has_scales_or_source;
   int output_maps; /* how many of d_maps there are */
-  int epilogue, has_scales_or_source;
+
+  /* Stream-K: the tiles after the data-parallel ones count for `span` k tiles each, which is k_tiles or more.
+   * Laid end to end those are `shared_k_tiles`, of which each worker in turn takes a `share`. */
+  int shared_k_tiles;
+  fast_divisor span, share;
+  u32 *flags; /* one for each consumer of the grid, which is set while its partial sums wait to be added */
+
   gemm_parameters gemm;
   tensor_map maps[2][2];
   tensor_map

@@ -9,8 +9,7 @@ enum { BOX_BYTES = 64 * 128 /* 64 rows by TILE_K */ };
 
 /* The named barriers. Each of the last two is one for each consumer. */
 enum {
-  INIT_BARRIER = 1,
-  CONSUMERS_BARRIER,
+  CONSUMERS_BARRIER = 1,
   FIRST_WARPGROUP_BARRIER,
   FIRST_TURN_BARRIER = FIRST_WARPGROUP_BARRIER + CONSUMERS
 };
@@ -29,36 +28,26 @@ DEVICE void pipeline_advance(const dynamic_parameters *p, pipeline_state *s, int
 DEVICE u32 full_barrier(u32 barriers, int stage) { return barriers + (u32)stage * 16; }
 DEVICE u32 empty_barrier(u32 barriers, int stage) { return full_barrier(barriers, stage) + 8; }
 
-/* The consumers' warps call this, and share the work because a warp initialises one mbarrier at a time. They
- * do not wait for the producer warps, which are finding their first tile meanwhile. */
+/* Every warp calls this first. The consumers' warps share the work, because a warp initialises one mbarrier
+ * at a time. */
 DEVICE void pipeline_init(const dynamic_parameters *p, int warp) {
   const u32 barriers = shared_base() + (u32)p->barriers_at;
-  ROLLED for (int stage = warp; stage < p->stages; stage += 4 * CONSUMERS) {
+  ROLLED for (int stage = warp; stage < p->stages && warp < 4 * CONSUMERS; stage += 4 * CONSUMERS) {
     if (!elect_one()) continue;
     mbarrier_init(full_barrier(barriers, stage), 2);
     mbarrier_init(empty_barrier(barriers, stage), (PINGPONG ? 4 : 4 * CONSUMERS) * p->peers);
     fence_mbarrier_init();
   }
   warp_sync();
-  if (p->peers > 1) {
-    cluster_arrive_relaxed();
-    cluster_wait();
-  } else {
-    bar_arrive(INIT_BARRIER, 128 * (CONSUMERS + 1));
-    bar_sync(CONSUMERS_BARRIER, 128 * CONSUMERS);
-  }
-}
-
-/* A producer warp calls the first of these as it starts, and the second before it touches an mbarrier. */
-DEVICE void pipeline_announce(const dynamic_parameters *p) {
   if (p->peers > 1) cluster_arrive_relaxed();
 }
 
+/* Every warp calls this before it uses an mbarrier. */
 DEVICE void pipeline_await_init(const dynamic_parameters *p) {
   if (p->peers > 1)
     cluster_wait();
   else
-    bar_sync(INIT_BARRIER, 128 * (CONSUMERS + 1));
+    block_sync();
 }
 
 #endif

@@ -40,10 +40,10 @@ DEVICE int box_count(int side, const operand_tile *t) {
 /* Brings the block's first k tiles into L2 while the stream's earlier kernel ends. That is safe even if that
  * kernel writes the operands, because L2 is where its writes go. The blocks that need the same tiles take
  * turns. */
-DEVICE void prefetch_first_tiles(const dynamic_parameters *p, const block_role *role, int side,
-                                 tile_coord coord, const operand_tile *t) {
-  const int end = role->k_begin + MIN(role->k_tiles, p->prefetched_k_tiles);
-  ROLLED for (int k_tile = role->k_begin + (side ? coord.row : coord.column); k_tile < end;
+DEVICE void prefetch_first_tiles(const dynamic_parameters *p, const block_work *work, int side,
+                                 const operand_tile *t) {
+  const int end = work->k_begin + MIN(work->k_tiles, p->operands[side].prefetched_k_tiles);
+  ROLLED for (int k_tile = work->k_begin + (side ? work->place.row : work->place.column); k_tile < end;
               k_tile += p->operands[side].readers) {
     ROLLED for (int box = 0; box < box_count(side, t); box++) {
       const int k = k_tile * TILE_K, row = t->row + box * 64;
@@ -53,28 +53,21 @@ DEVICE void prefetch_first_tiles(const dynamic_parameters *p, const block_role *
 }
 
 /* `side` is a constant, and `first` is the warp's first stage. */
-DEVICE void produce(const dynamic_parameters *p, int side, int first) {
+DEVICE void produce(const dynamic_parameters *p, const block_role *role, block_work work, int side,
+                    int first) {
   const dynamic_operand *x = &p->operands[side];
-  if (first < x->maps && elect_one()) prefetch_tensormap(&p->maps[side][x->first_map + first]);
-  warp_sync();
-  pipeline_announce(p);
-  const block_role role = role_of_block(p);
-  int tile = or_first_shared(p, &role, role.worker);
-  const tile_coord first_coord = coord_of(p, &role, tile);
-  operand_tile t = operand_tile_of(p, side, first_coord);
+  operand_tile t = operand_tile_of(p, side, work.place);
   const u32 barriers = shared_base() + (u32)p->barriers_at;
   const int sharers = 1 << (side ? p->log2_cluster_m : p->log2_cluster_n),
-            turn = side ? role.row : role.column;
-  const u16 ranks = (u16)opaque(x->multicast_ranks
-                                << (role.first_peer + (side ? role.column << p->log2_cluster_m : role.row)));
-  pipeline_await_init(p);
+            turn = side ? role->row : role->column;
+  const u16 ranks = (u16)opaque(
+      x->multicast_ranks << (role->first_peer + (side ? role->column << p->log2_cluster_m : role->row)));
   if (!elect_one()) return;
-  if (first) prefetch_first_tiles(p, &role, side, first_coord, &t);
+  if (first) prefetch_first_tiles(p, &work, side, &t);
   pipeline_state s = {first, 1}; /* the phase before a barrier's first counts as complete */
   for (;;) {
-    const k_range range = k_range_of(p, &role, tile);
-    const int end = opaque(range.begin + range.count);
-    int k_tile = opaque(range.begin + first);
+    const int end = work.k_begin + work.k_tiles;
+    int k_tile = work.k_begin + first;
     grid_dependency_wait();
     ROLLED for (; k_tile < end; k_tile += 2, pipeline_advance(p, &s, 2)) {
       const u32 full = full_barrier(barriers, s.stage),
@@ -92,9 +85,12 @@ DEVICE void produce(const dynamic_parameters *p, int side, int first) {
       }
     }
     first = k_tile - end;
-    if ((tile = next_tile(p, &role, tile)) >= p->tiles) break;
-    t = operand_tile_of(p, side, coord_of(p, &role, tile));
+    if (work.next_tile >= p->tiles) break;
+    work = work_of(p, role, work.next_tile, false);
+    t = operand_tile_of(p, side, work.place);
   }
+  if (side == 1 && first < p->output_maps)
+    prefetch_tensormap(&p->d_maps[first]); /* in time for the last tile */
   /* The block has to outlive its peers' last arrivals at its barriers. */
   ROLLED for (; first < p->stages && p->peers > 1 && side == 0; first += 2, pipeline_advance(p, &s, 2)) {
     mbarrier_wait(empty_barrier(barriers, s.stage), s.parity);

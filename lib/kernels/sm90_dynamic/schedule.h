@@ -16,8 +16,9 @@ typedef struct {
   int worker;      /* the cluster, in the grid */
   int row, column; /* in the cluster */
   int split;
-  int first_peer; /* the blocks of one split are peers, which multicast to each other */
-  int k_begin, k_tiles;
+  int first_peer;       /* the blocks of one split are peers, which multicast to each other */
+  int k_begin, k_tiles; /* of a tile that stream-K does not share */
+  f32 alpha;
 } block_role;
 
 DEVICE block_role role_of_block(const dynamic_parameters *p) {
@@ -30,6 +31,12 @@ DEVICE block_role role_of_block(const dynamic_parameters *p) {
   role.column = (rank - role.first_peer) >> p->log2_cluster_m;
   role.k_begin = role.split * p->k_tiles_per_split;
   role.k_tiles = MIN(p->k_tiles_per_split, p->k_tiles - role.k_begin);
+  role.alpha = p->alpha;
+  if (RARELY(p->has_device_alpha)) {
+    grid_dependency_wait();
+    role.alpha = f32_from_bits((u32)uniform((int)bits_of_f32(scalar_value(&p->gemm.alpha))));
+    if (role.alpha == 0) role.k_tiles = 0; /* then A and B are not read */
+  }
   return role;
 }
 
@@ -53,31 +60,6 @@ DEVICE int or_first_shared(const dynamic_parameters *p, const block_role *role, 
   return start < end ? p->data_parallel_tiles + divide(end - 1, p->span) : p->tiles;
 }
 
-DEVICE int next_tile(const dynamic_parameters *p, const block_role *role, int tile) {
-  if (is_shared(p, tile)) return share_start(p, role, tile) < 0 ? tile - 1 : p->tiles;
-  return or_first_shared(p, role, tile + p->workers);
-}
-
-DEVICE f32 alpha_of(const dynamic_parameters *p) {
-  if (RARELY(p->has_device_alpha)) grid_dependency_wait();
-  return p->k_tiles > 0 ? scalar_value(&p->gemm.alpha) : 0;
-}
-
-typedef struct {
-  int begin, count;
-} k_range;
-
-/* With alpha = 0, A and B are not read. */
-DEVICE k_range k_range_of(const dynamic_parameters *p, const block_role *role, int tile) {
-  k_range range = {role->k_begin, role->k_tiles};
-  if (is_shared(p, tile)) {
-    const int start = share_start(p, role, tile);
-    range.begin = MAX(start, 0), range.count = MIN(start + p->share.divisor, p->k_tiles) - range.begin;
-  }
-  if (RARELY(p->has_device_alpha) && alpha_of(p) == 0) range.count = 0;
-  return range;
-}
-
 /* Every other raster group runs backwards, to start where the last ended. The result may lie wholly outside
  * D. */
 DEVICE tile_coord coord_of(const dynamic_parameters *p, const block_role *role, int tile) {
@@ -90,6 +72,32 @@ DEVICE tile_coord coord_of(const dynamic_parameters *p, const block_role *role, 
   const tile_coord coord = {matrix, ((p->along_n ? across : along) << p->log2_cluster_m) + role->row,
                             ((p->along_n ? along : across) << p->log2_cluster_n) + role->column};
   return coord;
+}
+
+/* A block's part in one tile. */
+typedef struct {
+  int tile, next_tile;
+  tile_coord place;
+  int k_begin, k_tiles;
+} block_work;
+
+/* `is_first` is a constant. It says that `tile` is the worker's number, and may be past the data-parallel
+ * tiles. */
+DEVICE block_work work_of(const dynamic_parameters *p, const block_role *role, int tile, bool is_first) {
+  block_work work = {tile, tile + p->workers, {0, 0, 0}, role->k_begin, role->k_tiles};
+  if (RARELY(CAN_SPLIT_K && p->data_parallel_tiles < p->tiles)) {
+    if (is_first) work.tile = tile = or_first_shared(p, role, tile);
+    const int start = share_start(p, role, tile);
+    work.next_tile = !is_shared(p, tile) ? or_first_shared(p, role, tile + p->workers)
+                     : start < 0         ? tile - 1
+                                         : p->tiles;
+    if (is_shared(p, tile) && role->k_tiles > 0) {
+      work.k_begin = MAX(start, 0);
+      work.k_tiles = MIN(start + p->share.divisor, p->k_tiles) - work.k_begin;
+    }
+  }
+  work.place = coord_of(p, role, tile);
+  return work;
 }
 
 #endif

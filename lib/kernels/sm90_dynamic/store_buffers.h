@@ -21,40 +21,38 @@ typedef struct {
   int map, matrix; /* which of d_maps stores them, and its coordinates for the first */
   coord corner;
   bool has_partial_sums; /* other blocks have part of its k */
-  int warp; /* in the warpgroup; they take turns to start the stores */
+  int warp;              /* in the warpgroup; they take turns to start the stores */
   f32 alpha;
   raw_bias bias;
 } epilogue_plan;
 
 /* Nothing hides the instructions after the mainloop, so this comes before it. `bias` is left to the caller.
  */
-DEVICE epilogue_plan plan_epilogue(const dynamic_parameters *p, const block_role *role, int tile,
-                                   tile_coord place, int warpgroup) {
+DEVICE epilogue_plan plan_epilogue(const dynamic_parameters *p, const block_role *role,
+                                   const block_work *work, int warp) {
+  const tile_coord place = work->place;
+  const int warpgroup = quotient(warp, 4), row = place.row * TILE_M + first_row_of(warpgroup);
+  const int across = quotient(MAX(MIN(p->n - place.column * p->width, p->width), 0) + 63, 64);
   epilogue_plan e;
-  e.in_stages = !PINGPONG && next_tile(p, role, tile) >= p->tiles;
-  e.alpha = alpha_of(p), e.warp = modulo(warp_index(), 4);
-  const int width = p->operands[1].extent, row = place.row * TILE_M + first_row_of(warpgroup);
-  const int across = quotient(MAX(MIN((int)p->gemm.n - place.column * width, width), 0) + 63, 64);
+  e.in_stages = !PINGPONG && work->next_tile >= p->tiles;
+  e.alpha = role->alpha, e.warp = modulo(warp, 4);
   e.inside = 0;
   UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
-    if (row + i * 64 < (int)p->gemm.m) e.inside |= ((1u << across) - 1) << i * EPI_TILES_N;
+    if (row + i * 64 < p->m) e.inside |= ((1u << across) - 1) << i * EPI_TILES_N;
   }
-  e.own = e.inside;
-  if (CAN_SPLIT_K && p->splits > 1) {
-    UNROLL for (int i = 0; i < EPI_TILES; i++) {
-      if (modulo(warpgroup * across + i, p->splits) != role->split) e.own &= ~(1u << i);
-    }
-  }
+  e.own = CAN_SPLIT_K
+              ? e.inside & p->first_split_tiles << role->split >> warpgroup * quotient(p->width + 63, 64)
+              : e.inside;
   const int buffers = e.in_stages ? p->last_buffers : p->buffers;
   const int first = (int)shared_base() + (e.in_stages ? p->last_buffers_at : p->buffers_at) +
                     warpgroup * buffers * STORE_BUFFER_BYTES;
-  const bool must_clip = modulo(width, 64) != 0 && place.column < p->operands[1].last_tile;
+  const bool must_clip = place.column < p->clipped_columns;
   /* Without `opaque`, the compiler would put all this off. */
   e.own = (u32)opaque((int)e.own), e.first_buffer = (u32)opaque(first);
   e.last_buffer = (u32)opaque(first + (buffers - 1) * STORE_BUFFER_BYTES);
-  e.has_partial_sums = CAN_SPLIT_K && opaque(p->splits > 1 || is_shared(p, tile));
+  e.has_partial_sums = CAN_SPLIT_K && opaque(p->splits > 1 || is_shared(p, work->tile));
   e.map = opaque(must_clip), e.matrix = opaque(must_clip ? place.column : place.matrix);
-  e.corner = corner_of(opaque(row), opaque(must_clip ? 0 : place.column * width));
+  e.corner = corner_of(opaque(row), opaque(must_clip ? 0 : place.column * p->width));
   return e;
 }
 

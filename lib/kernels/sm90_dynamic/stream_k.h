@@ -18,15 +18,14 @@ DEVICE int earlier_consumer(const dynamic_parameters *p, int back, int warpgroup
 
 /* The thread's first four values. Its others follow, 128 threads' apart. */
 DEVICE f32 *partial_sums_of(const dynamic_parameters *p, int consumer) {
-  const int columns =
-      quotient(p->operands[1].extent + PARTIAL_COLUMNS - 1, PARTIAL_COLUMNS) * PARTIAL_COLUMNS;
+  const int columns = quotient(p->width + PARTIAL_COLUMNS - 1, PARTIAL_COLUMNS) * PARTIAL_COLUMNS;
   return (f32 *)p->gemm.partial_sums + (consumer * columns * 64 + thread_in_warpgroup() * 4);
 }
 
 /* Returns whether the consumer is left with the tile's whole sums. */
 DEVICE bool exchange_partial_sums(const dynamic_parameters *p, const block_role *role, int tile,
                                   int warpgroup, accumulators *acc) {
-  const int start = share_start(p, role, tile), width = p->operands[1].extent;
+  const int start = share_start(p, role, tile), width = p->width;
   if (start + p->share.divisor < p->span.divisor) {
     const int self = earlier_consumer(p, 0, warpgroup);
     f32 *to = partial_sums_of(p, self);

@@ -12,7 +12,7 @@ static const tb_kernel_mutant mutants[] = {
     {"dynamic_blocks_load_out_of_turn", "simulator: deadlock", DYNAMIC, "sm90_dynamic/producer.h",
      "(sharers - 1)) != turn", "(sharers - 1)) != 2 * turn"},
     {"dynamic_store_not_clipped_to_its_tile", "simulator: global-race", DYNAMIC,
-     "sm90_dynamic/store_buffers.h", "modulo(width, 64) != 0 && place.column", "false && place.column"},
+     "sm90_dynamic/store_buffers.h", "must_clip = place.column", "must_clip = false && place.column"},
     {"stream_k_flag_set_before_all_have_written", "simulator: global-race", DYNAMIC,
      "sm90_dynamic/stream_k.h", "sync_warpgroup(warpgroup);\n if (thread_in_warpgroup() == 0)",
      "if (thread_in_warpgroup() == 0)"},
