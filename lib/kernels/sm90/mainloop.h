@@ -122,16 +122,15 @@ DEVICE void multiply_k_tiles(accumulators *acc, int k_tiles, consumer *self, boo
 }
 
 /* The k loop of a sparse A. A stage's wgmmas hold on to the registers of its metadata, so they must end
- * before the next stage's start. The other warpgroup has the tensor cores meanwhile. */
+ * before the next stage's is loaded: ptxas would merge a second set of registers with the first. The other
+ * warpgroup has the tensor cores meanwhile. */
 DEVICE void multiply_sparse_k_tiles(accumulators *acc, int k_tiles, consumer *self) {
   pipeline_state *r = &self->pipeline;
   fence_accumulators(acc);
   ROLLED for (int k_tile = 0; k_tile < k_tiles; k_tile++, pipeline_advance(r)) {
     consumer_wait(r);
-    stage_metadata metadata = load_stage_metadata(stage_address(r), self->row);
     wgmma_wait_group(0);
-    UNROLL for (int i = 0; i < INSTRUCTIONS_M * STEPS; i++) metadata.at[i / STEPS][i % STEPS] =
-        (u32)opaque((int)metadata.at[i / STEPS][i % STEPS]);
+    const stage_metadata metadata = load_stage_metadata(stage_address(r), self->row);
     start_products(acc, descriptor_start(operand_a(), stage_address(r), self->row),
                    descriptor_start(operand_b(), stage_address(r), 0), &metadata);
     if (k_tile > 0) consumer_release(*r, 1, self->peer);
