@@ -34,4 +34,25 @@ typedef struct {
   int taps, images;
 } conv_parameters;
 
+/* A data gradient that loads by TMA has phase_parameters instead.
+ *
+ * With a stride of s, a pixel of dx meets only every s-th tap. The pixels that meet the same taps are a
+ * phase, and each phase is a convolution of its own with a stride of 1. The product's rows are those of one
+ * phase after another, each padded to whole tiles. Phase 0 has the most taps, and with no stride is the only
+ * one. */
+typedef struct {
+  fast_divisor positions; /* of one phase */
+  fast_divisor stride;
+  int size; /* of dx */
+  int taps, padding;
+  int dilation; /* 1 where there is a stride */
+  int corner;   /* of the tensor map's bounding box */
+} phase_axis;
+
+typedef struct {
+  phase_axis axes[3];
+  fast_divisor filters, phase_rows;
+  int images, phases;
+} phase_parameters;
+
 #endif

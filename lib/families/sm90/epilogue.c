@@ -1,5 +1,6 @@
 /* Decides whether an SM90 launch takes the register epilogue, and tells the kernel which parts of it to
  * compile. Everything else takes the general epilogue, through shared memory. */
+#include "families/sm90/im2col.h"
 #include "families/sm90/sm90.h"
 
 /* Scales, a bias, C and an activation need a D that can have a tensor map, and the registers of one product.
@@ -43,7 +44,7 @@ int tb_sm90_register_epilogue(const tb_launch_plan *plan) {
   const bool aligned = tb_is_aligned(key->d) && key->n % (16 / tb_type_bytes(key->types.d)) == 0;
   const bool has_map = aligned && tb_key_fits_32_bits(key) && c->d_layout == TILEBED_ROW_MAJOR &&
                        tb_is_strided(c->batching) && c->operation->planes == 1;
-  return has_map ? STORE_BY_TMA : STORE_BY_THREADS;
+  return has_map && !tb_scatters_rows(plan) ? STORE_BY_TMA : STORE_BY_THREADS;
 }
 
 int tb_sm90_first_register_epilogue(const tb_launch_plan *plan) {

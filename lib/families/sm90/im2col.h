@@ -4,18 +4,18 @@
 #define TB_FAMILIES_SM90_IM2COL_H
 
 #include "kernels/conv_parameters.h"
-#include "plan/plan.h"
+#include "plan/launch_list.h"
 
 extern const tb_family tb_sm90_im2col;
 
-/* For key.own[0]: the largest power of two that divides A's channels, or 0 if the mode cannot follow the
- * filter.
- */
-int32_t tb_im2col_channel_unit(const conv_parameters *conv);
+/* Fills in key->own, which stays zero where the mode cannot follow the filter. */
+void tb_im2col_finish_key(const conv_parameters *conv, tb_problem_key *key);
+/* Whether the plan is a data gradient's with several phases: see phase_parameters. */
+bool tb_scatters_rows(const tb_launch_plan *plan);
 
 bool tb_is_gathered(const tb_launch_plan *plan, tb_side side);
 /* `shape` is what the operand would have as a plain matrix. */
-tilebed_status tb_encode_gathered(tb_device *device, tb_side side, const gemm_parameters *gemm,
+tilebed_status tb_encode_gathered(const tb_binding *binding, tb_side side, const gemm_parameters *gemm,
                                   tb_tensor_shape shape, tensor_map *map);
 
 #endif

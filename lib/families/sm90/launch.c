@@ -53,7 +53,7 @@ static tilebed_status encode_input(const tb_binding *binding, tb_side side, cons
                            .swizzle_bytes = tile->pitch,
                            .box_lines = tile->strided_extent / tile->multicast - spare_rows,
                            .fetch_bytes = streams_askew ? tile->k_major ? 256 : 64 : 0};
-  if (tb_is_gathered(plan, side)) return tb_encode_gathered(binding->device, side, gemm, shape, map);
+  if (tb_is_gathered(plan, side)) return tb_encode_gathered(binding, side, gemm, shape, map);
   if (tb_is_compressed(&plan->decision.config, side)) { /* as bytes, since compressing has rounded it */
     const matrix_parameters values = {gemm->a.data, tb_bytes_of(tile->type, gemm->a.ld) / 2, 0};
     shape.element_bytes = 1, shape.rounds_to_tf32 = false, shape.line_length = values.ld;

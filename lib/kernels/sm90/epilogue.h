@@ -82,7 +82,7 @@ DEVICE void store_from_registers(epilogue_state *e, const sm90_parameters *all, 
 #endif
   await_stores();
   if (!FINDS_OUTPUT_FIRST) find_output_tiles(to, p, work);
-  store_by_threads(to, &e->role, acc, ops);
+  store_by_threads(p, to, &e->role, acc, ops);
   forget_held_stages(&e->stores);
 }
 #endif

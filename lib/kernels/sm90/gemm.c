@@ -2,7 +2,8 @@
 #include "sm90/a_in_registers.h"
 #include "sm90/mainloop.h"
 
-DEVICE void load_work_tile(const sm90_parameters *p, const work_tile *work, int rank, pipeline_state *r) {
+DEVICE void load_work_tile(const sm90_parameters *p, const work_tile *whole, int rank, pipeline_state *r) {
+  const work_tile trimmed = trimmed_to_phase(p->gemm, *whole), *work = &trimmed;
   const tma_operand a = tma_operand_of(p, operand_a(), rank, work),
                     b = tma_operand_of(p, operand_b(), rank, work);
   load_k_tiles(p, work, &a, true, &b, producer_prefetches_source(p->gemm, work), rank, r);
@@ -20,8 +21,8 @@ DEVICE void skip_k_tiles(const work_tile *work, consumer *self) {
 }
 
 DEVICE void compute_work_tile(consumer *self) {
-  const work_tile work = self->next;
   const gemm_parameters *p = self->all->gemm;
+  const work_tile work = trimmed_to_phase(p, self->next);
   accumulators acc[PLANES] = {0};
   output_tile to[PLANES];
   begin_work_tile(p, &work, to);

@@ -6,6 +6,7 @@
 #define TB_KERNELS_SM90_STORE_BOXES_H
 
 #include "epilogue/epilogue.h"
+#include "sm90/phases.h"
 
 enum {
   BOX_N = STORE_BYTES / sizeof(output),
@@ -131,9 +132,23 @@ DEVICE void store_box(u32 box, const output_tile *to, coord corner, int width) {
   }
 }
 
+/* As store_box, where each row has a place of its own. D is aligned, and its rows are whole accesses. */
+DEVICE void scatter_box(u32 box, const gemm_parameters *p, const output_tile *to, coord corner) {
+  enum { WIDE = 16 / sizeof(output), ACROSS = BOX_N / WIDE };
+  const int lane = late_lane_index(), contiguous = modulo(lane, ACROSS) * WIDE;
+  ROLLED for (int strided = quotient(lane, ACROSS); strided < 16; strided += 32 / ACROSS) {
+    output values[WIDE], *row = scattered_row(p, to, corner.strided + strided);
+    load_shared(values,
+                box + (u32)swizzle(strided * STORE_BYTES + contiguous * (int)sizeof(output), STORE_BYTES),
+                16);
+    if (row && corner.contiguous + contiguous < to->contiguous_extent)
+      store_global(row + to->contiguous + corner.contiguous + contiguous, values, 16);
+  }
+}
+
 /* For a D that has no tensor map: the warp reads each box back along its rows, and stores it itself. */
-DEVICE void store_by_threads(const output_tile *to, const warp_role *role, const accumulators *acc,
-                             deferred_ops ops) {
+DEVICE void store_by_threads(const gemm_parameters *p, const output_tile *to, const warp_role *role,
+                             const accumulators *acc, deferred_ops ops) {
   enum { WIDE = 16 / sizeof(output) };
   const int lane = late_lane_index();
   UNROLL for (int box = 0; box < BOXES; box++) {
@@ -144,8 +159,10 @@ DEVICE void store_by_threads(const output_tile *to, const warp_role *role, const
       place_columns(role->epi_smem, STORE_BYTES, c * (int)sizeof(output), &columns, lane);
     }
     warp_sync();
-    if (alignment_of(plane->d, plane->ldd * (s64)sizeof(output)) == 16 &&
-        modulo(plane->contiguous_extent, WIDE) == 0)
+    if (scatters_rows(p))
+      scatter_box(role->epi_smem, p, plane, box_corner(role, box));
+    else if (alignment_of(plane->d, plane->ldd * (s64)sizeof(output)) == 16 &&
+             modulo(plane->contiguous_extent, WIDE) == 0)
       store_box(role->epi_smem, plane, box_corner(role, box), WIDE);
     else
       store_box(role->epi_smem, plane, box_corner(role, box), 1);

@@ -4,6 +4,7 @@
 
 #include "loader/prefetch.h"
 #include "sm90/mma.h"
+#include "sm90/phases.h"
 #include "sm90/pipeline.h"
 #if CONVOLUTION
 #include "loader/im2col_tma.h"
@@ -33,7 +34,10 @@ typedef struct {
   int matrix;
   int bytes; /* that arrive with each k tile, from the whole multicast group */
   bool read_once;
+#if CONVOLUTION
   const gemm_parameters *gemm;
+  gradient_loads gradient;
+#endif
 } tma_operand;
 
 /* TMA is slow to fill in what lies outside a matrix, and the accumulators of such rows are never stored. So a
@@ -50,8 +54,11 @@ DEVICE tma_operand tma_operand_of(const sm90_parameters *p, operand x, int rank,
                    quotient(rows - 1, box) * box,
                    (x.is_a ? p->gemm->a : p->gemm->b).batch_stride ? work->place.matrix : 0,
                    x.strided_extent * x.contiguous_bytes,
-                   p->read_once[side] != 0,
-                   p->gemm};
+                   p->read_once[side] != 0};
+#if CONVOLUTION
+  f.gemm = p->gemm;
+  if (HAS_PHASES) f.gradient = gradient_loads_of(p->gemm, work->place.row * TILE_M);
+#endif
   if (x.k_major) f.row = MIN(first + s.index * box, f.last);
   if (spare && f.row == f.last) f.map = p->edge_maps + side;
   UNROLL for (int i = 0; i < s.blocks; i++) f.bytes -=
@@ -75,8 +82,8 @@ DEVICE void load_share(const tma_operand *f, operand x, int rank, int k_tile, co
 #if CONVOLUTION
     if (is_gathered(x)) {
       if (r)
-        load_gathered_box(to, f->map, conv_of(f->gemm), x, strided, contiguous, full_barrier(r), s.blocks > 1,
-                          s.ranks);
+        load_gathered_box(to, f->map, f->gemm, &f->gradient, x, strided, contiguous, full_barrier(r),
+                          s.blocks > 1, s.ranks);
       continue;
     }
 #endif

@@ -85,7 +85,7 @@ static void finish_key(const tb_op_args *args, tb_problem_key *key) {
   const tilebed_problem *p = &args->products->problem;
   const double pixels = (double)conv.axes[0].extent * conv.axes[1].extent * conv.axes[2].extent;
   const bool near = (double)p->a.ld * pixels < 0x1p37 && (double)p->b.ld * conv.taps < 0x1p37;
-  key->own[0] = near ? tb_im2col_channel_unit(&conv) : 0;
+  if (near) tb_im2col_finish_key(&conv, key);
 }
 
 static void bind_shape(const tb_binding *binding, void *own) {

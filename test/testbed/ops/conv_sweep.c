@@ -5,6 +5,22 @@
 #include <math.h>
 #include <string.h>
 
+/* What a strided data gradient needs to load by TMA. */
+static bool has_plain_output(const tb_problem *problem) {
+  const tb_placement d = problem->place[TB_D];
+  return problem->beta == 0 && !problem->device_scalars && !tb_has_vectors(problem) &&
+         problem->activation <= TILEBED_RELU && !problem->split_k && !problem->stream_k && d.align >= 16 &&
+         (d.pad | d.offset) % 16 == 0 && problem->n % 16 == 0 && !problem->batching;
+}
+
+static void make_output_plain(tb_problem *problem) {
+  tb_drop_epilogue(problem);
+  problem->beta = 0, problem->device_scalars = false;
+  problem->split_k = problem->stream_k = 0;
+  problem->place[TB_D] = (tb_placement){.align = 16, .pad = problem->place[TB_D].pad % 3 * 16};
+  problem->n = tb_round_up(problem->n, 16);
+}
+
 /* An axis with `positions` rows of the im2col matrix along it. Small values are the likeliest, and a few are
  * past what TMA's im2col mode can describe. */
 static tilebed_conv_axis choose_axis(tb_builder *builder, int64_t positions, int64_t filter, bool backward,
@@ -13,7 +29,8 @@ static tilebed_conv_axis choose_axis(tb_builder *builder, int64_t positions, int
   tilebed_conv_axis a = {.filter = filter,
                          .stride = strides[tb_between(builder, 0, tame ? 5 : 6)],
                          .dilation = dilations[tb_between(builder, 0, tame ? 4 : 5)]};
-  if (backward && by_tma) a.stride = 0;
+  if (backward && by_tma && !has_plain_output(&builder->problem)) a.stride = 0;
+  if (backward && by_tma && a.stride) a.dilation = 0;
   if (by_tma && filter > 5) a.dilation = TB_MIN(a.dilation, 2);
   const int64_t stride = TB_MAX(a.stride, 1), span = (filter - 1) * TB_MAX(a.dilation, 1) + 1;
   a.padding = tb_chance(builder, 50) ? span / 2 : tb_between(builder, 0, span);
@@ -87,6 +104,8 @@ void tb_conv_choose_shape(tb_builder *builder, tb_builder *spare) {
                       (builder->subject->is_dispatcher && tb_chance(builder, 30));
   for (tb_operand operand = TB_A; operand <= TB_B && by_tma; operand++)
     align_for_tma(&problem->place[operand]);
+  if (by_tma && tb_conv_pass_of(problem->op) == TILEBED_CONV_DATA_GRADIENT && tb_chance(builder, 40))
+    make_output_plain(problem);
   if (by_tma && problem->batching) problem->count = TB_MIN(problem->count, 1);
   const bool fast =
       by_tma || (place->align >= 16 && problem->place[TB_B].align >= 16 && tb_chance(builder, 85));
