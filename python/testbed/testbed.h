@@ -13,4 +13,7 @@ PyObject *tb_py_judge(PyObject *module, PyObject *arguments);
 PyObject *tb_py_layer_operands(const tilebed_linear_problem *problem);
 bool tb_py_read_layer(PyObject *layer, tilebed_linear_subject *declared);
 
+/* For check_conv: a problem's tensors by name, and each axis's stride, padding and dilation. */
+PyObject *tb_py_conv_operands(const tilebed_conv_problem *problem);
+
 #endif

@@ -83,14 +83,21 @@ static tilebed_status run_linear(const tilebed_linear_problem *p, void *index) {
                  state);
 }
 
+static tilebed_status run_conv(const tilebed_conv_problem *p, void *index) {
+  const PyGILState_STATE state = PyGILState_Ensure();
+  return end_run(PyObject_CallMethod(subjects, "run", "nNddiNi", (Py_ssize_t)index, tb_py_conv_operands(p),
+                                     1.0, 0.0, 0, PyLong_FromVoidPtr(p->product.stream), launch_only),
+                 state);
+}
+
 static tilebed_status check_simulated(void) {
   return beyond_simulator ? TB_FAIL(TILEBED_NO_DEVICE, "no verdict: %s", lacking) : TILEBED_OK;
 }
 
 /* ---- Declaring and opening ---- */
 
-/* After the message come the name, whether it runs on a device, its domain as the command's options, and
- * Job.layer. */
+/* After the message come the name, whether it runs on a device, its domain as the command's options,
+ * Job.layer and Job.conv. */
 static tilebed_status read_declaration(PyObject *result, tilebed_subject *declared) {
   static char name[TB_NAME_BYTES];
   snprintf(name, sizeof name, "%s", PyUnicode_AsUTF8AndSize(PyTuple_GetItem(result, 2), NULL));
@@ -98,6 +105,10 @@ static tilebed_status read_declaration(PyObject *result, tilebed_subject *declar
   declared->cuda = PyObject_IsTrue(PyTuple_GetItem(result, 3));
   static tilebed_linear_subject linear = {.run = run_linear};
   if (tb_py_read_layer(PyTuple_GetItem(result, 5), &linear)) declared->linear = &linear;
+  static tilebed_conv_subject conv = {.run = run_conv};
+  PyObject *pass_and_axes = PyTuple_GetItem(result, 6);
+  if (pass_and_axes != Py_None && PyArg_ParseTuple(pass_and_axes, "ii", &conv.pass, &conv.axes))
+    declared->conv = &conv;
   PyObject *options = PyTuple_GetItem(result, 4), *option, *value;
   for (Py_ssize_t at = 0; PyDict_Next(options, &at, &option, &value);)
     TB_TRY(tb_domain_read_option(declared, PyUnicode_AsUTF8AndSize(option, NULL),

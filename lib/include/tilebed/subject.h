@@ -8,6 +8,7 @@
 #ifndef TILEBED_SUBJECT_H
 #define TILEBED_SUBJECT_H
 
+#include <tilebed/conv.h>
 #include <tilebed/linear.h>
 #include <tilebed/tilebed.h>
 
@@ -76,6 +77,16 @@ typedef struct tilebed_linear_subject {
   tilebed_activation activation; /* that it always applies, unless it has TILEBED_HAS_ACTIVATION */
 } tilebed_linear_subject;
 
+/* What a subject that computes one pass of conv.h's convolutions takes. */
+typedef struct tilebed_conv_subject {
+  /* Every type and `ld` is filled in. */
+  tilebed_status (*run)(const tilebed_conv_problem *problem, void *context);
+  void *context;
+  tilebed_conv_pass pass;
+  int32_t axes;       /* 1 for the width alone, 2 with the height, 3 with the depth */
+  bool extra_padding; /* may pad more after x than before it */
+} tilebed_conv_subject;
+
 typedef struct tilebed_subject {
   int32_t version; /* TILEBED_SUBJECT_VERSION */
   const char *name;
@@ -100,6 +111,9 @@ typedef struct tilebed_subject {
    * TILEBED_HAS_GROUPED means that it always has experts.ends. docs/linear.md lists the other fields that
    * count. */
   const tilebed_linear_subject *linear;
+  /* In place of `run`, for a convolution. `layouts` is then ignored, and it may have no multiples or
+   * max_size. */
+  const tilebed_conv_subject *conv;
 } tilebed_subject;
 
 TILEBED_API extern const tilebed_subject tilebed_subject_under_test;

@@ -19,3 +19,4 @@ class Job:
     modules: list[str]  # that the fork server imports
     matmul_precision: str | None  # PyTorch's setting for float32
     layer: tuple[int, ...] | None = None  # of check_linear: the fields of tilebed_linear_subject after `run`
+    conv: tuple[int, int] | None = None  # of check_conv: the pass, and the count of axes

@@ -50,13 +50,14 @@ def _serve(job_path: str, requests: socket.socket) -> int:
         importlib.import_module(module)
     load_library("libcurand.so.10")
     from tilebed import _testbed
+    from tilebed.testing._conv import ConvSubjects
     from tilebed.testing._linear import LinearSubjects
     from tilebed.testing._subjects import Subjects
 
     def work(connection: socket.socket) -> int:
         requests.close()
         os.dup2(connection.fileno(), WORKER_SOCKET)
-        return _testbed.serve(LinearSubjects(job) if job.layer else Subjects(job))
+        return _testbed.serve((LinearSubjects if job.layer else ConvSubjects if job.conv else Subjects)(job))
 
     gc.freeze()  # or each worker's first collection would copy every page
     while descriptors := socket.recv_fds(requests, 1, 1)[1]:

@@ -109,7 +109,7 @@ class Subjects:
 
             name += f" config {config} ({describe(self.configs[config])})"
             declaration.update(_tile_of(self.configs[config].kwargs))
-        return OK, "", name, self.on_device, declaration, job.layer
+        return OK, "", name, self.on_device, declaration, job.layer, job.conv
 
     def open(self, index: int) -> tuple[Any, ...]:
         if self.configs:

@@ -21,6 +21,11 @@ tilebed_conv_pass tb_conv_pass_of(int op) {
                                                  : TILEBED_CONV_WEIGHT_GRADIENT;
 }
 
+bool tb_conv_has_phases(int op, const tilebed_conv_shape *s) {
+  return tb_conv_pass_of(op) == TILEBED_CONV_DATA_GRADIENT &&
+         (s->width.stride > 1 || s->height.stride > 1 || s->depth.stride > 1);
+}
+
 /* ---- Fields ---- */
 
 _Static_assert(sizeof(tb_conv_fields) <= sizeof((tb_problem){0}.op_fields), "the fields fit");
@@ -78,8 +83,29 @@ static void derive(tb_problem *problem) {
   problem->n = pass == TILEBED_CONV_DATA_GRADIENT ? f.shape.channels : f.shape.filters;
 }
 
+static bool is_absent(tilebed_conv_axis a) {
+  return a.size <= 1 && a.filter <= 1 && !a.padding && !a.extra_padding;
+}
+
+static tilebed_status check_declared(const tb_subject *subject, const tb_problem *problem) {
+  const tilebed_subject *declared = &subject->declared;
+  const tb_conv_fields f = fields_of(problem->op_fields);
+  const tilebed_conv_axis axes[] = {f.shape.width, f.shape.height, f.shape.depth};
+  for (int i = 0; i < 3; i++) {
+    TB_REQUIRE(i < declared->conv->axes || is_absent(axes[i]), "%s takes only %d axes", subject->name,
+               declared->conv->axes);
+    TB_REQUIRE(declared->conv->extra_padding || !axes[i].extra_padding, "%s does not take extra_padding",
+               subject->name);
+  }
+  TB_REQUIRE(!(declared->limits & TILEBED_ONLY_PACKED) || !f.pad, "the subject takes only packed images");
+  const int64_t unit = tb_alignment_in_elements(declared->a, declared->alignment);
+  TB_REQUIRE((f.shape.channels | f.shape.filters | f.pad | f.offset) % unit == 0,
+             "the images lack the subject's alignment");
+  return TILEBED_OK;
+}
+
 static tilebed_status check(const tb_subject *subject, const tb_problem *problem) {
-  (void)subject;
+  if (subject && subject->declared.conv) TB_TRY(check_declared(subject, problem));
   const tb_conv_fields f = fields_of(problem->op_fields);
   const char *wanted = layouts[tb_conv_pass_of(problem->op)];
   const tb_data data = problem->data;
@@ -96,6 +122,8 @@ static tilebed_status check(const tb_subject *subject, const tb_problem *problem
   TB_REQUIRE(tilebed_conv_output_size(f.shape.width) && tilebed_conv_output_size(f.shape.height) &&
                  tilebed_conv_output_size(f.shape.depth),
              "the filter must fit inside the padded image");
+  TB_REQUIRE(data != TB_DATA_SPECIAL || !tb_conv_has_phases(problem->op, &f.shape),
+             "a strided data gradient has no special data, since it may skip zeros or multiply them");
   TB_REQUIRE(!problem->b_is_a && problem->place[TB_A].spacing == TB_APART,
              "a convolution has no b_is_a or a.spacing");
   TB_REQUIRE(
@@ -157,6 +185,38 @@ static tilebed_status run(tilebed_handle *handle, const tb_call *call, tilebed_p
   return plan ? tilebed_conv_plan_create(handle, &args, plan) : tilebed_conv(handle, &args);
 }
 
+/* ---- Other people's convolutions ---- */
+
+static bool declares(const tilebed_subject *declared, tilebed_conv_pass pass) {
+  return declared->conv && TB_MIN((unsigned)declared->conv->pass, TILEBED_CONV_WEIGHT_GRADIENT) == pass;
+}
+
+static tilebed_status run_declared(const tb_call *call, void *context) {
+  const tilebed_conv_subject *conv = context;
+  const tilebed_conv_problem args = tb_conv_arguments(call);
+  return conv->run(&args, conv->context);
+}
+
+static tilebed_status adopt(tb_subject *subject) {
+  tilebed_subject *declared = &subject->declared;
+  const tilebed_conv_subject *conv = declared->conv;
+  TB_REQUIRE(conv->run, "conv->run is NULL");
+  TB_REQUIRE(conv->pass == tb_conv_pass_of(subject->op),
+             "conv->pass is %d, which is none of its type's values", conv->pass);
+  TB_REQUIRE(conv->axes >= 1 && conv->axes <= 3, "conv->axes is %d, but must be 1, 2 or 3", conv->axes);
+  TB_REQUIRE(declared->m_multiple == 1 && declared->n_multiple == 1 && declared->k_multiple == 1 &&
+                 declared->max_size == INT64_MAX,
+             "a convolution has no multiples or max_size; `alignment` makes its channels multiples");
+  TB_TRY(tb_types_check(tb_domain_types(declared)));
+  declared->layouts = 1u << tb_layouts_parse(layouts[conv->pass]);
+  declared->features &= tb_op_of(subject)->features;
+  /* To skip the padding is as right as to multiply it, and the two differ where w has an infinity. */
+  declared->limits |= TILEBED_ONLY_FINITE;
+  declared->context = (void *)conv;
+  subject->run_call = run_declared;
+  return TILEBED_OK;
+}
+
 /* ---- Sweep ---- */
 
 static void choose(tb_problem *problem, tb_random *random, int64_t run) {
@@ -169,28 +229,31 @@ static void choose(tb_problem *problem, tb_random *random, int64_t run) {
   problem->batching = tb_random_chance(random, 25) ? TILEBED_STRIDED : TILEBED_SINGLE;
 }
 
-#define MODULE(name)                                                                           \
-  const tb_op_module name = {.fields = fields,                                                 \
-                             .features = ~(uint32_t)(TILEBED_HAS_ARRAY | TILEBED_HAS_GROUPED), \
-                             .takes_workspace = true,                                          \
-                             .splits_k = true,                                                 \
-                             .derive = derive,                                                 \
-                             .check = check,                                                   \
-                             .parts = 1,                                                       \
-                             .outputs = 1,                                                     \
-                             .part_remarks = {""},                                             \
-                             .own_tensors = own_tensors,                                       \
-                             .encode = encode,                                                 \
-                             .run = run,                                                       \
-                             .steps = 1,                                                       \
-                             .step = tb_only_step,                                             \
-                             .prepare = prepare,                                               \
-                             .sum = tb_sum_real,                                               \
-                             .apply_linear_terms = tb_apply_real_terms,                        \
-                             .choose = choose,                                                 \
-                             .recipes = tb_conv_recipes,                                       \
-                             .add_part = tb_conv_choose_shape}
+#define MODULE(name, pass)                                                                                \
+  static bool name##_is_declared_by(const tilebed_subject *declared) { return declares(declared, pass); } \
+  const tb_op_module name = {.fields = fields,                                                            \
+                             .features = ~(uint32_t)(TILEBED_HAS_ARRAY | TILEBED_HAS_GROUPED),            \
+                             .takes_workspace = true,                                                     \
+                             .splits_k = true,                                                            \
+                             .derive = derive,                                                            \
+                             .check = check,                                                              \
+                             .parts = 1,                                                                  \
+                             .outputs = 1,                                                                \
+                             .part_remarks = {""},                                                        \
+                             .own_tensors = own_tensors,                                                  \
+                             .encode = encode,                                                            \
+                             .run = run,                                                                  \
+                             .steps = 1,                                                                  \
+                             .step = tb_only_step,                                                        \
+                             .prepare = prepare,                                                          \
+                             .sum = tb_sum_real,                                                          \
+                             .apply_linear_terms = tb_apply_real_terms,                                   \
+                             .choose = choose,                                                            \
+                             .recipes = tb_conv_recipes,                                                  \
+                             .add_part = tb_conv_choose_shape,                                            \
+                             .is_declared_by = name##_is_declared_by,                                     \
+                             .adopt = adopt}
 
-MODULE(tb_fprop_module);
-MODULE(tb_dgrad_module);
-MODULE(tb_wgrad_module);
+MODULE(tb_fprop_module, TILEBED_CONV_FORWARD);
+MODULE(tb_dgrad_module, TILEBED_CONV_DATA_GRADIENT);
+MODULE(tb_wgrad_module, TILEBED_CONV_WEIGHT_GRADIENT);

@@ -12,6 +12,9 @@ typedef struct {
   int64_t offset; /* elements by which they are misaligned */
 } tb_conv_fields;
 
+/* Whether it is a data gradient with a stride, whose kernels may skip the taps that miss a pixel. */
+bool tb_conv_has_phases(int op, const tilebed_conv_shape *shape);
+
 /* The public arguments of a call. */
 tilebed_conv_problem tb_conv_arguments(const tb_call *call);
 

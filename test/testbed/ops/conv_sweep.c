@@ -34,7 +34,9 @@ static tilebed_conv_axis choose_axis(tb_builder *builder, int64_t positions, int
   if (by_tma && filter > 5) a.dilation = TB_MIN(a.dilation, 2);
   const int64_t stride = TB_MAX(a.stride, 1), span = (filter - 1) * TB_MAX(a.dilation, 1) + 1;
   a.padding = tb_chance(builder, 50) ? span / 2 : tb_between(builder, 0, span);
-  a.extra_padding = tb_chance(builder, 20) ? tb_between(builder, 1, 2) : 0;
+  const tilebed_conv_subject *declared = builder->subject->declared.conv;
+  if ((!declared || declared->extra_padding) && tb_chance(builder, 20))
+    a.extra_padding = tb_between(builder, 1, 2);
   if (backward) {
     a.size = positions;
     a.padding = TB_MAX(a.padding, tb_divide_up(span - a.size, 2));
@@ -64,7 +66,8 @@ static tilebed_conv_shape choose_shape(tb_builder *builder, bool fast, bool by_t
   const int64_t unit = by_tma || (fast && columns >= tile) ? tile
                        : fast                              ? tb_elements_in(problem->types.a, 16)
                                                            : 1;
-  const int axes = tb_chance(builder, 55) ? 2 : tb_chance(builder, 70) ? 3 : 1;
+  const tilebed_conv_subject *declared = builder->subject->declared.conv;
+  const int axes = declared ? declared->axes : tb_chance(builder, 55) ? 2 : tb_chance(builder, 70) ? 3 : 1;
   tilebed_conv_shape shape = {0};
   tilebed_conv_axis *all[] = {&shape.width, &shape.height, &shape.depth};
   const int first = (int)tb_between(builder, 0, axes - 1);
@@ -95,6 +98,16 @@ static void align_for_tma(tb_placement *place) {
                           .offset = tb_round_up(place->offset, 16)};
 }
 
+static void keep_to_domain(const tilebed_subject *declared, tb_conv_fields *f) {
+  const int64_t unit = tb_alignment_in_elements(declared->a, declared->alignment),
+                least = declared->limits & TILEBED_ONLY_NONEMPTY ? 1 : 0;
+  f->shape.images = TB_MAX(f->shape.images, least);
+  f->shape.channels = tb_round_up(TB_MAX(f->shape.channels, least), unit);
+  f->shape.filters = tb_round_up(TB_MAX(f->shape.filters, least), unit);
+  f->pad = declared->limits & TILEBED_ONLY_PACKED ? 0 : tb_round_up(f->pad, unit);
+  f->offset = tb_round_up(f->offset, unit);
+}
+
 void tb_conv_choose_shape(tb_builder *builder, tb_builder *spare) {
   (void)spare;
   tb_problem *problem = &builder->problem;
@@ -109,12 +122,15 @@ void tb_conv_choose_shape(tb_builder *builder, tb_builder *spare) {
   if (by_tma && problem->batching) problem->count = TB_MIN(problem->count, 1);
   const bool fast =
       by_tma || (place->align >= 16 && problem->place[TB_B].align >= 16 && tb_chance(builder, 85));
-  const tb_conv_fields fields = {choose_shape(builder, fast, by_tma),
-                                 problem->projected ? 0 : place->pad % 64, place->offset};
+  tb_conv_fields fields = {choose_shape(builder, fast, by_tma), problem->projected ? 0 : place->pad % 64,
+                           place->offset};
+  keep_to_domain(&builder->subject->declared, &fields);
   memcpy(problem->op_fields, &fields, sizeof fields);
   *place = (tb_placement){.align = place->align};
   problem->b_is_a = builder->whole_vectors = builder->power_of_two_ld = false;
   problem->data = nearest_data(problem->data);
+  if (problem->data == TB_DATA_SPECIAL && tb_conv_has_phases(problem->op, &fields.shape))
+    problem->data = TB_DATA_INTEGERS;
   /* tb_builder_legalize would make this `cancel` data. */
   if (problem->data == TB_DATA_RAMP && problem->types.d != problem->types.accumulator)
     problem->data = TB_DATA_INTEGERS;

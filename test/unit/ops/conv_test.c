@@ -122,7 +122,9 @@ static const tb_kernel_mutant mutants[] = {
     {"conv_copies_chunks_across_taps", "simulator: misaligned", DGRAD, "loader/gather.h",
      "if (chunk_bytes(x) == element || g->in_chunks)", "if (true)"},
     {"conv_box_starts_at_the_first_tap", "simulator: bad-operand", TMA, "loader/im2col_tma.h",
-     "CONVOLUTION == CONV_DATA_GRADIENT ?", "false ?"},
+     "g->phase.shift[i] - a->corner -", "-"},
+    {"conv_phases_share_their_first_tap", "exact", TMA, "loader/im2col_tma.h", "+ g->phase.first_tap[i] +",
+     "+"},
 };
 
 TEST_GENERATOR(conv_mutants) { tb_register_kernel_mutants(mutants, TB_COUNT(mutants)); }

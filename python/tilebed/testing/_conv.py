@@ -1,0 +1,114 @@
+"""check_conv: the testbed's convolutions, on a function that has the arguments of PyTorch's."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, Literal
+
+from tilebed.testing import _check, _types
+from tilebed.testing._job import Job
+from tilebed.testing._report import Report
+from tilebed.testing._subjects import Subjects
+
+Pass = Literal["forward", "data_gradient", "weight_gradient"]
+_PASSES = "forward", "data_gradient", "weight_gradient"
+_LIMITS = "not_fork_safe,needs_large_stack,alpha_one,beta_zero,column_bias"
+
+
+def check_conv(
+    function: Callable[..., Any],
+    dtype: Any,
+    kind: Pass = "forward",
+    *,
+    axes: int = 2,
+    bias: bool = False,
+    tf32: bool = False,
+    device: str | None = None,
+    limits: _check.Words | None = None,
+    alignment: int | None = None,
+    level: _check.Level | None = None,
+    seed: int | None = None,
+    count: int | None = None,
+    replay: str | None = None,
+) -> Report:
+    """Runs the testbed's sweep of one pass of convolutions, and raises GemmFailure if the function is wrong.
+
+    By `kind`, it is called as function(x, weight), function(x_shape, weight, gradient) or
+    function(x, weight_shape, gradient), with the keywords stride, padding and dilation. With `bias`, the
+    forward pass gets that keyword too, at times None. Shapes are PyTorch's, and channels come last in memory.
+    The rest is as in check_gemm.
+    """
+    __tracebackhide__ = True
+    if kind not in _PASSES:
+        raise ValueError(f"kind is {kind!r}, but must be one of {', '.join(_PASSES)}")
+    if axes not in (1, 2, 3):
+        raise ValueError(f"axes is {axes!r}, but must be 1, 2 or 3")
+    if bias and kind != "forward":
+        raise ValueError("only the forward pass has a bias")
+    chosen, prefers_host = _check._choose_device(device, _types.is_torch(dtype))
+    job = Job(
+        function=_check._pickle(function),
+        name=_check._name_of(function),
+        parameters={"bias": "bias"} if bias else {},
+        required=frozenset(),
+        framework="torch" if _types.is_torch(dtype) else "cupy" if chosen.startswith("gpu") else "numpy",
+        device=chosen,
+        prefers_host=prefers_host,
+        declaration={
+            "types": _types.types_option(dtype, dtype, dtype, None, tf32),
+            "limits": _LIMITS,
+            "features": "bias" if bias else "",
+        },
+        sample=(0, ""),
+        config=None,
+        exact_specializations=False,
+        modules=[name for name in ("torch", "triton") if name in sys.modules],
+        matmul_precision=None,
+        conv=(_PASSES.index(kind), axes),
+    )
+    options = {
+        "limits": _check._joined(limits, ","),
+        "alignment": alignment,
+        "level": level or _check.defaults.level,
+        "seed": _check.defaults.seed if seed is None else seed,
+        "count": count,
+        "replay": replay,
+        "device": "sim" if chosen == "cpu" else chosen,
+    }
+    return _check._run(job, [f"--{name}={value}" for name, value in options.items() if value is not None])
+
+
+class ConvSubjects(Subjects):
+    """An autotuned kernel's configurations take turns."""
+
+    def try_sample(self) -> bool:
+        return False
+
+    def wanted(self) -> tuple[str, ...]:
+        return "x", "weight", "gradient", "out", "bias", "geometry"
+
+    def view(self, name: str, operand: Any) -> Any:
+        """Tensors come with three axes and channels last. This keeps the subject's, in PyTorch's order."""
+        assert self.job.conv
+        axes = self.job.conv[1]
+        if name == "geometry":
+            return dict(
+                zip(("stride", "padding", "dilation"), zip(*operand[-axes:], strict=True), strict=True)
+            )
+        address, type_name, shape, strides = operand
+        order = [0] if name == "bias" else [0, 4, *range(4 - axes, 4)]
+        return self.arrays.view(
+            (address, type_name, tuple(shape[i] for i in order), tuple(strides[i] for i in order))
+        )
+
+    def call(self, operands: dict[str, Any], alpha: float, beta: float, activation: int) -> Any:
+        out = operands["out"]
+        arguments = [operands.get(name, tuple(out.shape)) for name in ("x", "weight")]
+        arguments += [operands["gradient"]] if "gradient" in operands else []
+        keywords = {name: operands.get(name) for name in self.job.parameters}
+        result = self.function(*arguments, **keywords, **operands["geometry"])
+        if not self.arrays.is_array(result) or (result.dtype, tuple(result.shape)) != (
+            out.dtype,
+            tuple(out.shape),
+        ):
+            raise TypeError(f"it must return an array of {out.dtype} with the shape {tuple(out.shape)}")
+        return result
