@@ -124,7 +124,8 @@ DEVICE void keep_low_bits(void *byte, int spare_bits) { *(u8 *)byte &= 0xff >> s
 DEVICE int ragged_tiles(const loaders *all, const loader *l, operand x) {
   if (SPARSE_A && x.is_a) return 0;
   if (chunk_bytes(x) < 4 || !is_aligned(l, x, chunk_bytes(x))) return all->tiles_left;
-  return modulo(bytes_inside(l, x, all->last_depth), chunk_bytes(x)) || spare_bits_of(x, all->last_depth);
+  return spare_bits_of(x, all->last_depth) ||
+         modulo(bytes_inside(l, x, all->last_depth), chunk_bytes(x)) != 0;
 }
 
 DEVICE void loaders_start(loaders *l, const gemm_parameters *p, const work_tile *work, int thread) {

@@ -136,10 +136,10 @@ DEVICE void multiply_sparse_k_tiles(accumulators *acc, int k_tiles, consumer *se
     if (k_tile > 0) consumer_release(*r, 1, self->peer);
     store_held_stage_if_due(&self->epilogue, self->all, k_tile, k_tiles);
   }
-  fetch_next_work_tile(self);
   wgmma_wait_group(0);
   fence_accumulators(acc);
   consumer_release(*r, 1, self->peer);
+  fetch_next_work_tile(self);
 }
 
 /* The k loop of promoted accumulators, in which the tensor cores sum at most `steps` instructions' products.
