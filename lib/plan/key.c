@@ -4,7 +4,7 @@
 
 #include <assert.h>
 
-static_assert(sizeof(tb_problem_key) == 8 * sizeof(int64_t) + 26 * sizeof(int32_t),
+static_assert(sizeof(tb_problem_key) == 9 * sizeof(int64_t) + 26 * sizeof(int32_t),
               "a key must have no padding");
 
 #define SWAP(x, y)                  \
@@ -107,6 +107,7 @@ int64_t tb_key_matrices(const tb_problem_key *key, tb_side side) {
 }
 
 double tb_key_bytes(const tb_problem_key *key, tb_side side) {
+  if (side == TB_A && key->stored_a_bytes) return (double)key->stored_a_bytes;
   return (double)tb_key_rows(key, side) * (double)key->k * (double)tb_key_matrices(key, side) *
          tb_type_bits(tb_input_type(key->types, side)) / 8;
 }

@@ -27,6 +27,7 @@ typedef struct tb_problem_key {
   const tb_operation *operation;
   int64_t m, n, k, count;  /* of the last product of a chain */
   int64_t first_k;         /* of the one before it, or 0 */
+  int64_t stored_a_bytes;  /* where A is not stored as the matrix that is multiplied; or 0 */
   tb_digest user_epilogue; /* of the caller's source, or zeros */
   tb_types types;
   tilebed_batching batching; /* TILEBED_STRIDED for a single problem too */

@@ -140,7 +140,7 @@ static const tb_kernel_mutant mutants[] = {
     {"last_raster_group_taken_as_full", "unwritten", SIMT, "scheduler/work_tile.h",
      "MIN(raster_group, tiles_m - group_index * raster_group)", "raster_group + 1"},
     {"batch_stride_wraps_at_32_bits", "simulator: out-of-range", SIMT_BATCHED, "batch.h",
-     "index * operand->batch_stride * element_bytes", "(int)(index * operand->batch_stride * element_bytes)"},
+     "bytes_for(index * operand->batch_stride, bits)", "(int)bytes_for(index * operand->batch_stride, bits)"},
     {"every_matrix_is_the_first", "unwritten", SIMT_ARRAY, "batch.h", "operand->data + index, sizeof",
      "operand->data, sizeof"},
     {"group_depth_rounded_down", "exact", SIMT_GROUPED, "scheduler/grouped.h",
