@@ -4,23 +4,20 @@
     PYTHONPATH=build/python test/conv_vs_cudnn.py [PROBLEM_FILE]
 
 The problems are by default the suite resnet50, in bf16 with channels last. Both sides run through PyTorch
-on the same random tensors, which stay in L2 where they fit. A time is the median replay of a graph of ten
-calls, and the two sides' replays alternate.
+on the same random tensors, which stay in L2 where they fit. side_by_side.py has the method.
 """
 
 import csv
 import statistics
 import sys
 from collections import defaultdict
-from collections.abc import Callable
 from pathlib import Path
 
 import tilebed
 import torch
+from side_by_side import Call, microseconds
 
-CALLS, REPLAYS = 10, 7
 LABEL = "{operation} {images:>2} x {height:>3}^2 x {channels:>4} -> {filters:>4}, {filter_h}/{stride_h}"
-Call = Callable[[], torch.Tensor]
 
 
 def random(*shape: int) -> torch.Tensor:
@@ -54,28 +51,6 @@ def calls_of(row: dict[str, str]) -> tuple[Call, Call]:
     if of_weight:
         return lambda: tilebed.conv_weight_gradient(x, w.shape, dy, stride, padding), cudnn
     return lambda: tilebed.conv_data_gradient(x.shape, w, dy, stride, padding), cudnn
-
-
-def microseconds(*calls: Call) -> list[float]:
-    stream = torch.cuda.Stream()
-    graphs = [torch.cuda.CUDAGraph() for _ in calls]
-    torch.cuda.synchronize()
-    with torch.cuda.stream(stream):
-        ours, theirs = (call().float() for call in calls)
-        assert (ours - theirs).norm() <= 2**-6 * theirs.norm(), "the results differ"
-        for call, graph in zip(calls, graphs, strict=True):
-            graph.capture_begin()
-            for _ in range(CALLS):
-                call()
-            graph.capture_end()
-            graph.replay()
-        marks = [torch.cuda.Event(enable_timing=True) for _ in range(2 * REPLAYS + 1)]
-        for turn, mark in enumerate(marks):
-            graphs[(turn + 1) % 2].replay()
-            mark.record()
-    stream.synchronize()
-    times = [1e3 * start.elapsed_time(end) / CALLS for start, end in zip(marks, marks[1:], strict=False)]
-    return [statistics.median(times[side::2]) for side in range(2)]
 
 
 def main() -> None:

@@ -28,12 +28,49 @@ DEVICE void store_rows(const output_tile *to, const accumulator_register *acc, i
   }
 }
 
+/* A plain product with wide tiles is swapped to have a row-major D, but these operations cannot be. */
+enum {
+  TURNED_BYTES = 16 * 16 * 2,
+  TURNS_ROWS = (SPARSE_A || CONVOLUTION) && !A_IN_REGISTERS && sizeof(output) == 2 && WARP_N % 16 == 0 &&
+               WARP_N >= 64 && WARP_EPI_SMEM_BYTES >= 2 * TURNED_BYTES
+};
+
+DEVICE u32 turned_offset(int column, int half) { return (u32)(column * 32 + (half ^ (column / 4 & 1)) * 16); }
+
+/* Turns 16 columns at a time in shared memory, so that two lanes store a column's 16 rows as a whole sector. */
+DEVICE void store_turned_rows(const output_tile *to, const accumulator_register *acc, int first_row, u32 smem) {
+  const int lane = late_lane_index(), columns = to->strided_extent - lane / 2;
+  const u32 written = smem + turned_offset(lane / 16 * 8 + lane % 8, lane / 8 % 2),
+            read = smem + turned_offset(lane / 2, lane % 2);
+  output *d = to->d + offset_of(to->ldd, to->strided + lane / 2, to->contiguous + first_row + lane % 2 * 8);
+  UNROLL for (int column = 0; column < WARP_N; column += 16, d += 16 * to->ldd) {
+    alignas(16) output outputs[8];
+    UNROLL for (int pair = 0; pair < 4; pair++) {
+      accumulator held[2];
+      accumulator_pair(held, acc, column / 4 + pair);
+      const scalar values[] = {multiply(to->alpha, (scalar)WIDEN(ACCUMULATOR_TYPE)(held[0])),
+                               multiply(to->alpha, (scalar)WIDEN(ACCUMULATOR_TYPE)(held[1]))};
+      narrow_all(outputs + 2 * pair, values, 2);
+    }
+    u32 words[4];
+    copy_bits(words, outputs, sizeof words);
+    const u32 buffer = (u32)column / 16 % 2 * TURNED_BYTES;
+    stmatrix_trans(written + buffer, words);
+    warp_sync();
+    load_shared(words, read + buffer, sizeof words);
+    if (column < columns) store_global(d, words, sizeof words);
+  }
+  warp_sync();
+}
+
 DEVICE void store_columns(const output_tile *to, const warp_role *role, const accumulators *acc) {
   const bool in_pairs = A_IN_REGISTERS && to->contiguous_extent % 2 == 0 &&
                         alignment_of(to->d, to->ldd * (s64)sizeof(output)) >= 2 * (int)sizeof(output);
   UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
     const int first_row = epi_tile_corner(role->warp, i * EPI_TILES_N).contiguous;
-    if (in_pairs)
+    if (TURNS_ROWS && first_row + 16 <= to->contiguous_extent && alignment_of(to->d, to->ldd * 2) == 16)
+      store_turned_rows(to, acc->at[i], first_row, role->epi_smem);
+    else if (in_pairs)
       store_rows(to, acc->at[i], first_row, 2);
     else
       store_rows(to, acc->at[i], first_row, 1);

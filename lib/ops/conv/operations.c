@@ -23,22 +23,19 @@ enum { FLOATS = TB_HALVES | TB_TF32, BY_COLUMNS = TB_STRIDED | TB_COLUMN_MAJOR }
   {&pass, 70, 72,       TB_WMMA, TB_F16,              64,  64,  64, {32, 32, 1}, 0, uses, 0, 0},    \
   {&pass, 70, 75,       TB_SIMT, ((tensor_inputs) & ~TB_F16) | TB_F32, 64, 64, 32, {32, 32, 1}, 0, uses, 0, 0}
 
-/* operation, devices, class, inputs, m, n, k bytes, second shape, stages, uses, presets, intermediate n */
+/* SM90's own tiles are in families/sm90/im2col.c. Where those cannot run, a block whose warps all gather keeps
+ * more loads in flight than one producer warpgroup does.
+ *
+ * operation, devices, class, inputs, m, n, k bytes, second shape, stages, uses, presets, intermediate n */
 static const tb_tile fprop_tiles[] = {
   OLDER_TILES(tb_fprop, FLOATS | TB_INT8, TB_STRIDED),
   {&tb_fprop, 80, TB_LATER, TB_MMA, TB_HALVES,   128,  64,  64, {32, 64, 1}, 2, TB_STRIDED, 0, 0},
-  {&tb_fprop, 90, 90, TB_WGMMA, FLOATS | TB_INT8, 128, 128, 128, {1, 1, 1}, 0, TB_STRIDED, 0, 0},
-  {&tb_fprop, 90, 90, TB_WGMMA, FLOATS | TB_INT8,  64,  64, 128, {1, 1, 1}, 6, TB_STRIDED, 0, 0},
 };
 static const tb_tile dgrad_tiles[] = {
   OLDER_TILES(tb_dgrad, FLOATS, TB_STRIDED),
-  {&tb_dgrad, 90, 90, TB_WGMMA, TB_HALVES,        128, 128, 128, {1, 1, 1}, 0, TB_STRIDED, 0, 0},
-  {&tb_dgrad, 90, 90, TB_WGMMA, TB_HALVES,         64,  64, 128, {1, 1, 1}, 6, TB_STRIDED, 0, 0},
 };
 static const tb_tile wgrad_tiles[] = {
   OLDER_TILES(tb_wgrad, FLOATS, BY_COLUMNS),
-  {&tb_wgrad, 90, 90, TB_WGMMA, TB_HALVES,        128, 128, 128, {1, 1, 1}, 0, BY_COLUMNS, 0, 0},
-  {&tb_wgrad, 90, 90, TB_WGMMA, TB_HALVES,         64,  64, 128, {1, 1, 1}, 6, BY_COLUMNS, 0, 0},
 };
 /* clang-format on */
 
@@ -85,6 +82,9 @@ static void finish_key(const tb_op_args *args, tb_problem_key *key) {
   const tilebed_problem *p = &args->products->problem;
   const double pixels = (double)conv.axes[0].extent * conv.axes[1].extent * conv.axes[2].extent;
   const bool near = (double)p->a.ld * pixels < 0x1p37 && (double)p->b.ld * conv.taps < 0x1p37;
+  const double bytes = pixels * conv.images * conv.channels.divisor * (double)tb_key_matrices(key, TB_A) *
+                       tb_type_bytes(key->types.a);
+  key->stored_a_bytes = (int64_t)TB_MIN(TB_MIN(bytes, tb_key_bytes(key, TB_A)), 0x1p62);
   if (near) tb_im2col_finish_key(&conv, key);
 }
 

@@ -42,6 +42,11 @@ static void define(const tb_config *config, tb_program *program) {
   tb_program_define_number(program, "SPARSE_A", 1);
 }
 
+static void finish_key(const tb_op_args *args, tb_problem_key *key) {
+  (void)args;
+  key->stored_a_bytes = tilebed_sparse_bytes(key->types.a, key->m, key->k);
+}
+
 static void bind_metadata(const tb_binding *binding, void *own) {
   memcpy(own, binding->args->own, sizeof(sparse_parameters));
 }
@@ -57,6 +62,7 @@ const tb_operation tb_sparse = {.name = "sparse",
                                 .has_sparse_a = true,
                                 .complete = complete,
                                 .define = define,
+                                .finish_key = finish_key,
                                 .bind = bind_metadata,
                                 .plan = tb_plan_whole,
                                 .lower = tb_lower_whole,
