@@ -44,6 +44,7 @@
  * Shared memory, in bytes
  *   STAGES, STAGE_BYTES      the pipeline; a stage holds a tile of A and, from A_BYTES on, one of B
  *   A_PITCH, B_PITCH         between stored rows of those tiles; for wgmma, the swizzle width
+ *   A_MIRRORED_PITCH         the same for the tiles of a symmetric A that come from its other triangle
  *   INTERMEDIATE_AT          where a back-to-back kernel keeps its first product
  *   FETCH_BYTES              that L2 fetches around a cp.async
  *
@@ -101,12 +102,16 @@
 #ifndef CONJUGATE_B
 #define CONJUGATE_B 0
 #endif
+#ifndef A_MIRRORED_PITCH
+#define A_MIRRORED_PITCH A_PITCH
+#endif
 #ifndef TRIANGULAR_D
 #define TRIANGULAR_D 0
 #endif
 #ifndef A_STRUCTURE
 #define A_STRUCTURE A_GENERAL
 #endif
+#define HAS_SYMMETRIC_A (A_STRUCTURE == A_SYMMETRIC || A_STRUCTURE == A_HERMITIAN)
 /* The numbers in one element of a matrix, and the matrices that one operand is stored as. */
 #define ELEMENT_PARTS (1 + INTERLEAVED_COMPLEX)
 #define STORED_PLANES (PLANES / ELEMENT_PARTS)

@@ -12,6 +12,7 @@ typedef struct {
    * and -1 for the other. Unlike "lower" and "upper", that stays the same when A and B are swapped. */
   int triangle;
   int a_is_lower;    /* the same for A by its rows and columns, since a square A is never swapped */
+  int pairs_rows;    /* of a triangular A: each block takes a long row of tiles and then a short one */
   int unit_diagonal; /* of a triangular A */
   int is_hermitian;  /* D is, so its diagonal is real */
   int second_pass;   /* of a rank-2k update: it adds to D, and for a Hermitian D conjugates alpha */

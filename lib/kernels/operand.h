@@ -14,15 +14,15 @@ typedef struct {
   int bits;     /* of an element, with both its parts where those are interleaved */
   int extent;
   int strided_extent, contiguous_bytes; /* of the tile in global memory */
-  int pitch;        /* between stored rows in shared memory; for wgmma, the swizzle width */
-  u32 offset;       /* in the stage */
-  bool is_mirrored; /* shared memory gets the tile transposed: see multistage/structured.h */
+  int pitch;         /* between stored rows in shared memory; for wgmma, the swizzle width */
+  u32 offset;        /* in the stage */
+  int share, shares; /* a copy of whole chunks moves only this one of so many equal shares of the tile */
 } operand;
 
 DEVICE operand operand_of(bool is_a, bool k_major, int bits, int extent, int pitch, u32 offset) {
   const operand x = {
       is_a,  k_major, bits, extent, k_major ? extent : TILE_K, (k_major ? TILE_K : extent) * bits / 8,
-      pitch, offset,  false};
+      pitch, offset,  0,    1};
   return x;
 }
 
@@ -31,6 +31,16 @@ DEVICE operand operand_a(void) {
 }
 DEVICE operand operand_b(void) {
   return operand_of(false, B_K_MAJOR, ELEMENT_PARTS * B_BITS, TILE_N, B_PITCH, A_BYTES);
+}
+
+/* A tile of a symmetric A that is read from the other triangle: see multistage/structured.h. */
+DEVICE operand operand_mirrored_a(void) {
+  return operand_of(true, !A_K_MAJOR, ELEMENT_PARTS * A_BITS, TILE_M, A_MIRRORED_PITCH, 0);
+}
+
+DEVICE operand share_of(operand x, int share, int shares) {
+  x.share = share, x.shares = shares;
+  return x;
 }
 
 /* Of the least access, which may hold several elements. A sparse A's elements count as half as wide, since

@@ -76,6 +76,7 @@ bool tb_multistage_program(const tb_config *c, tb_phase phase, tb_program *progr
   tb_start_program(program, "multistage/gemm.c", "tilebed_multistage", c, &g, c->types.accumulator);
   tb_define_pipeline(program, c, &g, headers[c->kind], g.threads);
   if (c->kind == TB_SIMT) tb_program_define_number(program, "LANES_M", tb_simt_lanes_m(c->warp));
+  if (tb_mirrored_pitch(c)) tb_program_define_number(program, "A_MIRRORED_PITCH", tb_mirrored_pitch(c));
   *block = (tb_block_shape){g.threads, g.shared_bytes};
   return true;
 }

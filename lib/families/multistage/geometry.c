@@ -1,6 +1,7 @@
 /* The threads, registers and shared memory of a multistage kernel. */
 #include "base/arithmetic.h"
 #include "config/sparse.h"
+#include "families/multistage/level3.h"
 #include "families/multistage/multistage.h"
 
 enum {
@@ -25,10 +26,10 @@ static int bytes_read_together(int bytes, bool k_major) {
   return bytes >= 8 || (bytes == 4 && !k_major) ? 32 : 16;
 }
 
-static tb_tile_geometry operand_tile(const tb_config *c, tb_side side) {
+static tb_tile_geometry tile_in_layout(const tb_config *c, tb_side side, bool k_major) {
   const tilebed_type type = tb_input_type(c->types, side);
   const int bytes = element_bytes(c, type);
-  tb_tile_geometry t = tb_operand_tile(c, side, type, tb_is_k_major(side, tb_input_layout(c, side)));
+  tb_tile_geometry t = tb_operand_tile(c, side, type, k_major);
   t.contiguous_bytes *= 1 + c->operation->interleaves_parts;
   t.contiguous_bytes >>= tb_is_compressed(c, side);
   if (c->kind == TB_SIMT && !(t.k_major && tb_type_bytes(type) * c->instruction.k == 16)) {
@@ -40,6 +41,20 @@ static tb_tile_geometry operand_tile(const tb_config *c, tb_side side) {
     t.pitch = tb_conflict_free_pitch(t.contiguous_bytes, bytes_read_together(bytes, t.k_major));
     t.bytes = t.strided_extent * t.pitch + tb_metadata_bytes(c, side);
   }
+  return t;
+}
+
+/* SIMT has one layout in shared memory, whichever the operand has. */
+int tb_mirrored_pitch(const tb_config *c) {
+  const bool is_symmetric = c->family == &tb_multistage_level3 && tb_has_square_a(tb_routine_of(c)) &&
+                            tb_routine_of(c) != TILEBED_TRMM;
+  return is_symmetric && c->kind != TB_SIMT ? tile_in_layout(c, TB_A, !tb_is_k_major(TB_A, c->a_layout)).pitch
+                                            : 0;
+}
+
+static tb_tile_geometry operand_tile(const tb_config *c, tb_side side) {
+  tb_tile_geometry t = tile_in_layout(c, side, tb_is_k_major(side, tb_input_layout(c, side)));
+  if (side == TB_A) t.bytes = TB_MAX(t.bytes, tb_mirrored_pitch(c) * (t.k_major ? c->tile.k : c->tile.m));
   return t;
 }
 
@@ -63,7 +78,8 @@ static void set_epilogue_tile(const tb_config *c, tb_geometry *g) {
   } else if (c->kind == TB_WMMA) {
     tb_set_epilogue_tile(c, g, c->instruction.m, c->instruction.n, 32);
   } else {
-    tb_set_tensor_epilogue_tile(c, g, false);
+    /* Rounding f64 once to 16 bits takes many registers. */
+    tb_set_tensor_epilogue_tile(c, g, c->types.a == TILEBED_F64 && tb_type_bytes(c->types.d) == 2);
   }
 }
 

@@ -11,4 +11,7 @@ extern const tb_family tb_multistage_level3;
 
 static inline tilebed_routine tb_routine_of(const tb_config *c) { return (tilebed_routine)c->options[0]; }
 
+/* Whether each block of a TRMM takes two tiles, as level3_parameters.pairs_rows says. */
+bool tb_pairs_rows(const struct tb_launch_plan *plan);
+
 #endif

@@ -12,6 +12,8 @@ tb_geometry tb_multistage_geometry(const tb_config *config);
 bool tb_multistage_program(const tb_config *config, tb_phase phase, tb_program *program,
                            tb_block_shape *block);
 tilebed_status tb_multistage_lower(const tb_binding *binding, tb_launch_list *list);
+/* Of the tiles that a symmetric A has in the other layout; 0 where there are none. */
+int tb_mirrored_pitch(const tb_config *config);
 /* SIMT: the lanes of a warp that lie along m. */
 int tb_simt_lanes_m(tb_shape warp);
 double tb_multistage_estimate_us(const tb_launch_plan *plan, const tb_device_info *device);

@@ -193,6 +193,7 @@ DEVICE void copy_accesses(loader *l, operand x, u32 stage, int depth, int thread
             contiguous_bytes = bytes_inside(l, x, depth) - own.at;
   const u32 first = stage + x.offset + (u32)chunk_offset(x, own.strided, own.at);
   const u8 *from = first_access(l, x, thread, bytes);
+  const int words = (x.strided_extent + down - 1) / down * (x.contiguous_bytes / across / 4);
   int word = 0;
   UNROLL for (int strided = 0; strided < x.strided_extent;
               strided += down, from += down * strided_stride(l->stride)) {
@@ -200,6 +201,7 @@ DEVICE void copy_accesses(loader *l, operand x, u32 stage, int depth, int thread
       const u32 to = first + (u32)chunk_offset(x, strided, at), zeros[4] = {0, 0, 0, 0};
       const u8 *access_at = from + contiguous_offset(l->stride, at);
       const bool inside = (strided < strided_extent) & (at < contiguous_bytes);
+      if (word * x.shares / words != x.share) continue;
       if (strided + down > x.strided_extent && strided + own.strided >= x.strided_extent) continue;
       if (HAS_CP_ASYNC) cp_async_if(wanted, to, access_at, bytes, inside);
       if (!HAS_CP_ASYNC && !deposit) copy_bits(l->held + word, zeros, bytes);
@@ -226,8 +228,9 @@ DEVICE void copy_ragged_tile(loader *l, operand x, u32 stage, int depth, int thr
 DEVICE int depth_of(const loaders *l, int left) { return left > 1 ? TILE_K : l->last_depth; }
 
 /* Does one half of the copy for each operand whose tile is not ragged; with `both`, neither is. */
-DEVICE void copy_chunks(loaders *l, int left, u32 stage, int thread, bool deposit, bool both) {
-  const operand a = operand_a(), b = operand_b();
+DEVICE void copy_chunks(loaders *l, int left, u32 stage, int thread, bool deposit, bool both, int share,
+                        int shares) {
+  const operand a = share_of(operand_a(), share, shares), b = share_of(operand_b(), share, shares);
   if (!CONVOLUTION)
     copy_accesses(&l->a, a, stage, depth_of(l, left), thread, chunk_bytes(a),
                   l->loads_a && (both || left > l->a.ragged_tiles), deposit);
@@ -240,9 +243,8 @@ DEVICE void loader_advance(loader *l, operand x) {
   l->next += x.k_major ? contiguous_offset(l->stride, x.contiguous_bytes) : TILE_K * l->stride;
 }
 
-/* Starts the next tile of both operands, if there is one, on its way to a free stage. */
-DEVICE void loaders_fetch(loaders *l, u32 stage, int thread) {
-  const int left = l->tiles_left--;
+/* All that does not move in whole chunks. */
+DEVICE void copy_irregular(loaders *l, int left, u32 stage, int thread) {
 #if CONVOLUTION
   if (left > 0) gather_tile(&l->gathered[0], l->p, operand_a(), l->k_tile * TILE_K, stage, thread);
   if (left > 0 && !LOADS_B)
@@ -256,10 +258,20 @@ DEVICE void loaders_fetch(loaders *l, u32 stage, int thread) {
       copy_ragged_tile(&l->a, operand_a(), stage, depth_of(l, left), thread);
     if (left <= l->b.ragged_tiles) copy_ragged_tile(&l->b, operand_b(), stage, depth_of(l, left), thread);
   }
-  copy_chunks(l, left, stage, thread, false, false);
+}
+
+/* Starts the next tile of both operands, if there is one, on its way to a free stage. With cp.async that may
+ * be done in several shares, in order. */
+DEVICE void loaders_fetch_share(loaders *l, u32 stage, int thread, int share, int shares) {
+  if (share == 0) copy_irregular(l, l->tiles_left, stage, thread);
+  copy_chunks(l, l->tiles_left, stage, thread, false, false, share, shares);
+  if (share < shares - 1) return;
+  l->tiles_left--;
   loader_advance(&l->a, operand_a());
   loader_advance(&l->b, operand_b());
 }
+
+DEVICE void loaders_fetch(loaders *l, u32 stage, int thread) { loaders_fetch_share(l, stage, thread, 0, 1); }
 
 /* How many of the next tiles are ragged in neither operand, and the same as loaders_fetch for one of those.
  */
@@ -268,7 +280,7 @@ DEVICE int whole_tiles(const loaders *l) {
 }
 
 DEVICE void loaders_fetch_whole(loaders *l, u32 stage, int thread) {
-  copy_chunks(l, l->tiles_left--, stage, thread, false, true);
+  copy_chunks(l, l->tiles_left--, stage, thread, false, true, 0, 1);
   loader_advance(&l->a, operand_a());
   loader_advance(&l->b, operand_b());
 }
@@ -283,7 +295,7 @@ DEVICE bool loaders_store_elements(const loaders *l) {
 }
 
 DEVICE void loaders_deposit(loaders *l, u32 stage, int thread) {
-  copy_chunks(l, l->tiles_left + 1, stage, thread, true, false);
+  copy_chunks(l, l->tiles_left + 1, stage, thread, true, false, 0, 1);
 }
 
 #endif

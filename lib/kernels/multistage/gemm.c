@@ -22,14 +22,26 @@
 
 enum { WARPS_M = TILE_M / WARP_M, WARPS_N = TILE_N / WARP_N, STEPS = WARP_K / INSTRUCTION_K };
 
+/* Kernels on the f64 instruction have about two warps for each scheduler, and both would stall behind a whole
+ * tile's copies. So those are spread over the steps, where the pipeline is long enough for the later start.
+ * That takes registers, which large complex tiles have only in interleaved f64. */
+enum {
+  USES_F64_MMA = sizeof(accumulator_register) == 8 && INSTRUCTION_M > 1,
+  HAS_LONG_PIPELINE = STAGES >= (PLANES * PLANES * TILE_M * TILE_N * TILE_K >= 1 << 17 ? 3 : 4),
+  HAS_SPARE_REGISTERS = PLANES == 1 || sizeof(accumulators) <= 128 || (INTERLEAVED_COMPLEX && !WIDENS_TO_F64),
+  SHARES = HAS_CP_ASYNC && USES_F64_MMA && HAS_LONG_PIPELINE && HAS_SPARE_REGISTERS ? STEPS : 1
+};
+
 /* Here and below, fragments and accumulators come in arrays with an entry for each plane, and loaders with
  * one for each stored plane. */
-DEVICE void fetch_tile(loaders *l, u32 stage, int thread, structured_loader *a, const gemm_parameters *p) {
-  if (A_STRUCTURE) structured_fetch(a, l, p, stage, thread);
+DEVICE void fetch_tile(loaders *l, u32 stage, int thread, structured_loader *a, const gemm_parameters *p,
+                       int share, int shares) {
+  if (A_STRUCTURE) structured_fetch_share(a, l, p, stage, thread, share, shares);
   UNROLL for (int plane = 0; !A_STRUCTURE && plane < STORED_PLANES; plane++) {
-    loaders_fetch(l + plane, stage + (u32)plane * PLANE_BYTES, thread);
+    loaders_fetch_share(l + plane, stage + (u32)plane * PLANE_BYTES, thread, share, shares);
   }
-  if (HAS_CP_ASYNC) cp_async_commit_group(); /* even if empty, so that waits can count groups */
+  /* Even if the group is empty, so that waits can count groups. */
+  if (HAS_CP_ASYNC && share == shares - 1) cp_async_commit_group();
 }
 
 /* Returns once the oldest tile in flight is in shared memory. `newest` is the stage last fetched to. */
@@ -50,10 +62,11 @@ DEVICE int warp_k(const warp_role *role) {
   return WARPS_K > 1 ? quotient(role->warp, WARPS_M * WARPS_N) * WARP_K : 0;
 }
 
-DEVICE void load_step(fragments *f, u32 a_stage, u32 b_stage, const warp_role *role, int number) {
+DEVICE void load_step(fragments *f, u32 a_stage, u32 b_stage, const warp_role *role, int number,
+                      bool is_mirrored) {
   UNROLL for (u32 plane = 0; plane < STORED_PLANES; plane++) {
     load_fragments(f + plane, a_stage + plane * PLANE_BYTES, b_stage + plane * PLANE_BYTES, warp_row(role),
-                   warp_column(role), warp_k(role) + number * INSTRUCTION_K);
+                   warp_column(role), warp_k(role) + number * INSTRUCTION_K, is_mirrored);
   }
 }
 
@@ -69,32 +82,36 @@ DEVICE void multiply_work_tile(accumulators *acc, loaders *l, const gemm_paramet
   const u32 first = (u32)uniform((int)shared_base()), last = first + (STAGES - 1) * STAGE_BYTES;
   const int thread = (role->warp * 32 + late_lane_index()) & 1023;
   structured_loader a;
-  if (A_STRUCTURE) structured_start(&a, p, work, thread);
+  if (A_STRUCTURE) structured_start(&a, l, p, work, thread);
   ROLLED for (u32 stage = first; stage < last; stage += STAGE_BYTES) {
     grid_dependency_wait(); /* inside the loop, so that its addresses are worked out before the wait */
-    fetch_tile(l, stage, thread, &a, p);
+    fetch_tile(l, stage, thread, &a, p, 0, 1);
   }
   launch_dependents();
   await_tile(l, last - STAGE_BYTES, thread);
 
   u32 reading = first, filling = last, intermediate = first + INTERMEDIATE_AT;
+  int k = work->k_begin * TILE_K; /* of the tile that is being read; only for a symmetric A */
   fragments next[PLANES], current[PLANES];
-  load_step(next, reads_intermediate(work) ? intermediate : reading, reading, role, 0);
+  load_step(next, reads_intermediate(work) ? intermediate : reading, reading, role, 0,
+            is_mirrored_tile(&a, k));
   ROLLED for (int tiles = work->k_end - work->k_begin; tiles > 0; tiles--) {
-    fetch_tile(l, filling, thread, &a, p);
     UNROLL for (int number = 1; number <= STEPS; number++) {
+      if (number <= SHARES) fetch_tile(l, filling, thread, &a, p, number - 1, SHARES);
       UNROLL for (int plane = 0; plane < PLANES; plane++) current[plane] = next[plane];
 #if A_STRUCTURE == A_HERMITIAN
-      const int k = (work->k_end - tiles) * TILE_K + warp_k(role) + (number - 1) * INSTRUCTION_K;
-      conjugate_mirrored(current + 1, a.triangle, a.row + warp_row(role) - k);
+      conjugate_mirrored(current + 1, a.triangle,
+                         a.row + warp_row(role) - (k + warp_k(role) + (number - 1) * INSTRUCTION_K));
 #endif
       if (number == STEPS) {
         await_tile(l, filling, thread);
         filling = reading;
         /* After the last tile the loads below are idle, but must still read something that was written. */
         if (tiles > 1) reading = reading == last ? first : reading + STAGE_BYTES, intermediate += A_BYTES;
+        if (HAS_SYMMETRIC_A && tiles > 1) k += TILE_K;
       }
-      load_step(next, reads_intermediate(work) ? intermediate : reading, reading, role, number % STEPS);
+      load_step(next, reads_intermediate(work) ? intermediate : reading, reading, role, number % STEPS,
+                is_mirrored_tile(&a, k));
       multiply_step(acc, current);
     }
   }

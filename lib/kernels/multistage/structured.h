@@ -1,10 +1,9 @@
 /* Loads a symmetric, Hermitian or triangular A, of which only one triangle may be read. Shared memory always
- * gets the tile of the whole matrix, so the arithmetic is that of any product. A k tile is one of three
- * kinds:
+ * gets a tile of the whole matrix, so the arithmetic is that of any product. A k tile is one of three kinds:
  *
  *     stored      wholly inside the triangle, so the usual loader takes it
- *     mirrored    wholly outside it: a second loader reads the transposed tile, an element to each cp.async
- *     diagonal    each element is found by itself; a triangular A gets zeros, and perhaps ones, here
+ *     mirrored    wholly outside it: a second loader reads A in the other layout, and so do the fragment
+ * loads diagonal    each element is found by itself; a triangular A gets zeros, and perhaps ones, here
  *
  * The scheduler leaves out a triangular A's mirrored tiles. cp.async cannot negate, so a Hermitian A's
  * mirrored elements are conjugated later, in the fragments.
@@ -14,7 +13,7 @@
 
 #include "loader/loader.h"
 
-enum { LOADS_MIRRORED_TILES = HAS_CP_ASYNC && A_STRUCTURE != A_TRIANGULAR };
+enum { LOADS_MIRRORED_TILES = HAS_CP_ASYNC && HAS_SYMMETRIC_A };
 
 typedef struct {
   loader mirror;
@@ -23,19 +22,23 @@ typedef struct {
   int row, k;   /* of the first element of the next tile */
 } structured_loader;
 
-DEVICE operand mirrored_a(void) {
-  operand x = operand_of(true, !A_K_MAJOR, operand_a().bits, TILE_M, A_PITCH, 0);
-  x.is_mirrored = true;
-  return x;
+/* Of the tile that starts at `k`. */
+DEVICE bool is_stored_tile(const structured_loader *s, int k) {
+  return (s->triangle > 0 ? s->row - k - TILE_K : k - s->row - TILE_M) >= 0;
 }
 
-DEVICE void structured_start(structured_loader *s, const gemm_parameters *p, const work_tile *work,
-                             int thread) {
+DEVICE bool is_mirrored_tile(const structured_loader *s, int k) {
+  return LOADS_MIRRORED_TILES && (s->triangle > 0 ? k - s->row - TILE_M : s->row - k - TILE_K) >= 0;
+}
+
+DEVICE void structured_start(structured_loader *s, const loaders *l, const gemm_parameters *p,
+                             const work_tile *work, int thread) {
   s->matrix = (const u8 *)matrix_of(&p->a, work->place.matrix, element_bytes(operand_a()));
   s->triangle = a_triangle(p);
   s->row = work->place.row * TILE_M, s->k = work->k_begin * TILE_K;
-  loader_start(&s->mirror, mirrored_a(), s->matrix, p->a.ld, p->m, p->k, work->place.row, work->k_begin,
-               thread);
+  loader_start(&s->mirror, operand_mirrored_a(), s->matrix, p->a.ld, p->m, p->k, work->place.row,
+               work->k_begin, thread);
+  s->mirror.ragged_tiles = ragged_tiles(l, &s->mirror, operand_mirrored_a());
 }
 
 /* Copies the first `valid` bytes of an element, and zeros for the rest. */
@@ -70,22 +73,26 @@ DEVICE void copy_diagonal_tile(const structured_loader *s, const gemm_parameters
   }
 }
 
-/* As loaders_fetch. The copies that most tiles take come after the last branch, so that they can be scheduled
- * in among the arithmetic. */
-DEVICE void structured_fetch(structured_loader *s, loaders *l, const gemm_parameters *p, u32 stage,
-                             int thread) {
-  const int left = l->tiles_left, below = s->row - s->k;
-  const int inside = s->triangle > 0 ? below - TILE_K : -below - TILE_M;  /* from 0 on, the tile is stored */
-  const int outside = s->triangle > 0 ? -below - TILE_M : below - TILE_K; /* and it is mirrored */
-  const bool is_mirrored = LOADS_MIRRORED_TILES && outside >= 0;
-  l->loads_a = inside >= 0;
-  if (left > 0 && !l->loads_a && !is_mirrored) copy_diagonal_tile(s, p, stage, opaque(thread));
-  loaders_fetch(l, stage, thread);
-  if (LOADS_MIRRORED_TILES) {
-    copy_accesses(&s->mirror, mirrored_a(), stage, depth_of(l, left), thread, element_bytes(operand_a()),
-                  is_mirrored && left > 0, false);
-    loader_advance(&s->mirror, mirrored_a());
+/* As loaders_fetch_share. The copies that most tiles take come after the last branch, so that they can be
+ * scheduled in among the arithmetic. */
+DEVICE void structured_fetch_share(structured_loader *s, loaders *l, const gemm_parameters *p, u32 stage,
+                                   int thread, int share, int shares) {
+  const operand mirrored = operand_mirrored_a();
+  const int left = l->tiles_left, depth = depth_of(l, left);
+  const bool is_mirrored = is_mirrored_tile(s, s->k), is_ragged = left <= s->mirror.ragged_tiles;
+  l->loads_a = is_stored_tile(s, s->k);
+  if (share == 0 && left > 0 && !l->loads_a && (!is_mirrored || is_ragged)) {
+    if (is_mirrored)
+      copy_ragged_tile(&s->mirror, mirrored, stage, depth, opaque(thread));
+    else
+      copy_diagonal_tile(s, p, stage, opaque(thread));
   }
+  loaders_fetch_share(l, stage, thread, share, shares);
+  if (LOADS_MIRRORED_TILES)
+    copy_accesses(&s->mirror, share_of(mirrored, share, shares), stage, depth, thread, chunk_bytes(mirrored),
+                  is_mirrored && !is_ragged, false);
+  if (share < shares - 1) return;
+  loader_advance(&s->mirror, mirrored);
   s->k += TILE_K;
 }
 

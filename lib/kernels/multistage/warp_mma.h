@@ -26,10 +26,17 @@ DEVICE int cores_high(operand x) { return x.is_a ? CORES_M : 1; }
 DEVICE int cores_deep(operand x) { return CORES_K >> (SPARSE_A && x.is_a); }
 
 /* From the warp's first element to the core matrix in register `index` of its fragments. */
+DEVICE int core_row(operand x, int index) {
+  const int high = cores_high(x);
+  return (quotient(index, high * cores_deep(x)) * high + modulo(index, high)) * 8;
+}
+
+DEVICE int core_k(operand x, int index) {
+  return modulo(quotient(index, cores_high(x)), cores_deep(x)) * (INSTRUCTION_K / cores_deep(x));
+}
+
 DEVICE u32 core_offset(operand x, int index) {
-  const int high = cores_high(x), instruction = quotient(index, high * cores_deep(x));
-  return element_offset(x, (instruction * high + modulo(index, high)) * 8,
-                        modulo(quotient(index, high), cores_deep(x)) * (INSTRUCTION_K / cores_deep(x)));
+  return element_offset(x, core_row(x, index), core_k(x, index));
 }
 
 DEVICE void load_cores_by_ldmatrix(operand_register *cores, int count, operand x, u32 first) {
@@ -69,48 +76,56 @@ DEVICE operand_register as_input(operand_register loaded) {
   return loaded;
 }
 
-DEVICE void load_cores(operand_register *cores, int rows, operand x, u32 stage, int row, int k) {
-  const u32 first = stage + x.offset + element_offset(x, row, k);
-  const int count = rows / 8 * cores_deep(x), lane = lane_index();
-  if (is_interleaved(x)) {
-    load_interleaved_cores(cores, rows, x, first);
-  } else if (element_bytes(x) <= (x.k_major ? 4 : 2)) {
-    load_cores_by_ldmatrix(cores, count, x, first);
-  } else {
-    UNROLL for (int i = 0; i < count; i++) {
-      load_shared(cores + i, first + element_offset(x, lane / 4, lane % 4) + core_offset(x, i),
-                  element_bytes(x));
-    }
+/* Each lane loads its own elements, with both parts where those are interleaved. `is_mirrored` is known only
+ * at run time. */
+DEVICE void load_cores_by_lanes(operand_register *real, operand_register *imaginary, int rows, operand x,
+                                u32 stage, int row, int k, bool is_mirrored) {
+  const operand y = operand_mirrored_a();
+  const u32 row_bytes = is_mirrored ? element_offset(y, 1, 0) : element_offset(x, 1, 0),
+            k_bytes = is_mirrored ? element_offset(y, 0, 1) : element_offset(x, 0, 1);
+  const u32 first =
+      stage + x.offset + (u32)(row + lane_index() / 4) * row_bytes + (u32)(k + lane_index() % 4) * k_bytes;
+  /* The f64 instruction wants two rows of A in neighbouring registers, and a load of both parts would cost
+   * moves to get them there. So the parts are loaded apart, at an offset that ptxas cannot see through to
+   * merge them. */
+  const bool loads_apart = x.is_a && x.bits == 128;
+  const u32 zero = loads_apart ? (u32)opaque(block_count()) >> 31 << 3 : 0;
+  UNROLL for (int i = 0; i < rows / 8 * CORES_K; i++) {
+    const u32 at = first + (u32)core_row(x, i) * row_bytes + (u32)core_k(x, i) * k_bytes;
+    operand_register parts[2];
+    load_shared(parts, at, loads_apart ? 8 : element_bytes(x));
+    if (loads_apart) load_shared(parts + 1, at + zero + 8, 8);
+    real[i] = as_input(parts[0]);
+    if (INTERLEAVED_COMPLEX) imaginary[i] = as_input(parts[1]);
   }
-  UNROLL for (int i = 0; i < count; i++) cores[i] = as_input(cores[i]);
 }
 
-/* One load brings both parts of an interleaved complex element. */
-DEVICE void load_complex_cores(operand_register *real, operand_register *imaginary, int rows, operand x,
-                               u32 stage, int row, int k) {
-  const u32 first = stage + x.offset + element_offset(x, row + lane_index() / 4, k + lane_index() % 4);
-  UNROLL for (int i = 0; i < rows / 8 * CORES_K; i++) {
-    operand_register parts[2];
-    load_shared(parts, first + core_offset(x, i), sizeof parts);
-    real[i] = as_input(parts[0]), imaginary[i] = as_input(parts[1]);
+/* `imaginary` is only for interleaved parts. */
+DEVICE void load_cores(operand_register *cores, operand_register *imaginary, int rows, operand x, u32 stage,
+                       int row, int k, bool is_mirrored) {
+  const u32 first = stage + x.offset + element_offset(x, row, k);
+  const int count = rows / 8 * cores_deep(x);
+  if (element_bytes(x) > (x.k_major ? 4 : 2) || (x.is_a && HAS_SYMMETRIC_A)) {
+    load_cores_by_lanes(cores, imaginary, rows, x, stage, row, k, is_mirrored);
+    return;
   }
+  if (is_interleaved(x))
+    load_interleaved_cores(cores, rows, x, first);
+  else
+    load_cores_by_ldmatrix(cores, count, x, first);
+  UNROLL for (int i = 0; i < count; i++) cores[i] = as_input(cores[i]);
 }
 
 /* The row less the k of the lane's register `index` of A, counted from the warp's first element. */
 DEVICE int row_less_k(int index) {
-  return (index / (CORES_M * CORES_K) * CORES_M + index % CORES_M) * 8 + lane_index() / 4 -
-         (index / CORES_M % CORES_K * CORE_K + lane_index() % 4);
+  return core_row(operand_a(), index) + lane_index() / 4 - (core_k(operand_a(), index) + lane_index() % 4);
 }
 
 /* With interleaved parts, `f` has an entry for each. */
-DEVICE void load_fragments(fragments *f, u32 a_stage, u32 b_stage, int row, int column, int k) {
-  if (INTERLEAVED_COMPLEX) {
-    load_complex_cores(f[0].a, f[PLANES - 1].a, WARP_M, operand_a(), a_stage, row, k);
-    load_complex_cores(f[0].b, f[PLANES - 1].b, WARP_N, operand_b(), b_stage, column, k);
-    return;
-  }
-  load_cores(f->a, WARP_M, operand_a(), a_stage, row, k);
-  load_cores(f->b, WARP_N, operand_b(), b_stage, column, k);
+DEVICE void load_fragments(fragments *f, u32 a_stage, u32 b_stage, int row, int column, int k,
+                           bool is_mirrored) {
+  load_cores(f->a, f[ELEMENT_PARTS - 1].a, WARP_M, operand_a(), a_stage, row, k, is_mirrored);
+  load_cores(f->b, f[ELEMENT_PARTS - 1].b, WARP_N, operand_b(), b_stage, column, k, false);
 #if SPARSE_A
   UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) f->metadata[i] =
       load_metadata(a_stage, row + i * INSTRUCTION_M, quotient(k, INSTRUCTION_K));

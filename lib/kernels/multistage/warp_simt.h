@@ -48,7 +48,7 @@ typedef struct {
 
 DEVICE int chunk_bytes(operand x) {
   if (x.k_major) return UNIT_BYTES;
-  return INSTRUCTION_K > 1 || x.is_mirrored ? element_bytes(x) : MIN(16, LOWEST_BIT(x.contiguous_bytes));
+  return INSTRUCTION_K > 1 ? element_bytes(x) : MIN(16, LOWEST_BIT(x.contiguous_bytes));
 }
 
 DEVICE bool stays_k_major(operand x) { return x.k_major && sizeof(unit) == 16; }
@@ -86,7 +86,9 @@ DEVICE void load_runs(unit *to, unit *imaginary, int count, int run, int epi_til
   }
 }
 
-DEVICE void load_fragments(fragments *f, u32 a_stage, u32 b_stage, int row, int column, int k) {
+/* A mirrored tile of A lies in shared memory as any other does. */
+DEVICE void load_fragments(fragments *f, u32 a_stage, u32 b_stage, int row, int column, int k,
+                           bool is_mirrored) {
   load_runs(f->a, f[ELEMENT_PARTS - 1].a, THREAD_M, RUN_M, EPI_TILE_M, operand_a(), a_stage,
             row + lane_row() * RUN_M, k);
   load_runs(f->b, f[ELEMENT_PARTS - 1].b, THREAD_N, RUN_N, EPI_TILE_N, operand_b(), b_stage,

@@ -22,11 +22,8 @@ typedef struct {
   u32 metadata[INSTRUCTIONS_M]; /* of a sparse A */
 } fragments;
 
-DEVICE int chunk_bytes(operand x) { return x.is_mirrored ? element_bytes(x) : MIN(16, x.contiguous_bytes); }
-DEVICE int chunk_offset(operand x, int strided, int at) {
-  return x.is_mirrored ? quotient(at, element_bytes(x)) * x.pitch + strided * element_bytes(x)
-                       : strided * x.pitch + at;
-}
+DEVICE int chunk_bytes(operand x) { return MIN(16, x.contiguous_bytes); }
+DEVICE int chunk_offset(operand x, int strided, int at) { return strided * x.pitch + at; }
 
 /* Bytes from one element of a tile to that `row` rows and `k` values of k further on. */
 DEVICE u32 element_offset(operand x, int row, int k) {

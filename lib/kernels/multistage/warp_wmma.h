@@ -4,7 +4,8 @@
 
 #include "multistage/warp_tensor.h"
 
-DEVICE void load_fragments(fragments *f, u32 a_stage, u32 b_stage, int row, int column, int k) {
+DEVICE void load_fragments(fragments *f, u32 a_stage, u32 b_stage, int row, int column, int k,
+                           bool is_mirrored) {
   const operand a = operand_a(), b = operand_b();
   UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
     wmma_load_a(f->a + i * A_REGISTERS, a_stage + a.offset + element_offset(a, row + i * INSTRUCTION_M, k),

@@ -31,11 +31,19 @@ DEVICE tile_coord unfold(const gemm_parameters *p, tile_coord folded, int tile_m
  * this times (row - k) is negative. */
 DEVICE int a_triangle(const gemm_parameters *p) { return level3_of(p).a_is_lower ? 1 : -1; }
 
-/* From a tile's place in the schedule to its place in D. With a triangular A, the rows that have the most k
- * come first, so that the short ones fill the gaps at the end. */
+/* A triangular A's rows of tiles are taken from the longest to the shortest, so that the short ones fill the
+ * gaps at the end. Where each block takes two tiles, the second half runs backwards, which evens out their
+ * sums. */
+DEVICE int row_by_length(const gemm_parameters *p, int turn) {
+  const int rows = p->schedule.tiles_m, half = (rows + 1) >> 1;
+  const int rank = level3_of(p).pairs_rows && turn >= half ? rows - 1 - (turn - half) : turn;
+  return a_triangle(p) > 0 ? rows - 1 - rank : rank;
+}
+
+/* From a tile's place in the schedule to its place in D. */
 DEVICE tile_coord place_in_d(const gemm_parameters *p, tile_coord place, int tile_m, int tile_n) {
   if (TRIANGULAR_D) return unfold(p, place, tile_m, tile_n);
-  if (A_STRUCTURE == A_TRIANGULAR && a_triangle(p) > 0) place.row = p->schedule.tiles_m - 1 - place.row;
+  if (A_STRUCTURE == A_TRIANGULAR) place.row = row_by_length(p, place.row);
   return place;
 }
 

@@ -23,8 +23,10 @@ enum { SINGLE = TB_STRIDED | TB_COLUMN_MAJOR, ANY = TB_ANY_BATCH | TB_COLUMN_MAJ
 static const tb_tile real_tiles[] = {
   /* operation, devices, class, inputs, m, n, k bytes, second shape, stages, uses, presets, intermediate n */
   {&tb_level3, 90,  90,       TB_MMA,  TB_F64 | TB_F32, 128, 128, 128, {32, 64, 1}, 4, SINGLE, 0, 0},
-  {&tb_level3, 90,  90,       TB_MMA,  TB_F64 | TB_F32, 128,  64, 128, {32, 32, 1}, 4, SINGLE, 0, 0},
-  {&tb_level3, 90,  90,       TB_MMA,  TB_F64 | TB_F32,  64,  64, 128, {32, 32, 1}, 3, ANY, 0, 0},
+  {&tb_level3, 90,  90,       TB_MMA,  TB_F64,           64, 128, 128, {32, 32, 1}, 4, SINGLE, 0, 0},
+  {&tb_level3, 90,  90,       TB_MMA,  TB_F64,           64,  64, 128, {32, 32, 1}, 3, ANY, 0, 0},
+  {&tb_level3, 90,  90,       TB_MMA,  TB_F32,           64,  64, 128, {32, 32, 1}, 3, ANY, 0, 0},
+  {&tb_level3, 90,  90,       TB_MMA,  TB_F64 | TB_F32,  32,  64, 128, {16, 32, 1}, 4, SINGLE, 0, 0},
   {&tb_level3, 90,  90,       TB_MMA,  TB_F64 | TB_F32,  32,  32, 128, {16, 32, 1}, 3, SINGLE, 0, 0},
   {&tb_level3, 80,  89,       TB_MMA,  TB_F64,           64,  64, 128, {32, 32, 1}, 3, ANY, 0, 0},
   {&tb_level3, 100, TB_LATER, TB_MMA,  TB_F64,           64,  64, 128, {32, 32, 1}, 3, ANY, 0, 0},
@@ -35,8 +37,10 @@ static const tb_tile real_tiles[] = {
 
 /* k bytes count one part of each element. */
 static const tb_tile complex_tiles[] = {
-  {&tb_level3_complex, 90,  90,       TB_MMA,  TB_F64 | TB_F32, 128, 64, 128, {32, 32, 1}, 3, SINGLE, 0, 0},
-  {&tb_level3_complex, 90,  90,       TB_MMA,  TB_F64 | TB_F32,  64, 64,  64, {32, 32, 1}, 4, ANY, 0, 0},
+  {&tb_level3_complex, 90,  90,       TB_MMA,  TB_F64,          128, 64,  64, {32, 32, 1}, 5, SINGLE, 0, 0},
+  {&tb_level3_complex, 90,  90,       TB_MMA,  TB_F64,           64, 64,  64, {32, 32, 1}, 4, ANY, 0, 0},
+  {&tb_level3_complex, 90,  90,       TB_MMA,  TB_F32,           64, 64, 128, {32, 32, 1}, 3, ANY, 0, 0},
+  {&tb_level3_complex, 90,  90,       TB_MMA,  TB_F64 | TB_F32,  64, 32,  64, {32, 16, 1}, 4, SINGLE, 0, 0},
   {&tb_level3_complex, 90,  90,       TB_MMA,  TB_F64 | TB_F32,  32, 32,  64, {16, 16, 1}, 4, ANY, 0, 0},
   {&tb_level3_complex, 80,  89,       TB_MMA,  TB_F64,           64, 32,  64, {32, 16, 1}, 3, ANY, 0, 0},
   {&tb_level3_complex, 100, TB_LATER, TB_MMA,  TB_F64,           64, 32,  64, {32, 16, 1}, 3, ANY, 0, 0},
@@ -56,7 +60,9 @@ static void define(const tb_config *c, tb_program *program) {
 }
 
 static void bind(const tb_binding *binding, void *own) {
-  memcpy(own, binding->args->own, sizeof(level3_parameters));
+  level3_parameters parameters = tb_level3_args_of(binding->args).kernel;
+  parameters.pairs_rows = tb_pairs_rows(&binding->loaded->plan);
+  memcpy(own, &parameters, sizeof parameters);
 }
 
 static tilebed_status lower_plan(const tb_op_plan *plan, int number, const tb_op_args *args,

@@ -14,15 +14,25 @@ static bool is_stored(tilebed_triangle triangle, int64_t row, int64_t column) {
   return triangle == TILEBED_LOWER ? row >= column : row <= column;
 }
 
-static void set(tb_view view, int64_t row, int64_t column, double value) {
-  tb_write_matrix(tb_view_at(view, 0, row, column), 1, 1, &value);
+/* These matrices have f32 or f64 elements. Values move as their bits. */
+static void set_bits(tb_view view, int64_t row, int64_t column, const void *bits) {
+  const int64_t at = row * view.row_stride + column * view.column_stride;
+  if (view.type == TILEBED_F64)
+    memcpy((double *)view.data + at, bits, sizeof(double));
+  else
+    memcpy((float *)view.data + at, bits, sizeof(float));
 }
 
-/* Bit for bit. */
+static void set(tb_view view, int64_t row, int64_t column, double value) {
+  const float narrow = (float)value;
+  set_bits(view, row, column, view.type == TILEBED_F64 ? (const void *)&value : &narrow);
+}
+
 static void copy(tb_view to, tb_view from, int64_t rows, int64_t columns) {
+  const int64_t bytes = tb_type_bytes(from.type);
   for (int64_t i = 0; i < rows; i++)
     for (int64_t j = 0; j < columns; j++)
-      memcpy(tb_view_at(to, 0, i, j).data, tb_view_at(from, 0, i, j).data, (size_t)tb_type_bytes(to.type));
+      set_bits(to, i, j, (char *)from.data + (i * from.row_stride + j * from.column_stride) * bytes);
 }
 
 /* ---- Data ---- */

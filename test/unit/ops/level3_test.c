@@ -151,9 +151,10 @@ static void check_split(const char *device, int64_t m, int64_t n, int64_t k, con
   if (!splits && strcmp(device, "gpu") == 0) SKIP("this GPU does not split f32");
   EXPECT(splits);
   EXPECT_EXIT(
-      tb_shell(TILEBED
-               "check --dispatcher --device %s --replay operation=complex,types=f32,math=split,m=%d,n=%d,k=%d,%s",
-               device, (int)m, (int)n, (int)k, fields),
+      tb_shell(
+          TILEBED
+          "check --dispatcher --device %s --replay operation=complex,types=f32,math=split,m=%d,n=%d,k=%d,%s",
+          device, (int)m, (int)n, (int)k, fields),
       0, "1 passed");
 }
 
@@ -191,12 +192,15 @@ static const tb_kernel_mutant kernel_mutants[] = {
      "values[value_index(i, 1)] = 0;", ";"},
     {"second_alpha_not_conjugated", "exact", HER2K, "epilogue/output_tile.h", "to->alpha_i = -to->alpha_i;",
      ";"},
-    {"other_triangle_read", "poison", HEMM, "multistage/structured.h", "l->loads_a = inside >= 0;",
-     "l->loads_a = inside >= -TILE_K;"},
+    {"other_triangle_read", "poison", HEMM, "multistage/structured.h", "is_stored_tile(s, s->k);",
+     "!is_mirrored;"},
     {"hermitian_diagonal_read_whole", "poison", HEMM, "multistage/structured.h", "valid /= 2;", ";"},
     {"mirrored_elements_not_conjugated", "exact", HEMM, "multistage/structured.h", "& 0x80000000u;", "& 0;"},
     {"unit_diagonal_read", "poison", TRMM, "multistage/structured.h", "is_unit && strided == contiguous",
      "false"},
+    {"paired_rows_overlap", "unwritten", TRMM, "scheduler/triangle.h", "rows - 1 - (turn - half)",
+     "rows - 1"},
+    {"mirrored_tile_read_untransposed", "exact", HEMM, "multistage/gemm.c", "k += TILE_K;", ";"},
     {"triangle_cut_short", "exact", TRMM, "scheduler/triangle.h", "tiles_across(row + tile_m, tile_k)",
      "tiles_across(row + 1, tile_k)"},
 };

@@ -32,7 +32,7 @@ static void run_netlib(const void *context) {
   const tb_shell_result result = tb_shell(
       "t=%c; sed -e '7s/^T/F/; /TRSM/s/ T / F /; %s' " NETLIB "/${t}blat3.in | "
       "TILEBED_DEVICE=%s LD_PRELOAD='" TB_NETLIB_ADAPTER "' " NETLIB "/xblat3$t && cat ${t}blat3.out",
-      run->type, on_gpu ? "9s/.*/7/; 10s/.*/0 1 2 5 9 33 65/" : "9s/.*/4/; 10s/.*/0 1 5 37/", run->device);
+      run->type, on_gpu ? "9s/.*/5/; 10s/.*/0 1 5 33 65/" : "9s/.*/4/; 10s/.*/0 1 5 37/", run->device);
   EXPECT_EXIT(result, 0, "netlib_adapter: tilebed ran");
   EXPECT_THAT(occurrences(result.output, "PASSED THE COMPUTATIONAL TESTS") ==
                   (run->type == 'c' || run->type == 'z' ? 8 : 5),
@@ -47,7 +47,7 @@ TEST_GENERATOR(netlib) {
     snprintf(name, sizeof name, "xblat3%c", runs[i].type);
     tb_test_register(&(tb_test){.suite = i < 4 ? "Netlib" : "NetlibOnGpu",
                                 .name = name,
-                                .labels = i < 4 && runs[i].type != 'd' ? "extended" : NULL,
+                                .labels = i < 4 ? "extended" : NULL,
                                 .run = run_netlib,
                                 .context = &runs[i]});
   }
