@@ -145,10 +145,10 @@ DEVICE void finish_in_loop(const dynamic_parameters *p, const block_role *role, 
       const output_tile to = find_output_tile(p, role, work_tile);
       const coord corner = corner_of(first_row_of(warpgroup) + row, first);
       sync_warpgroup(warpgroup);
-      if (alignment_of(to.d, to.ldd * 2) == 16 && modulo(to.contiguous_extent, 8) == 0)
-        store_buffer_by_threads(buffer, &to, corner, 8);
-      else
-        store_buffer_by_threads(buffer, &to, corner, 1);
+      const int alignment = LOWEST_BIT(alignment_of(to.d, to.ldd * 2) | to.contiguous_extent * 2);
+      UNROLL for (int width = 1; width <= 8; width *= 2) {
+        if (alignment == 2 * width) store_buffer_by_threads(buffer, &to, corner, width);
+      }
     }
     if ((left &= left - 1)) move_accumulators_up(acc, tile, lowest_set_bit(left));
   }
