@@ -27,6 +27,11 @@ static int reserved_bytes(const tb_dynamic_variant *v) {
   return (int)tb_round_up(BARRIER_BYTES + bias_bytes(v), 1024);
 }
 
+/* Of one store buffer for each consumer. */
+static int buffer_set_bytes(const tb_config *c) {
+  return tb_dynamic_variant_of(c)->consumers * EPI_TILE_ELEMENTS * tb_type_bytes(c->types.d);
+}
+
 int tb_dynamic_partial_bytes(const tb_config *c) { return c->tile.m * (int)tb_round_up(c->tile.n, 64) * 4; }
 
 /* An MN-major operand is loaded in whole boxes of 64 rows. */
@@ -63,16 +68,16 @@ tb_geometry tb_dynamic_geometry(const tb_config *c) {
   g.loads_by_tma = g.is_persistent = true;
   g.can_split_k = v->splits_k;
   g.can_cluster_split =
-      v->splits_k &&
-      tb_dynamic_partial_bytes(c) + v->consumers * STORE_BUFFER_BYTES + reserved_bytes(v) <= g.shared_bytes;
+      v->splits_k && tb_dynamic_partial_bytes(c) + buffer_set_bytes(c) + reserved_bytes(v) <= g.shared_bytes;
   return g;
 }
 
 tilebed_status tb_dynamic_complete(tb_config *c) {
   TB_REQUIRE(c->arch == 90 && c->kind == TB_WGMMA && tb_config_repacks(c) && tb_type_bits(c->types.a) == 16 &&
-                 tb_type_bits(c->types.d) == 16 && c->types.accumulator == TILEBED_F32,
-             "the option %s is for SM90's tensor_op_gmma kernels of Gemm and GemmBatched, with 16-bit A, B "
-             "and D and an f32 accumulator",
+                 (tb_type_bits(c->types.d) == 16 || c->types.d == TILEBED_F32) &&
+                 c->types.accumulator == TILEBED_F32,
+             "the option %s is for SM90's tensor_op_gmma kernels of Gemm and GemmBatched, with 16-bit A and "
+             "B, an f32 accumulator, and a D of 16 bits or f32",
              c->family->option);
   const tb_dynamic_variant *v = tb_dynamic_variant_of(c);
   TB_REQUIRE(v, "the tile's m is %d, but must be 64, 128, 192 or 256, and 64 or 128 for dynamic_pingpong",
@@ -105,7 +110,7 @@ void tb_dynamic_lay_out(const tb_launch_plan *plan, dynamic_parameters *p) {
   const tb_config *c = &plan->decision.config;
   const tb_geometry *g = &plan->decision.geometry;
   const tb_dynamic_variant *v = tb_dynamic_variant_of(c);
-  const int room = g->shared_bytes - reserved_bytes(v), buffer_bytes = v->consumers * STORE_BUFFER_BYTES;
+  const int room = g->shared_bytes - reserved_bytes(v), buffer_bytes = buffer_set_bytes(c);
   const bool one_tile =
       !v->pingpong && (int64_t)plan->schedule.tiles * plan->cluster <= plan->blocks[TB_MAINLOOP];
   const int parts = v->warp_m / 64 * (int)tb_divide_up(c->tile.n, 64);

@@ -89,14 +89,15 @@ static tilebed_status add_operand(const tb_binding *binding, tb_side side, dynam
 
 /* A TMA store writes whole 16-byte units, so it would spill over the end of any other stored row. */
 bool tb_dynamic_maps_output(const tb_problem_key *key) {
-  return tb_is_aligned(key->d) && (key->d.layout == TILEBED_ROW_MAJOR ? key->n : key->m) % 8 == 0;
+  return tb_is_aligned(key->d) &&
+         (key->d.layout == TILEBED_ROW_MAJOR ? key->n : key->m) * tb_type_bytes(key->types.d) % 16 == 0;
 }
 
 static tilebed_status add_output(const tb_binding *binding, dynamic_parameters *p) {
   const tb_problem_key *key = &binding->loaded->plan.key;
   const bool row_major = key->d.layout == TILEBED_ROW_MAJOR;
   const int width = p->operands[TB_B].extent;
-  tb_tensor_shape shape = {.element_bytes = 2,
+  tb_tensor_shape shape = {.element_bytes = tb_type_bytes(key->types.d),
                            .line_length = row_major ? key->n : key->m,
                            .lines = row_major ? key->m : key->n,
                            .matrices = key->count,
@@ -107,7 +108,7 @@ static tilebed_status add_output(const tb_binding *binding, dynamic_parameters *
   TB_TRY(tb_encode_matrix(binding->device, &p->gemm.d, shape, &p->d_maps[p->output_maps++]));
 
   const matrix_parameters tiles = {p->gemm.d.data, p->gemm.d.ld, row_major ? width : width * p->gemm.d.ld};
-  if (!p->clipped_columns || key->count > 1 || tiles.batch_stride >= (int64_t)1 << 39) return TILEBED_OK;
+  if (!p->clipped_columns || key->count > 1 || tiles.batch_stride >= (int64_t)1 << 38) return TILEBED_OK;
   *(row_major ? &shape.line_length : &shape.lines) = width;
   shape.matrices = p->operands[TB_B].last_tile;
   return tb_encode_matrix(binding->device, &tiles, shape, &p->d_maps[p->output_maps++]);

@@ -11,12 +11,23 @@ DEVICE u32 bias_address(const dynamic_parameters *p, int warpgroup) {
   return shared_base() + (u32)(p->bias_at + warpgroup * BIAS_BYTES);
 }
 
+DEVICE f32 alpha_of(const dynamic_parameters *p) {
+  f32 alpha = p->alpha;
+  if (p->has_device_alpha) load_global(&alpha, p->gemm.alpha.on_device, sizeof alpha);
+  return alpha;
+}
+
 /* ---- Straight-line code ---- */
 
-/* The greater of each of two outputs and `least`'s, or NaN. */
-DEVICE u32 max_of_pairs(u32 pair, u32 least) {
-  asm("max.NaN." STRING(D_TYPE) "x2 %0, %0, %1;" : "+r"(pair) : "r"(least));
-  return pair;
+/* ReLU of the outputs in a word, or without `is_on` nothing. NaN stays NaN. */
+DEVICE u32 relu_of_word(u32 word, bool is_on) {
+  const u32 minus_infinity = FORMAT(D_TYPE) == FORMAT_f16    ? 0xfc00fc00u
+                             : FORMAT(D_TYPE) == FORMAT_bf16 ? 0xff80ff80u
+                                                             : 0xff800000u;
+  if (PAIR_WORDS == 2) asm("max.NaN.f32 %0, %0, %1;" : "+r"(word) : "r"(is_on ? 0 : minus_infinity));
+  if (PAIR_WORDS == 1)
+    asm("max.NaN." STRING(D_TYPE) "x2 %0, %0, %1;" : "+r"(word) : "r"(is_on ? 0 : minus_infinity));
+  return word;
 }
 
 /* x times the sigmoid of x (linear + cubic x x), to base 2. The square is limited so that `cubic` may be 0.
@@ -31,12 +42,10 @@ DEVICE void finish_straight(const dynamic_parameters *p, const epilogue_plan *e,
   const bool by_column =
       kind == EPILOGUE_SIGMOID ? p->bias_axis == BIAS_BY_COLUMN : kind == EPILOGUE_BY_COLUMN;
   const bool is_gelu = p->activation == ACTIVATION_GELU_TANH;
-  const f32 linear = (f32)(is_gelu ? TANH_GELU_LINEAR : LOG2_E), cubic = is_gelu ? (f32)TANH_GELU_CUBIC : 0;
-  const u32 least = p->activation == ACTIVATION_RELU ? 0
-                    : FORMAT(D_TYPE) == FORMAT_f16   ? 0xfc00fc00u
-                                                     : 0xff80ff80u;
+  const f32 alpha = alpha_of(p), linear = (f32)(is_gelu ? TANH_GELU_LINEAR : LOG2_E),
+            cubic = is_gelu ? (f32)TANH_GELU_CUBIC : 0;
   const int thread = thread_in_warpgroup();
-  const u32 offset = stmatrix_offset(),
+  const u32 offset = thread_offset(),
             bias = bias_address(p, warpgroup) +
                    (u32)(by_column ? thread % 4 * 2 : thread / 32 * 16 + thread % 32 / 4) * 4;
   u32 buffer = buffer_before_first(e);
@@ -49,21 +58,23 @@ DEVICE void finish_straight(const dynamic_parameters *p, const epilogue_plan *e,
         load_shared(row_bias + i, bias + (u32)(rows * 64 + 8 * i) * 4, 4);
     }
     buffer = next_buffer(e, warpgroup, buffer);
-    u32 pairs[16];
+    u32 words[16 * PAIR_WORDS];
     UNROLL for (int i = 0; i < 32; i += 2) {
       const int column = first + column_step(i);
       f32 x[2] = {0, 0};
       if (column < TILE_N && by_column && i % 4 == 0) load_shared(column_bias, bias + (u32)column * 4, 8);
       UNROLL for (int j = 0; j < 2 && column < TILE_N; j++) {
-        x[j] = multiply_add(e->alpha, acc->at[rows][first / 2 + i + j],
+        x[j] = multiply_add(alpha, acc->at[rows][first / 2 + i + j],
                             kind == EPILOGUE_BY_ROW ? row_bias[i / 2 % 2] : column_bias[j]);
         if (kind == EPILOGUE_SIGMOID) x[j] = times_sigmoid(x[j] + row_bias[i / 2 % 2], linear, cubic);
       }
-      pairs[i / 2] =
-          kind == EPILOGUE_SIGMOID ? narrow_pair(x[0], x[1]) : max_of_pairs(narrow_pair(x[0], x[1]), least);
+      round_pair(words + i / 2 * PAIR_WORDS, x);
+    }
+    UNROLL for (int i = 0; i < 16 * PAIR_WORDS && kind != EPILOGUE_SIGMOID; i++) {
+      words[i] = relu_of_word(words[i], p->activation == ACTIVATION_RELU);
     }
     UNROLL for (int at = 0; at < 64 && first + at < TILE_N; at += 16)
-        write_pairs(buffer, offset, at, pairs + at / 4);
+        write_pairs(buffer, offset, at, words + at / 4 * PAIR_WORDS);
     store_buffer_by_tma(p, e, warpgroup, tile, buffer);
     if (e->own >> tile > 1) continue;
     /* The way out through the code that follows would take several misses of the instruction cache. */
@@ -92,7 +103,7 @@ DEVICE void apply_operations(f32 *values, const dynamic_parameters *p, const blo
   ROLLED for (int done = 0; done < VALUES && p->has_scales_or_source; done += LOADED_VALUES) {
     const output_tile to = find_output_tile(p, role, work_tile);
     ROLLED for (int side = 0; side < 2; side++) {
-      if (gemm->scales[side].data && role->alpha != 0)
+      if (gemm->scales[side].data && to.alpha != 0)
         apply_scale(values, &gemm->scales[side], &to, place_of_value(first, done));
     }
     if (to.c) add_source(values, &to, place_of_value(first, done));
@@ -131,12 +142,13 @@ DEVICE void finish_in_loop(const dynamic_parameters *p, const block_role *role, 
     buffer = next_buffer(e, warpgroup, buffer);
     ROLLED for (int column = 0; column < MIN(p->width - first, 64); column += 32) {
       f32 *values = acc->at[0];
-      UNROLL for (int i = 0; i < VALUES; i++) values[i] *= e->alpha;
+      const f32 alpha = alpha_of(p);
+      UNROLL for (int i = 0; i < VALUES; i++) values[i] *= alpha;
       apply_operations(values, p, role, work_tile, warpgroup, row, first + column);
-      u32 pairs[VALUES / 2];
-      UNROLL for (int i = 0; i < VALUES / 2; i++) pairs[i] = narrow_pair(values[2 * i], values[2 * i + 1]);
+      u32 words[VALUES / 2 * PAIR_WORDS];
+      UNROLL for (int i = 0; i < VALUES / 2; i++) round_pair(words + i * PAIR_WORDS, values + 2 * i);
       UNROLL for (int i = 0; i < 2; i++)
-          write_pairs(buffer, stmatrix_offset(), column + 16 * i, pairs + 4 * i);
+          write_pairs(buffer, thread_offset(), column + 16 * i, words + 4 * i * PAIR_WORDS);
       UNROLL for (int i = 0; i < VALUES; i++) values[i] = values[VALUES + i];
     }
     if (e->map < p->output_maps) {
@@ -145,9 +157,10 @@ DEVICE void finish_in_loop(const dynamic_parameters *p, const block_role *role, 
       const output_tile to = find_output_tile(p, role, work_tile);
       const coord corner = corner_of(first_row_of(warpgroup) + row, first);
       sync_warpgroup(warpgroup);
-      const int alignment = LOWEST_BIT(alignment_of(to.d, to.ldd * 2) | to.contiguous_extent * 2);
-      UNROLL for (int width = 1; width <= 8; width *= 2) {
-        if (alignment == 2 * width) store_buffer_by_threads(buffer, &to, corner, width);
+      const int bytes = sizeof(output),
+                alignment = LOWEST_BIT(alignment_of(to.d, to.ldd * bytes) | to.contiguous_extent * bytes);
+      UNROLL for (int width = 1; width * bytes <= 16; width *= 2) {
+        if (alignment == width * bytes) store_buffer_by_threads(buffer, &to, corner, width);
       }
     }
     if ((left &= left - 1)) move_accumulators_up(acc, tile, lowest_set_bit(left));

@@ -47,8 +47,8 @@ DEVICE raw_bias load_bias(const dynamic_parameters *p, tile_coord coord, int war
   UNROLL for (int i = 0; i < 2; i++) {
     const int index = MIN(first + i * 128 + thread_in_warpgroup(), (by_column ? p->n : p->m) - 1);
     const s64 at = coord.matrix * bias->batch_stride + index * (bias->strided_step + bias->contiguous_step);
-    if (p->gemm.bias_is_scalar) load_global(&raw.bits[i], (const f32 *)bias->data + at, 4);
-    if (!p->gemm.bias_is_scalar) raw.bits[i] = load_global_u16((const u16 *)bias->data + at);
+    if (bias_is_scalar(&p->gemm)) load_global(&raw.bits[i], (const f32 *)bias->data + at, 4);
+    if (!bias_is_scalar(&p->gemm)) raw.bits[i] = load_global_u16((const u16 *)bias->data + at);
   }
   return raw;
 }
@@ -56,7 +56,7 @@ DEVICE raw_bias load_bias(const dynamic_parameters *p, tile_coord coord, int war
 DEVICE void stage_bias(const dynamic_parameters *p, u32 address, raw_bias raw) {
   UNROLL for (int i = 0; i < 2; i++) {
     const f32 value =
-        p->gemm.bias_is_scalar ? f32_from_bits(raw.bits[i]) : WIDEN(D_TYPE)((output)raw.bits[i]);
+        bias_is_scalar(&p->gemm) ? f32_from_bits(raw.bits[i]) : WIDEN(D_TYPE)((output)raw.bits[i]);
     const int at = (i * 128 + thread_in_warpgroup()) * (int)sizeof value;
     if (at < BIAS_BYTES) store_shared(address + (u32)at, &value, sizeof value);
   }

@@ -15,7 +15,7 @@ typedef struct __attribute__((aligned(64))) {
   int is_batched, read_once, prefetched_k_tiles;
 } dynamic_operand;
 
-enum { STORE_BUFFER_BYTES = 64 * 128, DYNAMIC_MOST_STAGES = 16 };
+enum { EPI_TILE_ELEMENTS = 64 * 64, DYNAMIC_MOST_STAGES = 16 };
 
 /* The first three are straight-line code for alpha, a bias and a store by TMA: with a bias that follows the
  * rows, or none, and with one that follows the columns, either with a ReLU or without; and with SiLU or the

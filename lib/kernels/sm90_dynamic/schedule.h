@@ -18,7 +18,6 @@ typedef struct {
   int split;
   int first_peer;       /* the blocks of one split are peers, which multicast to each other */
   int k_begin, k_tiles; /* of a tile that stream-K does not share */
-  f32 alpha;
 } block_role;
 
 DEVICE block_role role_of_block(const dynamic_parameters *p) {
@@ -31,11 +30,9 @@ DEVICE block_role role_of_block(const dynamic_parameters *p) {
   role.column = (rank - role.first_peer) >> p->log2_cluster_m;
   role.k_begin = role.split * p->k_tiles_per_split;
   role.k_tiles = MIN(p->k_tiles_per_split, p->k_tiles - role.k_begin);
-  role.alpha = p->alpha;
   if (RARELY(p->has_device_alpha)) {
     grid_dependency_wait();
-    role.alpha = f32_from_bits((u32)uniform((int)bits_of_f32(scalar_value(&p->gemm.alpha))));
-    if (role.alpha == 0) role.k_tiles = 0; /* then A and B are not read */
+    if (scalar_value(&p->gemm.alpha) == 0) role.k_tiles = 0; /* then A and B are not read */
   }
   return role;
 }

@@ -1,9 +1,9 @@
-/* How a consumer's outputs leave, for a 16-bit D in either layout.
+/* How a consumer's outputs leave, for a D of 16 or 32 bits in either layout.
  *
- * The warpgroup's accumulators are cut into 64 x 64 epilogue tiles. It writes each by stmatrix to a store
- * buffer in shared memory, in D's layout and swizzled as TMA expects, and TMA stores that while it fills the
- * next; without a tensor map, the threads do. After the block's last tile the stages are free, so there is a
- * buffer for every epilogue tile at once.
+ * The warpgroup's accumulators are cut into 64 x 64 epilogue tiles. It writes each to a store buffer in
+ * shared memory, as one or two swizzled boxes in D's layout, and TMA stores that while it fills the next;
+ * without a tensor map, the threads do. After the block's last tile the stages are free, so there are more
+ * buffers.
  */
 #ifndef TB_KERNELS_SM90_DYNAMIC_STORE_BUFFERS_H
 #define TB_KERNELS_SM90_DYNAMIC_STORE_BUFFERS_H
@@ -11,6 +11,12 @@
 #include "sm90_dynamic/fragments.h"
 
 enum { EPI_TILES_N = (TILE_N + 63) / 64, EPI_TILES = INSTRUCTIONS_M * EPI_TILES_N };
+
+enum {
+  STORE_BUFFER_BYTES = EPI_TILE_ELEMENTS * sizeof(output),
+  BOX_ELEMENTS = 128 / sizeof(output), /* in a stored row of a box */
+  PAIR_WORDS = sizeof(output) / 2      /* that two outputs take */
+};
 
 /* A warpgroup's part in one work tile. Sets of epilogue tiles are bits, numbered along their rows. */
 typedef struct {
@@ -22,7 +28,6 @@ typedef struct {
   coord corner;
   bool has_partial_sums; /* other blocks have part of its k */
   int warp;              /* in the warpgroup; they take turns to start the stores */
-  f32 alpha;
   raw_bias bias;
 } epilogue_plan;
 
@@ -35,7 +40,7 @@ DEVICE epilogue_plan plan_epilogue(const dynamic_parameters *p, const block_role
   const int across = quotient(MAX(MIN(p->n - place.column * p->width, p->width), 0) + 63, 64);
   epilogue_plan e;
   e.in_stages = !PINGPONG && work->next_tile >= p->tiles;
-  e.alpha = role->alpha, e.warp = modulo(warp, 4);
+  e.warp = modulo(warp, 4);
   e.inside = 0;
   UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
     if (row + i * 64 < p->m) e.inside |= ((1u << across) - 1) << i * EPI_TILES_N;
@@ -70,17 +75,37 @@ DEVICE u32 buffer_before_first(const epilogue_plan *e) {
   return e->in_stages ? e->first_buffer - STORE_BUFFER_BYTES : e->last_buffer;
 }
 
-/* Where in a buffer the lane's row for stmatrix lies, for the first 16 columns. */
-DEVICE u32 stmatrix_offset(void) {
-  const int thread = thread_in_warpgroup(), matrix = thread % 32 / 8;
-  const coord corner = corner_of(thread / 32 * 16 + matrix % 2 * 8, matrix / 2 * 8);
-  return (u32)swizzle((corner.strided + thread % 8) * 128 + corner.contiguous * 2, 128);
+DEVICE u32 offset_in_buffer(coord at) {
+  return (u32)(quotient(at.contiguous, BOX_ELEMENTS) * BOX_BYTES +
+               swizzle(at.strided * 128 + modulo(at.contiguous, BOX_ELEMENTS) * (int)sizeof(output), 128));
 }
 
-/* Writes a thread's 4 pairs of the 16 columns from `column` of a buffer. */
-DEVICE void write_pairs(u32 buffer, u32 offset, int column, const u32 *pairs) {
-  if (D_ROW_MAJOR) stmatrix(buffer + (offset ^ (u32)column * 2), pairs);
-  if (!D_ROW_MAJOR) stmatrix_trans(buffer + offset + (u32)column * 128, pairs);
+/* Where the thread's first value goes, or for 16 bits, where its row for stmatrix lies. */
+DEVICE u32 thread_offset(void) {
+  const int thread = thread_in_warpgroup(), matrix = thread % 32 / 8;
+  if (PAIR_WORDS == 2) return offset_in_buffer(corner_of(thread / 32 * 16 + thread % 32 / 4, thread % 4 * 2));
+  coord row = corner_of(thread / 32 * 16 + matrix % 2 * 8, matrix / 2 * 8);
+  row.strided += thread % 8;
+  return offset_in_buffer(row);
+}
+
+DEVICE void round_pair(u32 *words, const f32 *values) {
+  UNROLL for (int i = 0; i < PAIR_WORDS; i++) words[i] =
+      PAIR_WORDS == 2 ? bits_of_f32(values[i]) : narrow_pair(values[0], values[1]);
+}
+
+/* Writes a thread's 4 pairs of the 16 columns from `column` of a buffer. The thread's own offset and a
+ * value's from there have no bit of a row or a column in common, so they combine by exclusive or even when
+ * swizzled. */
+DEVICE void write_pairs(u32 buffer, u32 offset, int column, const u32 *words) {
+  const int width = D_ROW_MAJOR ? 2 : 1;
+  UNROLL for (int i = 0; i < (PAIR_WORDS == 2 ? 8 : 1); i += width) {
+    const u32 step = offset_in_buffer(corner_of(row_step(i), column + column_step(i)));
+    const u32 address = buffer + (offset ^ step % 1024) + step / 1024 * 1024;
+    if (PAIR_WORDS == 2) store_shared(address, words + i, 4 * width);
+    if (PAIR_WORDS == 1 && D_ROW_MAJOR) stmatrix(address, words);
+    if (PAIR_WORDS == 1 && !D_ROW_MAJOR) stmatrix_trans(address, words);
+  }
 }
 
 DEVICE void store_buffer_by_tma(const dynamic_parameters *p, const epilogue_plan *e, int warpgroup, int tile,
@@ -89,8 +114,11 @@ DEVICE void store_buffer_by_tma(const dynamic_parameters *p, const epilogue_plan
   fence_proxy_async();
   sync_warpgroup(warpgroup);
   if (e->warp == modulo(tile, 4) && elect_one()) {
-    tma_store(buffer, &p->d_maps[e->map], e->corner.contiguous + step.contiguous,
-              e->corner.strided + step.strided, e->matrix);
+    UNROLL for (int box = 0; box < PAIR_WORDS; box++) {
+      tma_store(buffer + (u32)box * BOX_BYTES, &p->d_maps[e->map],
+                e->corner.contiguous + step.contiguous + box * BOX_ELEMENTS, e->corner.strided + step.strided,
+                e->matrix);
+    }
     bulk_commit_group();
   }
 }
@@ -106,8 +134,9 @@ DEVICE void store_buffer_by_threads(u32 buffer, const output_tile *to, coord cor
   ROLLED for (int first = own.strided; first < rows; first += 2 * down) {
     UNROLL for (int row = first; row < first + 2 * down; row += down, d += down * to->ldd) {
       output elements[8];
-      load_shared(elements, buffer + (u32)swizzle(row * 128 + own.contiguous * 2, 128), width * 2);
-      if (row < rows) store_global(d, elements, width * 2);
+      const coord at = {row, own.contiguous};
+      load_shared(elements, buffer + offset_in_buffer(at), width * (int)sizeof(output));
+      if (row < rows) store_global(d, elements, width * (int)sizeof(output));
     }
   }
 }

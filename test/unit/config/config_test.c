@@ -178,14 +178,14 @@ TEST(Catalogue, contains_what_it_lists_and_nothing_else) {
 
 TEST(Config, selects_the_pingpong_schedule_by_its_word_where_the_rules_allow) {
   const char *names[] = {"SM90_Device_Gemm_f16t_f16n_f16n_tensor_op_gmma_f32_tma_pingpong.128x128x64_2x1x1",
-                         "SM90_Device_Gemm_f16t_f16n_f32n_tensor_op_gmma_f32_tma_pingpong.128x128x64_2x1x1"};
-  for (int has_f32_output = 0; has_f32_output < 2; has_f32_output++) {
+                         "SM90_Device_Gemm_s8t_s8n_s32n_tensor_op_gmma_s32_tma_pingpong.128x128x64_2x1x1"};
+  for (int is_integer = 0; is_integer < 2; is_integer++) {
     tb_config config;
     char name[TB_NAME_BYTES], ignored[TB_NAME_BYTES];
-    ASSERT_OK(tb_config_parse(names[has_f32_output], &config));
+    ASSERT_OK(tb_config_parse(names[is_integer], &config));
     tb_config_name(&config, name);
-    tb_config_ignored_words(names[has_f32_output], ignored);
-    EXPECT_EQ(strstr(name, "_dynamic_pingpong") == NULL, has_f32_output);
-    EXPECT_STREQ(ignored, has_f32_output ? "tma, pingpong" : "tma");
+    tb_config_ignored_words(names[is_integer], ignored);
+    EXPECT_EQ(strstr(name, "_dynamic_pingpong") == NULL, is_integer);
+    EXPECT_STREQ(ignored, is_integer ? "tma, pingpong" : "tma");
   }
 }
