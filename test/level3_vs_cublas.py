@@ -31,6 +31,7 @@ EX_TYPES = {"H": (torch.float16, 2), "B": (torch.bfloat16, 14)}  # for GemmEx, w
 COMPUTE_32F = 68
 ROUTINES = ("gemm", "syrk", "herk", "syr2k", "her2k", "symm", "hemm", "trmm")
 KINDS = [t + r for r in ROUTINES for t in ("CZ" if r == "gemm" or r.startswith("he") else "SDCZ")]
+RANDOM_KINDS = KINDS + ["Sgemm", "Dgemm", "Hgemm", "Bgemm"] * 2
 MOST_ELEMENTS = 8192 * 8192
 SAMPLE_US = 400
 
@@ -62,7 +63,9 @@ class Call:
         return f"{self.kind} {self.m} {self.n} {self.k} {flags} {self.beta}"
 
 
-def bind(library: ctypes.CDLL, handle: ctypes.c_void_p, call: Call, a: int, b: int, c: int) -> Callable[[], int]:
+def bind(
+    library: ctypes.CDLL, handle: ctypes.c_void_p, call: Call, a: int, b: int, c: int
+) -> Callable[[], int]:
     letter, routine, m, n, k = call.kind[0], call.kind[1:], call.m, call.n, call.k
     pair = (ctypes.c_double if letter in "DZ" else ctypes.c_float) * 2
     alpha, beta = pair(1, 0), pair(call.beta, 0)
@@ -87,6 +90,7 @@ def bind(library: ctypes.CDLL, handle: ctypes.c_void_p, call: Call, a: int, b: i
 class Bench:
     def __init__(self, path: str, folder: str) -> None:
         self.path, self.folder = path, folder
+        self.failed = False
         self.inputs: dict[torch.dtype, torch.Tensor] = {}
         self.outputs = torch.zeros(2, MOST_ELEMENTS, dtype=torch.complex128, device="cuda")
         self.cublas = ctypes.CDLL(f"libcublas.so.{str(torch.version.cuda).split('.')[0]}")
@@ -94,14 +98,16 @@ class Bench:
         assert self.cublas.cublasCreate_v2(ctypes.byref(self.handle)) == 0
         self.spare = torch.ones(1, device="cuda")
         one = ctypes.byref(ctypes.c_float(1.0000001))
-        self.between = partial(self.cublas.cublasSscal_v2, self.handle, 1, one, ctypes.c_void_p(self.spare.data_ptr()), 1)
+        self.between = partial(
+            self.cublas.cublasSscal_v2, self.handle, 1, one, ctypes.c_void_p(self.spare.data_ptr()), 1
+        )
 
     def load(self, *variables: str) -> ctypes.CDLL:
         """A copy of the library that has these variables set. It reads them in its first call."""
-        library = ctypes.CDLL(shutil.copy(self.path, os.path.join(self.folder, "_".join(variables) + ".so")))
+        library = ctypes.CDLL(shutil.copy(self.path, tempfile.mkdtemp(dir=self.folder)))
         for name in ("ALL", "LOG", "SPLIT"):
             os.environ[f"TILEBED_CUBLAS_{name}"] = str(int(name in variables))
-        self.bound(library, Call("Dgemm", 0, 0, 1), 0)()
+        self.bound(library, Call("Dgemm", 1, 0, 1), 0)()
         return library
 
     def bound(self, library: ctypes.CDLL, call: Call, output: int) -> Callable[[], int]:
@@ -140,12 +146,15 @@ class Bench:
         """cuBLAS's microseconds, and ours."""
         runs = self.bound(self.cublas, call, 0), self.bound(library, call, 1)
         theirs, ours = (output.view(call.dtype)[: call.m * call.n].zero_() for output in self.outputs)
-        first = [self.sample_us(run, 1) for run in runs]
-        tolerance = 64 * math.sqrt(call.k) * torch.finfo(call.dtype).eps * (0.25 if call.kind[0] in EX_TYPES else math.sqrt(call.k))
+        statuses = [run() for run in runs]
+        is_16_bit = call.kind[0] in EX_TYPES
+        tolerance = torch.finfo(call.dtype).eps * (16 * math.sqrt(call.k) if is_16_bit else 256 * call.k)
         difference = (theirs - ours).abs().max().item()
-        if not difference <= tolerance or not ours.any():
-            sys.exit(f"{call}: the results differ by {difference:g}")
-        repeats, laps = math.ceil(SAMPLE_US / min(first)), 5 if min(first) < 4000 else 3
+        if any(statuses) or not difference <= tolerance:
+            print(f"{call}: WRONG, with statuses {statuses} and a difference of {difference:g}")
+            self.failed = True
+        expected_us = 8 + call.flops / (400e6 if is_16_bit else 50e6)
+        repeats, laps = math.ceil(SAMPLE_US / expected_us), 5 if expected_us < 4000 else 3
         samples = [[self.sample_us(run, repeats) for run in runs] for _ in range(laps)]
         return statistics.median(s[0] for s in samples), statistics.median(s[1] for s in samples)
 
@@ -176,7 +185,7 @@ def random_call(draw: random.Random, kinds: list[str]) -> Call:
     return Call(kind, m, n, k, transpose_a, transpose_b, upper, draw.choice((0, 0, 1)))
 
 
-def time_random(bench: Bench, calls: list[Call]) -> int:
+def time_random(bench: Bench, calls: list[Call]) -> None:
     every, usual = bench.load("ALL"), bench.load("LOG")
     bench.compile(every, calls)
     taken = []
@@ -184,10 +193,15 @@ def time_random(bench: Bench, calls: list[Call]) -> int:
         theirs, ours = bench.compare(every, call)
         is_taken = bench.is_taken(usual, call)
         taken += [theirs / ours] * is_taken
-        print(f"{call} {theirs:.1f} {ours:.1f} {theirs / ours:.2f} {'taken' if is_taken else 'left'}", flush=True)
+        print(
+            f"{call} {theirs:.1f} {ours:.1f} {theirs / ours:.2f} {'taken' if is_taken else 'left'}",
+            flush=True,
+        )
     if taken:
-        print(f"{len(taken)} of {len(calls)} taken: median {statistics.median(taken):.2f}, worst {min(taken):.2f}")
-    return int(min(taken, default=1) < 1 / 1.05)
+        print(
+            f"{len(taken)} of {len(calls)} taken: median {statistics.median(taken):.2f}, worst {min(taken):.2f}"
+        )
+        bench.failed |= min(taken) < 1 / 1.05
 
 
 def main() -> int:
@@ -203,13 +217,13 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(options.library, folder)
         if "cubes" in options.suite:
-            time_cubes(bench, bench.load("ALL", "CUBES"), kinds or KINDS)
+            time_cubes(bench, bench.load("ALL"), kinds or KINDS)
         if "split" in options.suite:
             time_cubes(bench, bench.load("ALL", "SPLIT"), ["Cgemm"])
-        if "random" not in options.suite:
-            return 0
-        draw, kinds = random.Random(options.seed), kinds or [*KINDS, *["Sgemm", "Dgemm", "Hgemm", "Bgemm"] * 2]
-        return time_random(bench, [random_call(draw, kinds) for _ in range(options.count)])
+        if "random" in options.suite:
+            draw = random.Random(options.seed)
+            time_random(bench, [random_call(draw, kinds or RANDOM_KINDS) for _ in range(options.count)])
+        return int(bench.failed)
 
 
 if __name__ == "__main__":

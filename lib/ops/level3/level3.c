@@ -65,12 +65,14 @@ static void bind(const tb_binding *binding, void *own) {
   memcpy(own, &parameters, sizeof parameters);
 }
 
+// NOLINTBEGIN(readability-non-const-parameter): kernels write through `workspace`
 static tilebed_status lower_plan(const tb_op_plan *plan, int number, const tb_op_args *args,
                                  unsigned char *workspace, tb_launch_list *list) {
   const tb_binding binding = {plan->device, &plan->plans[number], args,
                               workspace ? workspace + plan->own_bytes : NULL};
   return plan->plans[number].plan.decision.config.family->lower(&binding, list);
 }
+// NOLINTEND(readability-non-const-parameter)
 
 /* ---- Rank 2k ---- */
 

@@ -30,7 +30,7 @@ static inline tb_level3_fields tb_level3_fields_in(const char *op_fields) {
 extern const char *const tb_routine_names[];
 
 /* The operation's row in tb_op_modules. */
-int tb_level3_op(bool is_complex);
+int tb_level3_op(bool complex_numbers);
 
 /* What the library is called with. The result points into `scalars`. */
 tilebed_level3_problem tb_level3_arguments(const tb_call *call, tilebed_complex scalars[2]);
