@@ -29,7 +29,7 @@ def flips_the_filter(x: torch.Tensor, weight: torch.Tensor, **geometry: Any) -> 
 
 
 def test_a_flipped_filter_fails() -> None:
-    with pytest.raises(GemmFailure, match="filter_h=2"):
+    with pytest.raises(GemmFailure, match=r"check_conv\(.*filter_h=2"):
         check_conv(flips_the_filter, torch.float32, limits="nonempty", level="quick")
 
 

@@ -228,6 +228,8 @@ def _run(job: Job, flags: list[str]) -> Report:
         if status == _EXIT_USAGE:
             raise ValueError(remarks)
         text = (folder / "text").read_text(errors="replace").rstrip()
+        caller = "check_conv" if job.conv else "check_linear" if job.layer else "check_gemm"
+        text = text.replace("check_gemm(...", f"{caller}(...")
         if status not in (0, _EXIT_FAILED) or not text:
             raise Error(f"{text}\n{remarks}".strip() or f"tilebed check ended with status {status}")
         report = Report(text, json.loads((folder / "json").read_text(errors="replace"))["subjects"])
