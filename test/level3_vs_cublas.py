@@ -198,9 +198,7 @@ def time_random(bench: Bench, calls: list[Call]) -> None:
             flush=True,
         )
     if taken:
-        print(
-            f"{len(taken)} of {len(calls)} taken: median {statistics.median(taken):.2f}, worst {min(taken):.2f}"
-        )
+        print(f"{len(taken)} taken: median {statistics.median(taken):.2f}, worst {min(taken):.2f}")
         bench.failed |= min(taken) < 1 / 1.05
 
 

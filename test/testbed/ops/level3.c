@@ -187,7 +187,7 @@ static void settle_sizes(tb_builder *builder) {
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) padding |= problem->place[operand].pad;
   problem->m = padding >> 12 ? TB_MIN(problem->m, twin) : tb_chance(builder, 50) ? twin : problem->m;
 
-  const double most = problem->projected && builder->target == TB_ON_GPU ? 0x1p28 : 0x1p23;
+  const double most = problem->projected && builder->target == TB_ON_GPU ? 0x1p25 : 0x1p23;
   problem->projected = problem->launch_only = problem->periodic = false;
   for (;;) {
     derive(problem);
