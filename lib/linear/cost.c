@@ -1,6 +1,6 @@
 /* How long a plan of tilebed_linear takes. The busiest block's pipeline and the memory bus each set a limit,
  * and the launch and the reduction of a split come on top. The constants are a fit to an H100's timings of
- * every plan for some 130 problems; other GPUs are taken to be like it but for their number of
+ * some 3000 plans for 140 problems; other GPUs are taken to be like it but for their number of
  * multiprocessors and their memory. */
 #include "base/arithmetic.h"
 #include "linear/plan.h"
@@ -9,78 +9,101 @@
 
 /* Times are in microseconds. A block is 64 rows of the instruction's operand A. */
 static const struct {
-  double launch, overlapped_launch; /* the second where the next launch's blocks fit beside this one's */
-  double column;                    /* the tensor cores' time for a column of a block, 32 bytes deep */
-  double mma_column;                /* the same for mma.sync */
-  double least_columns;             /* that wgmma takes the time of where A is in shared memory */
-  double dequantization;            /* of a block of packed weights, for a stage */
+  double launch;
+  double overlapped_launch; /* where the next launch's blocks fit beside this one's */
+  double crowding;          /* the slowdown where a multiprocessor then gets two of them */
+  double longest_overlap;   /* of a launch that dequantizes, before that is likely */
+  double column;            /* the tensor cores' time for a column of a block, 32 bytes deep */
+  double dense_column;      /* the same with operand A in shared memory */
+  double mma_column;
+  double least_columns;  /* that wgmma takes the time of where A is in shared memory */
+  double dequantization; /* of a block of packed weights, for a stage */
   double plain_dequantization;
-  double promotion,
-      scaled_promotion; /* of a column of a block; the second where columns have their own scales */
-  double contention;    /* the share of the lesser of those two kinds of work that is not hidden */
-  double serial,
-      latency; /* a consumer's own work for a stage takes this many times as long, and this much more */
+  double promotion;        /* of a column of a block */
+  double scaled_promotion; /* where columns have their own scales */
+  double contention;       /* the weight of the lesser of the tensor cores' work and that arithmetic */
+  double promotion_contention;
+  double serial;  /* the weight of both for a consumer that no other covers for */
+  double latency; /* which it adds to each stage */
   double stage;
-  double l2_byte,
-      memory_latency;  /* for each byte of a stage; and the time that all the stages have to cover */
-  double memory_rate;  /* as a share of the peak */
-  double sharpness;    /* of the bend from one limit to the other */
-  double tile, output; /* the epilogue's time for each tile, and for each of its outputs */
+  double multicast; /* for each stage, since peers wait for each other */
+  double l2_byte;
+  double missing_row;    /* that TMA fills in */
+  double memory_latency; /* which all the stages together have to cover */
+  double held;           /* the stages' worth of work for which each is not being loaded */
+  double memory_rate;    /* as a share of the peak */
+  double sharpness;      /* of the bend from one limit to the other */
+  double tile, output;   /* the epilogue's time for each tile, and for each of its sums */
   double cluster_split, cluster_sum, shared_split, shared_sum, each_split, second_part;
   double skew;      /* slows the shared tiles where neighbours are at different k, and so share less in L2 */
   double imbalance; /* among the experts' tiles, in waves */
-} MODEL = {.launch = 2.74,
-           .overlapped_launch = 1.83,
-           .column = 0.00025,
+} MODEL = {.launch = 1.5,
+           .overlapped_launch = 0.8,
+           .crowding = 1.2,
+           .longest_overlap = 18,
+           .column = 0.000229,
+           .dense_column = 0.000305,
            .mma_column = 0.000494,
-           .least_columns = 55.7,
+           .least_columns = 64,
            .dequantization = 0.1,
-           .plain_dequantization = 0.301,
-           .promotion = 0.0004,
-           .scaled_promotion = 0.0008,
-           .contention = 0.413,
-           .serial = 1.15,
-           .latency = 0.05,
-           .stage = 0.0185,
-           .l2_byte = 9.6e-06,
-           .memory_latency = 2.27,
-           .memory_rate = 0.879,
-           .sharpness = 4.46,
-           .tile = 0.419,
-           .output = 4.31e-05,
-           .cluster_split = 0.637,
-           .cluster_sum = 0.000181,
-           .shared_split = 1.32,
-           .shared_sum = 0.000207,
-           .each_split = 0.0622,
-           .second_part = 1.79,
-           .skew = 1.15,
-           .imbalance = 0.5};
+           .plain_dequantization = 0.266,
+           .promotion = 0.000121,
+           .scaled_promotion = 0.000866,
+           .contention = 0.478,
+           .promotion_contention = 1.22,
+           .serial = 0.718,
+           .latency = 0.0919,
+           .stage = 0.0251,
+           .multicast = 0.0522,
+           .l2_byte = 7.5e-06,
+           .missing_row = 0.0011,
+           .memory_latency = 0.804,
+           .held = 1.58,
+           .memory_rate = 0.95,
+           .sharpness = 5.16,
+           .tile = 1.28,
+           .output = 3e-05,
+           .cluster_split = 1.3,
+           .cluster_sum = 0.000253,
+           .shared_split = 2.08,
+           .shared_sum = 0.000253,
+           .each_split = 0.06,
+           .second_part = 1.31,
+           .skew = 1.27,
+           .imbalance = 0.437};
 
 static double soft_max(double x, double y) {
   return pow(pow(x, MODEL.sharpness) + pow(y, MODEL.sharpness), 1 / MODEL.sharpness);
 }
 
-/* `tokens` is the number that a tile has on average. */
-static double stage_us(const tb_linear_traits *t, const tb_linear_plan *plan, double tokens) {
+/* A tile has so many tokens on average, and its box of x so many rows past the end. */
+static double stage_us(const tb_linear_traits *t, const tb_linear_plan *plan, double tokens, double missing) {
   const tb_linear_geometry *g = &plan->geometry;
   const tb_linear_tile *tile = &plan->tile;
   const bool is_wgmma = tile->kind == TB_WGMMA, dequantizes = tb_linear_dequantizes(t);
   const bool narrows = is_wgmma && t->has_experts && !dequantizes && !tb_linear_is_fp8(t);
   const double width = g->tokens_on_m ? tile->rows : narrows ? fmin(tokens + 8, tile->tokens) : tile->tokens;
   const double steps = g->k * tb_type_bytes(t->x) / 32.0;
-  const double tensor = steps * (is_wgmma ? MODEL.column * fmax(width, dequantizes ? 0 : MODEL.least_columns)
-                                          : MODEL.mma_column * width);
+  const double tensor = steps * (!is_wgmma     ? MODEL.mma_column * width
+                                 : dequantizes ? MODEL.column * width
+                                               : MODEL.dense_column * fmax(width, MODEL.least_columns));
   const double by_column = g->tokens_on_m && !t->w_scales_by_row ? MODEL.promotion : MODEL.scaled_promotion;
   const double arithmetic = dequantizes ? t->packed ? MODEL.dequantization : MODEL.plain_dequantization
                             : tb_linear_is_fp8(t) ? by_column * width
                                                   : 0;
+  const double contention = dequantizes ? MODEL.contention : MODEL.promotion_contention;
   const double together =
-      g->consumers * g->blocks_m * (fmax(tensor, arithmetic) + MODEL.contention * fmin(tensor, arithmetic));
-  const double alone = g->blocks_m * MODEL.serial * (tensor + arithmetic) + MODEL.latency;
-  const double loading =
-      fmax(MODEL.l2_byte * (g->w_bytes + (double)g->x_bytes / tile->peers), MODEL.memory_latency / g->stages);
-  return soft_max(fmax(together, alone), loading) + MODEL.stage;
+      g->consumers * g->blocks_m * (fmax(tensor, arithmetic) + contention * fmin(tensor, arithmetic));
+  const double alone =
+      is_wgmma && arithmetic == 0 ? 0 : g->blocks_m * MODEL.serial * (tensor + arithmetic) + MODEL.latency;
+  const double loaded =
+      t->has_experts ? fmin(tokens + plan->box_tokens / 2.0, tile->tokens) : plan->box_tokens;
+  const double row_bytes = (double)g->x_bytes / tile->tokens;
+  const double copying = MODEL.l2_byte * (g->w_bytes + loaded * row_bytes / tile->peers) +
+                         MODEL.missing_row * missing * row_bytes / 128;
+  const double working = fmax(together, alone);
+  return soft_max(working, fmax(copying, (MODEL.memory_latency + MODEL.held * working) / g->stages)) +
+         MODEL.stage + MODEL.multicast * (tile->peers > 1);
 }
 
 /* Experts get more or fewer rows than is typical: a quarter either way, and more by chance where they are
@@ -123,12 +146,22 @@ double tb_linear_estimate_us(const tb_linear_key *key, const tb_linear_plan *pla
                 MODEL.each_split * splits;
   }
   if (key->experts && waves > 1) depth = fmin(depth, waves + 0.5) + MODEL.imbalance;
-  const double pipeline = depth * plan->k_tiles * stage_us(t, plan, tokens) +
-                          epilogues * (MODEL.tile + MODEL.output * sums / t->halves);
+  const double missing =
+      key->experts ? 0 : (token_tiles * plan->box_tokens - key->m) / fmin(ceil(waves), token_tiles);
+  const double mainloop = plan->k_tiles * stage_us(t, plan, tokens, missing);
+  const double epilogue = MODEL.tile + MODEL.output * sums * plan->geometry.teams;
+  const double hidden = plan->geometry.teams > 1 && epilogues > 1
+                            ? (epilogues - 1) * fmin(epilogue, (mainloop + epilogue) / 2)
+                            : 0;
+  const double pipeline = depth * mainloop + epilogues * epilogue - hidden;
 
   const double bytes = matrices * key->n * t->halves * plan->k_tiles * plan->geometry.w_bytes / tile->rows +
                        rows * ((double)key->k * tb_type_bytes(t->x) + (double)key->n * tb_type_bytes(t->y));
   const double memory = 1e6 * bytes / (MODEL.memory_rate * device->memory_bytes_per_s);
-  return (plan->geometry.blocks_per_sm > 1 ? MODEL.overlapped_launch : MODEL.launch) +
-         soft_max(pipeline, memory) + splitting;
+  const double streaming = soft_max(pipeline, memory);
+  if (!plan->geometry.leaves_room) return MODEL.launch + streaming + splitting;
+  /* Clusters of odd sizes do not tile a GPC, so they crowd too. */
+  const bool is_odd = plan->cluster_splits & (plan->cluster_splits - 1);
+  const bool crowds = is_odd || (tb_linear_dequantizes(t) && streaming > MODEL.longest_overlap);
+  return MODEL.overlapped_launch + streaming * (crowds ? MODEL.crowding : 1) + splitting;
 }

@@ -5,7 +5,7 @@
 #include "config/instructions.h"
 #include "config/rules.h"
 
-enum { MOST_STAGES = 32, STORE_BUFFER_BYTES = 64 * 128 };
+enum { STORE_BUFFER_BYTES = 64 * 128 };
 
 #define REQUIRE_SUPPORT(condition, ...) \
   if (!(condition)) return TB_FAIL(TILEBED_UNSUPPORTED, __VA_ARGS__)
@@ -18,8 +18,15 @@ static int width_of(const tb_linear_tile *tile, const tb_linear_geometry *g) {
 
 /* Block scales for tokens are cheap only along the instruction's M, where a thread has just two. */
 static bool has_tokens_on_m(const tb_linear_traits *t, const tb_linear_tile *tile) {
-  return tile->kind == TB_WGMMA && tb_linear_is_fp8(t) && tile->rows == 128 && tile->tokens >= 128 &&
-         tile->tokens % 64 == 0;
+  return tile->kind == TB_WGMMA && tb_linear_is_fp8(t) && tile->tokens >= 128 && tile->tokens % 64 == 0 &&
+         (tile->rows == 128 || (tile->rows == 192 && tile->tokens == 128));
+}
+
+/* Ping-pong hides the epilogue, where one consumer can hold a tile that is large enough to keep the tensor
+ * cores busy. */
+static bool plays_pingpong(const tb_linear_traits *t, const tb_linear_tile *tile) {
+  return tile->kind == TB_WGMMA && tile_k_of(t) == 64 && t->y_takes_tma && tile->rows == 128 &&
+         tile->tokens >= 128 && tile->tokens <= 192;
 }
 
 static tilebed_status divide_among_consumers(const tb_linear_traits *t, const tb_linear_tile *tile,
@@ -31,7 +38,8 @@ static tilebed_status divide_among_consumers(const tb_linear_traits *t, const tb
                   "a gated layer needs a tile of 128 or 256 rows of W");
   REQUIRE_SUPPORT(!t->writes_y_scales || tile->rows / t->halves % 128 == 0,
                   "y.scales needs a tile that has a multiple of 128 features");
-  g->blocks_m = blocks == 4 || needs_pairs ? 2 : 1;
+  g->teams = plays_pingpong(t, tile) ? 2 : 1;
+  g->blocks_m = blocks == 4 || needs_pairs || g->teams > 1 ? 2 : 1;
   g->consumers = blocks / g->blocks_m;
   return TILEBED_OK;
 }
@@ -50,23 +58,24 @@ static int registers_needed(const tb_linear_traits *t, const tb_linear_tile *til
 static tilebed_status choose_threads(const tb_linear_traits *t, const tb_linear_tile *tile,
                                      tb_linear_geometry *g) {
   const bool by_tma = tile->arch >= 90;
+  const int warpgroups = g->teams * g->consumers;
   g->loader_threads = !by_tma                                                                        ? 128
                       : t->gathers || (tb_linear_dequantizes(t) && !t->packed) || t->w_scales_by_row ? 96
                       : tb_linear_is_fp8(t)                                                          ? 32
                                                                                                      : 0;
-  g->threads = 128 * g->consumers + 32 * by_tma + g->loader_threads;
+  g->threads = 128 * warpgroups + 32 * by_tma + g->loader_threads;
   /* Each of a multiprocessor's four schedulers has 512 registers for each lane of its warps. */
   const int needed = registers_needed(t, tile, g), warps = g->threads / 32;
   const int shared_by_two = 512 / (int)tb_divide_up(2 * warps, 4) / 8 * 8;
   int available = TB_MIN(512 / (int)tb_divide_up(warps, 4) / 8 * 8, 248);
   g->blocks_per_sm = by_tma && tile->tokens <= 64 && needed <= shared_by_two ? 2 : 1;
   if (g->blocks_per_sm == 1 && tile->arch == 90 && tile->kind == TB_WGMMA && needed + 24 > available &&
-      g->consumers > 1) {
-    g->threads = 128 * (g->consumers + 1);
-    g->producer_registers = g->loader_threads ? 56 : g->consumers == 2 ? 40 : 32;
+      warpgroups > 1) {
+    g->threads = 128 * (warpgroups + 1);
+    g->producer_registers = g->loader_threads ? 56 : warpgroups == 2 ? 40 : 32;
     available = g->consumer_registers =
-        ((available * (g->consumers + 1)) - g->producer_registers) / g->consumers / 8 * 8;
-    if (g->consumers == 3 && needed > available)
+        ((available * (warpgroups + 1)) - g->producer_registers) / warpgroups / 8 * 8;
+    if (warpgroups == 3 && needed > available)
       g->producer_registers = 32, available = g->consumer_registers = 160;
   }
   REQUIRE_SUPPORT(needed <= available + 4, "a thread would need %d registers, but may use at most %d", needed,
@@ -86,12 +95,14 @@ static tilebed_status lay_out_shared_memory(const tb_linear_traits *t, const tb_
     g->scale_bytes = blocks * tb_linear_group_bytes(t);
 
   const int stage_bytes = g->x_bytes + g->w_bytes + g->scale_bytes + 16,
-            buffer_set = g->consumers * STORE_BUFFER_BYTES;
-  if (g->blocks_per_sm == 2) shared_bytes = (shared_bytes - TB_BLOCK_RESERVE_BYTES) / 2;
-  const int room = shared_bytes - SPLIT_TILES_BYTES - experts * 8;
+            buffer_set = g->teams * g->consumers * STORE_BUFFER_BYTES;
+  const int tables = SPLIT_TILES_BYTES + experts * 8, half = (shared_bytes - TB_BLOCK_RESERVE_BYTES) / 2;
   g->store_buffers = tile->arch >= 90 && t->y_takes_tma && tile->tokens > 16 && tile->tokens % 16 == 0;
+  g->leaves_room = g->blocks_per_sm == 2 &&
+                   TB_MAX(tile->stages, 2) * stage_bytes + g->store_buffers * buffer_set + tables <= half;
+  const int room = (g->leaves_room ? half : shared_bytes) - tables;
   const int fitting = (room - g->store_buffers * buffer_set) / stage_bytes;
-  g->stages = tile->stages ? tile->stages : TB_MIN(fitting, MOST_STAGES);
+  g->stages = tile->stages ? tile->stages : TB_MIN(fitting, TB_LINEAR_MOST_STAGES);
   REQUIRE_SUPPORT(g->stages >= 2 && g->stages <= fitting,
                   "%d stages of %d bytes do not fit in %d bytes of shared memory", TB_MAX(g->stages, 2),
                   stage_bytes, shared_bytes);
@@ -171,6 +182,7 @@ void tb_linear_program(const tb_linear_traits *t, const tb_linear_tile *tile, co
                  {"TILE_K", g->k},
                  {"TOKENS_ON_M", g->tokens_on_m},
                  {"CONSUMERS", g->consumers},
+                 {"TEAMS", g->teams},
                  {"BLOCKS_M", g->blocks_m},
                  {"LOADS_BY_TMA", tile->arch >= 90},
                  {"LOADER_THREADS", g->loader_threads},
@@ -247,7 +259,8 @@ static tilebed_status complete(tb_config *c) {
              "the cluster " TB_SHAPE " must be 1x1x1, 1x2x1 or 1x4x1", TB_SIDES(c->cluster));
   TB_REQUIRE((!c->warp.m || tb_same_shape(c->warp, warp)) && !c->instruction.m,
              "a Linear kernel's warp tile and instruction follow from its tile");
-  TB_REQUIRE(c->stages <= MOST_STAGES, "there may be at most %d stages, not %d", MOST_STAGES, c->stages);
+  TB_REQUIRE(c->stages <= TB_LINEAR_MOST_STAGES, "there may be at most %d stages, not %d",
+             TB_LINEAR_MOST_STAGES, c->stages);
   c->warp = warp;
   return plainest_geometry(c, &(tb_linear_geometry){0}) == TILEBED_OK ? TILEBED_OK : TILEBED_INVALID_ARGUMENT;
 }

@@ -5,21 +5,24 @@
 #include "config/family.h"
 #include "linear/args.h"
 
+enum { TB_LINEAR_MOST_STAGES = 32 };
+
 /* What a kernel's name says besides its types. */
 typedef struct {
   int arch; /* SM90's kernels load by TMA */
   tb_class kind;
   int tokens, rows; /* rows of W, of both halves where it is gated */
   int peers;        /* blocks that multicast x to each other */
-  int stages;       /* 0 for as many as fit */
+  int stages;       /* 0 for as many as fit, in half a multiprocessor where the registers do too */
 } tb_linear_tile;
 
 /* kernels/linear/config.h explains these. */
 typedef struct {
-  int k, tokens_on_m, consumers, blocks_m;
+  int k, tokens_on_m, teams, consumers, blocks_m;
   int loader_threads, threads, blocks_per_sm, producer_registers, consumer_registers;
   int x_bytes, w_bytes, scale_bytes, store_buffers;
   int stages, w_at, scales_at, buffers_at, barriers_at, split_tiles_at, experts_at, shared_bytes;
+  int leaves_room; /* on its multiprocessor, for a block of the next launch */
 } tb_linear_geometry;
 
 /* Fails with TILEBED_UNSUPPORTED and the reason where the tile cannot serve the traits, or does not fit in

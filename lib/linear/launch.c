@@ -53,15 +53,15 @@ static tb_tensor_shape rows_of(const void *base, int element_bytes, int64_t leng
                            .box_lines = box_rows};
 }
 
-/* The maps of x and W count bytes. TMA is slow to fill in rows that do not exist, so x's box has none. */
+/* The maps of x and W count bytes. */
 static tilebed_status add_tensor_maps(tb_device *device, const tb_linear_args *args,
                                       const tb_linear_plan *plan, linear_parameters *p) {
   const tb_linear_traits *t = &args->traits;
   const tb_linear_geometry *g = &plan->geometry;
-  const int x_rows = TB_MIN(plan->tile.tokens, p->m);
   if (!t->gathers) {
-    const tb_tensor_shape x = rows_of(p->x, 1, tb_bytes_of(t->x, p->k), p->m, p->x_row_bytes, x_rows);
-    p->x_bytes = g->x_bytes / plan->tile.tokens * x_rows;
+    const tb_tensor_shape x =
+        rows_of(p->x, 1, tb_bytes_of(t->x, p->k), p->m, p->x_row_bytes, plan->box_tokens);
+    p->x_bytes = g->x_bytes / plan->tile.tokens * plan->box_tokens;
     TB_TRY(device->calls->encode_tensor_map(device, &x, &p->x_map));
   }
   for (int half = 0; half < t->halves && !t->packed; half++) {
@@ -106,6 +106,7 @@ static linear_parameters parameters_of(const tb_linear_args *args, const tb_line
                              .feature_tiles = plan->feature_tiles,
                              .k_tiles = plan->k_tiles,
                              .raster_group = RASTER_TOKENS / plan->tile.tokens,
+                             .box_tokens = plan->box_tokens,
                              .workers = plan->workers,
                              .most_splits = plan->most_splits,
                              .most_shared_tiles = plan->most_shared_tiles,

@@ -7,6 +7,7 @@ enum {
   MOST_CLUSTER_SPLITS = 8,
   MOST_SPLITS = 32,
   MOST_WORKERS = 256, /* whose count, squared and times the k tiles, stays within 32 bits */
+  EXPERT_BOX_TOKENS = 32,
   PREFETCHED_BYTES = 36 << 10
 };
 
@@ -29,6 +30,13 @@ static int64_t most_token_tiles(const tb_linear_key *key, int tokens) {
   if (key->capacity) return key->experts * tb_divide_up(key->capacity, tokens);
   const int64_t started = TB_MAX(TB_MIN(key->experts, key->m), 1);
   return started + (key->m - started) / tokens;
+}
+
+/* TMA is slow to fill in rows that do not exist, so tiles divide m evenly. An expert's tile takes as many
+ * boxes as it needs. */
+static int box_tokens_of(const tb_linear_key *key, int tokens) {
+  if (!key->experts) return (int)tb_divide_up(key->m, tb_divide_up(key->m, tokens));
+  return TB_MIN(tokens % EXPERT_BOX_TOKENS ? tokens : EXPERT_BOX_TOKENS, key->m);
 }
 
 typedef struct {
@@ -63,7 +71,7 @@ static void offer_shared_tiles(const visitor *v, tb_linear_plan plan, int64_t ti
 /* A cluster lies in one GPC, of about 16 multiprocessors, and some GPCs are smaller. More clusters than this
  * would leave some multiprocessors two blocks, or wait for others. */
 static int clusters_that_spread(const tb_device_info *device, int blocks) {
-  return blocks == 2 ? device->multiprocessors / 2 : 16 / blocks * device->multiprocessors * 10 / 176;
+  return blocks == 2 ? device->multiprocessors / 2 : 16 / blocks * device->multiprocessors * 10 / 188;
 }
 
 static void offer_clusters(const visitor *v, tb_linear_plan plan, int64_t tiles, int most) {
@@ -86,6 +94,7 @@ tilebed_status tb_linear_visit_plans(const tb_linear_key *key, const tb_linear_t
   TB_TRY(tb_linear_geometry_of(&key->traits, tile, key->experts, device->shared_bytes_per_block,
                                &plan.geometry));
   plan.token_tiles = (int)most_token_tiles(key, tile->tokens);
+  plan.box_tokens = box_tokens_of(key, tile->tokens);
   plan.feature_tiles = (int)tb_divide_up(key->n, tile->rows / key->traits.halves * tile->peers);
   plan.k_tiles = (int)tb_divide_up(key->k, plan.geometry.k);
   plan.prefetched_tiles = (int)tb_divide_up(PREFETCHED_BYTES, plan.geometry.w_bytes);
@@ -115,9 +124,19 @@ static void keep_better(const tb_linear_plan *plan, void *context) {
     *s->best = *plan;
 }
 
+/* A block that would leave room for another is also weighed with twice the stages, and none. */
+static void weigh_tile(const tb_linear_key *key, tb_linear_tile tile, const tb_device_info *device,
+                       search *s) {
+  tb_linear_geometry g;
+  if (tb_linear_geometry_of(&key->traits, &tile, key->experts, device->shared_bytes_per_block, &g)) return;
+  tb_linear_visit_plans(key, &tile, device, keep_better, s);
+  tile.stages = TB_MIN(2 * g.stages, TB_LINEAR_MOST_STAGES);
+  if (g.leaves_room) tb_linear_visit_plans(key, &tile, device, keep_better, s);
+}
+
 tilebed_status tb_linear_choose(const tb_linear_key *key, const tb_linear_tile *forced,
                                 const tb_device_info *device, tb_linear_plan *plan) {
-  static const int widths[] = {8, 16, 32, 48, 64, 96, 128, 192, 256};
+  static const int widths[] = {8, 16, 32, 48, 64, 96, 128, 160, 192, 256};
   search s = {plan, forced ? key->split_k : 0};
   *plan = (tb_linear_plan){0};
   if (forced) return tb_linear_visit_plans(key, forced, device, keep_better, &s);
@@ -127,12 +146,13 @@ tilebed_status tb_linear_choose(const tb_linear_key *key, const tb_linear_tile *
                    device->name, device->arch);
   tb_linear_tile tile = {.arch = device->arch >= 90 ? 90 : oldest};
   for (size_t i = 0; i < TB_COUNT(widths); i++) {
+    /* Wider tiles of narrow weights have few stages, so they pay only where they save a ragged tile. */
+    if (tb_linear_dequantizes(&key->traits) && widths[i] > 128 && key->typical_rows > 2 * widths[i]) continue;
     /* At these widths mma.sync is no slower than wgmma, and lets each warp go at its own pace. */
     tile.kind = device->arch != 90 || (key->traits.packed && widths[i] <= 16) ? TB_MMA : TB_WGMMA;
     const bool multicasts = tile.kind == TB_WGMMA && widths[i] >= 128 && device->multiprocessors > 1;
     for (tile.tokens = widths[i], tile.rows = 64; tile.rows <= 256; tile.rows += 64)
-      for (tile.peers = 1; tile.peers <= 1 + multicasts; tile.peers++)
-        tb_linear_visit_plans(key, &tile, device, keep_better, &s);
+      for (tile.peers = 1; tile.peers <= 1 + multicasts; tile.peers++) weigh_tile(key, tile, device, &s);
   }
   return plan->workers ? TILEBED_OK : TILEBED_UNSUPPORTED; /* with the last tile's reason */
 }

@@ -17,6 +17,7 @@ typedef struct {
   tb_linear_tile tile;
   tb_linear_geometry geometry;
   int token_tiles, feature_tiles, k_tiles; /* with experts, the first is the most that there can be */
+  int box_tokens;
   int workers, most_splits, most_shared_tiles, cluster_splits;
   int prefetched_tiles;
   double estimated_us;

@@ -55,7 +55,9 @@ typedef enum tilebed_weight_format {
   TILEBED_WEIGHTS_COMPRESSED_TENSORS /* weight_packed, weight_scale and any weight_zero_point */
 } tilebed_weight_format;
 
-/* With a 16-bit x, a narrower weight q stands for (q - zero point) * scale, rounded once to x's type. */
+/* With a 16-bit x, a narrower weight q stands for (q - zero point) * scale, rounded once to x's type.
+ * With a bf16 x, the scales of integers must be below 2^24 and those of e2m1 below 2^31, or y gets infinity
+ * or NaN; and such weights, their products and their sums lose bits below 2^-97. */
 typedef struct tilebed_weights {
   const void *data;
   tilebed_type type; /* x's (the default); or with a 16-bit x, s8, u8, e4m3, s4, u4 or e2m1 */

@@ -16,9 +16,9 @@
  *   TILE_TOKENS, TILE_ROWS, TILE_K    a block's rows of x and of W (of both halves), and a stage's depth
  *   TOKENS_ON_M         x is the instruction's operand A; usually W is, since N can be as small as 8
  *   CONSUMERS, BLOCKS_M warpgroups that multiply, and the blocks of 64 rows of operand A that each has
- *   LOADS_BY_TMA        otherwise everything is loaded by cp.async
- *   LOADER_THREADS      that load what TMA does not
- *   THREADS, BLOCKS_PER_SM, PRODUCER_REGISTERS, CONSUMER_REGISTERS    as in kernels/config.h
+ *   TEAMS               2 for ping-pong: two consumers take every other tile, each by itself, so CONSUMERS is
+ * 1 LOADS_BY_TMA        otherwise everything is loaded by cp.async LOADER_THREADS      that load what TMA
+ * does not THREADS, BLOCKS_PER_SM, PRODUCER_REGISTERS, CONSUMER_REGISTERS    as in kernels/config.h
  *
  * Shared memory, in bytes
  *   X_BYTES, W_BYTES, SCALE_BYTES    the three parts of a stage
@@ -42,11 +42,18 @@ enum {
   TILE_FEATURES = TILE_ROWS / HALVES,
   WIDTH = TOKENS_ON_M ? TILE_ROWS : TILE_TOKENS, /* of operand B */
   BLOCK_VALUES = WIDTH / 2,                      /* a thread's accumulators for one block */
+  CONSUMER_WARPS = 4 * CONSUMERS,                /* of a team */
   CONSUMER_THREADS = 128 * CONSUMERS,
+  PRODUCER_WARP = TEAMS * CONSUMER_WARPS,
   X_BOX_BYTES = TILE_TOKENS * 128 /* x lies in boxes that are 128 bytes of k deep, and swizzled that wide */
 };
 
-enum { CONSUMERS_BARRIER = 1, FIRST_CONSUMER_BARRIER };
+enum { FIRST_TEAM_BARRIER = 1, FIRST_TURN_BARRIER = 3, FIRST_CONSUMER_BARRIER = 5 };
+
+DEVICE int own_team(void) { return TEAMS > 1 ? quotient(thread_index(), CONSUMER_THREADS) : 0; }
+DEVICE int team_thread(void) { return TEAMS > 1 ? modulo(thread_index(), CONSUMER_THREADS) : thread_index(); }
+DEVICE int team_warp(void) { return TEAMS > 1 ? modulo(warp_index(), CONSUMER_WARPS) : warp_index(); }
+DEVICE void sync_team(void) { bar_sync(FIRST_TEAM_BARRIER + own_team(), CONSUMER_THREADS); }
 
 /* Value i of a block lies at row 16 warp + lane / 4 + 8 (i / 2 % 2), and at column
  * 8 (i / 4) + 2 (lane % 4) + i % 2, with wgmma and mma.sync alike. */

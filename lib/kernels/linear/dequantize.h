@@ -3,8 +3,8 @@
  *
  * For each step of 16 along k a thread has four registers, each a pair of neighbours along k. Register j is
  * of row lane / 4 + 8 (j % 2) of its warp's 16, at k = 8 (j / 2) + 2 (lane % 4). A packed tile holds each
- * thread's codes together, so that it reads 16 bytes at a time and needs one shift for each pair. From plain
- * rows it reads each pair by itself.
+ * thread's codes together, so that it reads 16 bytes at a time and needs at most one shift for each pair.
+ * From plain rows it reads each pair by itself.
  */
 #ifndef TB_KERNELS_LINEAR_DEQUANTIZE_H
 #define TB_KERNELS_LINEAR_DEQUANTIZE_H

@@ -83,7 +83,8 @@ DEVICE void store_buffer(const linear_parameters *p, const work_tile *work, u32 
 /* `buffers_used` counts through the consumer's tiles. */
 DEVICE void finish_tile(const linear_parameters *p, const work_tile *work, const accumulators *acc,
                         int consumer, int *buffers_used) {
-  const int thread = modulo(opaque(thread_index()), 128), matrix = quotient(thread & 31, 8);
+  const int thread = modulo(opaque(thread_index()), 128), matrix = quotient(thread & 31, 8),
+            warpgroup = consumer + own_team();
   const place own = place_of_thread(consumer * 128 + thread),
               lanes = place_of(quotient(thread, 32) * 16 + (matrix & 1) * 8, (matrix >> 1) * 8);
   const u32 offset = (u32)swizzle((lanes.token + (thread & 7)) * 128 + lanes.row * 2, 128);
@@ -94,20 +95,20 @@ DEVICE void finish_tile(const linear_parameters *p, const work_tile *work, const
       const u32 buffer =
           shared_base() +
           (u32)(p->buffers_at +
-                (consumer * STORE_BUFFERS + modulo((*buffers_used)++, STORE_BUFFERS)) * BUFFER_BYTES);
+                (warpgroup * STORE_BUFFERS + modulo((*buffers_used)++, STORE_BUFFERS)) * BUFFER_BYTES);
       u32 pairs[16];
       UNROLL for (int i = 0; i < 32 && first / 2 + i < OUTPUT_VALUES; i += 2) {
         pairs[i / 2] = narrow_pair(output_value(p, work, acc, own, block, first / 2 + i),
                                    output_value(p, work, acc, own, block, first / 2 + i + 1));
       }
       if (thread == 0) bulk_wait_group_read(STORE_BUFFERS - 1);
-      bar_sync(FIRST_CONSUMER_BARRIER + consumer, 128);
+      bar_sync(FIRST_CONSUMER_BARRIER + warpgroup, 128);
       UNROLL for (int column = 0; column < 64 && first + column < 2 * OUTPUT_VALUES; column += 16) {
         if (TOKENS_ON_M) stmatrix(buffer + (offset ^ (u32)column * 2), pairs + column / 4);
         if (!TOKENS_ON_M) stmatrix_trans(buffer + offset + (u32)column * 128, pairs + column / 4);
       }
       fence_proxy_async();
-      bar_sync(FIRST_CONSUMER_BARRIER + consumer, 128);
+      bar_sync(FIRST_CONSUMER_BARRIER + warpgroup, 128);
       store_buffer(p, work, buffer, corner, thread);
     }
   }
@@ -123,7 +124,7 @@ DEVICE void finish_stores(void) {
 DEVICE void finish_tile(const linear_parameters *p, const work_tile *work, const accumulators *acc,
                         int consumer, int *buffers_used) {
   (void)consumer, (void)buffers_used;
-  const place own = place_of_thread(opaque(thread_index()));
+  const place own = place_of_thread(opaque(team_thread()));
   const s64 row_stride = p->y_row_stride + opaque(0), column_stride = p->y_column_stride + opaque(0);
   output *y =
       (output *)p->y + (work->token + own.token) * row_stride + (work->feature + own.row) * column_stride;

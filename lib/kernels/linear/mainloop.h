@@ -131,31 +131,41 @@ DEVICE void k_loop(const linear_parameters *p, pipeline_state *s, accumulators *
                    int k_tiles, int width) {
   int previous = -1;
   fence_accumulators(acc);
-  ROLLED for (; k_tiles > 0; k_tiles--, pipeline_advance(p, s)) {
+  ROLLED do {
     wait_for_stage(p, s);
     multiply_stage(acc, a_address(p, s->stage, consumer), b_address(p, s->stage), width);
     wait_for_products(1);
     if (!IS_ASYNCHRONOUS || previous >= 0) release_stage(p, s, IS_ASYNCHRONOUS ? previous : s->stage);
     previous = s->stage;
+    pipeline_advance(p, s);
   }
+  while (--k_tiles > 0)
+    ;
+  if (TEAMS > 1) pass_turn();
   wait_for_products(0);
   fence_accumulators(acc);
   if (IS_ASYNCHRONOUS) release_stage(p, s, previous);
 }
 
-/* An expert's last tile is seldom full. wgmma's width is part of the instruction, so there is a loop for each
+#if defined MATRIX_WGMMA && HAS_EXPERTS && TILE_TOKENS % 16 == 0
+#define K_LOOP_CASE(width)                                                                  \
+  case (width) / 8:                                                                         \
+    if ((width) % 16 == 0 && (width) <= WIDTH) k_loop(p, s, acc, consumer, k_tiles, width); \
+    break;
+
+/* An expert's tile is seldom full. wgmma's width is part of the instruction, so there is a loop for each
  * multiple of 16. */
 DEVICE void mainloop(const linear_parameters *p, pipeline_state *s, accumulators *acc, int consumer,
                      const work_tile *work) {
-  enum { NARROWEST = IS_ASYNCHRONOUS && !TOKENS_ON_M && HAS_EXPERTS && WIDTH % 16 == 0 ? 16 : WIDTH };
-  const int k_tiles = uniform(work->k_end - work->k_begin), tokens = uniform(work->tokens);
-  UNROLL for (int width = NARROWEST; width <= WIDTH; width += NARROWEST) {
-    if (width == WIDTH || tokens <= width) {
-      k_loop(p, s, acc, consumer, k_tiles, width);
-      return;
-    }
-  }
+  const int k_tiles = uniform(work->k_end - work->k_begin);
+  switch (uniform(quotient(work->tokens + 15, 16) * 2)) { EACH_WIDTH(K_LOOP_CASE) }
 }
+#else
+DEVICE void mainloop(const linear_parameters *p, pipeline_state *s, accumulators *acc, int consumer,
+                     const work_tile *work) {
+  k_loop(p, s, acc, consumer, uniform(work->k_end - work->k_begin), WIDTH);
+}
+#endif
 
 #endif
 #endif

@@ -39,7 +39,7 @@ typedef struct {
   s64 x_row_bytes;
   const s32 *indices;
   int x_rows;
-  int x_bytes; /* that TMA loads for a stage */
+  int x_bytes; /* of box_tokens in a stage */
   scale_parameters x_scales;
   weight_parameters w;
 
@@ -57,6 +57,7 @@ typedef struct {
 
   /* See schedule.h. */
   int token_tiles, feature_tiles, k_tiles, raster_group;
+  int box_tokens; /* that one TMA copy loads. Without experts they are a tile's. */
   int workers, most_splits, most_shared_tiles;
   int peers;          /* blocks of a cluster that multicast x to each other */
   int cluster_splits; /* or that divide a tile's k */

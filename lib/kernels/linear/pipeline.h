@@ -14,6 +14,16 @@ DEVICE void pipeline_advance(const linear_parameters *p, pipeline_state *s) {
   if (++s->stage == p->stages) s->stage = 0, s->parity ^= 1;
 }
 
+DEVICE void pipeline_skip(const linear_parameters *p, pipeline_state *s, int stages) {
+  const int laps = quotient(s->stage + stages, p->stages);
+  s->stage += stages - laps * p->stages, s->parity ^= laps & 1;
+}
+
+/* In ping-pong a team passes the turn once it has started its tile's last products. The other has to wait for
+ * that, since a parity cannot tell it whether a stage is a whole lap behind. */
+DEVICE void pass_turn(void) { bar_arrive(FIRST_TURN_BARRIER + 1 - own_team(), 2 * CONSUMER_THREADS); }
+DEVICE void await_turn(void) { bar_sync(FIRST_TURN_BARRIER + own_team(), 2 * CONSUMER_THREADS); }
+
 DEVICE u32 full_barrier(const linear_parameters *p, int stage) {
   return shared_base() + (u32)(p->barriers_at + stage * 16);
 }

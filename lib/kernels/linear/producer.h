@@ -45,14 +45,15 @@ DEVICE void prefetch_weights(const linear_parameters *p, const work_tile *work) 
 }
 
 /* The blocks that share x take turns at loading it. */
-DEVICE void load_x_by_tma(const linear_parameters *p, const schedule *s, int token, int k_tile, int stage) {
+DEVICE void load_x_by_tma(const linear_parameters *p, const schedule *s, int token, int row, int k_tile,
+                          int stage) {
   UNROLL for (int box = 0; box < X_BOXES; box++) {
-    const u32 to = x_address(stage) + (u32)box * X_BOX_BYTES, full = full_barrier(p, stage);
+    const u32 to = x_address(stage) + (u32)(box * X_BOX_BYTES + row * 128), full = full_barrier(p, stage);
     const int byte = (k_tile * X_BOXES + box) * 128;
     if (p->peers == 1)
-      tma_load(to, &p->x_map, byte, token, 0, full, false);
+      tma_load(to, &p->x_map, byte, token + row, 0, full, false);
     else if ((k_tile & (p->peers - 1)) == s->rank)
-      tma_load_multicast(to, &p->x_map, byte, token, 0, full, (u16)((1 << p->peers) - 1));
+      tma_load_multicast(to, &p->x_map, byte, token + row, 0, full, (u16)((1 << p->peers) - 1));
   }
 }
 
@@ -70,10 +71,11 @@ DEVICE void produce_by_tma(const linear_parameters *p, const schedule *s) {
     const u8 *packed[ROW_BLOCKS];
     UNROLL for (int i = 0; i < ROW_BLOCKS; i++) packed[i] = packed_rows(p, &work, i);
     const bool once = work.is_alone;
+    const int boxes = HAS_EXPERTS ? quotient(work.tokens - 1, p->box_tokens) + 1 : 1;
     ROLLED for (int k_tile = work.k_begin; k_tile < work.k_end; k_tile++, pipeline_advance(p, &state)) {
       const u32 full = full_barrier(p, state.stage), to = w_address(p, state.stage);
       mbarrier_wait(empty_barrier(p, state.stage), state.parity);
-      mbarrier_arrive_expect_tx(full, W_BYTES + p->x_bytes);
+      mbarrier_arrive_expect_tx(full, W_BYTES + boxes * p->x_bytes);
       UNROLL for (int i = 0; i < (PACKED ? ROW_BLOCKS : HALVES); i++) {
         if (PACKED)
           bulk_load(to + (u32)i * PACKED_BYTES, packed[i] + k_tile * PACKED_BYTES, PACKED_BYTES, full, once);
@@ -81,7 +83,9 @@ DEVICE void produce_by_tma(const linear_parameters *p, const schedule *s) {
           tma_load(to + (u32)i * (W_BYTES / HALVES), &p->w_maps[i], k_tile * W_ROW_BYTES, work.feature,
                    work.expert, full, once);
       }
-      if (!GATHERS) load_x_by_tma(p, s, work.token, k_tile, state.stage);
+      ROLLED for (int box = 0; box < boxes && !GATHERS; box++) {
+        load_x_by_tma(p, s, work.token, box * p->box_tokens, k_tile, state.stage);
+      }
     }
   }
   launch_dependents(); /* now memory is about to fall idle */

@@ -15,8 +15,7 @@
 
 enum {
   SLOT_VALUES = TILE_TOKENS * TILE_ROWS,
-  SHARED_PITCH = TILE_ROWS + 4, /* which spreads a store over the banks */
-  CONSUMER_WARPS = 4 * CONSUMERS,
+  SHARED_PITCH = TILE_ROWS + 4,          /* which spreads a store over the banks */
   SEGMENTS = (TILE_FEATURES + 127) / 128 /* of a token's features */
 };
 
@@ -30,7 +29,7 @@ typedef struct {
 
 /* To the workspace's `slot`, or with the constant `to_shared`, over the stages. */
 DEVICE void write_partial_sums(const work_tile *work, const accumulators *acc, f32 *slot, bool to_shared) {
-  const place own = place_of_thread(opaque(thread_index()));
+  const place own = place_of_thread(opaque(team_thread()));
   const int pitch = to_shared ? SHARED_PITCH : TILE_ROWS, first = own.token * pitch + own.row,
             together = TOKENS_ON_M ? 2 : 1;
   UNROLL for (int block = 0; block < BLOCKS_M; block++) {
@@ -106,7 +105,7 @@ DEVICE void load_partial_sums(f32 *values, const linear_parameters *p, const par
 }
 
 /* The time goes into waiting for loads, so a warp starts those of several segments and slots together. `warp`
- * numbers the block's consumer warps. */
+ * numbers the team's warps. */
 DEVICE void reduce_and_finish(const linear_parameters *p, const work_tile *work, const partial_sums *from,
                               int warp) {
   enum {
@@ -147,8 +146,6 @@ DEVICE void reduce_and_finish(const linear_parameters *p, const work_tile *work,
 }
 
 /* ---- Through the workspace ---- */
-
-DEVICE void sync_consumers(void) { bar_sync(CONSUMERS_BARRIER, CONSUMER_THREADS); }
 
 /* From one part of the shared tiles to the next, the worker or the tile goes up, so their sum tells the parts
  * apart. */
@@ -202,8 +199,8 @@ DEVICE u32 *counter_of(const linear_parameters *p, const schedule *s, int shared
 }
 
 DEVICE void announce_partial_sums(const linear_parameters *p, const schedule *s, int number) {
-  sync_consumers();
-  if (thread_index() != 0) return;
+  sync_team();
+  if (team_thread() != 0) return;
   const split_tile tile = noted_split_tile(p, number);
   red_inc_release(counter_of(p, s, tile.work.shared), (u32)(2 * tile.sums.count - 1));
 }
@@ -219,16 +216,17 @@ DEVICE void await_partial_sums(const linear_parameters *p, const schedule *s, in
   red_inc(counter, (u32)(2 * tile.sums.count - 1));
 }
 
+/* In ping-pong each team has one of the two. */
 DEVICE void finish_split_tiles(const linear_parameters *p, const schedule *s) {
-  const int warp = warp_index();
+  const int warp = team_warp();
   if (p->cluster_splits > 1) {
     cluster_sync();
   } else {
-    if (warp < SHARED_TURNS && lane_index() == 0) await_partial_sums(p, s, warp);
-    sync_consumers();
+    if (warp < SHARED_TURNS / TEAMS && lane_index() == 0) await_partial_sums(p, s, own_team() + warp);
+    sync_team();
   }
   /* With few tokens only the first warps have any, so the second tile goes to the last ones. */
-  ROLLED for (int number = 0; number < SHARED_TURNS; number++) {
+  ROLLED for (int number = own_team(); number < SHARED_TURNS; number += TEAMS) {
     const split_tile tile = noted_split_tile(p, number);
     if (tile.sums.count)
       reduce_and_finish(p, &tile.work, &tile.sums, number ? CONSUMER_WARPS - 1 - warp : warp);

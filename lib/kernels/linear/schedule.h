@@ -132,7 +132,7 @@ DEVICE void place_tile(const linear_parameters *p, const schedule *s, int tile, 
             step = quotient(within, height);
   /* An expert's tiles are made alike, so that those which share weights keep in step. */
   const int size =
-      HAS_EXPERTS && TILE_TOKENS % 16 == 0 ? (quotient(rows - 1, tiles) + 16) & -16 : TILE_TOKENS;
+      HAS_EXPERTS && TILE_TOKENS % 16 == 0 ? (quotient(rows - 1, tiles) + 16) & -16 : p->box_tokens;
   const int row = (group * p->raster_group + within - step * height) * size,
             column = group & 1 ? p->feature_tiles - 1 - step : step;
   work->token = first + row;

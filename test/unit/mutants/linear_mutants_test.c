@@ -6,6 +6,7 @@
 #define NARROW "SM90_Device_Linear_bf16t_u4n_bf16t_tensor_op_gmma_f32_32x128x128_1x1x1"
 #define MXFP4 "SM90_Device_Linear_bf16t_e2m1n_f32t_tensor_op_gmma_f32_16x64x128_1x1x1"
 #define SCALED "SM90_Device_Linear_e4m3t_e4m3n_e4m3t_tensor_op_gmma_f32_32x256x128_1x1x1"
+#define PINGPONG "SM90_Device_Linear_bf16t_bf16n_bf16t_tensor_op_gmma_f32_160x128x64_1x2x1"
 #define AMPERE "SM80_Device_Linear_f16t_f16n_f32t_tensor_op_f32_32x128x64"
 
 static const tb_kernel_mutant mutants[] = {
@@ -36,6 +37,8 @@ static const tb_kernel_mutant mutants[] = {
      "red_inc(counter, (u32)(2 * tile.sums.count - 1));", "red_inc(counter, 99);"},
     {"linear_stage_is_released_before_its_products", "simulator: early-reuse", NARROW, "linear/mainloop.h",
      "previous >= 0) release_stage(p, s, previous);", "batch == 0) release_stage(p, s, s->stage);"},
+    {"linear_teams_share_their_buffers", "simulator: early-reuse", PINGPONG, "linear/epilogue.h",
+     "(warpgroup * STORE_BUFFERS", "(consumer * STORE_BUFFERS"},
 };
 
 TEST_GENERATOR(linear_mutants) { tb_register_kernel_mutants(mutants, TB_COUNT(mutants)); }
