@@ -20,7 +20,8 @@ PyObject *tb_py_conv_operands(const tilebed_conv_problem *problem) {
   const tilebed_conv_axis axes[] = {s->depth, s->height, s->width};
   int64_t x[3], w[3], y[3];
   PyObject *geometry = PyTuple_New(3);
-  for (int i = 0; i < 3 && geometry; i++) {
+  if (!geometry) return NULL;
+  for (int i = 0; i < 3; i++) {
     const tilebed_conv_axis a = axes[i];
     x[i] = TB_MAX(a.size, 1), w[i] = TB_MAX(a.filter, 1), y[i] = tilebed_conv_output_size(a);
     PyTuple_SetItem(geometry, i, Py_BuildValue("lll", TB_MAX(a.stride, 1), a.padding, TB_MAX(a.dilation, 1)));

@@ -43,11 +43,11 @@ static tilebed_status take_axis(const char *name, tilebed_conv_axis a, bool back
   a = with_defaults(a);
   TB_REQUIRE(padded_size(a) < LONGEST_AXIS,
              "shape.%s is %" PRId64 " long with its padding, but must be below 2^30", name, padded_size(a));
-  TB_REQUIRE(filter_span(a) <= padded_size(a),
+  const int size = (int)a.size, outputs = (int)tilebed_conv_output_size(a), stride = (int)a.stride;
+  TB_REQUIRE(outputs > 0,
              "shape.%s has a filter that spans %" PRId64 " pixels, but only %" PRId64
              " pixels with its padding",
              name, filter_span(a), padded_size(a));
-  const int size = (int)a.size, outputs = (int)tilebed_conv_output_size(a), stride = (int)a.stride;
   const fast_divisor taps = tb_fast_divisor((int)a.filter);
   *axis = backward ? (conv_axis){tb_fast_divisor(size), taps,          tb_fast_divisor(stride), outputs, 1,
                                  -(int)a.dilation,      (int)a.padding}

@@ -16,26 +16,26 @@ enum { FLOATS = TB_HALVES | TB_TF32, BY_COLUMNS = TB_STRIDED | TB_COLUMN_MAJOR }
 
 /* clang-format off */
 #define OLDER_TILES(pass, tensor_inputs, uses)                                                      \
-  {&pass, 80, TB_LATER, TB_MMA,  tensor_inputs,      128, 128,  64, {64, 32, 1}, 3, uses, 0, 0},    \
-  {&pass, 80, TB_LATER, TB_MMA,  tensor_inputs,       64,  64, 128, {32, 32, 1}, 3, uses, 0, 0},    \
-  {&pass, 80, TB_LATER, TB_SIMT, TB_F32,             128,  64,  64, {32, 64, 1}, 3, uses, 0, 0},    \
-  {&pass, 75, 75,       TB_MMA,  (tensor_inputs) & (TB_F16 | TB_INT8), 64, 64, 64, {32, 32, 1}, 0, uses, 0, 0}, \
-  {&pass, 70, 72,       TB_WMMA, TB_F16,              64,  64,  64, {32, 32, 1}, 0, uses, 0, 0},    \
-  {&pass, 70, 75,       TB_SIMT, ((tensor_inputs) & ~TB_F16) | TB_F32, 64, 64, 32, {32, 32, 1}, 0, uses, 0, 0}
+  {pass, 80, TB_LATER, TB_MMA,  tensor_inputs,      128, 128,  64, {64, 32, 1}, 3, uses, 0, 0},    \
+  {pass, 80, TB_LATER, TB_MMA,  tensor_inputs,       64,  64, 128, {32, 32, 1}, 3, uses, 0, 0},    \
+  {pass, 80, TB_LATER, TB_SIMT, TB_F32,             128,  64,  64, {32, 64, 1}, 3, uses, 0, 0},    \
+  {pass, 75, 75,       TB_MMA,  (tensor_inputs) & (TB_F16 | TB_INT8), 64, 64, 64, {32, 32, 1}, 0, uses, 0, 0}, \
+  {pass, 70, 72,       TB_WMMA, TB_F16,              64,  64,  64, {32, 32, 1}, 0, uses, 0, 0},    \
+  {pass, 70, 75,       TB_SIMT, ((tensor_inputs) & ~TB_F16) | TB_F32, 64, 64, 32, {32, 32, 1}, 0, uses, 0, 0}
 
 /* SM90's own tiles are in families/sm90/im2col.c. Where those cannot run, a block whose warps all gather keeps
  * more loads in flight than one producer warpgroup does.
  *
  * operation, devices, class, inputs, m, n, k bytes, second shape, stages, uses, presets, intermediate n */
 static const tb_tile fprop_tiles[] = {
-  OLDER_TILES(tb_fprop, FLOATS | TB_INT8, TB_STRIDED),
+  OLDER_TILES(&tb_fprop, FLOATS | TB_INT8, TB_STRIDED),
   {&tb_fprop, 80, TB_LATER, TB_MMA, TB_HALVES,   128,  64,  64, {32, 64, 1}, 2, TB_STRIDED, 0, 0},
 };
 static const tb_tile dgrad_tiles[] = {
-  OLDER_TILES(tb_dgrad, FLOATS, TB_STRIDED),
+  OLDER_TILES(&tb_dgrad, FLOATS, TB_STRIDED),
 };
 static const tb_tile wgrad_tiles[] = {
-  OLDER_TILES(tb_wgrad, FLOATS, BY_COLUMNS),
+  OLDER_TILES(&tb_wgrad, FLOATS, BY_COLUMNS),
 };
 /* clang-format on */
 
