@@ -131,6 +131,10 @@ tilebed_status tb_make_plan(const tb_problem_key *key, const tb_decision *decisi
                            .key = decision->swapped ? tb_key_swapped(*key) : *key,
                            .cluster = tb_decision_cluster(decision, key),
                            .resident = resident};
+  if (decision->swapped && !key->operation->swaps)
+    return TB_FAIL(TILEBED_UNSUPPORTED,
+                   "a %s product cannot exchange A and B, so its kernel must have the layout of D",
+                   key->operation->name);
   if (decision->geometry.loads_by_tma && !tb_key_fits_32_bits(key))
     return TB_FAIL(TILEBED_UNSUPPORTED,
                    "TMA's coordinates have 32 bits, so this kernel needs m, n and k below 2^31 - 8192");

@@ -4,6 +4,7 @@
 #include "unit/api/fixture.h"
 
 #include <string.h>
+#include <tilebed/sparse.h>
 
 /* The fixture's problem with the given assignments to `p` is refused with `message`. */
 #define EXPECT_REFUSED(message, ...)                                             \
@@ -140,6 +141,17 @@ TEST(Api, reports_a_mistake_in_an_epilogue_at_the_callers_line) {
   f.problem.epilogue = (tilebed_epilogue){"return x + ((const float *)data)[row * 8 + column];", f.b};
   ASSERT_OK(tilebed_gemm(f.handle, &f.problem));
   expect_all(f.d, 2 * SIDE + 2);
+  finish(&f);
+}
+
+TEST(Api, never_exchanges_a_and_b_for_an_operation_that_cannot) {
+  fixture f = start("sim:80");
+  f.problem.m = f.problem.n = 1;
+  f.problem.a = (tilebed_input){.data = f.spare, .type = TILEBED_F16};
+  f.problem.d = (tilebed_output){.data = f.a, .layout = TILEBED_COLUMN_MAJOR};
+  f.problem.alpha = &(double){0};
+  f.problem.choice.kernel = "SM80_Device_Sparse_Gemm_f16t_f16n_f16t_tensor_op_f32_64x64x64_32x32x64";
+  EXPECT_ERROR(tilebed_sparse_gemm(f.handle, &f.problem), TILEBED_UNSUPPORTED, "must have the layout of D");
   finish(&f);
 }
 
