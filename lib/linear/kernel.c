@@ -39,7 +39,9 @@ static tilebed_status divide_among_consumers(const tb_linear_traits *t, const tb
   REQUIRE_SUPPORT(!t->writes_y_scales || tile->rows / t->halves % 128 == 0,
                   "y.scales needs a tile that has a multiple of 128 features");
   g->teams = plays_pingpong(t, tile) ? 2 : 1;
-  g->blocks_m = blocks == 4 || needs_pairs || g->teams > 1 ? 2 : 1;
+  /* Four consumers hide each other's dequantizing better than two, where they have the registers. */
+  const bool takes_four = tile->kind == TB_WGMMA && t->packed && tile->tokens >= 32 && tile->tokens <= 64;
+  g->blocks_m = (blocks == 4 && !takes_four) || needs_pairs || g->teams > 1 ? 2 : 1;
   g->consumers = blocks / g->blocks_m;
   return TILEBED_OK;
 }

@@ -148,8 +148,8 @@ tilebed_status tb_linear_choose(const tb_linear_key *key, const tb_linear_tile *
   for (size_t i = 0; i < TB_COUNT(widths); i++) {
     /* Wider tiles of narrow weights have few stages, so they pay only where they save a ragged tile. */
     if (tb_linear_dequantizes(&key->traits) && widths[i] > 128 && key->typical_rows > 2 * widths[i]) continue;
-    /* At these widths mma.sync is no slower than wgmma, and lets each warp go at its own pace. */
-    tile.kind = device->arch != 90 || (key->traits.packed && widths[i] <= 16) ? TB_MMA : TB_WGMMA;
+    /* At the least width mma.sync is quicker than wgmma, since it lets each warp go at its own pace. */
+    tile.kind = device->arch != 90 || (key->traits.packed && widths[i] == 8) ? TB_MMA : TB_WGMMA;
     const bool multicasts = tile.kind == TB_WGMMA && widths[i] >= 128 && device->multiprocessors > 1;
     for (tile.tokens = widths[i], tile.rows = 64; tile.rows <= 256; tile.rows += 64)
       for (tile.peers = 1; tile.peers <= 1 + multicasts; tile.peers++) weigh_tile(key, tile, device, &s);

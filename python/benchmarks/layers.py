@@ -37,6 +37,7 @@ GROUPED = [
     (1024, 4096, 4096, 8),
     (512, 2048, 1408, 32),
 ]
+NARROW_TOKENS, BLOCK_SCALED_TOKENS = [1, 16, 32, 64, 256, 2048], [16, 64, 128, 4096]
 
 Calls = list[Callable[[], Any]]
 """One candidate's call on each copy of its weights."""
@@ -68,7 +69,7 @@ def humming_settings(layer: Any, m: int) -> dict[str, Any]:
 def narrow() -> Iterator[Problem]:
     from humming.layer import HummingLayer
 
-    tokens, layers = (1, 16, 32, 64, 256, 2048), []
+    layers = []
     for n, k in NARROW:
         codes = torch.randint(-(2**31), 2**31, (n, k // 8), device="cuda", dtype=torch.int32)
         scales = (torch.rand(n, k // 128, device="cuda") / 64 + 1 / 64).to(BF16)
@@ -83,7 +84,7 @@ def narrow() -> Iterator[Problem]:
         jobs = [
             (layer, random(m, k), s)
             for _, k, layer, _ in layers
-            for m in tokens
+            for m in NARROW_TOKENS
             for s in humming_settings(layer, m).values()
         ]
         list(pool.map(lambda job: job[0](job[1], tuning_config=job[2]), jobs))
@@ -93,7 +94,7 @@ def narrow() -> Iterator[Problem]:
             copies(layer, n * k // 2),
             copies(random(n, k), 2 * n * k),
         )
-        for m in tokens:
+        for m in NARROW_TOKENS:
             x = random(m, k)
             candidates = {"tilebed": on_each(ours, tilebed.fused_linear, x)}
             for name, setting in humming_settings(layer, m).items():
@@ -112,7 +113,7 @@ def block_scaled() -> Iterator[Problem]:
             copies(random(n, k, dtype=E4M3), n * k),
             torch.rand(math.ceil(n / 128), k // 128, device="cuda"),
         )
-        for m in 16, 64, 128, 4096:
+        for m in BLOCK_SCALED_TOKENS:
             x, of_x = random(m, k, dtype=E4M3), torch.rand(k // 128, m, device="cuda").T
             ours = on_each(
                 weights, tilebed.fused_linear, x, x_scales=of_x, weight_scales=of_w, out_dtype=BF16

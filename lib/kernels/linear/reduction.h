@@ -211,7 +211,7 @@ DEVICE void await_partial_sums(const linear_parameters *p, const schedule *s, in
   const split_tile tile = noted_split_tile(p, number);
   if (!tile.sums.count) return;
   u32 *counter = counter_of(p, s, tile.work.shared);
-  while (ld_acquire(counter) < (u32)tile.sums.count) {
+  while (load_acquire(counter) < (u32)tile.sums.count) {
   }
   red_inc(counter, (u32)(2 * tile.sums.count - 1));
 }

@@ -32,7 +32,7 @@ static const tb_kernel_mutant mutants[] = {
     {"linear_sum_drops_a_part", "exact", NARROW, "linear/reduction.h", "slot + s < from->count &&",
      "slot + s < MAX(from->count - 1, 1) &&"},
     {"linear_sums_are_not_awaited", "simulator: global-race", AMPERE, "linear/reduction.h",
-     "while (ld_acquire(counter) < (u32)tile.sums.count) {}", ""},
+     "while (load_acquire(counter) < (u32)tile.sums.count) {}", ""},
     {"linear_counter_is_left_set", "simulator: flags-left-set", AMPERE, "linear/reduction.h",
      "red_inc(counter, (u32)(2 * tile.sums.count - 1));", "red_inc(counter, 99);"},
     {"linear_stage_is_released_before_its_products", "simulator: early-reuse", NARROW, "linear/mainloop.h",

@@ -2,6 +2,8 @@
 #ifndef TB_ISA_GPU_COUNTERS_H
 #define TB_ISA_GPU_COUNTERS_H
 
+#include "isa/gpu/flags.h"
+
 /* Adds 1, or goes back to 0 from `last`. The first form also releases the writes that are ordered before it.
  */
 DEVICE void red_inc_release(u32 *counter, u32 last) {
@@ -14,12 +16,6 @@ DEVICE void red_inc(u32 *counter, u32 last) {
 
 DEVICE void red_max(u32 *address, u32 value) {
   asm volatile("red.relaxed.gpu.global.max.u32 [%0], %1;" ::"l"(address), "r"(value) : "memory");
-}
-
-DEVICE u32 ld_acquire(const u32 *counter) {
-  u32 value;
-  asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(counter) : "memory");
-  return value;
 }
 
 #endif
