@@ -22,16 +22,16 @@ static tilebed_status open_device(tilebed_options options, tb_device **device) {
   return TILEBED_OK;
 }
 
-static tilebed_status read_programs_ahead(int *programs) {
+static tilebed_status read_threads_ahead(int *threads) {
   enum { USUAL_MOST = 15, MOST = 255 };
   const char *text = getenv("TILEBED_COMPILE_AHEAD");
-  *programs = TB_MIN(tb_usable_cores() - 1, USUAL_MOST);
+  *threads = TB_MIN(tb_usable_cores() - 1, USUAL_MOST);
   if (!text || !*text) return TILEBED_OK;
   char *end;
   const long number = strtol(text, &end, 10);
   TB_REQUIRE(!*end && number >= 0 && number <= MOST,
-             "TILEBED_COMPILE_AHEAD is \"%.64s\", but must be a number of programs from 0 to %d", text, MOST);
-  *programs = (int)number;
+             "TILEBED_COMPILE_AHEAD is \"%.64s\", but must be a number of threads from 0 to %d", text, MOST);
+  *threads = (int)number;
   return TILEBED_OK;
 }
 
@@ -45,7 +45,7 @@ tilebed_status tilebed_create(tilebed_handle **handle, const tilebed_options *op
                               ? TILEBED_OK
                               : TB_FAIL(TILEBED_OUT_OF_MEMORY, "no host memory for a handle");
   if (status == TILEBED_OK && asked.tuning_file) status = tb_tuning_load(asked.tuning_file, &h->tuning);
-  if (status == TILEBED_OK) status = read_programs_ahead(&h->programs_ahead);
+  if (status == TILEBED_OK) status = read_threads_ahead(&h->threads_ahead);
   if (status == TILEBED_OK) status = open_device(asked, &h->device);
   if (status == TILEBED_OK) return status;
   tilebed_destroy(h);

@@ -37,8 +37,6 @@ static tilebed_status check_counts(const tilebed_problem *p) {
              "batch.count is %" PRId64 ", but batch.kind is TILEBED_SINGLE", p->batch.count);
   TB_REQUIRE(p->batch.kind == TILEBED_GROUPED || !p->batch.groups,
              "batch.groups is set, but batch.kind is not TILEBED_GROUPED");
-  TB_REQUIRE(!p->choice.stream_k || !p->choice.split_k,
-             "choice.split_k is %d, but must be 0 where choice.stream_k is set", p->choice.split_k);
   TB_REQUIRE(!p->choice.kernel || *p->choice.kernel,
              "choice.kernel is empty, but must be a kernel's name or NULL");
   TB_REQUIRE(!p->epilogue.source ||

@@ -18,7 +18,8 @@ enum {
   TB_INTERLEAVED = 16,       /* the interleaved layout too */
   TB_ONLY_COLUMN_MAJOR = 32, /* just a column-major A and D */
   TB_DEEP_SIMT = 64,         /* with the SIMT instruction 1x1x4 */
-  TB_MIXED = 128 /* only an A and a B of different widths; both types are among the row's inputs */
+  TB_MIXED = 128,    /* only an A and a B of different widths; both types are among the row's inputs */
+  TB_NO_HALF_D = 256 /* not for a 16-bit A and D with f32 accumulators, where a dynamic kernel does as well */
 };
 
 /* Sets of presets, as bits. */

@@ -42,9 +42,14 @@ void tb_catalogue_candidates(tilebed_handle *handle, const tilebed_problem *prob
   for (const candidate *c = all->list; c < all->list + all->count; c++) {
     char name[TB_NAME_BYTES];
     tb_config_name(&c->decision.config, name);
-    const bool stream = c->decision.split == TB_SPLIT_STREAM;
-    visit(&(tilebed_choice){.kernel = name, .split_k = stream ? 0 : c->decision.splits, .stream_k = stream},
-          c->estimated_us, context);
+    const tb_split split = c->decision.split;
+    const bool could_use_cluster =
+        c->decision.geometry.can_cluster_split && c->decision.splits <= MOST_CLUSTER_SPLITS;
+    const tilebed_choice choice = {.kernel = name,
+                                   .split_k = split == TB_SPLIT_STREAM ? 0 : c->decision.splits,
+                                   .stream_k = split == TB_SPLIT_STREAM ||
+                                               (split == TB_SPLIT_IN_WORKSPACE && could_use_cluster)};
+    visit(&choice, c->estimated_us, context);
   }
   free(all);
 }

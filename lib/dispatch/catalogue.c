@@ -6,6 +6,7 @@
 #include "config/geometry.h"
 #include "config/instructions.h"
 #include "config/rules.h"
+#include "dispatch/matches.h"
 
 #include <string.h>
 
@@ -48,7 +49,11 @@ static bool is_offered(const tb_tile *tile, const tb_config *pattern) {
   if (tile->uses & TB_ONLY_COLUMN_MAJOR &&
       (pattern->a_layout != TILEBED_COLUMN_MAJOR || pattern->d_layout != TILEBED_COLUMN_MAJOR))
     return false;
-  return tile->operation == pattern->operation && takes_inputs(tile, pattern->types) &&
+  const tb_types types = pattern->types;
+  if (tile->uses & TB_NO_HALF_D && tb_type_bits(types.a) == 16 && tb_type_bits(types.d) == 16 &&
+      types.accumulator == TILEBED_F32)
+    return false;
+  return tile->operation == pattern->operation && takes_inputs(tile, types) &&
          tile->uses & by_batching[pattern->batching] && tile->uses & by_layout[pattern->d_layout];
 }
 
@@ -84,11 +89,13 @@ static bool kernel_of(const row *r, const tb_config *pattern, tb_config *c) {
 }
 
 void tb_catalogue_match(int arch, const tb_config *pattern,
-                        void (*visit)(const tb_config *config, unsigned presets, void *context),
-                        void *context) {
-  tb_config config;
-  for (row r = before_first_row; next_row(&r);)
-    if (serves(r.tile, arch) && kernel_of(&r, pattern, &config)) visit(&config, r.tile->presets, context);
+                        void (*visit)(const tb_catalogue_entry *entry, void *context), void *context) {
+  tb_catalogue_entry entry;
+  for (row r = before_first_row; next_row(&r);) {
+    if (!serves(r.tile, arch) || !kernel_of(&r, pattern, &entry.config)) continue;
+    entry.geometry = tb_geometry_of(&entry.config), entry.presets = r.tile->presets;
+    visit(&entry, context);
+  }
 }
 
 bool tb_catalogue_contains(const tb_config *config) {

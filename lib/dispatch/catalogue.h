@@ -14,12 +14,6 @@ void tb_catalogue_visit(int arch, tb_catalogue_extent extent, void (*visit)(cons
                         void *context);
 bool tb_catalogue_contains(const tb_config *config);
 
-/* Visits the kernels for `arch` that have the operation, types and layouts of `pattern`. With each comes the
- * set of presets that it belongs to, as bits numbered by tilebed_tiling. */
-void tb_catalogue_match(int arch, const tb_config *pattern,
-                        void (*visit)(const tb_config *config, unsigned presets, void *context),
-                        void *context);
-
 /* Visits the choices that the dispatcher weighs for a valid problem, cheapest estimate first. */
 void tb_catalogue_candidates(tilebed_handle *handle, const tilebed_problem *problem,
                              void (*visit)(const tilebed_choice *choice, double estimated_us, void *context),

@@ -2,13 +2,21 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "dispatch/catalogue.h"
+#include "config/operation.h"
+#include "dispatch/matches.h"
+#include "dispatch/shortlist.h"
 #include "plan/cost.h"
+#include "plan/screen.h"
 
 #include <math.h>
 #include <string.h>
 
 static const double SPARE_WORKSPACE_BYTES = 64 << 20;
+
+/* Weighing a plan takes a quarter of a microsecond, and a problem has hundreds. So they are screened first.
+ * These limits keep the choice within about half a percent of the best of all, by the cost model. */
+enum { SHORTLISTED = 24, SHORTLISTED_OF_A_PROGRAM = 2, FINALISTS = 3 };
+static const double MOST_SCREENING_ERROR = 1.7;
 
 typedef struct {
   const tb_problem_key *key;
@@ -16,9 +24,25 @@ typedef struct {
   void (*visit)(const tb_launch_plan *plan, double estimated_us, void *context);
   void *context;
   const tb_occupancies *measured; /* may be NULL */
-  bool forced, swapped;
-  tb_problem_key seen; /* by the kernels that are being weighed: swapped or not */
-  unsigned presets;    /* that a kernel must belong to one of; 0 for any */
+  bool forced, screens;
+  unsigned presets; /* that a kernel must belong to one of; 0 for any */
+  /* Of the whole catalogue, and of the present entry. NULL where every plan is weighed. */
+  tb_shortlist *shortlist, *entry_shortlist;
+
+  /* What is on offer at the moment. */
+  bool swapped;
+  tb_problem_key seen; /* swapped or not */
+  const tb_catalogue_entry *entry;
+  unsigned realigned; /* a bit for each side */
+  const tb_config *config;
+  const tb_geometry *geometry; /* the entry's, where `config` is not complete */
+  tb_sketch sketch;
+  struct {
+    tb_split split;
+    int splits;
+    double clocks;
+  } likeliest; /* of the kernel's splits */
+
   int visited;
   tilebed_status refusal; /* the latest; its message is the thread's last error */
 } search;
@@ -26,7 +50,6 @@ typedef struct {
 /* The dispatcher keeps its workspace under the operands' own size and a little more. */
 static bool is_frugal(const tb_launch_plan *plan) {
   const tb_problem_key *t = &plan->key;
-  if (plan->decision.config.family->needs_no_repack) return !plan->workspace_bytes;
   return (double)plan->workspace_bytes <
          tb_key_bytes(t, TB_A) + tb_key_bytes(t, TB_B) + tb_key_output_bytes(t) + SPARE_WORKSPACE_BYTES;
 }
@@ -45,9 +68,13 @@ static bool allows_cluster(const tb_device_info *device, int blocks) {
   return !device->max_cluster_blocks || blocks <= device->max_cluster_blocks;
 }
 
-static void weigh(search *s, tb_decision *d, tb_split split, int splits) {
-  d->split = split;
-  d->splits = splits;
+/* Returns false if the plan cannot be used. */
+static bool weigh(search *s, tb_decision *d, double *estimated_us) {
+  if (!d->config.stages) {
+    if (d->config.family->complete(&d->config) != TILEBED_OK) return false;
+    d->geometry = tb_geometry_of(&d->config);
+    if (d->split == TB_SPLIT_IN_CLUSTER && !d->geometry.can_cluster_split) return false;
+  }
   tb_launch_plan plan;
   const tilebed_status status =
       allows_cluster(s->device, tb_decision_cluster(d, s->key))
@@ -55,89 +82,160 @@ static void weigh(search *s, tb_decision *d, tb_split split, int splits) {
           : TB_FAIL(TILEBED_UNSUPPORTED, "this context allows clusters of %d blocks at most",
                     s->device->max_cluster_blocks);
   if (status != TILEBED_OK) s->refusal = status;
-  if (status != TILEBED_OK || !(s->forced || s->key->split_k > 1 || is_frugal(&plan))) return;
+  if (status != TILEBED_OK || !(s->forced || s->key->split_k > 1 || is_frugal(&plan))) return false;
   s->visited++;
-  s->visit(&plan, d->config.family->estimate_us(&plan, s->device), s->context);
+  const double us = tb_estimate_us(&plan, s->device);
+  if (estimated_us) *estimated_us = us;
+  s->visit(&plan, us, s->context);
+  return true;
 }
 
-static int most_cluster_blocks(const tb_device_info *device) {
-  if (device->arch < 90) return 1;
-  return device->max_cluster_blocks ? TB_MIN(device->max_cluster_blocks, MOST_CLUSTER_SPLITS)
-                                    : MOST_CLUSTER_SPLITS;
+static void decide(const search *s, tb_split split, int splits, tb_decision *d) {
+  d->config = *s->config, d->geometry = *s->geometry, d->swapped = s->swapped;
+  d->realign[TB_A] = s->realigned & 1, d->realign[TB_B] = s->realigned & 2;
+  d->split = split, d->splits = splits;
+}
+
+static void offer(search *s, tb_split split, int splits) {
+  if (s->shortlist) {
+    const double clocks = tb_sketch_clocks(&s->sketch, split, splits);
+    if (clocks < s->likeliest.clocks)
+      s->likeliest.split = split, s->likeliest.splits = splits, s->likeliest.clocks = clocks;
+    return;
+  }
+  tb_decision d;
+  decide(s, split, splits, &d);
+  weigh(s, &d, NULL);
+}
+
+/* The most splits of k that a cluster of the kernel has room for. */
+static int most_cluster_splits(const search *s) {
+  if (s->device->arch < 90 || !s->geometry->can_cluster_split) return 1;
+  const int blocks = s->device->max_cluster_blocks ? s->device->max_cluster_blocks : MOST_CLUSTER_SPLITS;
+  return TB_MIN(blocks, MOST_CLUSTER_SPLITS) / (s->config->cluster.m * s->config->cluster.n);
 }
 
 /* A kernel that splits k only inside a cluster takes as many splits as that has room for. */
-static void weigh_split_k(search *s, tb_decision *d, int splits) {
-  const tb_geometry *g = &d->geometry;
-  const int most =
-      g->can_cluster_split ? most_cluster_blocks(s->device) / (d->config.cluster.m * d->config.cluster.n) : 1;
-  if (splits > most && g->can_split_k)
-    weigh(s, d, TB_SPLIT_IN_WORKSPACE, splits);
-  else if (splits <= most || s->key->split_k)
-    weigh(s, d, most > 1 ? TB_SPLIT_IN_CLUSTER : TB_SPLIT_NONE, TB_MAX(TB_MIN(splits, most), 1));
+static void offer_split_k(search *s, int splits, int in_cluster) {
+  if ((splits > in_cluster || s->key->stream_k) && s->geometry->can_split_k)
+    offer(s, TB_SPLIT_IN_WORKSPACE, splits);
+  else if (splits <= in_cluster || s->key->split_k)
+    offer(s, in_cluster > 1 ? TB_SPLIT_IN_CLUSTER : TB_SPLIT_NONE, TB_MAX(TB_MIN(splits, in_cluster), 1));
 }
 
-static void weigh_splits(search *s, tb_decision *d) {
+static void offer_splits(search *s) {
   const tb_problem_key *t = s->key;
-  const int64_t k_tiles = tb_divide_up(t->k, d->config.tile.k);
-  const bool can_split = (d->geometry.can_split_k || (d->geometry.can_cluster_split && !t->stream_k)) &&
-                         k_tiles > 1 && t->split_k != 1;
-  if (!can_split || (!t->split_k && !t->stream_k)) weigh(s, d, TB_SPLIT_NONE, 1);
+  const tb_geometry *g = s->geometry;
+  const double k_tiles = s->sketch.k_tiles;
+  const bool can_split =
+      (g->can_split_k || (g->can_cluster_split && !t->stream_k)) && k_tiles > 1 && t->split_k != 1;
+  if (!can_split || (!t->split_k && !t->stream_k)) offer(s, TB_SPLIT_NONE, 1);
   if (!can_split) return;
   if (t->split_k) {
-    weigh_split_k(s, d, t->split_k);
+    offer_split_k(s, t->split_k, most_cluster_splits(s));
     return;
   }
-  if (d->geometry.can_split_k && (t->stream_k || k_tiles >= 8)) weigh(s, d, TB_SPLIT_STREAM, 1);
-  if (t->stream_k) return;
+  if (g->can_split_k && (t->stream_k || k_tiles >= 8)) offer(s, TB_SPLIT_STREAM, 1);
 
   /* Splits pay only while they find idle multiprocessors. */
-  const tb_shape tile = d->config.tile;
-  const double tiles = (double)t->count * (double)tb_divide_up(s->swapped ? t->n : t->m, tile.m) *
-                       (double)tb_divide_up(s->swapped ? t->m : t->n, tile.n);
-  const int most = (int)fmin(s->device->multiprocessors * d->geometry.blocks_per_sm / tiles, (double)k_tiles);
-  for (int splits = 2; splits <= TB_MIN(most, MOST_CLUSTER_SPLITS); splits++) weigh_split_k(s, d, splits);
+  const double places = s->device->multiprocessors * g->blocks_per_sm;
+  if (t->stream_k || 2 * s->sketch.tiles > places) return;
+  const int most = (int)TB_MIN(places / s->sketch.tiles, k_tiles), in_cluster = most_cluster_splits(s);
+  for (int splits = 2; splits <= TB_MIN(most, MOST_CLUSTER_SPLITS); splits++) {
+    offer_split_k(s, splits, in_cluster);
+    /* Clusters leave some multiprocessors idle, and the workspace is a match for them if it takes no launch.
+     */
+    if (splits <= in_cluster && g->can_split_k && s->config->family->reduces_in_launch)
+      offer(s, TB_SPLIT_IN_WORKSPACE, splits);
+  }
   for (int splits = most; splits > MOST_CLUSTER_SPLITS && splits > most / 8; splits /= 2)
-    weigh_split_k(s, d, splits);
+    offer_split_k(s, splits, in_cluster);
+}
+
+/* `config` is the entry's own, or one that shares its program. */
+static void offer_kernel(const tb_config *config, void *context) {
+  search *s = context;
+  tb_sketch_kernel(&s->sketch, config);
+  tb_shortlist *list = s->entry_shortlist;
+  if (list && tb_sketch_floor(&s->sketch) >= list->cutoff) return;
+  tb_geometry own;
+  s->config = config, s->geometry = &s->entry->geometry;
+  if (config != &s->entry->config && config->stages) own = tb_geometry_of(config), s->geometry = &own;
+  s->likeliest.clocks = INFINITY;
+  offer_splits(s);
+  if (list && s->likeliest.clocks < list->cutoff)
+    decide(s, s->likeliest.split, s->likeliest.splits, tb_shortlist_add(list, s->likeliest.clocks));
+  s->config = NULL, s->geometry = NULL;
+}
+
+static void offer_kernels(search *s) {
+  const tb_config *c = &s->entry->config;
+  if (c->family->adapt && !s->forced)
+    c->family->adapt(c, &s->seen, s->device, offer_kernel, s);
+  else
+    offer_kernel(c, s);
+}
+
+/* The screening errs alike on the kernels of one program. So only its best few go on the shortlist, where
+ * more of them would crowd out other programs. */
+static void screen_kernels(search *s) {
+  tb_shortlisted places[SHORTLISTED_OF_A_PROGRAM];
+  tb_decision decisions[SHORTLISTED_OF_A_PROGRAM];
+  tb_shortlist own = {places, decisions, SHORTLISTED_OF_A_PROGRAM, s->shortlist->cutoff, 0},
+               *all = s->shortlist;
+  s->entry_shortlist = &own;
+  offer_kernels(s);
+  s->entry_shortlist = NULL;
+  for (const tb_shortlisted *place = places; place < places + own.count && place->time < all->cutoff;
+       place++) {
+    *tb_shortlist_add(all, place->time) = *place->decision;
+    all->cutoff = TB_MIN(all->cutoff, MOST_SCREENING_ERROR * place->time);
+  }
 }
 
 /* Whether the dispatcher may choose the kernel unasked. f32 gains from the f64 tensor cores only where those
  * are as fast as the f32 units. */
-static bool is_eligible(const search *s, const tb_decision *d) {
-  const tb_config *c = &d->config;
-  if ((d->geometry.math && d->geometry.math != s->key->math) ||
+static bool is_eligible(const search *s, const tb_catalogue_entry *entry) {
+  const tb_config *c = &entry->config;
+  if ((s->presets && !(entry->presets & s->presets)) ||
+      (entry->geometry.math && entry->geometry.math != s->key->math) ||
       (tb_widens_to_f64(c) && s->device->f64_ratio > 2))
     return false;
   return !c->family->suits || c->family->suits(c, &s->seen);
 }
 
-static void weigh_config(const tb_config *config, void *context) {
-  search *s = context;
-  if (tb_config_runs_on(config, s->device) != TILEBED_OK) return;
-  tb_decision d = {.config = *config, .geometry = tb_geometry_of(config), .swapped = s->swapped};
-  if (!s->forced && !is_eligible(s, &d)) return;
-  /* TMA has no choice but to repack a misaligned operand, and is slow on one that is only just aligned. A
-   * forced kernel reads what it can in place. */
-  unsigned optional = 0;
-  for (tb_side side = TB_A;
-       side <= TB_B && !s->forced && tb_config_repacks(config) && !config->family->has_own_prepass; side++) {
-    const int alignment = s->key->inputs[side ^ s->swapped].alignment;
-    if (d.geometry.loads_by_tma ? alignment == 16 : alignment < 16) optional |= 1u << side;
+/* A bit for each side that may gain from a repack that it does not need. TMA has no choice but to repack a
+ * misaligned operand, and is slow on one that is only just aligned. */
+static unsigned optional_repacks(const search *s, const tb_catalogue_entry *entry) {
+  if (!tb_config_repacks(&entry->config) || entry->config.family->has_own_prepass) return 0;
+  unsigned sides = 0;
+  for (tb_side side = TB_A; side <= TB_B; side++) {
+    const int alignment = s->seen.inputs[side].alignment;
+    if (entry->geometry.loads_by_tma ? alignment == 16 : alignment < 16) sides |= 1u << side;
   }
-  for (unsigned realigned = 0; realigned <= optional; realigned++) {
-    d.realign[TB_A] = realigned & 1;
-    d.realign[TB_B] = realigned & 2;
-    if (!(realigned & ~optional)) weigh_splits(s, &d);
-  }
+  return sides;
 }
 
-static void weigh_kernel(const tb_config *config, unsigned presets, void *context) {
+/* A forced kernel is taken as it is named, and reads what it can in place. */
+static void offer_entry(const tb_catalogue_entry *entry, void *context) {
   search *s = context;
-  if (s->presets && !(presets & s->presets)) return;
-  if (config->family->adapt)
-    config->family->adapt(config, &s->seen, s->device, weigh_config, s);
-  else
-    weigh_config(config, s);
+  const tb_config *c = &entry->config;
+  if (!s->forced && !is_eligible(s, entry)) return;
+  if (entry->geometry.shared_bytes > s->device->shared_bytes_per_block) {
+    s->refusal = tb_config_runs_on(c, s->device);
+    return;
+  }
+  const unsigned optional = s->forced ? 0 : optional_repacks(s, entry);
+  s->entry = entry;
+  for (s->realigned = 0; s->realigned <= optional; s->realigned++) {
+    if (s->realigned & ~optional) continue;
+    tb_sketch_program(&s->sketch, &s->seen, c, &entry->geometry, s->realigned, s->device);
+    if (s->sketch.is_repacked && c->family->needs_no_repack && !s->forced) continue;
+    if (s->shortlist)
+      screen_kernels(s);
+    else
+      offer_kernels(s);
+  }
 }
 
 static bool can_swap(const tb_problem_key *key) {
@@ -154,7 +252,7 @@ static bool may_gain_from_transposing(const tb_problem_key *key, int sides) {
 }
 
 /* Both ways round, and for kernels of any layout of A and B where the operands can be transposed first. */
-static void weigh_catalogue(search *s) {
+static void offer_catalogue(search *s) {
   for (int i = 0; i < (can_swap(s->key) ? 8 : 1); i++) {
     s->swapped = i & 4;
     const tb_problem_key t = s->seen = s->swapped ? tb_key_swapped(*s->key) : *s->key;
@@ -168,8 +266,43 @@ static void weigh_catalogue(search *s) {
                                .conjugate_b = t.inputs[TB_B].conjugate,
                                .options = {t.options[0], t.options[1], t.options[2], t.options[3]}};
     if (!(i & 3) || (tb_config_repacks(&pattern) && may_gain_from_transposing(&t, i & 3)))
-      tb_catalogue_match(s->device->arch, &pattern, weigh_kernel, s);
+      tb_visit_matches(s->device->arch, &pattern, offer_entry, s);
   }
+}
+
+/* Weighs every split of the decision's kernel. */
+static void weigh_splits(search *s, const tb_decision *d) {
+  s->swapped = d->swapped, s->realigned = (unsigned)(d->realign[TB_A] + 2 * d->realign[TB_B]);
+  s->config = &d->config, s->geometry = &d->geometry;
+  s->sketch.m = (double)(d->swapped ? s->key->n : s->key->m),
+  s->sketch.n = (double)(d->swapped ? s->key->m : s->key->n);
+  tb_sketch_kernel(&s->sketch, &d->config);
+  offer_splits(s);
+}
+
+/* The screening passes on each promising kernel with its likeliest split. The cost model weighs those, and
+ * then the other splits of the best few. Returns false if one of them cannot be used: the screening knows
+ * nothing of why, so others like it may have crowded out the best. */
+static bool weigh_shortlist(search *s) {
+  tb_shortlisted places[SHORTLISTED], final_places[FINALISTS];
+  tb_decision decisions[SHORTLISTED], final_decisions[FINALISTS];
+  tb_shortlist list = {places, decisions, SHORTLISTED, INFINITY, 0},
+               finalists = {final_places, final_decisions, FINALISTS, INFINITY, 0};
+  s->shortlist = &list;
+  offer_catalogue(s);
+  s->shortlist = NULL;
+  for (const tb_shortlisted *place = places; place < places + list.count && place->time <= list.cutoff;
+       place++) {
+    double us;
+    if (!weigh(s, place->decision, &us)) return false;
+    if (us < finalists.cutoff) *tb_shortlist_add(&finalists, us) = *place->decision;
+  }
+  for (int i = 0; i < finalists.count; i++) weigh_splits(s, final_places[i].decision);
+  return true;
+}
+
+static void weigh_catalogue(search *s) {
+  if (!s->screens || !weigh_shortlist(s)) offer_catalogue(s);
 }
 
 /* Its layouts need not be the problem's: the operands are swapped to suit its D, and transposed to suit it.
@@ -184,7 +317,7 @@ static tilebed_status weigh_forced(search *s, const tb_config *forced) {
   TB_REQUIRE((forced->d_layout == TILEBED_INTERLEAVED_32) == (s->key->d.layout == TILEBED_INTERLEAVED_32),
              "choice.kernel and the problem must both be interleaved, or neither");
   s->swapped = forced->d_layout != s->key->d.layout;
-  const tb_problem_key t = s->swapped ? tb_key_swapped(*s->key) : *s->key;
+  const tb_problem_key t = s->seen = s->swapped ? tb_key_swapped(*s->key) : *s->key;
   TB_REQUIRE(memcmp(&t.types, &forced->types, sizeof t.types) == 0,
              "choice.kernel multiplies %s by %s into %s with %s accumulators, but the problem multiplies %s "
              "by %s into %s "
@@ -198,20 +331,21 @@ static tilebed_status weigh_forced(search *s, const tb_config *forced) {
   TB_REQUIRE(memcmp(forced->options, t.options, sizeof t.options) == 0,
              "the options at the end of the kernel's name must be those of the call");
   TB_TRY(tb_config_runs_on(forced, s->device));
-  weigh_config(forced, s);
+  offer_entry(&(tb_catalogue_entry){*forced, tb_geometry_of(forced), 0}, s);
   return TILEBED_OK;
 }
 
 static tilebed_status weigh_all(search *s, const tb_config *forced) {
   s->forced = forced != NULL;
-  s->refusal = TILEBED_UNSUPPORTED;
-  tb_set_error("no kernel runs on %s, which is SM%d", s->device->name, s->device->arch);
   if (forced) TB_TRY(weigh_forced(s, forced));
   s->presets = s->key->tiling ? 1u << s->key->tiling : 0;
   if (!forced && s->presets) weigh_catalogue(s);
   s->presets = 0; /* where a type has too few tiles for the preset to have its own, any will do */
   if (!forced && !s->visited) weigh_catalogue(s);
-  return s->visited ? TILEBED_OK : s->refusal;
+  if (s->visited) return TILEBED_OK;
+  return s->refusal ? s->refusal
+                    : TB_FAIL(TILEBED_UNSUPPORTED, "no kernel runs on %s, which is SM%d", s->device->name,
+                              s->device->arch);
 }
 
 void tb_visit_plans(const tb_problem_key *key, const tb_config *forced, const tb_device_info *device,
@@ -230,7 +364,13 @@ static void keep_best(const tb_launch_plan *plan, double estimated_us, void *con
 
 tilebed_status tb_choose(const tb_problem_key *key, const tb_config *forced, const tb_device_info *device,
                          const tb_occupancies *measured, tb_winner *best) {
-  search s = {.measured = measured, .key = key, .device = device, .visit = keep_best, .context = best};
+  /* Batches and other operations have few splits to weigh, and costs that the screening does not count. */
+  search s = {.measured = measured,
+              .key = key,
+              .device = device,
+              .visit = keep_best,
+              .context = best,
+              .screens = key->operation == &tb_gemm && key->count == 1};
   best->weighed = 0;
   return weigh_all(&s, forced);
 }

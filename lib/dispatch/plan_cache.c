@@ -61,15 +61,16 @@ static bool has_stalled(tilebed_handle *handle, const tb_problem_key *key) {
  * nothing for this. Failures are left for the load that needs the kernel to report. */
 static void compile_ahead(tilebed_handle *handle, const tb_loader *loader, const request *r,
                           const tb_launch_plan *plan) {
-  if (!handle->programs_ahead || r->kernel || !r->key.operation->is_tunable ||
+  if (!handle->threads_ahead || r->kernel || !r->key.operation->is_tunable ||
       loader->device->info.simulated || !tb_needs_compiling(loader, plan, TB_MAINLOOP) ||
       !has_stalled(handle, &r->key))
     return;
   tb_program_set programs = {0};
   if (tb_program_set_add(&programs, plan) == TILEBED_OK &&
       tb_program_set_add_neighbours(&programs, &r->key, &loader->device->info) == TILEBED_OK) {
-    tb_program_set_keep_uncompiled(&programs, loader, (size_t)handle->programs_ahead + 1);
-    tb_program_set_load(&programs, loader, handle->programs_ahead + 1);
+    /* Most programs take a fraction of the slowest one's time, so each further thread can take two. */
+    tb_program_set_keep_uncompiled(&programs, loader, 1 + 2 * (size_t)handle->threads_ahead);
+    tb_program_set_load(&programs, loader, 1 + handle->threads_ahead);
   }
   free(programs.items);
 }

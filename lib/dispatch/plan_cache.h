@@ -15,8 +15,8 @@ struct tilebed_handle {
   tb_memo *plans, *launches;
   tb_memo *own_plans; /* of operations that choose their kernels themselves */
   tb_kernel_cache kernels;
-  tb_memo *stalls;    /* the kinds of problem that have had to wait for the compiler */
-  int programs_ahead; /* the most that a call compiles beside its own */
+  tb_memo *stalls;   /* the kinds of problem that have had to wait for the compiler */
+  int threads_ahead; /* that compile other programs while a call compiles its own */
 };
 
 /* Of all the handle's memos but `launches`. False if there is no memory; they must be destroyed either way.

@@ -1,12 +1,20 @@
-/* The dispatcher's model of how long a plan takes. */
+/* The dispatcher's model of how long a plan takes: see docs/cost-model.md. */
 #ifndef TB_PLAN_COST_H
 #define TB_PLAN_COST_H
 
-#include "plan/block_cost.h"
+#include "plan/block.h"
+#include "plan/cost_constants.h"
 
 /* A guess at tb_device_calls.resident_blocks that needs no compiled kernel. */
 int tb_estimate_resident_blocks(const tb_geometry *geometry, int cluster, const tb_device_info *device);
 
-double tb_estimate_us(const tb_launch_plan *plan, const tb_block_cost *block, const tb_device_info *device);
+/* Of one multiply-add, on the units of one multiprocessor that the kernel uses. */
+double tb_product_clocks(const tb_config *config, const tb_geometry *geometry, const tb_device_info *device,
+                         const tb_cost_constants *constants);
+
+double tb_estimate_us(const tb_launch_plan *plan, const tb_device_info *device);
+/* The same with other constants, for the fitter. */
+double tb_model_us(const tb_launch_plan *plan, const tb_block *block, const tb_device_info *device,
+                   const tb_cost_constants *constants);
 
 #endif

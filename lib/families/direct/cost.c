@@ -1,45 +1,77 @@
-/* What a direct block costs: see plan/cost.c. Its tiles are one thread's or one warp's. */
-#include "plan/cost.h"
+/* What the cost model must know of a direct block. The configuration's tile is one thread's or one warp's,
+ * and a block has many of those side by side. */
 #include "base/arithmetic.h"
 #include "families/direct/direct.h"
 
-/* clang-format off */
-static const tb_mainloop_constants direct = {2520, 332, 508, 1.14, 0.0375, 0.419, 2, 0.0137, 0.572, 0.0658, 0.03, 0.25, 0.1, 59.7, 557, 175, 770, 960, 118, 0.0669, 0.0837, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.00228, 268, 0.0202, 0.00381, 0.0555, 2.19, 70.8, 0.01, 2420, 1410, 426, 0.02, 0.05, 188};
-static const tb_mainloop_constants direct_mma = {4540, 624, 585, 0.411, 0.115, 0.656, 2, 0.951, 23.8, 0.113, 0.03, 5.71, 0.112, 7.33, 430, 38.7, 1660, 336, 76.2, 0.0149, 0.617, 400, 80, 0.1, 0.2, 0.1, 0.03, 0.275, 282, 0.02, 0.1, 0.0704, 2.19, 70.8, 0.01, 2420, 1410, 426, 0.02, 0.05, 41};
-/* clang-format on */
+enum { WARP = 32, LINE_BYTES = 128, BANK_BYTES = 4 };
 
 /* A lane loads in vectors where every stored row starts at one: see kernels/direct/iterator.h. */
-static tb_cost load_cost(const tb_launch_plan *plan, const tb_mainloop_constants *k, tb_side side) {
+static int access_bytes(const tb_launch_plan *plan, tb_side side) {
   const tb_tile_geometry *tile = &plan->decision.geometry.operands[side];
-  const int run = tile->contiguous_bytes / (plan->decision.config.kind == TB_SIMT ? 1
-                                            : tile->k_major                       ? 4
-                                                                                  : 8);
-  const int vector = TB_MIN(tb_power_of_two_in(run), 16);
-  const bool by_elements = tb_plan_alignment(plan, side) < vector;
-  const double loads = tb_tile_bytes(plan, side) / (by_elements ? tb_type_bytes(tile->type) : vector) / 32;
-  const double from_global = by_elements ? fitted.unstaged_elements : fitted.unstaged;
-  return (tb_cost){.work = loads * k->copy * (plan->schedule.staged_matrices ? 1 : from_global),
-                   .bytes = tb_load_traffic(plan, k, side)};
+  const int lanes = plan->decision.config.kind == TB_SIMT ? 1 : tile->k_major ? 4 : 8;
+  const int vector = TB_MIN(tb_power_of_two_in(tile->contiguous_bytes / lanes), 16);
+  return tb_plan_alignment(plan, side) < vector ? tb_type_bytes(tile->type) : vector;
 }
 
-double tb_direct_estimate_us(const tb_launch_plan *plan, const tb_device_info *device) {
-  const tb_geometry *g = &plan->decision.geometry;
+/* The cache lines that one load of a warp touches. On tensor cores it takes a few stored rows of one matrix.
+ * Otherwise its lanes spread over several matrices: all their rows if those run along k, and else one of
+ * each.
+ */
+static double lines_per_load(const tb_launch_plan *plan, tb_side side) {
+  const tb_tile_geometry *tile = &plan->decision.geometry.operands[side];
   const schedule_parameters *s = &plan->schedule;
-  const tb_mainloop_constants *k = plan->decision.config.kind == TB_SIMT ? &direct : &direct_mma;
-  tb_block_cost block = {
-      .constants = k,
-      .k_tile = tb_k_tile_cost(plan, k, load_cost(plan, k, TB_A), load_cost(plan, k, TB_B), 1, 0),
-      .tile = tb_work_tile_cost(plan, k, tb_general_store_cost(plan, k, fitted.scattered_store)),
-      .passes = 1,
-      .tiles_at_once = (double)DIRECT_THREADS / g->mma_threads,
-      .rounds = 1};
+  const double row_bytes = (double)tb_bytes_of(tile->type, tb_key_contiguous_extent(&plan->key, side));
+  if (plan->decision.config.kind != TB_SIMT) return TB_MIN(tile->k_major ? 8 : 4, 1 + row_bytes / 16);
+  const double matrices = WARP / ((double)s->tiles_m * s->tiles_n),
+               lines = row_bytes * (double)tb_key_strided_extent(&plan->key, side) / LINE_BYTES;
+  if (!tile->k_major) return TB_MAX(matrices * TB_MIN(lines, 1), 1);
+  return TB_MIN(1 + matrices * lines, WARP / (side == TB_A ? (double)TB_MIN(s->tiles_n, WARP) : 1));
+}
+
+static void describe_load(const tb_launch_plan *plan, tb_side side, double side_by_side, tb_block *block) {
+  const tb_tile_geometry *tile = &plan->decision.geometry.operands[side];
+  const schedule_parameters *s = &plan->schedule;
+  const int access = access_bytes(plan, side), readers = side == TB_A ? s->tiles_n : s->tiles_m;
+  const double loads = side_by_side * tile->strided_extent * tile->contiguous_bytes / (WARP * access);
+  tb_block_load *load = &block->loads[side];
   if (s->staged_matrices) {
-    block.start = (tb_cost){fitted.staging_work, fitted.staging_latency, 0};
-    block.rounds =
-        fmax(1, s->tiles_m * s->tiles_n / block.tiles_at_once) * s->staged_matrices / s->round_matrices;
-  } else if (g->mma_threads == 1) { /* the wider a thread's tile, the further apart its warp's accesses */
-    block.input_scatter =
-        fitted.scattering * g->epi_tile_m * g->epi_tile_n * tb_type_bytes(plan->key.types.a);
+    load->bytes = load->instructions = 0;
+    block->instructions += 4 * loads; /* with the arithmetic of their addresses */
+    block->shared_bytes += loads * WARP * TB_MAX(access, BANK_BYTES);
+  } else { /* the tiles of one matrix share what they read through L1 */
+    load->bytes *= side_by_side / TB_MIN(readers, side_by_side);
+    load->instructions = loads;
+    block->shared_bytes += loads * LINE_BYTES * lines_per_load(plan, side);
   }
-  return tb_estimate_us(plan, &block, device);
+}
+
+static void describe_stores(const tb_launch_plan *plan, tb_block *block) {
+  const tb_config *c = &plan->decision.config;
+  block->store_path = TB_STORES_BY_THREADS;
+  if (plan->schedule.stages_output) block->store_bytes = 16;
+  if (plan->schedule.stages_output || c->tile.m == 1)
+    block->store_run_bytes = WARP * block->store_bytes;
+  else if (c->kind == TB_SIMT)
+    block->store_run_bytes = (int)TB_MIN(plan->key.n, WARP * c->tile.n) * tb_type_bytes(c->types.d);
+  else
+    block->store_run_bytes = 4 * block->store_bytes;
+}
+
+void tb_direct_describe(const tb_launch_plan *plan, tb_block *block) {
+  const tb_config *c = &plan->decision.config;
+  const schedule_parameters *s = &plan->schedule;
+  const double side_by_side = (double)DIRECT_THREADS / plan->decision.geometry.mma_threads;
+  block->warps = (double)DIRECT_THREADS / WARP;
+  block->work_tiles = (double)plan->blocks[TB_MAINLOOP];
+  block->products *= side_by_side, block->instructions *= side_by_side, block->accumulators *= side_by_side;
+  /* A thread widens each narrow input, at half the rate of a product. */
+  if (c->kind == TB_SIMT && tb_type_bytes(c->types.a) < 4)
+    block->products += 2 * side_by_side * (c->tile.m + c->tile.n) * c->tile.k;
+  block->shared_bytes = 0;
+  for (tb_side side = TB_A; side <= TB_B; side++) describe_load(plan, side, side_by_side, block);
+  describe_stores(plan, block);
+  if (s->staged_matrices)
+    block->rounds =
+        TB_MAX(s->tiles_m * s->tiles_n / side_by_side, 1) * s->staged_matrices / s->round_matrices;
+  block->is_prefetched = true; /* by a block that ran a little earlier */
 }

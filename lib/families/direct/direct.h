@@ -2,6 +2,7 @@
 #ifndef TB_FAMILIES_DIRECT_DIRECT_H
 #define TB_FAMILIES_DIRECT_DIRECT_H
 
+#include "plan/block.h"
 #include "plan/launch_list.h"
 
 extern const tb_family tb_direct;
@@ -12,6 +13,6 @@ tb_geometry tb_direct_geometry(const tb_config *config);
 bool tb_direct_takes_several_tiles(const tb_config *config, const tb_geometry *g);
 /* Fills in how the blocks deal out the batch, and the shared memory that this leaves unused. */
 void tb_direct_plan_rounds(tb_launch_plan *plan);
-double tb_direct_estimate_us(const tb_launch_plan *plan, const tb_device_info *device);
+void tb_direct_describe(const tb_launch_plan *plan, tb_block *block);
 
 #endif

@@ -77,5 +77,5 @@ const tb_family tb_direct = {.option = "direct",
                              .geometry = tb_direct_geometry,
                              .program = program_of,
                              .plan = make_plan,
-                             .estimate_us = tb_direct_estimate_us,
+                             .describe = tb_direct_describe,
                              .lower = lower};

@@ -98,5 +98,4 @@ const tb_family tb_multistage = {.default_classes = 1 << TB_SIMT | 1 << TB_WMMA 
                                  .geometry = tb_multistage_geometry,
                                  .program = tb_multistage_program,
                                  .plan = tb_plan_repack_and_schedule,
-                                 .estimate_us = tb_multistage_estimate_us,
                                  .lower = tb_multistage_lower};

@@ -16,6 +16,5 @@ tilebed_status tb_multistage_lower(const tb_binding *binding, tb_launch_list *li
 int tb_mirrored_pitch(const tb_config *config);
 /* SIMT: the lanes of a warp that lie along m. */
 int tb_simt_lanes_m(tb_shape warp);
-double tb_multistage_estimate_us(const tb_launch_plan *plan, const tb_device_info *device);
 
 #endif

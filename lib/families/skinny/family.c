@@ -121,5 +121,5 @@ const tb_family tb_skinny = {.option = "skinny",
                              .adapt = adapt,
                              .shipped_form = shipped_form,
                              .plan = make_plan,
-                             .estimate_us = tb_skinny_estimate_us,
+                             .describe = tb_skinny_describe,
                              .lower = tb_skinny_lower};

@@ -4,6 +4,7 @@
 #ifndef TB_FAMILIES_SKINNY_SKINNY_H
 #define TB_FAMILIES_SKINNY_SKINNY_H
 
+#include "plan/block.h"
 #include "plan/launch_list.h"
 
 #include "kernels/skinny/parameters.h"
@@ -11,6 +12,6 @@
 extern const tb_family tb_skinny;
 
 tilebed_status tb_skinny_lower(const tb_binding *binding, tb_launch_list *list);
-double tb_skinny_estimate_us(const tb_launch_plan *plan, const tb_device_info *device);
+void tb_skinny_describe(const tb_launch_plan *plan, tb_block *block);
 
 #endif

@@ -7,10 +7,10 @@
 #include "config/program.h"
 #include "config/rules.h"
 #include "families/sm90/sm90.h"
-#include "plan/cost.h"
 #include "plan/parameters.h"
 
 #include <limits.h>
+#include <math.h>
 
 /* With fewer terms, plain f32 is clearly more exact than the 22 bits that two limbs keep. */
 enum { LEAST_F32_K = 512 };
@@ -108,12 +108,14 @@ static tilebed_status make_plan(tb_launch_plan *plan) {
   return tb_plan_schedule(plan);
 }
 
-static double estimate_us(const tb_launch_plan *plan, const tb_device_info *device) {
+/* There is a pass over k for each pair of limbs that matters. The prepass reads f32 twice, to find its scale.
+ */
+static void describe(const tb_launch_plan *plan, tb_block *block) {
   const int limbs = tb_sm90_limbs(&plan->decision.config);
-  tb_block_cost block = tb_sm90_block_cost(plan, fitted.split_promotion);
-  block.passes = limbs * (limbs + 1) / 2.0;
-  block.prepass_traffic = fitted.splitting;
-  return tb_estimate_us(plan, &block, device);
+  tb_sm90_describe(plan, block);
+  block->k_tiles *= limbs * (limbs + 1) / 2.0;
+  block->prepass_bytes = (2 + is_scaled(&plan->decision.config)) *
+                         (tb_key_bytes(&plan->key, TB_A) + tb_key_bytes(&plan->key, TB_B));
 }
 
 /* Also points `gemm` at the limbs, as a batch of matrices. */
@@ -178,5 +180,5 @@ const tb_family tb_sm90_emulated = {.option = "split",
                                     .program = program_of,
                                     .suits = suits,
                                     .plan = make_plan,
-                                    .estimate_us = estimate_us,
+                                    .describe = describe,
                                     .lower = lower};

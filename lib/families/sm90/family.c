@@ -4,7 +4,6 @@
 #include "config/operation.h"
 #include "config/program.h"
 #include "families/sm90/sm90.h"
-#include "plan/cost.h"
 #include "plan/parameters.h"
 #include "plan/repack.h"
 
@@ -14,29 +13,29 @@ enum { ANY_INPUT = TB_HALVES | TB_INT8 | TB_TF32 | TB_FP8 };
 static const tb_tile tiles[] = {
   /* operation, devices, class, inputs, m, n, k bytes, second shape, stages, uses, presets, intermediate n */
   {&tb_gemm,   90, 90, TB_WGMMA, ANY_INPUT,                128, 256, 128, {2, 1, 1}, 0, TB_STRIDED, TB_HUGE, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                256, 160, 128, {1, 2, 1}, 0, TB_STRIDED, 0, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                192, 192, 128, {2, 1, 1}, 0, TB_STRIDED, 0, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                192, 160, 128, {1, 2, 1}, 0, TB_STRIDED, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                256, 160, 128, {1, 2, 1}, 0, TB_STRIDED | TB_NO_HALF_D, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                192, 192, 128, {2, 1, 1}, 0, TB_STRIDED | TB_NO_HALF_D, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                192, 160, 128, {1, 2, 1}, 0, TB_STRIDED | TB_NO_HALF_D, 0, 0},
   {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                192, 128, 128, {1, 2, 1}, 0, TB_STRIDED, 0, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                192,  96, 128, {1, 2, 1}, 0, TB_STRIDED, 0, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                128, 240, 128, {2, 1, 1}, 0, TB_STRIDED, 0, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, ANY_INPUT,                128, 224, 128, {2, 1, 1}, 0, TB_STRIDED, 0, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                128, 208, 128, {2, 1, 1}, 0, TB_STRIDED, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                192,  96, 128, {1, 2, 1}, 0, TB_STRIDED | TB_NO_HALF_D, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                128, 240, 128, {2, 1, 1}, 0, TB_STRIDED | TB_NO_HALF_D, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, ANY_INPUT,                128, 224, 128, {2, 1, 1}, 0, TB_STRIDED | TB_NO_HALF_D, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                128, 208, 128, {2, 1, 1}, 0, TB_STRIDED | TB_NO_HALF_D, 0, 0},
   {&tb_gemm,   90, 90, TB_WGMMA, ANY_INPUT,                128, 192, 128, {2, 1, 1}, 0, TB_STRIDED, 0, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                128, 176, 128, {2, 1, 1}, 0, TB_STRIDED, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                128, 176, 128, {2, 1, 1}, 0, TB_STRIDED | TB_NO_HALF_D, 0, 0},
   {&tb_gemm,   90, 90, TB_WGMMA, TB_INT8 | TB_TF32 | TB_FP8, 128, 160, 128, {2, 1, 1}, 0, TB_STRIDED, 0, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, ANY_INPUT,                128, 144, 128, {2, 1, 1}, 0, TB_STRIDED, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, ANY_INPUT,                128, 144, 128, {2, 1, 1}, 0, TB_STRIDED | TB_NO_HALF_D, 0, 0},
   {&tb_gemm,   90, 90, TB_WGMMA, ANY_INPUT,                128, 128, 128, {2, 1, 1}, 0, TB_STRIDED, TB_LARGE, 0},
   {&tb_gemm,   90, 90, TB_WGMMA, ANY_INPUT,                128, 128, 128, {1, 1, 1}, 0, TB_ANY_BATCH | TB_INTERLEAVED, TB_MEDIUM, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, ANY_INPUT,                128,  96, 128, {1, 1, 1}, 0, TB_STRIDED, 0, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                128,  80, 128, {1, 2, 1}, 0, TB_STRIDED, 0, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, ANY_INPUT,                128,  64, 128, {1, 2, 1}, 0, TB_STRIDED, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, ANY_INPUT,                128,  96, 128, {1, 1, 1}, 0, TB_STRIDED | TB_NO_HALF_D, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                128,  80, 128, {1, 2, 1}, 0, TB_STRIDED | TB_NO_HALF_D, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, ANY_INPUT,                128,  64, 128, {1, 2, 1}, 0, TB_STRIDED | TB_NO_HALF_D, 0, 0},
   {&tb_gemm,   90, 90, TB_WGMMA, ANY_INPUT,                 64, 128, 128, {1, 1, 1}, 8, TB_STRIDED | TB_COLUMN_MAJOR, 0, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                 64, 192, 128, {1, 1, 1}, 0, TB_STRIDED | TB_COLUMN_MAJOR, 0, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                128, 160, 128, {1, 1, 1}, 0, TB_STRIDED | TB_COLUMN_MAJOR, 0, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES | TB_INT8,       64, 128, 128, {1, 1, 1}, 4, TB_STRIDED, 0, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES | TB_INT8,       64,  96, 128, {1, 1, 1}, 8, TB_STRIDED | TB_COLUMN_MAJOR, 0, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                 64,  80, 128, {1, 1, 1}, 5, TB_STRIDED | TB_COLUMN_MAJOR, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                 64, 192, 128, {1, 1, 1}, 0, TB_STRIDED | TB_COLUMN_MAJOR | TB_NO_HALF_D, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                128, 160, 128, {1, 1, 1}, 0, TB_STRIDED | TB_COLUMN_MAJOR | TB_NO_HALF_D, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES | TB_INT8,       64, 128, 128, {1, 1, 1}, 4, TB_STRIDED | TB_NO_HALF_D, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES | TB_INT8,       64,  96, 128, {1, 1, 1}, 8, TB_STRIDED | TB_COLUMN_MAJOR | TB_NO_HALF_D, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                 64,  80, 128, {1, 1, 1}, 5, TB_STRIDED | TB_COLUMN_MAJOR | TB_NO_HALF_D, 0, 0},
   {&tb_gemm,   90, 90, TB_WGMMA, ANY_INPUT,                 64,  64, 256, {1, 1, 1}, 0, TB_STRIDED | TB_COLUMN_MAJOR, 0, 0},
   {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                 64,  48, 256, {1, 1, 1}, 0, TB_STRIDED | TB_COLUMN_MAJOR, 0, 0},
   {&tb_gemm,   90, 90, TB_WGMMA, ANY_INPUT,                 64,  64, 128, {1, 1, 1}, 6, TB_STRIDED | TB_COLUMN_MAJOR, TB_SMALL, 0},
@@ -61,11 +60,6 @@ static bool program_of(const tb_config *c, tb_phase phase, tb_program *program, 
   return true;
 }
 
-static double estimate_us(const tb_launch_plan *plan, const tb_device_info *device) {
-  const tb_block_cost block = tb_sm90_block_cost(plan, fitted.promotion);
-  return tb_estimate_us(plan, &block, device);
-}
-
 static tilebed_status lower(const tb_binding *binding, tb_launch_list *list) {
   sm90_parameters p;
   for (int set = 0; set < tb_parameter_sets(binding->args->operation); set++)
@@ -83,5 +77,5 @@ const tb_family tb_sm90 = {.default_classes = 1 << TB_WGMMA,
                            .geometry = tb_sm90_common_geometry,
                            .program = program_of,
                            .plan = tb_plan_repack_and_schedule,
-                           .estimate_us = estimate_us,
+                           .describe = tb_sm90_describe,
                            .lower = lower};

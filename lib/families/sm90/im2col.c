@@ -152,9 +152,6 @@ static tilebed_status make_plan(tb_launch_plan *plan) {
 static bool program_of(const tb_config *c, tb_phase phase, tb_program *program, tb_block_shape *block) {
   return tb_sm90.program(c, phase, program, block);
 }
-static double estimate_us(const tb_launch_plan *plan, const tb_device_info *device) {
-  return tb_sm90.estimate_us(plan, device);
-}
 
 static void bind_phases(const tb_launch_plan *plan, gemm_parameters *gemm) {
   conv_parameters conv;
@@ -196,5 +193,5 @@ const tb_family tb_sm90_im2col = {.option = "im2col",
                                   .geometry = tb_sm90_common_geometry,
                                   .program = program_of,
                                   .plan = make_plan,
-                                  .estimate_us = estimate_us,
+                                  .describe = tb_sm90_describe,
                                   .lower = lower};

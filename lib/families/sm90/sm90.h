@@ -3,7 +3,7 @@
 #ifndef TB_FAMILIES_SM90_SM90_H
 #define TB_FAMILIES_SM90_SM90_H
 
-#include "plan/block_cost.h"
+#include "plan/block.h"
 #include "plan/launch_list.h"
 
 extern const tb_family tb_sm90, tb_sm90_emulated;
@@ -42,7 +42,6 @@ int64_t tb_sm90_mapped_rows(const tb_launch_plan *plan, tb_side side);
 /* Appends the mainloop's launch. p->gemm must be filled in; this adds the rest. */
 tilebed_status tb_sm90_add_mainloop(const tb_binding *binding, sm90_parameters *p, tb_launch_list *list);
 
-/* Promoted accumulators make the arithmetic `promotion` times as slow. */
-tb_block_cost tb_sm90_block_cost(const tb_launch_plan *plan, double promotion);
+void tb_sm90_describe(const tb_launch_plan *plan, tb_block *block);
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef TB_FAMILIES_SM90_DYNAMIC_DYNAMIC_H
 #define TB_FAMILIES_SM90_DYNAMIC_DYNAMIC_H
 
+#include "plan/block.h"
 #include "plan/launch_list.h"
 
 #include "kernels/sm90_dynamic/parameters.h"
@@ -37,6 +38,6 @@ void tb_dynamic_lay_out(const tb_launch_plan *plan, dynamic_parameters *p);
 void tb_dynamic_adapt(const tb_config *config, const tb_problem_key *key, const tb_device_info *device,
                       void (*visit)(const tb_config *config, void *context), void *context);
 tilebed_status tb_dynamic_lower(const tb_binding *binding, tb_launch_list *list);
-double tb_dynamic_estimate_us(const tb_launch_plan *plan, const tb_device_info *device);
+void tb_dynamic_describe(const tb_launch_plan *plan, tb_block *block);
 
 #endif

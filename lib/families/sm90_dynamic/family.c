@@ -74,7 +74,7 @@ static tilebed_status make_plan(tb_launch_plan *plan) {
 #define FUNCTIONS                                                                        \
   .adapt = tb_dynamic_adapt, .shipped_form = widest_of, .complete = tb_dynamic_complete, \
   .geometry = tb_dynamic_geometry, .program = program_of, .plan = make_plan,             \
-  .estimate_us = tb_dynamic_estimate_us, .lower = tb_dynamic_lower
+  .describe = tb_dynamic_describe, .reduces_in_launch = true, .lower = tb_dynamic_lower
 
 const tb_family tb_sm90_dynamic = {.option = "dynamic",
                                    .tiles = tiles,

@@ -4,11 +4,9 @@
 #include "families/sm90_dynamic/dynamic.h"
 #include "plan/cost.h"
 
-enum {
-  MORE_WAVES = 2 /* than the fewest, that are tried */,
-  LEAST_SPLIT_K_TILES = 4,
-  LEAST_SHARED_STAGES = 4
-};
+#include <math.h>
+
+enum { MORE_WAVES = 2 /* than the fewest, that are tried */, LEAST_SPLIT_K_TILES = 4 };
 
 static const tb_shape clusters[] = {{1, 1, 1}, {2, 1, 1}, {1, 2, 1}, {2, 2, 1}, {4, 1, 1}, {1, 4, 1}};
 
@@ -58,11 +56,7 @@ void tb_dynamic_adapt(const tb_config *config, const tb_problem_key *key, const 
     c.cluster = *cluster;
     for (uint64_t widths = widths_of(&c, key, device); widths; widths &= widths - 1) {
       c.tile.n = 8 * __builtin_ctzll(widths), c.stages = c.instruction.m = 0;
-      if (cluster->n > tb_divide_up(key->n, c.tile.n) || tb_dynamic_complete(&c) != TILEBED_OK) continue;
-      visit(&c, context);
-      const int stages = tb_dynamic_stages_for_two_blocks(&c);
-      if (stages < LEAST_SHARED_STAGES || stages >= c.stages) continue;
-      c.stages = stages;
+      if (cluster->n > 1 && key->n <= (cluster->n - 1) * c.tile.n) continue;
       visit(&c, context);
     }
   }

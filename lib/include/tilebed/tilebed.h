@@ -177,7 +177,9 @@ typedef struct tilebed_choice {
   const char *kernel; /* a kernel's name; it runs, or the call fails */
   tilebed_tiling tiling;
   int32_t split_k; /* cut each tile's k into at most this many slices; 1 forbids any split */
-  bool stream_k;   /* share the last wave's tiles evenly among all blocks */
+  /* Share the last wave's tiles evenly among all blocks. With `split_k`, it asks instead that the slices meet
+   * in the workspace, even where a cluster has room for them. */
+  bool stream_k;
 } tilebed_choice;
 
 typedef enum tilebed_math {

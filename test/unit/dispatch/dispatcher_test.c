@@ -16,6 +16,7 @@ static tb_device_info device_of(int arch) {
                           .arch = arch,
                           .multiprocessors = 132,
                           .l2_bytes = 50 << 20,
+                          TB_H100_RATES,
                           .shared_bytes_per_block = known ? known : tb_arch_shared_bytes(89)};
 }
 
@@ -176,4 +177,20 @@ TEST(Dispatcher, presets_decide_the_tile) {
 TEST(Dispatcher, leaves_tma_where_a_size_passes_its_32_bits) {
   const tb_problem_key key = key_of(TILEBED_F16, (int64_t)1 << 32, 16, 16);
   EXPECT_EQ(plan_of(&key, 90).decision.config.kind, TB_MMA);
+}
+
+TEST(Dispatcher, splits_through_the_workspace_where_stream_k_comes_with_split_k) {
+  const tb_device_info device = device_of(90);
+  tb_problem_key key = key_of(TILEBED_BF16, 512, 512, 4096);
+  tb_config config;
+  ASSERT_OK(
+      tb_config_parse("SM90_Device_Gemm_bf16t_bf16t_bf16t_tensor_op_gmma_f32_128x128x64_dynamic", &config));
+  key.split_k = 3;
+  for (key.stream_k = 0; key.stream_k <= 1; key.stream_k++) {
+    tb_winner winner;
+    ASSERT_OK(tb_choose(&key, &config, &device, NULL, &winner));
+    EXPECT_EQ(winner.plan.blocks[TB_MAINLOOP], 16 * 3);
+    EXPECT_EQ(winner.plan.cluster, key.stream_k ? 1 : 3);
+    EXPECT_EQ(winner.plan.workspace_bytes > 0, key.stream_k);
+  }
 }

@@ -67,8 +67,8 @@ TEST(Prepare, names_what_is_wrong) {
 }
 
 /* Plans a growing problem until the second kernel is needed, and returns how many are loaded by then. */
-static int loaded_after_two_stalls(const char *programs_ahead, char kernel[TB_NAME_BYTES]) {
-  ASSERT(setenv("TILEBED_COMPILE_AHEAD", programs_ahead, 1) == 0);
+static int loaded_after_two_stalls(const char *threads_ahead, char kernel[TB_NAME_BYTES]) {
+  ASSERT(setenv("TILEBED_COMPILE_AHEAD", threads_ahead, 1) == 0);
   tb_fake_state *fake;
   tilebed_handle *handle = tb_fake_handle(&fake);
   const int threads = count_threads();
@@ -91,9 +91,9 @@ static int loaded_after_two_stalls(const char *programs_ahead, char kernel[TB_NA
 TEST(Prepare, compiles_other_programs_beside_a_second_stall_and_chooses_the_same) {
   char cold[TB_NAME_BYTES], warm[TB_NAME_BYTES];
   ASSERT(setenv("TILEBED_CACHE_DIR", tb_scratch_folder(), 1) == 0);
-  EXPECT_EQ(loaded_after_two_stalls("2", cold), 4);
+  EXPECT_EQ(loaded_after_two_stalls("1", cold), 4);
   /* What is in the cache already makes no call wait, so nothing more is loaded. */
-  EXPECT_EQ(loaded_after_two_stalls("2", warm), 2);
+  EXPECT_EQ(loaded_after_two_stalls("1", warm), 2);
   EXPECT_THAT(strcmp(cold, warm) == 0, "the cache changed the choice from %s to %s", cold, warm);
 
   tilebed_handle *handle;
