@@ -1,6 +1,5 @@
 #include "linear/args.h"
 
-#include "args/region.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/types.h"
@@ -55,8 +54,7 @@ static bool has_blocks(const tilebed_scales *s, int rows, int columns) {
   TB_REQUIRE(condition, name ".scales has blocks of %d x %d, but they must be " choices, (s)->block_rows, \
              (s)->block_columns)
 
-/* The scales of a matrix of `rows` by `columns`, as the contiguous runs that hold them. */
-static tb_region lines_of(const tilebed_scales *s, int64_t rows, int64_t columns) {
+tb_region tb_linear_scale_lines(const tilebed_scales *s, int64_t rows, int64_t columns) {
   const int64_t down = s->block_rows ? tb_divide_up(rows, s->block_rows) : 1,
                 across = s->block_columns ? tb_divide_up(columns, s->block_columns) : 1;
   const bool by_rows = s->layout == TILEBED_ROW_MAJOR;
@@ -69,12 +67,12 @@ static tilebed_status take_scales(const char *name, tilebed_scales *s, int64_t r
                                   scale_parameters *result) {
   TB_REQUIRE((unsigned)s->layout <= TILEBED_COLUMN_MAJOR,
              "%s.scales.layout is %d, but must be row-major or column-major", name, (int)s->layout);
-  const int64_t length = lines_of(s, rows, columns).line_bytes;
+  const int64_t length = tb_linear_scale_lines(s, rows, columns).line_bytes;
   if (!s->ld) s->ld = length;
   TB_REQUIRE(s->ld >= length,
              "%s.scales.ld is %" PRId64 ", but must be at least %" PRId64 ", the length of a %s", name, s->ld,
              length, s->layout ? "column" : "row");
-  TB_REQUIRE(s->ld <= INT32_MAX / TB_MAX(lines_of(s, rows, columns).lines, 1),
+  TB_REQUIRE(s->ld <= INT32_MAX / TB_MAX(tb_linear_scale_lines(s, rows, columns).lines, 1),
              "%s.scales.ld is %" PRId64 ", but the scales of one matrix must span less than 2^31", name,
              s->ld);
   TB_REQUIRE(s->expert_stride >= 0 && s->expert_stride <= MOST_EXPERT_STRIDE,
@@ -97,7 +95,7 @@ static int64_t capacity_of(const tilebed_linear_problem *p) {
   return p->experts.counts ? p->m / p->experts.count : 0;
 }
 
-static int64_t rows_with_scales(const tilebed_linear_problem *p, const tilebed_scales *s, int64_t rows) {
+int64_t tb_linear_scaled_rows(const tilebed_linear_problem *p, const tilebed_scales *s, int64_t rows) {
   return s->expert_stride ? capacity_of(p) : rows;
 }
 
@@ -109,7 +107,7 @@ static tilebed_status take_token_scales(const char *name, const tilebed_linear_p
   TB_REQUIRE(!s->expert_stride || (p->experts.counts && (s != &p->x.scales || !p->x.indices)),
              "%s.scales.expert_stride is set, which needs experts.counts%s", name,
              s == &p->x.scales ? " and no x.indices" : "");
-  TB_TRY(take_scales(name, s, rows_with_scales(p, s, rows), columns, result));
+  TB_TRY(take_scales(name, s, tb_linear_scaled_rows(p, s, rows), columns, result));
   if (s->expert_stride) result->expert_stride -= capacity_of(p) * result->row_stride;
   return TILEBED_OK;
 }
@@ -190,7 +188,7 @@ static tilebed_status take_weight_memory(tb_linear_args *args) {
   TB_TRY(w->format == TILEBED_WEIGHTS_PLAIN ? take_plain_rows(p, rows) : take_checkpoint(p, rows));
   TB_TRY(take_scales("w", &w->scales, rows, p->k, &args->w.scales));
   if (!w->scales.expert_stride)
-    w->scales.expert_stride = lines_of(&w->scales, rows, p->k).lines * w->scales.ld;
+    w->scales.expert_stride = tb_linear_scale_lines(&w->scales, rows, p->k).lines * w->scales.ld;
   args->w.scales.expert_stride = w->scales.expert_stride;
   args->w.row_bytes = tb_bytes_of(w->type, w->ld);
   args->w.expert_bytes = tb_bytes_of(w->type, w->expert_stride);
@@ -280,89 +278,6 @@ static tilebed_status take_y(tb_linear_args *args) {
   return take_token_scales("y", p, &y->scales, p->m, p->n, &args->y_scales);
 }
 
-/* ---- Memory ---- */
-
-typedef struct {
-  const char *name;
-  const void *data;
-  int element_bytes, alignment;
-  tb_region shape; /* in elements */
-  bool is_needed, is_written;
-} tensor;
-
-static tb_region run_of(int64_t elements) { return (tb_region){0, elements, 1, elements, 1, 0}; }
-
-static tb_region scales_region(const tilebed_linear_problem *p, const tilebed_scales *s, int64_t rows,
-                               int64_t columns) {
-  if (!s->data) return run_of(0);
-  tb_region shape = lines_of(s, rows, columns);
-  shape.matrices = s->expert_stride ? tb_linear_matrices(p) : 1, shape.matrix_stride = s->expert_stride;
-  return shape;
-}
-
-static tilebed_status check_tensor(tensor *t) {
-  TB_REQUIRE(t->data || !t->is_needed, "%s is NULL, but the problem needs it", t->name);
-  const int alignment = TB_MAX(t->alignment, TB_MAX(t->element_bytes, 1));
-  tb_region *r = &t->shape;
-  *r = (tb_region){(uintptr_t)t->data,
-                   r->line_bytes * t->element_bytes,
-                   t->data ? r->lines : 0,
-                   r->stride * t->element_bytes,
-                   r->matrices,
-                   r->matrix_stride * t->element_bytes};
-  TB_REQUIRE(r->first % (unsigned)alignment == 0, "%s is %p, but must be a multiple of %d bytes", t->name,
-             t->data, alignment);
-  TB_REQUIRE((r->stride | (r->matrices > 1 ? r->matrix_stride : 0)) % alignment == 0,
-             "%s has rows of %" PRId64 " bytes and matrices of %" PRId64
-             ", but both strides must be multiples of %d",
-             t->name, r->stride, r->matrix_stride, alignment);
-  TB_REQUIRE(!r->lines || tb_region_span(r) >= 0, "%s would overflow the address space", t->name);
-  return TILEBED_OK;
-}
-
-static tilebed_status check_memory(const tb_linear_args *args) {
-  const tilebed_linear_problem *p = &args->problem;
-  const tb_linear_traits *t = &args->traits;
-  const int64_t rows = p->n * t->halves, matrices = tb_linear_matrices(p);
-  const tb_region w = t->packed ? run_of(tb_linear_packed_tiles(args) * tb_linear_packed_tile_bytes(t))
-                                : (tb_region){0,        tb_bytes_of(t->w, p->k), rows, args->w.row_bytes,
-                                              matrices, args->w.expert_bytes};
-  tilebed_scales of_zeros = p->w.scales;
-  of_zeros.data = args->w.zeros;
-  tensor all[] = {
-      {"y.data", p->y.data, tb_type_bytes(t->y), 0,
-       (tb_region){0, p->y.layout ? p->m : p->n, p->y.layout ? p->n : p->m, p->y.ld, 1, 0}, true, true},
-      {"y.scales.data", p->y.scales.data, 4, 0,
-       scales_region(p, &p->y.scales, rows_with_scales(p, &p->y.scales, p->m), p->n), false,
-       t->writes_y_scales},
-      {"y.amax", p->y.amax, 4, 0, run_of(1), false, true},
-      {"x.data", p->x.data, tb_type_bytes(t->x), 16, (tb_region){0, p->k, p->x.rows, p->x.ld, 1, 0}, true,
-       false},
-      {"x.scales.data", p->x.scales.data, 4, 0,
-       scales_region(p, &p->x.scales, rows_with_scales(p, &p->x.scales, p->x.rows), p->k), false, false},
-      {"x.indices", p->x.indices, 4, 0, run_of(p->m), false, false},
-      {"w.data", p->w.data, 1, 16, w, true, false},
-      {"w.scales.data", args->w.scales.data,
-       tb_linear_is_fp8(t)    ? 4
-       : t->w == TILEBED_E2M1 ? 1
-                              : 2,
-       0, scales_region(p, &p->w.scales, rows, p->k), false, false},
-      {"w.zeros", args->w.zeros, 1, 0, scales_region(p, &of_zeros, rows, p->k), false, false},
-      {"bias", p->bias, tb_type_bytes(p->bias_type), 0, run_of(matrices * rows), false, false},
-      {"experts.ends", p->experts.ends, 4, 0, run_of(matrices), false, false},
-      {"experts.counts", p->experts.counts, 4, 0, run_of(matrices), false, false}};
-  for (tensor *one = all; one < all + TB_COUNT(all); one++) TB_TRY(check_tensor(one));
-  for (const tensor *one = all; one < all + TB_COUNT(all); one++) {
-    if (!one->is_written || !one->data) continue;
-    TB_REQUIRE(!tb_region_overlaps_itself(&one->shape), "%s overlaps itself: its expert_stride is too short",
-               one->name);
-    for (const tensor *other = all; other < all + TB_COUNT(all); other++)
-      TB_REQUIRE(other == one || !other->data || !tb_regions_overlap(&one->shape, &other->shape),
-                 "%s overlaps %s, but may share memory with nothing else", one->name, other->name);
-  }
-  return TILEBED_OK;
-}
-
 tilebed_status tb_linear_args_make(const tilebed_linear_problem *problem, tb_linear_args *args) {
   TB_TRY(tb_linear_weights_make(problem, args));
   tilebed_linear_problem *p = &args->problem;
@@ -383,5 +298,5 @@ tilebed_status tb_linear_args_make(const tilebed_linear_problem *problem, tb_lin
   t->y_takes_tma = is_among(t->y, TB_HALVES) && !p->y.layout &&
                    (((uintptr_t)p->y.data / 2 | (uint64_t)(p->y.ld | p->n)) & 7) == 0;
   t->writes_y_scales = p->y.scales.data && p->y.scales.block_rows;
-  return p->m && p->n ? check_memory(args) : TILEBED_OK;
+  return p->m && p->n ? tb_linear_check_memory(args) : TILEBED_OK;
 }

@@ -2,6 +2,7 @@
 #ifndef TB_LINEAR_ARGS_H
 #define TB_LINEAR_ARGS_H
 
+#include "args/region.h"
 #include "kernels/linear/parameters.h"
 
 #include <tilebed/linear.h>
@@ -29,6 +30,12 @@ typedef struct {
 tilebed_status tb_linear_args_make(const tilebed_linear_problem *problem, tb_linear_args *args);
 tilebed_status tb_linear_weights_make(const tilebed_linear_problem *problem, tb_linear_args *args);
 tilebed_status tb_linear_check_types(tilebed_type x, tilebed_type w, tilebed_type y);
+tilebed_status tb_linear_check_memory(const tb_linear_args *args);
+
+/* The scales of a matrix of `rows` by `columns`, as the contiguous runs that hold them. */
+tb_region tb_linear_scale_lines(const tilebed_scales *s, int64_t rows, int64_t columns);
+/* How many of the `rows` of x or y one matrix of their scales serves. */
+int64_t tb_linear_scaled_rows(const tilebed_linear_problem *p, const tilebed_scales *s, int64_t rows);
 
 static inline bool tb_linear_dequantizes(const tb_linear_traits *t) { return t->w != t->x; }
 static inline bool tb_linear_is_fp8(const tb_linear_traits *t) { return t->x == TILEBED_E4M3; }

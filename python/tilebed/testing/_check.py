@@ -128,6 +128,17 @@ def check_gemm(
     return _run(job, flags + ["--discover"] * discover)
 
 
+def _flags(device: str, level: Level | None, seed: int | None, **others: Any) -> list[str]:
+    """The options of `tilebed check`, without those that are None."""
+    options = {
+        "device": "sim" if device == "cpu" else device,
+        "level": level or defaults.level,
+        "seed": defaults.seed if seed is None else seed,
+        **others,
+    }
+    return [f"--{name}={value}" for name, value in options.items() if value is not None]
+
+
 def _joined(value: Words | Sizes | None, separator: str) -> str | None:
     if value is None:
         return None

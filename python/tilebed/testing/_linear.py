@@ -52,10 +52,8 @@ def check_linear(
     as in check_gemm.
     """
     __tracebackhide__ = True
-    scalings, parameters = (
-        (x_scales, weight_scales, out_scale),
-        list(inspect.signature(function).parameters)[2:],
-    )
+    scalings = x_scales, weight_scales, out_scale
+    parameters = list(inspect.signature(function).parameters)[2:]
     for words, values in (
         (_SCALINGS, scalings),
         (_GATINGS, [gating]),
@@ -100,16 +98,8 @@ def check_linear(
             ACTIVATIONS.index(activation),
         ),
     )
-    options = {
-        "limits": _check._joined(limits, ","),
-        "multiples": _check._joined(multiples, "x"),
-        "level": level or _check.defaults.level,
-        "seed": _check.defaults.seed if seed is None else seed,
-        "count": count,
-        "replay": replay,
-        "device": "sim" if chosen == "cpu" else chosen,
-    }
-    return _check._run(job, [f"--{name}={value}" for name, value in options.items() if value is not None])
+    options = {"limits": _check._joined(limits, ","), "multiples": _check._joined(multiples, "x")}
+    return _check._run(job, _check._flags(chosen, level, seed, count=count, replay=replay, **options))
 
 
 class LinearSubjects(Subjects):
