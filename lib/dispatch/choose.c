@@ -5,6 +5,7 @@
 #include "config/operation.h"
 #include "dispatch/matches.h"
 #include "dispatch/shortlist.h"
+#include "dispatch/splits.h"
 #include "plan/cost.h"
 #include "plan/screen.h"
 
@@ -34,14 +35,7 @@ typedef struct {
   tb_problem_key seen; /* swapped or not */
   const tb_catalogue_entry *entry;
   unsigned realigned; /* a bit for each side */
-  const tb_config *config;
-  const tb_geometry *geometry; /* the entry's, where `config` is not complete */
   tb_sketch sketch;
-  struct {
-    tb_split split;
-    int splits;
-    double clocks;
-  } likeliest; /* of the kernel's splits */
 
   int visited;
   tilebed_status refusal; /* the latest; its message is the thread's last error */
@@ -73,8 +67,8 @@ static bool weigh(search *s, tb_decision *d, double *estimated_us) {
   if (!d->config.stages) {
     if (d->config.family->complete(&d->config) != TILEBED_OK) return false;
     d->geometry = tb_geometry_of(&d->config);
-    if (d->split == TB_SPLIT_IN_CLUSTER && !d->geometry.can_cluster_split) return false;
   }
+  if (d->split == TB_SPLIT_IN_CLUSTER && !d->geometry.can_cluster_split) return false;
   tb_launch_plan plan;
   const tilebed_status status =
       allows_cluster(s->device, tb_decision_cluster(d, s->key))
@@ -84,88 +78,54 @@ static bool weigh(search *s, tb_decision *d, double *estimated_us) {
   if (status != TILEBED_OK) s->refusal = status;
   if (status != TILEBED_OK || !(s->forced || s->key->split_k > 1 || is_frugal(&plan))) return false;
   s->visited++;
-  const double us = tb_estimate_us(&plan, s->device);
-  if (estimated_us) *estimated_us = us;
-  s->visit(&plan, us, s->context);
+  *estimated_us = tb_estimate_us(&plan, s->device);
+  s->visit(&plan, *estimated_us, s->context);
   return true;
 }
 
-static void decide(const search *s, tb_split split, int splits, tb_decision *d) {
-  d->config = *s->config, d->geometry = *s->geometry, d->swapped = s->swapped;
-  d->realign[TB_A] = s->realigned & 1, d->realign[TB_B] = s->realigned & 2;
-  d->split = split, d->splits = splits;
-}
-
-static void offer(search *s, tb_split split, int splits) {
-  if (s->shortlist) {
-    const double clocks = tb_sketch_clocks(&s->sketch, split, splits);
-    if (clocks < s->likeliest.clocks)
-      s->likeliest.split = split, s->likeliest.splits = splits, s->likeliest.clocks = clocks;
-    return;
+/* Of the kernel that the sketch is of. */
+static void weigh_splits(search *s, tb_decision d) {
+  tb_split_choices choices;
+  tb_list_splits(s->key, &d.config, &d.geometry, s->sketch.tiles, s->device, &choices);
+  for (int i = 0; i < choices.count; i++) {
+    d.split = choices.items[i].split, d.splits = choices.items[i].splits;
+    weigh(s, &d, &(double){0});
   }
-  tb_decision d;
-  decide(s, split, splits, &d);
-  weigh(s, &d, NULL);
 }
 
-/* The most splits of k that a cluster of the kernel has room for. */
-static int most_cluster_splits(const search *s) {
-  if (s->device->arch < 90 || !s->geometry->can_cluster_split) return 1;
-  const int blocks = s->device->max_cluster_blocks ? s->device->max_cluster_blocks : MOST_CLUSTER_SPLITS;
-  return TB_MIN(blocks, MOST_CLUSTER_SPLITS) / (s->config->cluster.m * s->config->cluster.n);
+static tb_decision decision_for(const search *s, const tb_config *config, const tb_geometry *geometry,
+                                tb_split_choice choice) {
+  return (tb_decision){*config,      *geometry,    s->swapped, {s->realigned & 1, s->realigned & 2},
+                       choice.split, choice.splits};
 }
 
-/* A kernel that splits k only inside a cluster takes as many splits as that has room for. */
-static void offer_split_k(search *s, int splits, int in_cluster) {
-  if ((splits > in_cluster || s->key->stream_k) && s->geometry->can_split_k)
-    offer(s, TB_SPLIT_IN_WORKSPACE, splits);
-  else if (splits <= in_cluster || s->key->split_k)
-    offer(s, in_cluster > 1 ? TB_SPLIT_IN_CLUSTER : TB_SPLIT_NONE, TB_MAX(TB_MIN(splits, in_cluster), 1));
-}
-
-static void offer_splits(search *s) {
-  const tb_problem_key *t = s->key;
-  const tb_geometry *g = s->geometry;
-  const double k_tiles = s->sketch.k_tiles;
-  const bool can_split =
-      (g->can_split_k || (g->can_cluster_split && !t->stream_k)) && k_tiles > 1 && t->split_k != 1;
-  if (!can_split || (!t->split_k && !t->stream_k)) offer(s, TB_SPLIT_NONE, 1);
-  if (!can_split) return;
-  if (t->split_k) {
-    offer_split_k(s, t->split_k, most_cluster_splits(s));
-    return;
+/* Puts the kernel on its entry's shortlist with its likeliest split, if that is quick enough. */
+static void screen_splits(search *s, const tb_config *config, const tb_geometry *geometry) {
+  tb_split_choices choices;
+  tb_list_splits(s->key, config, geometry, s->sketch.tiles, s->device, &choices);
+  const tb_split_choice *likeliest = NULL;
+  double least = s->entry_shortlist->cutoff;
+  for (const tb_split_choice *choice = choices.items; choice < choices.items + choices.count; choice++) {
+    const double clocks = tb_sketch_clocks(&s->sketch, choice->split, choice->splits);
+    if (clocks < least) least = clocks, likeliest = choice;
   }
-  if (g->can_split_k && (t->stream_k || k_tiles >= 8)) offer(s, TB_SPLIT_STREAM, 1);
-
-  /* Splits pay only while they find idle multiprocessors. */
-  const double places = s->device->multiprocessors * g->blocks_per_sm;
-  if (t->stream_k || 2 * s->sketch.tiles > places) return;
-  const int most = (int)TB_MIN(places / s->sketch.tiles, k_tiles), in_cluster = most_cluster_splits(s);
-  for (int splits = 2; splits <= TB_MIN(most, MOST_CLUSTER_SPLITS); splits++) {
-    offer_split_k(s, splits, in_cluster);
-    /* Clusters leave some multiprocessors idle, and the workspace is a match for them if it takes no launch.
-     */
-    if (splits <= in_cluster && g->can_split_k && s->config->family->reduces_in_launch)
-      offer(s, TB_SPLIT_IN_WORKSPACE, splits);
-  }
-  for (int splits = most; splits > MOST_CLUSTER_SPLITS && splits > most / 8; splits /= 2)
-    offer_split_k(s, splits, in_cluster);
+  if (likeliest) *tb_shortlist_add(s->entry_shortlist, least) = decision_for(s, config, geometry, *likeliest);
 }
 
-/* `config` is the entry's own, or one that shares its program. */
+/* `config` is the entry's own, or one that shares its program. Until it is complete, it has the entry's
+ * geometry.
+ */
 static void offer_kernel(const tb_config *config, void *context) {
   search *s = context;
   tb_sketch_kernel(&s->sketch, config);
-  tb_shortlist *list = s->entry_shortlist;
-  if (list && tb_sketch_floor(&s->sketch) >= list->cutoff) return;
+  if (s->entry_shortlist && tb_sketch_floor(&s->sketch) >= s->entry_shortlist->cutoff) return;
   tb_geometry own;
-  s->config = config, s->geometry = &s->entry->geometry;
-  if (config != &s->entry->config && config->stages) own = tb_geometry_of(config), s->geometry = &own;
-  s->likeliest.clocks = INFINITY;
-  offer_splits(s);
-  if (list && s->likeliest.clocks < list->cutoff)
-    decide(s, s->likeliest.split, s->likeliest.splits, tb_shortlist_add(list, s->likeliest.clocks));
-  s->config = NULL, s->geometry = NULL;
+  const tb_geometry *geometry = &s->entry->geometry;
+  if (config != &s->entry->config && config->stages) own = tb_geometry_of(config), geometry = &own;
+  if (s->entry_shortlist)
+    screen_splits(s, config, geometry);
+  else
+    weigh_splits(s, decision_for(s, config, geometry, (tb_split_choice){TB_SPLIT_NONE, 1}));
 }
 
 static void offer_kernels(search *s) {
@@ -270,14 +230,11 @@ static void offer_catalogue(search *s) {
   }
 }
 
-/* Weighs every split of the decision's kernel. */
-static void weigh_splits(search *s, const tb_decision *d) {
-  s->swapped = d->swapped, s->realigned = (unsigned)(d->realign[TB_A] + 2 * d->realign[TB_B]);
-  s->config = &d->config, s->geometry = &d->geometry;
-  s->sketch.m = (double)(d->swapped ? s->key->n : s->key->m),
-  s->sketch.n = (double)(d->swapped ? s->key->m : s->key->n);
+static void weigh_finalist(search *s, const tb_decision *d) {
+  const tb_problem_key seen = d->swapped ? tb_key_swapped(*s->key) : *s->key;
+  tb_sketch_program(&s->sketch, &seen, &d->config, &d->geometry, 0, s->device);
   tb_sketch_kernel(&s->sketch, &d->config);
-  offer_splits(s);
+  weigh_splits(s, *d);
 }
 
 /* The screening passes on each promising kernel with its likeliest split. The cost model weighs those, and
@@ -297,7 +254,7 @@ static bool weigh_shortlist(search *s) {
     if (!weigh(s, place->decision, &us)) return false;
     if (us < finalists.cutoff) *tb_shortlist_add(&finalists, us) = *place->decision;
   }
-  for (int i = 0; i < finalists.count; i++) weigh_splits(s, final_places[i].decision);
+  for (int i = 0; i < finalists.count; i++) weigh_finalist(s, final_places[i].decision);
   return true;
 }
 
@@ -362,15 +319,20 @@ static void keep_best(const tb_launch_plan *plan, double estimated_us, void *con
   best->estimated_us = estimated_us;
 }
 
+/* Batches and other operations have few splits to weigh. They have costs that the screening does not count,
+ * and so have the kernels that emulate f32 and s32. */
+static bool is_screened(const tb_problem_key *key) {
+  return key->operation == &tb_gemm && key->count == 1 && !key->math && key->types.a != TILEBED_S32;
+}
+
 tilebed_status tb_choose(const tb_problem_key *key, const tb_config *forced, const tb_device_info *device,
                          const tb_occupancies *measured, tb_winner *best) {
-  /* Batches and other operations have few splits to weigh, and costs that the screening does not count. */
-  search s = {.measured = measured,
-              .key = key,
+  search s = {.key = key,
               .device = device,
               .visit = keep_best,
               .context = best,
-              .screens = key->operation == &tb_gemm && key->count == 1};
+              .measured = measured,
+              .screens = is_screened(key)};
   best->weighed = 0;
   return weigh_all(&s, forced);
 }
