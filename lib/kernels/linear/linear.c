@@ -25,6 +25,7 @@ DEVICE void clear_rest(const linear_parameters *p) {
   }
 }
 
+/* In ping-pong a team skips every other tile, and waits for the turn that is passed after each of those. */
 DEVICE void consume(const linear_parameters *p, const schedule *s, int consumer) {
   const int lane = lane_index(), peer = lane >= p->peers ? -1 : p->peers > 1 ? lane : s->rank;
   pipeline_state state = {0, 0, warp_shuffle(peer, lane)}; /* or it would be worked out anew for each stage */
