@@ -28,6 +28,9 @@ static const char *const type_words[] = {"f32 fp32 float32 float single s f32_r 
                                          "s8 int8 i8 i8_r 8i",
                                          "u8 uint8 u8_r 8u",
                                          "s32 int32 i32 int i32_r 32i",
+                                         "s4 int4 i4 4i",
+                                         "u4 uint4 4u",
+                                         "b1",
                                          NULL};
 
 static bool spells_one(const char *text, const char *spelling) {

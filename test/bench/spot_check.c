@@ -14,8 +14,7 @@ enum { TERMS = 8, MOST_ELEMENTS = 1 << 16, MOST_SIDE = 127 };
 enum { PRODUCT, BIAS, RESULT, GRIDS };
 
 static tb_view view_of(tilebed_input matrix, int64_t rows, int64_t columns) {
-  tb_view view =
-      tb_matrix_view((void *)matrix.data, matrix.type, matrix.layout, matrix.layout ? rows : columns);
+  tb_view view = tb_packed_view((void *)matrix.data, matrix.type, matrix.layout, rows, columns);
   view.batch_stride = matrix.batch_stride;
   return view;
 }
