@@ -142,7 +142,7 @@ static tilebed_status make_plan(tb_launch_plan *plan) {
     return TB_FAIL(TILEBED_UNSUPPORTED,
                    "TMA's im2col mode needs one group, channels of A in multiples of %d, A and B aligned to "
                    "16 bytes, strides up to %d (in a data "
-                   "gradient without dilation), and a filter that reaches under %d pixels from its position; "
+                   "gradient without dilation), and padding and a dilated filter of at most about %d pixels; "
                    "leave out the "
                    "option im2col",
                    channels, TB_IM2COL_MOST_STEP, TB_IM2COL_REACH);

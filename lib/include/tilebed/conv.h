@@ -1,8 +1,9 @@
 /* Convolution and its two gradients, as implicit GEMMs on images whose channels come last. As in deep
  * learning, the filter is not flipped:
  *
- *     y[n, p, q, f] = sum over r, s and c of w[f, r, s, c] * x[n, p * stride + r * dilation - padding, ...,
- * c]
+ *     y[n, p, q, f] = sum over r, s and c of w[f, r, s, c] * x[n, h, v, c]
+ *
+ * where h = p * stride + r * dilation - padding, and v follows from q and s in the same way.
  */
 #ifndef TILEBED_CONV_H
 #define TILEBED_CONV_H

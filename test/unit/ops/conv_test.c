@@ -1,5 +1,6 @@
 /* Convolution: the public call against the definition, what it refuses, and mutants of its loaders. */
 #include "base/arithmetic.h"
+#include "testbed/core/subject.h"
 #include "unit/api/fixture.h"
 #include "unit/mutants/kernel_mutant.h"
 
@@ -107,6 +108,27 @@ TEST(Conv, a_bad_field_is_named_and_nothing_is_written) {
   EXPECT_REFUSED(p.product.a.data = f.d + AREA - 1, "overlaps product.a.data");
   expect_all(f.d, UNTOUCHED);
   finish(&f);
+}
+
+static tilebed_status run_nothing(const tilebed_conv_problem *problem, void *context) {
+  (void)problem, (void)context;
+  return TILEBED_OK;
+}
+
+TEST(Conv, a_subjects_bad_declaration_is_named) {
+  tilebed_conv_subject conv = {.pass = (tilebed_conv_pass)3};
+  tilebed_subject declared = {TILEBED_SUBJECT_VERSION, .m_multiple = 8, .conv = &conv};
+  tb_subject subject;
+  EXPECT_ERROR(tb_subject_foreign(&declared, NULL, &subject), TILEBED_INVALID_ARGUMENT, "conv->run is NULL");
+  conv.run = run_nothing;
+  EXPECT_ERROR(tb_subject_foreign(&declared, NULL, &subject), TILEBED_INVALID_ARGUMENT, "conv->pass is 3");
+  conv.pass = TILEBED_CONV_DATA_GRADIENT;
+  EXPECT_ERROR(tb_subject_foreign(&declared, NULL, &subject), TILEBED_INVALID_ARGUMENT, "conv->axes is 0");
+  conv.axes = 2;
+  EXPECT_ERROR(tb_subject_foreign(&declared, NULL, &subject), TILEBED_INVALID_ARGUMENT, "no multiples");
+  declared.m_multiple = 0;
+  ASSERT_OK(tb_subject_foreign(&declared, NULL, &subject));
+  EXPECT(strcmp(tb_op_names[subject.op], "dgrad") == 0);
 }
 
 #define SIMT "SM80_Device_ConvFprop_f16t_f16n_f32t_simt_f32_16x32x8_16x32x1"

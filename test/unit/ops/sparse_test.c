@@ -22,7 +22,7 @@ typedef struct {
   tilebed_type type;
   tilebed_layout layout;
   const char *device;
-} trial;
+} compression_case;
 
 /* Groups have every pattern of up to two units, and floats have zeros of both signs. */
 static void fill_sparse(tilebed_type type, double a[M][K]) {
@@ -37,7 +37,7 @@ static void fill_sparse(tilebed_type type, double a[M][K]) {
 }
 
 static void compresses_and_multiplies(const void *context) {
-  const trial *t = context;
+  const compression_case *t = context;
   static double a[M][K], b[N][K];
   static memory host;
   tilebed_handle *handle;
@@ -81,20 +81,20 @@ static void compresses_and_multiplies(const void *context) {
 }
 
 TEST_GENERATOR(sparse_compression) {
-  static trial trials[][2] = {{{TILEBED_BF16, TILEBED_COLUMN_MAJOR, "sim"}},
-                              {{TILEBED_TF32, TILEBED_ROW_MAJOR, "sim"}},
-                              {{TILEBED_E4M3, TILEBED_ROW_MAJOR, "sim"}},
-                              {{TILEBED_S4, TILEBED_ROW_MAJOR, "sim"}}};
-  for (size_t i = 0; i < TB_COUNT(trials); i++) {
-    const char *name = tb_type_name(trials[i][0].type);
-    trials[i][1] = (trial){trials[i][0].type, trials[i][0].layout, "gpu"};
+  static compression_case cases[][2] = {{{TILEBED_BF16, TILEBED_COLUMN_MAJOR, "sim"}},
+                                        {{TILEBED_TF32, TILEBED_ROW_MAJOR, "sim"}},
+                                        {{TILEBED_E4M3, TILEBED_ROW_MAJOR, "sim"}},
+                                        {{TILEBED_S4, TILEBED_ROW_MAJOR, "sim"}}};
+  for (size_t i = 0; i < TB_COUNT(cases); i++) {
+    const char *name = tb_type_name(cases[i][0].type);
+    cases[i][1] = (compression_case){cases[i][0].type, cases[i][0].layout, "gpu"};
     tb_test_register(&(tb_test){
-        .suite = "SparseCompression", .name = name, .run = compresses_and_multiplies, .context = trials[i]});
+        .suite = "SparseCompression", .name = name, .run = compresses_and_multiplies, .context = cases[i]});
     tb_test_register(&(tb_test){.suite = "SparseCompressionOnGpu",
                                 .name = name,
                                 .labels = "unit;gpu",
                                 .run = compresses_and_multiplies,
-                                .context = trials[i] + 1});
+                                .context = cases[i] + 1});
   }
 }
 
