@@ -5,6 +5,7 @@
 #include "compile/parallel.h"
 #include "dispatch/choose.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum { LONGEST_SWEEP = 16384 };
@@ -29,27 +30,20 @@ tilebed_status tb_program_set_add(tb_program_set *set, const tb_launch_plan *pla
   return TILEBED_OK;
 }
 
-/* A size that stays a multiple of 16 keeps whatever alignment the key claims. */
-static int64_t scaled(int64_t size, int quarters) {
-  return quarters == 4 ? size : tb_round_up(TB_MIN(size, INT32_MAX) * quarters / 4, 16);
+/* By 2 to the power `doublings`. A multiple of 16 keeps whatever alignment the key claims. */
+static int64_t scaled(int64_t size, int doublings) {
+  if (!doublings) return size;
+  return tb_round_up((int64_t)ceil(ldexp((double)TB_MIN(size, INT32_MAX), doublings)), 16);
 }
 
-/* As a model's layers see a growing number of tokens: the shorter side of D takes every size, while the other
- * side and k stay within a factor of four. */
-static tilebed_status add_sweep(tb_program_set *set, const tb_problem_key *key,
+/* As a model's layer sees a growing number of tokens: the shorter side of D takes every size. */
+static tilebed_status add_sweep(tb_program_set *set, tb_problem_key key, bool sweeps_m,
                                 const tb_device_info *device) {
-  const bool sweeps_m = key->m <= key->n;
-  static const int quarters[][2] = {{4, 4}, {16, 4}, {4, 16}, {1, 4}, {4, 1}};
-  for (size_t i = 0; i < TB_COUNT(quarters); i++) {
-    tb_problem_key neighbour = *key;
-    int64_t *swept = sweeps_m ? &neighbour.m : &neighbour.n, *other = sweeps_m ? &neighbour.n : &neighbour.m;
-    *other = TB_MAX(scaled(*other, quarters[i][0]), 1);
-    neighbour.k = scaled(key->k, quarters[i][1]);
-    for (*swept = 1; *swept <= LONGEST_SWEEP; *swept += *swept < 16 ? *swept : tb_round_up(*swept / 8, 8)) {
-      tb_winner winner;
-      if (tb_choose(&neighbour, NULL, device, NULL, &winner) == TILEBED_OK)
-        TB_TRY(tb_program_set_add(set, &winner.plan));
-    }
+  int64_t *swept = sweeps_m ? &key.m : &key.n;
+  for (*swept = 1; *swept <= LONGEST_SWEEP; *swept += *swept < 16 ? *swept : tb_round_up(*swept / 8, 8)) {
+    tb_winner winner;
+    if (tb_choose(&key, NULL, device, NULL, &winner) == TILEBED_OK)
+      TB_TRY(tb_program_set_add(set, &winner.plan));
   }
   return TILEBED_OK;
 }
@@ -61,7 +55,14 @@ static int by_uses(const void *x, const void *y) {
 tilebed_status tb_program_set_add_neighbours(tb_program_set *set, const tb_problem_key *key,
                                              const tb_device_info *device) {
   const size_t first = set->count;
-  TB_TRY(add_sweep(set, key, device));
+  const bool sweeps_m = key->m <= key->n;
+  /* The model's other layers are taken to be up to eight times as wide or narrow, and four times as deep. */
+  for (int wider = -3; wider <= 3; wider++)
+    for (int deeper = -2; deeper <= 2; deeper += 2) {
+      tb_problem_key layer = *key;
+      layer.m = scaled(key->m, wider), layer.n = scaled(key->n, wider), layer.k = scaled(key->k, deeper);
+      TB_TRY(add_sweep(set, layer, sweeps_m, device));
+    }
   if (set->count > first) qsort(set->items + first, set->count - first, sizeof *set->items, by_uses);
   return TILEBED_OK;
 }
