@@ -200,9 +200,9 @@ static void convert_matrix(tb_view view, int64_t rows, int64_t columns, double *
   for (int64_t start = 0; start < length; start += strip)
     for (int64_t line = 0; line < lines; line++) {
       const int64_t row = along_rows ? line : start, column = along_rows ? start : line;
-      const tb_view first = tb_view_at(view, 0, row, column);
-      convert(view.type, (run){.elements = first.data,
-                               .first_bit = first.first_bit,
+      const int64_t bit = view.first_bit + tb_view_offset(view, row, column) * formats[view.type].bits;
+      convert(view.type, (run){.elements = (char *)view.data + (bit >> 3),
+                               .first_bit = (int)(bit & 7),
                                .values = values + row * columns + column,
                                .count = length - start < strip ? length - start : strip,
                                .step = along_rows ? view.column_stride : view.row_stride,

@@ -20,7 +20,8 @@ static const char *const other_gemms[] = {"GemmUniversal", "GemmSplitK", "GemmSp
                                           "GemmSplitKParallel", "GemmStreamK"};
 
 static void take_options(const char **at, tb_config *c, char ignored[TB_NAME_BYTES]) {
-  for (const char *before = NULL; before != *at;) {
+  const char *before;
+  do {
     before = *at;
     tb_take_remarks(at, ignored);
     if (!c->stages) tb_take_number(at, "stages", &c->stages);
@@ -32,7 +33,7 @@ static void take_options(const char **at, tb_config *c, char ignored[TB_NAME_BYT
     }
     for (const tb_family *const *family = tb_families; *family && !c->family; family++)
       if ((*family)->option && tb_take_word(at, (*family)->option)) c->family = *family;
-  }
+  } while (before != *at);
 }
 
 static bool take_operation_word(const char **at, const tb_operation *operation, tb_config *c) {

@@ -39,6 +39,7 @@
  *   CLUSTER_M, CLUSTER_N     blocks that multicast operands to each other
  *   THREADS, LOADER_THREADS  of a block, and those of them that load
  *   BLOCKS_PER_SM            that the compiler must leave registers for
+ *   MOST_BLOCKS              a cap on that, which is lowered to compile again a kernel that spills
  *   PROMOTES_ACCUMULATORS    tensor cores form short sums only, and ordinary arithmetic adds those
  *
  * Shared memory, in bytes
