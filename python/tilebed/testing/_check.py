@@ -11,7 +11,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,6 +28,7 @@ Sizes = int | str | Sequence[int]
 
 _OPERANDS = "out", "c", "alpha", "beta", "bias", "scale_a", "scale_b"
 _FEATURES = "strided", "activation", "gelu_tanh", "thread_safety"  # those that no parameter implies
+_SHAPES = "multiples", "tile"  # the options that are written MxNxK
 _START = "import sys; sys.path[:] = sys.argv.pop(1).split(':'); from tilebed.testing._server import main"
 _EXIT_FAILED, _EXIT_USAGE = 1, 2
 
@@ -83,66 +84,75 @@ def check_gemm(
     """
     __tracebackhide__ = True
     a, b = dtype if isinstance(dtype, tuple | list) else (dtype, dtype)
-    level, enabled = level or defaults.level, re.findall(r"\w+", _joined(features, ",") or "")
+    enabled = re.findall(r"\w+", _joined(features, ",") or "")
     if unknown := [feature for feature in enabled if feature not in _FEATURES]:
         raise ValueError(f"features may have {', '.join(_FEATURES)}, but not {unknown[0]}")
     parameters, required = _read_parameters(function, "activation" in enabled)
     declaration = _declare(parameters)
     declaration["types"] = _types.types_option(a, b, a if out_dtype is None else out_dtype, accumulator, tf32)
-    chosen, prefers_host = _choose_device(device, _types.is_torch(a))
-    framework = "torch" if _types.is_torch(a) else "cupy" if chosen.startswith("gpu") else "numpy"
     options = {
-        "layouts": _joined(layouts, ","),
-        "limits": _joined(limits, ","),
-        "features": _joined(features, ","),
-        "multiples": _joined(multiples, "x"),
+        "layouts": layouts,
+        "limits": limits,
+        "features": features,
+        "multiples": multiples,
         "alignment": alignment,
         "max-size": max_size,
-        "tile": _joined(tile, "x"),
+        "tile": tile,
+        "discover": discover,
         "level": level,
-        "seed": defaults.seed if seed is None else seed,
+        "seed": seed,
         "count": count,
         "budget": budget,
         "timeout": timeout,
         "jobs": jobs,
         "replay": replay,
+    }
+    sample = _sample(_joined(multiples, "x"), _joined(layouts, ","))
+    fields = {"parameters": parameters, "required": required, "sample": sample, "config": config}
+    return run_check(function, a, device, options, declaration=declaration, **fields)
+
+
+def run_check(
+    function: Callable[..., Any], dtype: Any, device: str | None, options: dict[str, Any], **fields: Any
+) -> Report:
+    """What every operation's check shares. `options` are the command's, with None for a default, and
+    `fields` are the Job's."""
+    __tracebackhide__ = True
+    chosen, prefers_host = _choose_device(device, _types.is_torch(dtype))
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    options = {
+        "level": defaults.level,
+        "seed": defaults.seed,
+        **given,
         "device": "sim" if chosen == "cpu" else chosen,
     }
     torch = sys.modules.get("torch")
     job = Job(
         function=_pickle(function),
         name=_name_of(function),
-        parameters=parameters,
-        required=required,
-        framework=framework,
+        framework="torch" if _types.is_torch(dtype) else "cupy" if chosen.startswith("gpu") else "numpy",
         device=chosen,
         prefers_host=prefers_host,
-        declaration=declaration,
-        sample=_sample(_joined(multiples, "x"), _joined(layouts, ",")),
-        config=config,
-        exact_specializations=level == "full",
+        exact_specializations=options["level"] == "full",
         modules=[name for name in ("torch", "triton") if name in sys.modules],
         matmul_precision=torch.get_float32_matmul_precision() if torch else None,
+        **fields,
     )
-    flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
-    return _run(job, flags + ["--discover"] * discover)
-
-
-def _flags(device: str, level: Level | None, seed: int | None, **others: Any) -> list[str]:
-    """The options of `tilebed check`, without those that are None."""
-    options = {
-        "device": "sim" if device == "cpu" else device,
-        "level": level or defaults.level,
-        "seed": defaults.seed if seed is None else seed,
-        **others,
-    }
-    return [f"--{name}={value}" for name, value in options.items() if value is not None]
+    flags = [
+        f"--{name}" if value is True else f"--{name}={_joined(value, 'x' if name in _SHAPES else ',')}"
+        for name, value in options.items()
+    ]
+    return _run(job, flags)
 
 
 def _joined(value: Words | Sizes | None, separator: str) -> str | None:
     if value is None:
         return None
-    return str(value) if isinstance(value, str | int) else separator.join(map(str, value))
+    return (
+        separator.join(map(str, value))
+        if isinstance(value, Iterable) and not isinstance(value, str)
+        else str(value)
+    )
 
 
 def _name_of(function: Any) -> str:

@@ -1,11 +1,9 @@
 """check_conv: the testbed's convolutions, on a function that has the arguments of PyTorch's."""
 
-import sys
 from collections.abc import Callable
 from typing import Any, Literal
 
 from tilebed.testing import _check, _types
-from tilebed.testing._job import Job
 from tilebed.testing._report import Report
 from tilebed.testing._subjects import Subjects
 
@@ -44,37 +42,27 @@ def check_conv(
         raise ValueError(f"axes is {axes!r}, but must be 1, 2 or 3")
     if bias and kind != "forward":
         raise ValueError("only the forward pass has a bias")
-    chosen, prefers_host = _check._choose_device(device, _types.is_torch(dtype))
-    job = Job(
-        function=_check._pickle(function),
-        name=_check._name_of(function),
+    options = {
+        "limits": limits,
+        "alignment": alignment,
+        "level": level,
+        "seed": seed,
+        "count": count,
+        "replay": replay,
+    }
+    return _check.run_check(
+        function,
+        dtype,
+        device,
+        options,
         parameters={"bias": "bias"} if bias else {},
-        required=frozenset(),
-        framework="torch" if _types.is_torch(dtype) else "cupy" if chosen.startswith("gpu") else "numpy",
-        device=chosen,
-        prefers_host=prefers_host,
         declaration={
             "types": _types.types_option(dtype, dtype, dtype, None, tf32),
             "limits": _LIMITS,
             "features": "bias" if bias else "",
         },
-        sample=(0, ""),
-        config=None,
-        exact_specializations=False,
-        modules=[name for name in ("torch", "triton") if name in sys.modules],
-        matmul_precision=None,
         conv=(_PASSES.index(kind), axes),
     )
-    options = {
-        "limits": _check._joined(limits, ","),
-        "alignment": alignment,
-        "level": level or _check.defaults.level,
-        "seed": _check.defaults.seed if seed is None else seed,
-        "count": count,
-        "replay": replay,
-        "device": "sim" if chosen == "cpu" else chosen,
-    }
-    return _check._run(job, [f"--{name}={value}" for name, value in options.items() if value is not None])
 
 
 class ConvSubjects(Subjects):

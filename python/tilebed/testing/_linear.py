@@ -1,7 +1,6 @@
 """check_linear: the testbed's linear layers, on a function that has the arguments of tilebed.fused_linear."""
 
 import inspect
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -9,7 +8,6 @@ from tilebed.ops.fused_linear import Gating, WeightType
 from tilebed.ops.matmul import Activation
 from tilebed.testing import _check, _types
 from tilebed.testing._arrays import Operand
-from tilebed.testing._job import Job
 from tilebed.testing._report import Report
 from tilebed.testing._subjects import ACTIVATIONS, Subjects
 
@@ -69,26 +67,26 @@ def check_linear(
             )
     x, y = (_types.name_of(dtype if one is None else one) for one in (dtype, out_dtype))
     weight = weight_type if isinstance(weight_type, str) else _types.name_of(weight_type or dtype)
-    chosen, prefers_host = _check._choose_device(device, _types.is_torch(dtype))
-    job = Job(
-        function=_check._pickle(function),
-        name=_check._name_of(function),
+    options = {
+        "limits": limits,
+        "multiples": multiples,
+        "level": level,
+        "seed": seed,
+        "count": count,
+        "replay": replay,
+    }
+    return _check.run_check(
+        function,
+        dtype,
+        device,
+        options,
         parameters={name: name for name in parameters if name in _OPERANDS},
-        required=frozenset(),
-        framework="torch" if _types.is_torch(dtype) else "cupy" if chosen.startswith("gpu") else "numpy",
-        device=chosen,
-        prefers_host=prefers_host,
         declaration={
             "types": f"{x}:{weight}:{y}:f32",
             "features": ",".join(
                 word for word, name in (("bias", "bias"), ("grouped", "offs")) if name in parameters
             ),
         },
-        sample=(0, ""),
-        config=None,
-        exact_specializations=False,
-        modules=[name for name in ("torch", "triton") if name in sys.modules],
-        matmul_precision=None,
         layer=(
             *map(_SCALINGS.index, scalings),
             *(name in column_major for name in _SCALES),
@@ -98,8 +96,6 @@ def check_linear(
             ACTIVATIONS.index(activation),
         ),
     )
-    options = {"limits": _check._joined(limits, ","), "multiples": _check._joined(multiples, "x")}
-    return _check._run(job, _check._flags(chosen, level, seed, count=count, replay=replay, **options))
 
 
 class LinearSubjects(Subjects):
