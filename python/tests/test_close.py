@@ -58,11 +58,29 @@ def test_tf32_is_noticed_unless_it_is_allowed() -> None:
 
 
 def test_an_f16_accumulator_is_noticed_unless_it_is_allowed() -> None:
-    a, b = random(16, 256, dtype=torch.float16), random(256, 16, dtype=torch.float16)
-    d = sum(a[:, at : at + 16] @ b[at : at + 16] for at in range(0, 256, 16))
+    a, b = random(16, 128, dtype=torch.float16), random(128, 16, dtype=torch.float16)
+    d = sum(a[:, at : at + 16] @ b[at : at + 16] for at in range(0, 128, 16))
     with pytest.raises(GemmFailure):
         assert_gemm_close(d, a, b)
     assert_gemm_close(d, a, b, accumulator=torch.float16)
+
+
+def test_fp8_sums_must_be_promoted_unless_that_is_waived() -> None:
+    a, b = random(16, 4096, dtype=torch.float8_e4m3fn), random(4096, 17, dtype=torch.float8_e4m3fn)
+    d = a.float() @ b.float()
+    assert_gemm_close(d, a, b)
+    with pytest.raises(GemmFailure):
+        assert_gemm_close(0.9 * d, a, b)
+    with pytest.raises(ValueError, match="no verdict"):
+        assert_gemm_close(0.9 * d, a, b, fast_accum=True)
+
+
+def test_bounds_that_would_pass_anything_give_no_verdict() -> None:
+    a, b = random(8, 200_000), random(200_000, 9)
+    with pytest.raises(ValueError, match="no verdict"):
+        assert_gemm_close(torch.zeros(8, 9), a, b)
+    assert_gemm_close(a.abs() @ b.abs(), a.abs(), b.abs())
+    assert_gemm_close(torch.zeros(8, 9), 0 * a, b)
 
 
 def test_integers_are_exact() -> None:

@@ -6,7 +6,14 @@ def serve(subjects: object, /) -> int:
     """Answers `tilebed check` on descriptor 3 until it is closed, and gives the exit status."""
 
 def judge(
-    types: str, alpha: float, beta: float, activation: str, rms: bool, /, *operands: _Operand
+    types: str,
+    alpha: float,
+    beta: float,
+    activation: str,
+    rms: bool,
+    fast_accum: bool,
+    /,
+    *operands: _Operand,
 ) -> tuple[str, str, str, str] | None:
     """The operands are D, A, B, C, the two scales and the bias.
 

@@ -14,7 +14,8 @@ from tilebed.testing._report import GemmFailure
 Values = NDArray[np.float64]
 
 _RMS_ADVICE = """
-That suggests a narrow accumulator, or tf32 in place of float32; accumulator= and tf32= allow those.
+That suggests a narrow accumulator, or tf32 in place of float32; accumulator=, fast_accum= and tf32=
+allow those.
 The test takes rounding errors to be independent.
 For data that is constant, sorted or underflows, pass rms=False."""
 
@@ -33,6 +34,7 @@ def assert_gemm_close(
     activation: str | None = None,
     accumulator: Any = None,
     tf32: bool = False,
+    fast_accum: bool = False,
     rms: bool = True,
 ) -> None:
     """Raises GemmFailure unless d is activation(alpha * scale_a * scale_b * (a @ b) + beta * c + bias), as
@@ -41,7 +43,10 @@ def assert_gemm_close(
     The arrays are PyTorch's, NumPy's, CuPy's or JAX's, on any device, and batches broadcast as in matmul.
     beta is 1 where there is a c. bias and the scales have the shape (n,) or (m, 1), or are single values.
     accumulator is float32 for 16-bit inputs, unless float16 is given. tf32 lets float32 inputs be rounded or
-    truncated to tf32. rms=False leaves out the statistical test, which assumes data that looks random.
+    truncated to tf32. fast_accum lets float8 sums stay in the tensor core for all of k. rms=False leaves out
+    the statistical test, which assumes data that looks random.
+
+    Where the bounds are so wide that a result wrong by an eighth would pass, it raises ValueError.
     """
     __tracebackhide__ = True
     load_library("libcurand.so.10")
@@ -62,7 +67,7 @@ def assert_gemm_close(
                 (x.ctypes.data, *x.shape) if (x := copies.get(name)) is not None else None
                 for name in operands
             ]
-            failure = _testbed.judge(types, *scalars, activation or "identity", rms, *given)
+            failure = _testbed.judge(types, *scalars, activation or "identity", rms, fast_accum, *given)
             if not failure:
                 break
         if failure:
