@@ -52,8 +52,8 @@ void tb_phrase_domain(const tb_settings *settings, const tb_outcome *outcome, ch
   ADD(" for %s", domain);
   const tb_size largest = outcome->largest;
   if (settings->replay[0]) return;
-  ADD("; reached %" PRId64 "x%" PRId64 "x%" PRId64 " and a side of %" PRId64, largest.m, largest.n, largest.k,
-      outcome->longest_side);
+  ADD("; reached %" PRId64 "x%" PRId64 "x%" PRId64 " and a longest m, n or k of %" PRId64, largest.m,
+      largest.n, largest.k, outcome->longest_side);
   if (outcome->out_of_time)
     ADD(", and the time budget left out %" PRId64 " large problem%s", outcome->out_of_time,
         plural(outcome->out_of_time));
