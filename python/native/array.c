@@ -1,8 +1,12 @@
 /* From arrays' shapes and strides to the library's operands. */
 #include "operation.h"
 
+#include "base/text.h"
+
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 const char *const tb_py_activations[] = {"identity", "relu", "gelu", "silu", "gelu_tanh", NULL};
 
@@ -19,6 +23,25 @@ tilebed_status tb_py_refuse_strides(tb_py_call *call, const tb_py_value *array) 
   return TB_FAIL(TILEBED_INVALID_ARGUMENT,
                  "%s must have contiguous rows or columns, which do not overlap or run backwards",
                  array->name);
+}
+
+tilebed_status tb_py_in_own_words(tilebed_status status, const tb_py_value *a, const tb_py_value *b,
+                                  const tb_py_value *d) {
+  if (status != TILEBED_INVALID_ARGUMENT) return status;
+  char text[TB_MESSAGE_BYTES] = "";
+  const char *message = tilebed_last_error();
+  for (const char *at = message; *at;) {
+    const bool starts_word = at == message || !(isalnum((unsigned char)at[-1]) || at[-1] == '_');
+    const tb_py_value *array = *at == 'a' ? a : *at == 'b' ? b : *at == 'd' ? d : NULL;
+    const bool is_type = strncmp(at, ".type", 5) == 0;
+    if (is_type || strncmp(at, ".data", 5) == 0)
+      tb_append(text, sizeof text, "%s", is_type ? "'s dtype" : ""), at += 5;
+    else if (array && starts_word && at[1] == '.' && isalpha((unsigned char)at[2]))
+      tb_append(text, sizeof text, "%s", array->name), at++;
+    else
+      tb_append(text, sizeof text, "%c", *at++);
+  }
+  return TB_FAIL(status, "%s", text);
 }
 
 tilebed_status tb_py_require_type(const tb_py_value *array) {

@@ -84,7 +84,10 @@ bool tb_py_read_array(PyObject *object, PyObject *stream, bool writable, tb_py_v
                       PyObject **owner) {
   const dl_exchange_api *api = exchange_api_of(object);
   dl_tensor described;
-  if (api && api->describe(object, &described) != 0) return false;
+  if (api && api->describe(object, &described) != 0) /* PyTorch's own message holds a C++ backtrace */
+    return PyErr_Format(PyExc_TypeError,
+                        "the arrays must be dense and hold numbers, but %s is sparse, nested or the like",
+                        array->name);
   const dl_tensor *tensor =
       api ? &described : export_to_capsule(object, stream, array->name, writable, owner);
   if (!tensor) return false;

@@ -96,6 +96,11 @@ void tb_py_transpose(tb_py_value *array);
 tilebed_status tb_py_vector(tb_py_call *call, const tb_py_value *array, int64_t m, int64_t n,
                             tilebed_vector *vector);
 
+/* Passes a status of the library's on. A failure's message then names these arrays in place of the C struct's
+ * fields a, b and d. */
+tilebed_status tb_py_in_own_words(tilebed_status status, const tb_py_value *a, const tb_py_value *b,
+                                  const tb_py_value *d);
+
 /* An array's shape as Python prints it, for messages. */
 typedef struct {
   char text[24 * TB_PY_MOST_RANK];

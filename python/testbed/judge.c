@@ -61,7 +61,7 @@ static tilebed_status require_tight_bounds(tb_judge *state, const tb_fixture *fi
   TB_TRY(judge_values(state, fixture, values, &verdict));
   TB_REQUIRE(all_zero || verdict.check != TB_PASSED,
              "no verdict: at k = %" PRId64 " this arithmetic may err so much that a result which is wrong by "
-                                           "an eighth would pass too. Check a shorter k%s",
+             "an eighth would pass too. Check a shorter k%s",
              problem->k, problem->m * problem->n < 32 ? ", or a result of at least 32 elements" : "");
   return TILEBED_OK;
 }

@@ -125,7 +125,7 @@ def test_a_crash_a_hang_and_an_exception_each_fail_one_check() -> None:
 
 
 def test_mistakes_in_the_call_are_named() -> None:
-    with pytest.raises(ValueError, match="not 'ttx'"):
+    with pytest.raises(ValueError, match="^layouts takes .* not 'ttx'"):
         check_gemm(short_k, layouts="ttx")
     with pytest.raises(ValueError, match="no complex64"):
         check_gemm(short_k, np.complex64)

@@ -97,5 +97,9 @@ def test_wrong_shapes_are_named() -> None:
         assert_gemm_close((a @ b).T, a, b)
     with pytest.raises(ValueError, match="cannot be multiplied"):
         assert_gemm_close(a, a, a)
+    with pytest.raises(TypeError, match="d is list"):
+        assert_gemm_close([[1.0]], a, b)
+    with pytest.raises(ValueError, match="scale_a has the shape"):
+        assert_gemm_close(a @ b, a, b, scale_a=random(3))
     with pytest.raises(ValueError, match="bias has the shape"):
         assert_gemm_close(a @ b, a, b, bias=a @ b)

@@ -126,7 +126,10 @@ def test_bad_arguments_are_named() -> None:
         (r"weight \(7, 3\)", lambda: tilebed.linear(a, b)),
         ("bias has the shape", lambda: tilebed.matmul(a, b, bias=whole(4))),
         ("one of 'identity', 'relu'", lambda: tilebed.matmul(a, b, activation="tanh")),  # type: ignore[arg-type]
-        ("b.type is f32", lambda: tilebed.matmul(a, b.float())),
+        ("b's dtype is f32", lambda: tilebed.matmul(a, b.float())),
+        ("weight's dtype is f32, but .* x's dtype", lambda: tilebed.linear(a, a.float())),
+        (r"scale_a has the shape \(7,\)", lambda: tilebed.matmul(square, square, scale_a=whole(7))),
+        ("but out is", lambda: tilebed.matmul(a, b, out=whole(5, 3), out_dtype=torch.float32)),
         ("a is int64", lambda: tilebed.matmul(a.long(), b.long())),
         ("out has the shape", lambda: tilebed.matmul(a, b, out=whole(3, 5))),
         ("out must have contiguous", lambda: tilebed.matmul(a, b, out=whole(10, 6)[::2, ::2])),
@@ -135,8 +138,16 @@ def test_bad_arguments_are_named() -> None:
     for message, call in refusals:
         with pytest.raises(ValueError, match=message):
             call()
-    with pytest.raises(TypeError, match="not list"):
-        tilebed.matmul([[1.0]], b)
+    strangers = [
+        ("not list", [[1.0]], b),
+        ("b is list", a, [[1.0]]),
+        ("b is Tensor, but must be ndarray", a.cpu().numpy(), b),
+        ("b is ndarray, but must be Tensor", a, b.cpu().numpy()),
+        ("must be dense", a, b.to_sparse()),
+    ]
+    for message, left, right in strangers:
+        with pytest.raises(TypeError, match=message):
+            tilebed.matmul(left, right)
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)

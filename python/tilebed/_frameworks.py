@@ -15,6 +15,9 @@ Empty = Callable[[Any, Sequence[int], Any], Any]
 class Framework:
     """NumPy, whose arrays only the simulator takes. The other frameworks override what differs."""
 
+    def holds(self, value: Any) -> bool:
+        return type(_find(value)) is type(self)
+
     def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
         return np.empty(shape, like.dtype if dtype is None else dtype)
 
@@ -55,11 +58,17 @@ class Jax(Framework):
         _native.synchronize(self.begin(values), values[0])
 
 
-def of(array: Any) -> Framework:
+def _find(array: Any) -> Framework | None:
     if isinstance(array, np.ndarray):
         return Framework()
     if "cupy" in sys.modules and isinstance(array, sys.modules["cupy"].ndarray):
         return CuPy()
     if "jax" in sys.modules and isinstance(array, sys.modules["jax"].Array):
         return Jax()
+    return None
+
+
+def of(array: Any) -> Framework:
+    if framework := _find(array):
+        return framework
     raise TypeError(f"tilebed takes arrays of PyTorch, CuPy, JAX or NumPy, not {type(array).__name__}")

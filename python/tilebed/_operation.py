@@ -1,5 +1,6 @@
 """The Python side of an operation: what it returns and its gradients. Its C side is in python/native/ops."""
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -38,6 +39,8 @@ class Operation:
     ) -> None:
         self.name, self.schema, self.autocast = name, schema, autocast
         self.allocate, self.backward, self.scratch = allocate, backward, scratch
+        declared = re.findall(r"([\w?\[\]]+) (\w+)[,)=]", schema.partition("->")[0])
+        self.parameters = [*((name, kind) for kind, name in declared), ("out", "Tensor?")]
         self.native = getattr(_native, name)
         OPERATIONS[name] = self
 
@@ -50,7 +53,18 @@ class Operation:
             import tilebed.torch  # registers the custom ops; torch.compile runs an import without tracing it
 
             return tilebed.torch.CUSTOM_OPS[self.name].call(arguments, out)
-        return self.run(_frameworks.of(arguments[0]), arguments, out)
+        framework = _frameworks.of(arguments[0])
+        self.check_arrays((*arguments, out), framework.holds)
+        return self.run(framework, arguments, out)
+
+    def check_arrays(self, values: Sequence[Any], holds: Callable[[Any], bool]) -> None:
+        """`values` are the arguments and `out`. All the arrays must be of the first one's framework."""
+        for (name, kind), value in zip(self.parameters, values, strict=True):
+            if kind.startswith("Tensor") and not holds(value) and (value is not None or kind == "Tensor"):
+                first = type(values[0]).__name__
+                raise TypeError(
+                    f"{name} is {type(value).__name__}, but must be {first} as the first array is"
+                )
 
     def run(
         self, framework: _frameworks.Framework, arguments: Sequence[Any], out: Array | None = None

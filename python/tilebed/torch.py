@@ -91,16 +91,17 @@ class _OlderTorch(_Torch):
 _TORCH = _Torch() if hasattr(Tensor, "__dlpack_c_exchange_api__") else _OlderTorch()
 
 
+def _is_tensor(value: Any) -> bool:
+    return isinstance(value, Tensor)
+
+
 class _CustomOp:
     """An operation as a custom op. A call that nothing traces or transforms skips PyTorch's dispatcher, since
     a custom op written in Python costs the host several times as much as the launch."""
 
     def __init__(self, operation: Operation) -> None:
         self.operation, self.name = operation, operation.name
-        schema = torch._C.parse_schema(self.name + operation.schema)
-        self.is_tensor = [
-            str(argument.type) in ("Tensor", "Optional[Tensor]") for argument in schema.arguments
-        ]
+        self.is_tensor = [kind in ("Tensor", "Tensor?") for _, kind in operation.parameters[:-1]]
         self.is_other = [not is_tensor for is_tensor in self.is_tensor]
         is_tensor, is_other = self.is_tensor, self.is_other
 
@@ -154,6 +155,7 @@ class _CustomOp:
                     records = torch.is_grad_enabled()
         if direct and out is None:
             return self.run_recorded(*arguments) if records else self.operation.run(_TORCH, arguments)
+        self.operation.check_arrays((*arguments, out), _is_tensor)
         if direct and not records and type(out) is Tensor and not out.requires_grad:
             torch.autograd.graph.increment_version(out)
             return self.operation.run(_TORCH, arguments, out)

@@ -57,7 +57,7 @@ static tilebed_status run_batches(tb_py_call *call, tilebed_problem *problem) {
       data[i] = (char *)arrays[i].data + offset * arrays[i].bits / 8;
     }
     problem->d.data = data[OUT], problem->a.data = data[A], problem->b.data = data[B];
-    TB_TRY(tilebed_gemm(call->handle, problem));
+    TB_TRY(tb_py_in_own_words(tilebed_gemm(call->handle, problem), &arrays[A], &arrays[B], out));
   }
   return TILEBED_OK;
 }
@@ -82,6 +82,12 @@ static tilebed_status multiply(tb_py_call *call) {
   TB_TRY(tb_py_vector(call, &v[BIAS], problem.m, problem.n, &problem.bias));
   TB_TRY(tb_py_vector(call, &v[SCALE_A], problem.m, problem.n, &problem.scale_a));
   TB_TRY(tb_py_vector(call, &v[SCALE_B], problem.m, problem.n, &problem.scale_b));
+  TB_REQUIRE(problem.scale_a.axis != TILEBED_PER_COLUMN,
+             "scale_a has the shape %s, but must be (%" PRId64 ", 1) or a single value",
+             tb_py_shape(&v[SCALE_A]).text, problem.m);
+  TB_REQUIRE(problem.scale_b.axis != TILEBED_PER_ROW,
+             "scale_b has the shape %s, but must be (%" PRId64 ",) or a single value",
+             tb_py_shape(&v[SCALE_B]).text, problem.n);
   return run_batches(call, &problem);
 }
 

@@ -28,6 +28,8 @@ def matmul(
     The result has a's dtype, unless out_dtype or out gives another.
     """
     if out is not None:
+        if out_dtype is not None and out.dtype != out_dtype:
+            raise ValueError(f"out_dtype is {out_dtype}, but out is {out.dtype}")
         out_dtype = out.dtype
     return MATMUL(a, b, bias, activation, scale_a, scale_b, math, out_dtype, out=out)
 

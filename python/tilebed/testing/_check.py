@@ -247,7 +247,9 @@ def _run(job: Job, flags: list[str]) -> Report:
         with open(folder / "text", "w") as output:
             status, remarks = _run_showing_remarks(command, output)
         if status == _EXIT_USAGE:
-            raise ValueError(remarks)
+            raise ValueError(
+                re.sub(r"(?<!\S)--([a-z][a-z-]*)", lambda flag: flag[1].replace("-", "_"), remarks)
+            )
         text = (folder / "text").read_text(errors="replace").rstrip()
         caller = "check_conv" if job.conv else "check_linear" if job.layer else "check_gemm"
         text = text.replace("check_gemm(...", f"{caller}(...")

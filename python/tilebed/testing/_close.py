@@ -41,7 +41,7 @@ def assert_gemm_close(
     closely as the arithmetic of its dtypes must give it. There is no tolerance to choose.
 
     The arrays are PyTorch's, NumPy's, CuPy's or JAX's, on any device, and batches broadcast as in matmul.
-    beta is 1 where there is a c. bias and the scales have the shape (n,) or (m, 1), or are single values.
+    beta is 1 where there is a c. bias is (n,) or (m, 1), scale_a (m, 1) and scale_b (n,), or each one value.
     accumulator is float32 for 16-bit inputs, unless float16 is given. tf32 lets float32 inputs be rounded or
     truncated to tf32. fast_accum lets float8 sums stay in the tensor core for all of k. rms=False leaves out
     the statistical test, which assumes data that looks random.
@@ -52,6 +52,11 @@ def assert_gemm_close(
     load_library("libcurand.so.10")
     from tilebed import _testbed
 
+    for name, array in ("d", d), ("a", a), ("b", b), ("c", d if c is None else c):
+        if not hasattr(array, "dtype"):
+            raise TypeError(
+                f"{name} is {type(array).__name__}, but must be an array, whose dtype sets the bounds"
+            )
     if beta and c is None:
         raise ValueError("beta needs a c")
     if c is not None and _types.name_of(c.dtype) != _types.name_of(d.dtype):
@@ -98,13 +103,15 @@ def _as_matrices(**arrays: Any) -> dict[str, Any]:
         raise GemmFailure(f"d has the shape {x['d'].shape}, but {shapes}, so it should have {expected}")
     x["a"], x["b"] = np.atleast_2d(a), b if b.ndim > 1 else b[:, None]
     m, n = x["a"].shape[-2], x["b"].shape[-1]
+    vectors = {"bias": [(1, n), (m, 1)], "scale_a": [(m, 1)], "scale_b": [(1, n)]}
     for name, array in x.items():
         if array is None:
             continue
         if name in ("d", "c"):
             array = np.broadcast_to(array, expected).reshape(*batch, m, n)
-        elif name not in ("a", "b") and np.atleast_2d(array).shape[-2:] not in ((1, 1), (m, 1), (1, n)):
-            raise ValueError(f"{name} has the shape {array.shape}, but must be ({n},), ({m}, 1) or one value")
+        elif name in vectors and np.atleast_2d(array).shape[-2:] not in ((1, 1), *vectors[name]):
+            allowed = " or ".join(map(str, vectors[name]))
+            raise ValueError(f"{name} has the shape {array.shape}, but must be one value or {allowed}")
         x[name] = np.broadcast_to(array, (*batch, *np.atleast_2d(array).shape[-2:]))
     return x
 

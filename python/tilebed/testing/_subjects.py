@@ -195,9 +195,10 @@ class Subjects:
             raise TypeError(
                 f"it returned {type(result).__name__}; return an array, or fill a parameter `out`"
             )
-        if result.dtype != out.dtype or tuple(result.shape) != tuple(out.shape):
-            got, want = (f"{x.dtype} of shape {tuple(x.shape)}" for x in (result, out))
-            raise TypeError(f"it returned {got}, not {want}; out_dtype declares the result's dtype")
+        if tuple(result.shape) != tuple(out.shape):
+            raise TypeError(f"it returned the shape {tuple(result.shape)}, not {tuple(out.shape)}")
+        if result.dtype != out.dtype:
+            raise TypeError(f"it returned {result.dtype}, not {out.dtype}; out_dtype declares another")
         return None if result is values.get("c") else result
 
 
