@@ -34,7 +34,8 @@ static tb_digest with_compiler(tb_digest key, const tb_nvrtc *nvrtc) {
 }
 
 static bool is_precompiled(const tb_program *program, int arch) {
-  return tb_pack_find(key_of(program, arch, CUBIN_FORMAT), &(const void *){NULL}, &(size_t){0});
+  return tb_driver_takes_pack(arch) &&
+         tb_pack_find(key_of(program, arch, CUBIN_FORMAT), &(const void *){NULL}, &(size_t){0});
 }
 
 static bool has_compiler(const tb_program *program, int arch) {
@@ -123,7 +124,8 @@ static tilebed_status read_or_compile(const tb_program *program, int arch, tb_di
 static tilebed_status obtain(const tb_program *program, int arch, tb_blob *stored) {
   const tb_digest key = key_of(program, arch, CUBIN_FORMAT);
   const void *precompiled;
-  if (!tb_pack_find(key, &precompiled, &stored->bytes)) return read_or_compile(program, arch, key, stored);
+  if (!tb_driver_takes_pack(arch) || !tb_pack_find(key, &precompiled, &stored->bytes))
+    return read_or_compile(program, arch, key, stored);
   stored->data = malloc(stored->bytes);
   if (!stored->data) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "out of host memory");
   memcpy(stored->data, precompiled, stored->bytes);

@@ -31,6 +31,10 @@ static inline int tb_nvrtc_version(const tb_nvrtc *nvrtc) { return 100 * nvrtc->
  * the build found and those on the loader's path. */
 tilebed_status tb_nvrtc_find(int arch, int oldest, tb_nvrtc *nvrtc);
 
+/* Whether the driver can load what the build's own CUDA precompiled. A wheel of CUDA 13 may meet a driver of
+ * CUDA 12, and must then compile with that version's NVRTC. */
+bool tb_driver_takes_pack(int arch);
+
 /* Adds to `digest` the options that every program is compiled with. */
 void tb_nvrtc_digest_options(tb_digest *digest);
 

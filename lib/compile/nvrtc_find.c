@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <cuda.h>
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdatomic.h>
@@ -17,6 +18,10 @@ enum { MOST_ARCHS = 128, OLDEST_MAJOR = 12, OLDEST_ARCH_OF_CUDA_13 = 75 };
 static atomic_int driver_major = INT_MAX;
 
 void tb_compile_limit_to_driver(int cuda_major) { driver_major = cuda_major; }
+
+bool tb_driver_takes_pack(int arch) {
+  return CUDA_VERSION / 1000 <= driver_major || arch < OLDEST_ARCH_OF_CUDA_13;
+}
 
 /* The library stays loaded, so loading it again costs only the look-ups. */
 static tilebed_status load(const char *file, tb_nvrtc *nvrtc) {
