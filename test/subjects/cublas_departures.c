@@ -1,4 +1,4 @@
-/* Three things that cuBLAS does and the reference BLAS does not, shown with nothing of tilebed's.
+/* Four things that cuBLAS does and the reference BLAS does not, shown with nothing of tilebed's.
  *
  *     cublas_departures libcublas.so.13
  */
@@ -9,6 +9,7 @@
 
 enum {
   MOST = 160,
+  R_32F = 0,
   R_64F = 1,
   R_16BF = 14,
   COMPUTE_32F = 68,
@@ -84,6 +85,24 @@ static int rounds_before_adding_c(int side) {
   return *(uint16_t *)c != BF16_258;
 }
 
+/* A is 1 x 18, and its last element lies more than 2^32 elements from its first. This takes 17 GB, and comes
+ * last because a fault ends the context. */
+static const char *outcome_of_a_huge_leading_dimension(void) {
+  enum { N = 8, K = 18, LDA = 252702468, LDB = 20, LDC = 4, F32_ONE = 0x3f800000 };
+  const size_t elements = (size_t)(K - 1) * LDA + 1;
+  int (*set)(void *, unsigned, size_t) = find("libcuda.so.1", "cuMemsetD32_v2");
+  float *wide;
+  if (((int (*)(float **, size_t))find("libcuda.so.1", "cuMemAlloc_v2"))(&wide, elements * sizeof *wide))
+    return "was not tried, for want of memory,";
+  must(set(wide, 0, elements), "clearing A");
+  for (size_t k = 0; k < K; k++) must(set(wide + k * LDA, F32_ONE, 1), "filling A");
+  must(set(b, F32_ONE, N * LDB) || set(c, 0, N * LDC), "filling B and C");
+  must(gemm_ex(cublas, 0, 0, 1, N, K, &(float){1}, wide, R_32F, LDA, b, R_32F, LDB, &(float){1}, c, R_32F,
+               LDC, COMPUTE_32F, DEFAULT),
+       "cublasGemmEx");
+  return synchronize() ? "faults" : *(float *)c != K ? "is wrong" : "is right";
+}
+
 static void report(const char *what, int (*happens)(int side)) {
   int count = 0, first = 0;
   for (int side = MOST; side >= 2; side--)
@@ -98,4 +117,5 @@ int main(int argc, char **argv) {
   report("reads A although alpha is 0", reads_a_although_alpha_is_zero);
   report("reads C although beta is -0", reads_c_although_beta_is_minus_zero);
   report("rounds to bf16 before it adds C", rounds_before_adding_c);
+  printf("cuBLAS %s where A spans more than 2^32 elements\n", outcome_of_a_huge_leading_dimension());
 }

@@ -39,7 +39,7 @@ tilebed_status tb_cublas_subject(int index, tilebed_subject *declared) {
       .cuda = true,
       .a = kinds[index].input,
       .d = kinds[index].output,
-      .limits = TILEBED_ONLY_NONZERO_ALPHA | TILEBED_ONLY_POSITIVE_ZERO |
+      .limits = TILEBED_ONLY_NONZERO_ALPHA | TILEBED_ONLY_POSITIVE_ZERO | TILEBED_ONLY_SMALL_OFFSETS |
                 (tb_type_bytes(kinds[index].output) == 2 ? TILEBED_ROUNDS_TWICE : 0),
       .features =
           (kinds[index].arrays ? TILEBED_HAS_ARRAY : TILEBED_HAS_STRIDED) | TILEBED_HAS_DEVICE_SCALARS,
