@@ -1,4 +1,4 @@
-/* The device's pruning and compressing: each thread writes one element. */
+/* The device's pruning and compressing: each thread writes one element, or both that share a byte. */
 #include "reference_elements.h"
 
 #define REFERENCE_FUNCTION DEVICE
@@ -14,8 +14,15 @@ DEVICE f64 value_at(const reference_sparse_parameters *p, position at) {
 DEVICE void write_part(const reference_sparse_parameters *p) {
   ROLLED for (s64 element = first_element(); element < element_count(p->written); element += element_step()) {
     const position at = position_of(p->written, element);
-    store_element(p->written.view.type, address_of(p->written.view, at.batch, at.row, at.column),
-                  value_at(p, at));
+    const int type = p->written.view.type;
+    const s64 address = address_of(p->written.view, at.batch, at.row, at.column);
+    if (width_of(type) >= 8) {
+      store_element(type, address, value_at(p, at));
+    } else if (at.column % 2 == 0) {
+      const position next = {at.batch, at.row, at.column + 1};
+      const f64 high = next.column < p->written.columns ? value_at(p, next) : 0;
+      store_element(FORMAT_u8, address, saturate(type, value_at(p, at)) | saturate(type, high) << 4);
+    }
   }
 }
 
