@@ -96,7 +96,6 @@ static const tb_tile tiles[] = {
   {&tb_dgrad, 90, 90, TB_WGMMA, TB_HALVES,                     128, 128, 128, {1, 1, 1}, 0, TB_STRIDED, 0, 0},
   {&tb_dgrad, 90, 90, TB_WGMMA, TB_HALVES,                     256,  64, 128, {1, 1, 1}, 0, TB_STRIDED, 0, 0},
   {&tb_dgrad, 90, 90, TB_WGMMA, TB_HALVES,                      64,  64, 128, {1, 1, 1}, 6, TB_STRIDED, 0, 0},
-  {&tb_wgrad, 90, 90, TB_WGMMA, TB_HALVES,                     128, 256, 128, {1, 1, 1}, 0, BY_COLUMNS, 0, 0},
   {&tb_wgrad, 90, 90, TB_WGMMA, TB_HALVES,                     128, 128, 128, {1, 1, 1}, 0, BY_COLUMNS, 0, 0},
   {&tb_wgrad, 90, 90, TB_WGMMA, TB_HALVES,                     192,  64, 128, {1, 1, 1}, 0, BY_COLUMNS, 0, 0},
   {&tb_wgrad, 90, 90, TB_WGMMA, TB_HALVES,                      64,  64, 128, {1, 1, 1}, 6, BY_COLUMNS, 0, 0},

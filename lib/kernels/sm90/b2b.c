@@ -2,8 +2,6 @@
  * shared memory, and the second reads it from there as its A, so only its B passes through the pipeline. */
 #include "sm90/mainloop.h"
 
-enum { FIRST_WARPGROUP_BARRIER = EPILOGUE_BARRIER + 1 };
-
 DEVICE void load_work_tile(const sm90_parameters *p, const work_tile *work, int rank, pipeline_state *r) {
   const tma_operand a = tma_operand_of(p, operand_a(), rank, work);
   tma_operand b = tma_operand_of(p, operand_b(), rank, work);

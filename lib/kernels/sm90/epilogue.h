@@ -100,7 +100,7 @@ DEVICE void store_work_tile(epilogue_state *e, const sm90_parameters *all, const
   if (!FINDS_OUTPUT_FIRST) find_output_tiles(to, p, work);
 #if !D_ROW_MAJOR
   if (PLANES == 1 && work->slot == NO_SLOT && p->register_epilogue) {
-    store_columns(to, &e->role, acc);
+    store_columns(p, to, &e->role, acc);
     return;
   }
 #endif

@@ -4,6 +4,7 @@
 #define TB_KERNELS_SM90_STORE_COLUMNS_H
 
 #include "epilogue/epilogue.h"
+#include "sm90/pipeline.h"
 
 /* A lane stores its two rows of a column, `width` elements at a time. */
 DEVICE void store_rows(const output_tile *to, const accumulator_register *acc, int first_row, int width) {
@@ -35,14 +36,22 @@ enum {
                WARP_N >= 64 && WARP_EPI_SMEM_BYTES >= 2 * TURNED_BYTES
 };
 
-DEVICE u32 turned_offset(int column, int half) { return (u32)(column * 32 + (half ^ (column / 4 & 1)) * 16); }
+/* Of half of a column's 16 rows, in the memory of the warpgroup's warp `warp`. The rotation by warps and the
+ * exchange of halves avoid bank conflicts. */
+DEVICE u32 turned_offset(int warp, int column, int half) {
+  return (u32)(warp * WARP_EPI_SMEM_BYTES + (column + warp) % 16 * 32 + (half ^ (column / 4 & 1)) * 16);
+}
 
-/* Turns 16 columns at a time in shared memory, so that two lanes store a column's 16 rows as a whole sector. */
-DEVICE void store_turned_rows(const output_tile *to, const accumulator_register *acc, int first_row, u32 smem) {
-  const int lane = late_lane_index(), columns = to->strided_extent - lane / 2;
-  const u32 written = smem + turned_offset(lane / 16 * 8 + lane % 8, lane / 8 % 2),
-            read = smem + turned_offset(lane / 2, lane % 2);
-  output *d = to->d + offset_of(to->ldd, to->strided + lane / 2, to->contiguous + first_row + lane % 2 * 8);
+/* A warpgroup turns 16 columns at a time in shared memory, so that eight lanes store a column's 64 rows as a
+ * whole cache line. L2 is much slower to take scattered sectors. */
+DEVICE void store_turned_rows(const output_tile *to, const accumulator_register *acc, int first_row,
+                              const warp_role *role) {
+  const int lane = late_lane_index(), warp = role->warp % 4, own_column = warp * 4 + lane / 8;
+  const int columns = to->strided_extent - own_column, barrier = FIRST_WARPGROUP_BARRIER + role->warp / 4;
+  const u32 smem = role->epi_smem - (u32)warp * WARP_EPI_SMEM_BYTES,
+            written = smem + turned_offset(warp, lane / 16 * 8 + lane % 8, lane / 8 % 2),
+            read = smem + turned_offset(lane % 8 / 2, own_column, lane % 2);
+  output *d = to->d + offset_of(to->ldd, to->strided + own_column, to->contiguous + first_row + lane % 8 * 8);
   UNROLL for (int column = 0; column < WARP_N; column += 16, d += 16 * to->ldd) {
     alignas(16) output outputs[8];
     UNROLL for (int pair = 0; pair < 4; pair++) {
@@ -56,20 +65,23 @@ DEVICE void store_turned_rows(const output_tile *to, const accumulator_register 
     copy_bits(words, outputs, sizeof words);
     const u32 buffer = (u32)column / 16 % 2 * TURNED_BYTES;
     stmatrix_trans(written + buffer, words);
-    warp_sync();
+    bar_sync(barrier, 128);
     load_shared(words, read + buffer, sizeof words);
     if (column < columns) store_global(d, words, sizeof words);
   }
-  warp_sync();
+  bar_sync(barrier, 128);
 }
 
-DEVICE void store_columns(const output_tile *to, const warp_role *role, const accumulators *acc) {
+DEVICE void store_columns(const gemm_parameters *p, const output_tile *to, const warp_role *role,
+                          const accumulators *acc) {
   const bool in_pairs = A_IN_REGISTERS && to->contiguous_extent % 2 == 0 &&
                         alignment_of(to->d, to->ldd * (s64)sizeof(output)) >= 2 * (int)sizeof(output);
   UNROLL for (int i = 0; i < INSTRUCTIONS_M; i++) {
     const int first_row = epi_tile_corner(role->warp, i * EPI_TILES_N).contiguous;
-    if (TURNS_ROWS && first_row + 16 <= to->contiguous_extent && alignment_of(to->d, to->ldd * 2) == 16)
-      store_turned_rows(to, acc->at[i], first_row, role->epi_smem);
+    const int warpgroup_row = first_row - role->warp % 4 * 16;
+    if (TURNS_ROWS && !is_cluster_split(p) && warpgroup_row + 64 <= to->contiguous_extent &&
+        alignment_of(to->d, to->ldd * 2) == 16)
+      store_turned_rows(to, acc->at[i], warpgroup_row, role);
     else if (in_pairs)
       store_rows(to, acc->at[i], first_row, 2);
     else
