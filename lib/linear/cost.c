@@ -1,6 +1,6 @@
 /* How long a plan of tilebed_linear takes. The busiest block's pipeline and the memory bus each set a limit,
  * and the launch and the reduction of a split come on top. The constants are a fit to an H100's timings of
- * some 3000 plans for 140 problems; other GPUs are taken to be like it but for their number of
+ * some 3400 plans for 150 problems; other GPUs are taken to be like it but for their number of
  * multiprocessors and their memory. */
 #include "base/arithmetic.h"
 #include "linear/plan.h"
@@ -28,6 +28,8 @@ static const struct {
   double stage;
   double multicast; /* for each stage, since peers wait for each other */
   double l2_byte;
+  double apart_byte;     /* for blocks that are out of step, so that L2 serves each of them separately */
+  double drift;          /* the waves after which they are half out of step */
   double missing_row;    /* that TMA fills in */
   double memory_latency; /* which all the stages together have to cover */
   double held;           /* the stages' worth of work for which each is not being loaded */
@@ -56,6 +58,8 @@ static const struct {
            .stage = 0.0251,
            .multicast = 0.0522,
            .l2_byte = 7.5e-06,
+           .apart_byte = 1.35e-05,
+           .drift = 31.4,
            .missing_row = 0.0011,
            .memory_latency = 0.804,
            .held = 1.58,
@@ -76,8 +80,10 @@ static double soft_max(double x, double y) {
   return pow(pow(x, MODEL.sharpness) + pow(y, MODEL.sharpness), 1 / MODEL.sharpness);
 }
 
-/* A tile has so many tokens on average, and its box of x so many rows past the end. */
-static double stage_us(const tb_linear_traits *t, const tb_linear_plan *plan, double tokens, double missing) {
+/* A tile has so many tokens on average, and its box of x so many rows past the end. `apart` is from 0 to 1.
+ */
+static double stage_us(const tb_linear_traits *t, const tb_linear_plan *plan, double tokens, double missing,
+                       double apart) {
   const tb_linear_geometry *g = &plan->geometry;
   const tb_linear_tile *tile = &plan->tile;
   const bool is_wgmma = tile->kind == TB_WGMMA, dequantizes = tb_linear_dequantizes(t);
@@ -99,7 +105,8 @@ static double stage_us(const tb_linear_traits *t, const tb_linear_plan *plan, do
   const double loaded =
       t->has_experts ? fmin(tokens + plan->box_tokens / 2.0, tile->tokens) : plan->box_tokens;
   const double row_bytes = (double)g->x_bytes / tile->tokens;
-  const double copying = MODEL.l2_byte * (g->w_bytes + loaded * row_bytes / tile->peers) +
+  const double copying = (MODEL.l2_byte + apart * (MODEL.apart_byte - MODEL.l2_byte)) *
+                             (g->w_bytes + loaded * row_bytes / tile->peers) +
                          MODEL.missing_row * missing * row_bytes / 128;
   const double working = fmax(together, alone);
   return soft_max(working, fmax(copying, (MODEL.memory_latency + MODEL.held * working) / g->stages)) +
@@ -148,7 +155,10 @@ double tb_linear_estimate_us(const tb_linear_key *key, const tb_linear_plan *pla
   if (key->experts && waves > 1) depth = fmin(depth, waves + 0.5) + MODEL.imbalance;
   const double missing =
       key->experts ? 0 : (token_tiles * plan->box_tokens - key->m) / fmin(ceil(waves), token_tiles);
-  const double mainloop = plan->k_tiles * stage_us(t, plan, tokens, missing);
+  /* Blocks start in step, but not after shared tiles. With experts any call may have those. */
+  const bool shares_first = plan->most_splits > 1 && whole > 0;
+  const double apart = shares_first ? 1 : whole / (whole + MODEL.drift);
+  const double mainloop = plan->k_tiles * stage_us(t, plan, tokens, missing, apart);
   const double epilogue = MODEL.tile + MODEL.output * sums * plan->geometry.teams;
   const double hidden = plan->geometry.teams > 1 && epilogues > 1
                             ? (epilogues - 1) * fmin(epilogue, (mainloop + epilogue) / 2)

@@ -146,6 +146,7 @@ tilebed_status tb_linear_choose(const tb_linear_key *key, const tb_linear_tile *
                    device->name, device->arch);
   tb_linear_tile tile = {.arch = device->arch >= 90 ? 90 : oldest};
   for (size_t i = 0; i < TB_COUNT(widths); i++) {
+    if (plan->workers && key->m <= widths[0]) break;
     /* Wider tiles of narrow weights have few stages, so they pay only where they save a ragged tile. */
     if (tb_linear_dequantizes(&key->traits) && widths[i] > 128 && key->typical_rows > 2 * widths[i]) continue;
     /* At the least width mma.sync is quicker than wgmma, since it lets each warp go at its own pace. */
