@@ -63,8 +63,9 @@ const tb_buffer *tb_regions_require(const tb_warp *warp, uint32_t lane, uint64_t
       nearest = &regions->items[i];
   if (!nearest || distance(nearest, address, bytes) >> 40)
     tb_fault(TB_RULE_OUT_OF_RANGE, warp, lane,
-             "%s %" PRIu64 " bytes of global memory at %#" PRIx64 ", far from any buffer", verb, bytes,
-             address);
+             "%s %" PRIu64 " bytes of global memory at %#" PRIx64
+             ", far from any buffer; operands must be in the device's memory, as from tilebed_allocate",
+             verb, bytes, address);
   const bool inside = contains(nearest, address, bytes);
   tb_fault(inside ? TB_RULE_READ_ONLY : TB_RULE_OUT_OF_RANGE, warp, lane,
            "%s %" PRIu64 " bytes at offset %" PRId64 " of the %s global buffer, which has %zu bytes", verb,
