@@ -7,13 +7,13 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* `shape` counts elements of `bytes` bytes. With `all` NULL, only checks it. */
+/* `shape` counts elements of `bytes` bytes. With `all` NULL, only checks its size. */
 static tilebed_status add_access(tb_accesses *all, const char *name, const void *data, int bytes,
                                  tb_region shape) {
   if (!shape.lines || !shape.line_bytes || !shape.matrices) return TILEBED_OK;
   TB_REQUIRE(data, "%s is NULL, but the problem needs it", name);
-  TB_REQUIRE(((uintptr_t)data & (uintptr_t)(bytes - 1)) == 0, "%s is %p, but must be a multiple of %d bytes",
-             name, data, bytes);
+  TB_REQUIRE(!all || ((uintptr_t)data & (uintptr_t)(bytes - 1)) == 0,
+             "%s is %p, but must be a multiple of %d bytes", name, data, bytes);
   tb_region region = {.first = (uintptr_t)data, .lines = shape.lines, .matrices = shape.matrices};
   TB_REQUIRE(!__builtin_mul_overflow(shape.line_bytes, bytes, &region.line_bytes) &&
                  !__builtin_mul_overflow(shape.stride, bytes, &region.stride) &&
