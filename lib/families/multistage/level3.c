@@ -54,7 +54,8 @@ static const struct {
   double l2_bytes;       /* that one multiprocessor gets in a clock */
   double few_warps;      /* the loss with one warp on each scheduler */
   double partial_bytes;  /* of partial sums in a clock, for the whole device */
-} clocks = {3000, 5000, 2500, 2000, 0.3, 0.2, 30.5, 0.12, 2000};
+  double sharing;        /* the loss for each byte of a number, where workers are at different places in k */
+} clocks = {3000, 5000, 2500, 2000, 0.3, 0.2, 30.5, 0.25, 2000, 0.002};
 
 /* Of one k tile, on a multiprocessor that has enough warps. It is bound by arithmetic or by copies. */
 static double k_tile_clocks(const tb_config *c, const tb_geometry *g, const tb_device_info *device) {
@@ -90,12 +91,13 @@ static double estimate_us(const tb_launch_plan *plan, const tb_device_info *devi
   const double together = fmin(ceil(blocks / sms), ceil(plan->resident / sms));
   const double sums = (double)c->tile.m * c->tile.n * g->planes, shared = s->tiles - s->data_parallel_tiles;
   const double k_tile =
-      k_tile_clocks(c, g, device) * (1 + clocks.few_warps * pow(4 / (together * g->warps), 2));
+      k_tile_clocks(c, g, device) * (1 + clocks.few_warps * pow(4 / (together * g->warps), 4));
   const double ends = (clocks.tile + clocks.tile_sum * sums) / together;
   double busy = whole_tiles_clocks(plan, sms, k_tile, ends);
   if (shared)
     busy += ceil(blocks / sms) * (s->k_tiles_per_worker * k_tile + 2 * ends) + clocks.reduce_launch +
             2 * (blocks + shared) * sums * tb_type_bytes(c->types.d) / clocks.partial_bytes;
+  if (shared) busy *= 1 + clocks.sharing * tb_type_bytes(c->types.a);
   /* Clusters of more than two leave multiprocessors idle. */
   if (s->cluster_splits > 1) busy = busy * (s->cluster_splits > 2 ? 1.2 : 1.02) + clocks.cluster;
   return (clocks.launch + busy) / device->clock_hz * 1e6;

@@ -24,12 +24,11 @@ enum { WARPS_M = TILE_M / WARP_M, WARPS_N = TILE_N / WARP_N, STEPS = WARP_K / IN
 
 /* Kernels on the f64 instruction have about two warps for each scheduler, and both would stall behind a whole
  * tile's copies. So those are spread over the steps, where the pipeline is long enough for the later start.
- * That takes registers, which large complex tiles have only in interleaved f64. */
+ * Complex tiles have few copies for their arithmetic, and no registers to spare. */
 enum {
   USES_F64_MMA = sizeof(accumulator_register) == 8 && INSTRUCTION_M > 1,
-  HAS_LONG_PIPELINE = STAGES >= (PLANES * PLANES * TILE_M * TILE_N * TILE_K >= 1 << 17 ? 3 : 4),
-  HAS_SPARE_REGISTERS = PLANES == 1 || sizeof(accumulators) <= 128 || (INTERLEAVED_COMPLEX && !WIDENS_TO_F64),
-  SHARES = HAS_CP_ASYNC && USES_F64_MMA && HAS_LONG_PIPELINE && HAS_SPARE_REGISTERS ? STEPS : 1
+  HAS_LONG_PIPELINE = STAGES >= (TILE_M * TILE_N * TILE_K >= 1 << 17 ? 3 : 4),
+  SHARES = HAS_CP_ASYNC && USES_F64_MMA && HAS_LONG_PIPELINE && PLANES == 1 ? STEPS : 1
 };
 
 /* Here and below, fragments and accumulators come in arrays with an entry for each plane, and loaders with

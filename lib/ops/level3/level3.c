@@ -19,12 +19,14 @@ static_assert(sizeof(tb_level3_args) <= sizeof((tb_op_args){0}.own), "it must fi
 
 enum { SINGLE = TB_STRIDED | TB_COLUMN_MAJOR, ANY = TB_ANY_BATCH | TB_COLUMN_MAJOR };
 
+/* The f64 64 x 64 tile has stages enough to keep it to two blocks on a multiprocessor. With three, a last
+ * wave lands unevenly. */
 /* clang-format off */
 static const tb_tile real_tiles[] = {
   /* operation, devices, class, inputs, m, n, k bytes, second shape, stages, uses, presets, intermediate n */
   {&tb_level3, 90,  90,       TB_MMA,  TB_F64 | TB_F32, 128, 128, 128, {32, 64, 1}, 4, SINGLE, 0, 0},
   {&tb_level3, 90,  90,       TB_MMA,  TB_F64,           64, 128, 128, {32, 32, 1}, 4, SINGLE, 0, 0},
-  {&tb_level3, 90,  90,       TB_MMA,  TB_F64,           64,  64, 128, {32, 32, 1}, 3, ANY, 0, 0},
+  {&tb_level3, 90,  90,       TB_MMA,  TB_F64,           64,  64, 128, {32, 32, 1}, 5, ANY, 0, 0},
   {&tb_level3, 90,  90,       TB_MMA,  TB_F32,           64,  64, 128, {32, 32, 1}, 3, ANY, 0, 0},
   {&tb_level3, 90,  90,       TB_MMA,  TB_F64 | TB_F32,  32,  64, 128, {16, 32, 1}, 4, SINGLE, 0, 0},
   {&tb_level3, 90,  90,       TB_MMA,  TB_F64 | TB_F32,  32,  32, 128, {16, 32, 1}, 3, SINGLE, 0, 0},

@@ -35,6 +35,23 @@ TEST(Level3, multiplies_by_a_triangle_in_place) {
   finish(&f);
 }
 
+TEST(Level3, an_array_of_pointers_need_not_be_aligned_as_its_matrices_are) {
+  fixture f = start("sim");
+  char *pointers = (char *)f.spare + sizeof(void *);
+  const tilebed_level3_problem p = {TILEBED_GEMM,
+                                    TILEBED_F64,
+                                    true,
+                                    1,
+                                    1,
+                                    1,
+                                    .a.data = pointers,
+                                    .b.data = pointers,
+                                    .d.data = pointers,
+                                    .batch = {TILEBED_ARRAY, 1, NULL}};
+  EXPECT_OK(tb_level3_make_args(&p, &(tb_op_args){0}));
+  finish(&f);
+}
+
 TEST(Level3, names_the_field_that_is_wrong) {
   fixture f = start("sim");
   const tilebed_complex i = {0, 1};

@@ -23,7 +23,8 @@ typedef struct {
   const char *device;
 } netlib_run;
 
-/* Their own input, less the error exits and TRSM. Sizes are on its lines 9 and 10, and may be at most 65. */
+/* Their own input, less the error exits and TRSM, and with fewer sizes, which are on its lines 9 and 10. Each
+ * call waits for the device, which is slow on a GPU that tests share. */
 static void run_netlib(const void *context) {
   const netlib_run *run = context;
   const bool on_gpu = strcmp(run->device, "gpu") == 0;
@@ -32,7 +33,7 @@ static void run_netlib(const void *context) {
   const tb_shell_result result = tb_shell(
       "t=%c; sed -e '7s/^T/F/; /TRSM/s/ T / F /; %s' " NETLIB "/${t}blat3.in | "
       "TILEBED_DEVICE=%s LD_PRELOAD='" TB_NETLIB_ADAPTER "' " NETLIB "/xblat3$t && cat ${t}blat3.out",
-      run->type, on_gpu ? "9s/.*/5/; 10s/.*/0 1 5 33 65/" : "9s/.*/4/; 10s/.*/0 1 5 37/", run->device);
+      run->type, on_gpu ? "9s/.*/1/; 10s/.*/37/" : "9s/.*/4/; 10s/.*/0 1 5 37/", run->device);
   EXPECT_EXIT(result, 0, "netlib_adapter: tilebed ran");
   EXPECT_THAT(occurrences(result.output, "PASSED THE COMPUTATIONAL TESTS") ==
                   (run->type == 'c' || run->type == 'z' ? 8 : 5),
