@@ -38,7 +38,8 @@ int tb_usable_cores(void) {
 tilebed_status tb_parallel_for(size_t count, int threads, tilebed_status (*job)(size_t index, void *context),
                                void *context) {
   job_queue queue = {.job = job, .context = context, .count = count};
-  const size_t wanted = TB_MIN(count, (size_t)TB_MIN(threads > 0 ? threads : tb_usable_cores(), MOST_THREADS));
+  const size_t wanted =
+      TB_MIN(count, (size_t)TB_MIN(threads > 0 ? threads : tb_usable_cores(), MOST_THREADS));
 
   /* The calling thread works too, so a thread that cannot be started costs only time. */
   pthread_t others[MOST_THREADS];

@@ -18,8 +18,7 @@ typedef struct {
 } tb_program_set;
 
 tilebed_status tb_program_set_add(tb_program_set *set, const tb_launch_plan *plan);
-/* Adds those that the dispatcher chooses for problems like `key` in other sizes, the most often chosen first.
- */
+/* Adds those that the dispatcher chooses for problems like `key` in other sizes, the commonest first. */
 tilebed_status tb_program_set_add_neighbours(tb_program_set *set, const tb_problem_key *key,
                                              const tb_device_info *device);
 /* Leaves only the first `most` of those that are not compiled yet. */

@@ -1,10 +1,10 @@
 /* The cost model. From the inside out:
  *
  *     a k tile    the work of its arithmetic, shared memory and loads
- *     a wave      the blocks that run side by side. Each k tile takes as long as the tightest of three
- * limits: the busiest multiprocessor's work, the latency of loads, and L2's bandwidth. the grid    its waves,
- * against the time that memory needs for the operands the plan    that, its launch, and any prepass or
- * reduction
+ *     a wave      the blocks that run side by side, at the tightest of three limits for each k tile:
+ *                 the busiest multiprocessor's work, the latency of loads, and L2's bandwidth
+ *     the grid    its waves, against the time that memory needs for the operands
+ *     the plan    that, its launch, and any prepass or reduction
  *
  * Times are in the device's clocks. Rates are its peak rates, times a fitted constant: see cost_constants.h.
  */
@@ -34,8 +34,8 @@ typedef struct {
   double straddling[2];
 } model;
 
-/* The largest of some limits, and somewhat more where another comes close. */
 static double eighth_power(double x) { return x *= x, x *= x, x * x; }
+/* The largest of some limits, and somewhat more where another comes close. */
 static double tightest(double x, double y, double z) {
   return sqrt(sqrt(sqrt(eighth_power(x) + eighth_power(y) + eighth_power(z))));
 }
@@ -45,9 +45,7 @@ static double contending(double x, double y) { return sqrt(sqrt(x * x * x * x + 
 /* ---- The device ---- */
 
 /* The blocks that the device holds with `each` on a multiprocessor. A cluster of more than two lies within
- * one GPC. No API tells their sizes, so these are one H100's: two of 18, five of 16, one of 8 and four lone
- * pairs.
- */
+ * one GPC. No API tells their sizes, so these are one H100's: two of 18, five of 16, one of 8, four pairs. */
 static int capacity(int cluster, int each, const tb_device_info *device) {
   if (cluster <= 2) return device->multiprocessors * each;
   const int clusters = 2 * (18 * each / cluster) + 5 * (16 * each / cluster) + 8 * each / cluster;
@@ -94,8 +92,7 @@ typedef struct {
   double l2;      /* clocks of L2's, for each block on a multiprocessor */
 } k_tile;
 
-/* A multicast is read from L2 once for all its receivers. L2 also merges some reads by neighbouring blocks.
- */
+/* A multicast is read from L2 once for all its receivers. L2 also merges some of its neighbours' reads. */
 static double l2_bytes(const model *m, tb_side side) {
   const tb_block_load *load = &m->block->loads[side];
   const int multicast = m->plan->decision.geometry.operands[side].multicast;

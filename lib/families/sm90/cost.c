@@ -1,8 +1,7 @@
 /* What the cost model must know of an SM90 block, beyond its geometry. */
 #include "families/sm90/sm90.h"
 
-/* A box that reaches past the matrix is filled, unless the tile has a tensor map of its own that stops there.
- */
+/* A box that reaches past the matrix is filled, unless the tile's own tensor map stops there. */
 static void describe_tma_load(const tb_launch_plan *plan, tb_side side, tb_block_load *load) {
   const tb_tile_geometry *tile = &plan->decision.geometry.operands[side];
   const double rows = (double)tile->contiguous_bytes * tile->strided_extent / tile->pitch;
