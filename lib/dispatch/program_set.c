@@ -30,10 +30,10 @@ tilebed_status tb_program_set_add(tb_program_set *set, const tb_launch_plan *pla
   return TILEBED_OK;
 }
 
-/* By 2 to the power `doublings`. A multiple of 16 keeps whatever alignment the key claims. */
-static int64_t scaled(int64_t size, int doublings) {
-  if (!doublings) return size;
-  return tb_round_up((int64_t)ceil(ldexp((double)TB_MIN(size, INT32_MAX), doublings)), 16);
+/* By 2 to the power `doublings`. A multiple of 128 keeps whatever alignment the key claims. */
+static int64_t scaled(int64_t size, double doublings) {
+  if (doublings == 0) return size;
+  return tb_round_up((int64_t)ceil((double)TB_MIN(size, INT32_MAX) * exp2(doublings)), 128);
 }
 
 /* As a model's layer sees a growing number of tokens: the shorter side of D takes every size. */
@@ -57,10 +57,11 @@ tilebed_status tb_program_set_add_neighbours(tb_program_set *set, const tb_probl
   const size_t first = set->count;
   const bool sweeps_m = key->m <= key->n;
   /* The model's other layers are taken to be up to eight times as wide or narrow, and four times as deep. */
-  for (int wider = -3; wider <= 3; wider++)
-    for (int deeper = -2; deeper <= 2; deeper += 2) {
+  for (int wider = -6; wider <= 6; wider++)
+    for (int deeper = -2; deeper <= 2; deeper++) {
       tb_problem_key layer = *key;
-      layer.m = scaled(key->m, wider), layer.n = scaled(key->n, wider), layer.k = scaled(key->k, deeper);
+      layer.m = scaled(key->m, wider / 2.0), layer.n = scaled(key->n, wider / 2.0),
+      layer.k = scaled(key->k, deeper);
       TB_TRY(add_sweep(set, layer, sweeps_m, device));
     }
   if (set->count > first) qsort(set->items + first, set->count - first, sizeof *set->items, by_uses);

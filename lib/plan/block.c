@@ -5,7 +5,8 @@
 enum {
   WARP = 32,
   WGMMA_ROWS = 64,
-  GATHER_INSTRUCTIONS = 6 /* a load from an address that must be worked out counts for this many */
+  NARROW_INSTRUCTIONS = 2, /* cp.async cannot copy under 4 bytes, which takes a load and a store */
+  GATHER_INSTRUCTIONS = 6  /* a load from an address that must be worked out counts for this many */
 };
 
 /* That a thread loads at a time. SIMT transposes on the way to shared memory, which takes narrow copies. */
@@ -29,11 +30,12 @@ static tb_block_load load_of(const tb_launch_plan *plan, tb_side side) {
   const double inside = (double)tb_key_rows(&plan->key, side) * (double)TB_MIN(plan->key.k, c->tile.k) /
                         (covered_rows * c->tile.k);
   const double bytes = tile->strided_extent * tile->contiguous_bytes * g->planes;
-  tb_block_load load = {.bytes = inside * bytes, .sharers = 1};
+  tb_block_load load = {.bytes = inside * bytes};
   if (g->loads_by_tma)
     load.tma_rows = load.bytes / tile->pitch;
   else
     load.instructions = bytes / (WARP * access_bytes(plan, side)) *
+                        (tb_plan_alignment(plan, side) < 4 ? NARROW_INSTRUCTIONS : 1) *
                         (side == TB_A && c->operation->gathers ? GATHER_INSTRUCTIONS : 1);
   return load;
 }

@@ -11,7 +11,6 @@ typedef struct {
   double instructions; /* of warps, where threads load it */
   double tma_rows;     /* of boxes, where TMA does */
   double filled_rows;  /* more of those, that lie outside the matrix and that TMA fills with zeros */
-  int sharers;         /* neighbouring blocks that load the same tile at about the same time, with this one */
 } tb_block_load;
 
 /* How accumulators get to D. */
@@ -28,9 +27,8 @@ typedef struct tb_block {
   double work_tiles; /* of all blocks together, but for those that they share through the workspace */
 
   /* For each k tile. */
-  double products; /* multiply-adds, on the units of the configuration's class */
-  double
-      instructions; /* of warps, that convert or promote values, or read them from shared memory one by one */
+  double products;     /* multiply-adds, on the units of the configuration's class */
+  double instructions; /* of warps, that convert or promote values, or read single ones */
   double shared_bytes; /* that pass through shared memory or L1, in either direction */
   tb_block_load loads[2];
   double tiles_in_flight; /* k tiles whose loads are under way while one is multiplied */

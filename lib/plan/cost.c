@@ -19,8 +19,7 @@ enum {
   LINE_BYTES = 128,
   PAGE_BYTES = 1024, /* of memory, about */
   SHARED_BYTES_A_CLOCK = 128,
-  SCHEDULERS = 4,           /* of a multiprocessor */
-  GPC_MULTIPROCESSORS = 16, /* about */
+  SCHEDULERS = 4, /* of a multiprocessor */
   H100_MULTIPROCESSORS = 132
 };
 
@@ -92,13 +91,14 @@ typedef struct {
   double l2;      /* clocks of L2's, for each block on a multiprocessor */
 } k_tile;
 
-/* A multicast is read from L2 once for all its receivers. L2 also merges some of its neighbours' reads. */
+/* A multicast is read from L2 once for all its receivers. L2 also merges some reads of the smaller operand,
+ * whose tiles many blocks want at once. */
 static double l2_bytes(const model *m, tb_side side) {
-  const tb_block_load *load = &m->block->loads[side];
   const int multicast = m->plan->decision.geometry.operands[side].multicast;
-  const double sharers = TB_MAX(TB_MIN(load->sharers, GPC_MULTIPROCESSORS / m->plan->cluster), 1);
-  const double part = multicast > 1 ? 1.0 / multicast : 1 - m->k->merged_reads * (1 - 1 / sharers);
-  return load->bytes * part * (1 + m->straddling[side] * m->k->straddled_l2);
+  const double own = (double)tb_key_rows(&m->plan->key, side),
+               both = (double)m->plan->key.m + (double)m->plan->key.n;
+  const double part = multicast > 1 ? 1.0 / multicast : 1 - m->k->merged_reads * (1 - own / TB_MAX(both, 1));
+  return m->block->loads[side].bytes * part * (1 + m->straddling[side] * m->k->straddled_l2);
 }
 
 static k_tile k_tile_of(const model *m) {
@@ -145,7 +145,7 @@ static cost epilogue_of(const model *m, bool is_partial) {
   const bool by_tma = b->store_path == TB_STORES_BY_TMA;
   c.work += stored * accesses * tb_type_bytes(key->types.d) *
                 (by_tma ? k->tma_store : k->thread_store / b->store_bytes) +
-            stored * tb_key_has_costly_epilogue(key) * k->activation +
+            stored * tb_key_has_costly_epilogue(key) * (stages ? k->staged_activation : k->activation) +
             own * (b->store_path == TB_STORES_SHIFTED) * k->shifted_element +
             own * (b->store_path == TB_STORES_ROLLED) * accesses * k->rolled_element;
   c.wait += by_tma * k->tma_store_latency + c.work * k->epilogue_stall / b->warps;
@@ -300,12 +300,10 @@ static double reduction_clocks(const model *m) {
   const schedule_parameters *s = &plan->schedule;
   const tb_cost_constants *k = m->k;
   if (s->tiles == s->data_parallel_tiles) return 0;
+  if (plan->blocks[TB_REDUCE])
+    return k->reduction + (double)(plan->workspace_bytes - plan->partial_sums_at) / m->memory_rate;
   const double parts = (double)s->k_tiles_per_split / s->k_tiles_per_worker;
-  if (!plan->blocks[TB_REDUCE])
-    return k->reduction +
-           parts * (k->reduced_part + m->block->accumulators / m->block->warps * k->gathered_element);
-  return k->reduction + parts * k->reduced_part +
-         (double)(plan->workspace_bytes - plan->partial_sums_at) / m->memory_rate;
+  return k->reduction + parts * m->block->accumulators / m->block->warps * k->gathered_element;
 }
 
 double tb_model_us(const tb_launch_plan *plan, const tb_block *block, const tb_device_info *device,

@@ -35,7 +35,7 @@
   f(first_loads)        /* the part of the first k tiles' latency that the block's start has already paid */ \
   f(l2_bandwidth)       /* bytes a clock that L2 delivers, for each multiprocessor of the device */ \
   f(l2_delay)           /* the part of L2's time that adds to a k tile even where L2 is not the limit */ \
-  f(merged_reads)       /* the part of neighbouring blocks' reads of one tile that L2 merges */ \
+  f(merged_reads)       /* the part of the reads of a much smaller operand that L2 merges */ \
   f(straddled_l2)       /* more traffic, as a part, for rows that start inside a cache line */ \
   /* ---- The epilogue ---- */ \
   f(element)            /* for an accumulator that is converted in registers */ \
@@ -44,6 +44,7 @@
   f(shifted_element)    /* more for one that is shifted to suit a misaligned row of D */ \
   f(rolled_element)     /* more for one in a loop that is not unrolled */ \
   f(activation)         /* more for a smooth activation, or the caller's own code */ \
+  f(staged_activation)  /* the same in a staged epilogue, where it costs far more */ \
   f(thread_store)       /* for a thread's store */ \
   f(tma_store)          /* for a byte that TMA stores */ \
   f(tma_store_latency)  /* to wait for the last of those */ \
@@ -52,7 +53,6 @@
   f(partial_element)    /* to write an accumulator out as a partial sum */ \
   f(gathered_element)   /* for a warp to fetch one from another block */ \
   f(reduction)          /* for partial sums to meet through the workspace */ \
-  f(reduced_part)       /* and for each part that a tile has there */ \
   /* ---- Memory ---- */ \
   f(read_rate)          /* times the peak rate. The two rates exceed 1, as most of the other terms add to their time. */ \
   f(write_rate)         /* the same for writes */ \

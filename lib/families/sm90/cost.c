@@ -25,11 +25,8 @@ static void describe_register_epilogue(const tb_launch_plan *plan, int store, tb
 
 void tb_sm90_describe(const tb_launch_plan *plan, tb_block *block) {
   const tb_geometry *g = &plan->decision.geometry;
-  const schedule_parameters *s = &plan->schedule;
   for (tb_side side = TB_A; side <= TB_B && tb_sm90_maps_inputs(plan); side++)
     describe_tma_load(plan, side, &block->loads[side]);
-  block->loads[TB_A].sharers = s->raster_group == 1 ? s->tiles_n : 1;
-  block->loads[TB_B].sharers = s->raster_group;
   if (tb_sm90_a_in_registers(g)) block->instructions += g->operands[TB_A].bytes / 32.0;
   const int store = tb_sm90_register_epilogue(plan);
   if (store) describe_register_epilogue(plan, store, block);

@@ -33,7 +33,7 @@ static const tb_tile tiles[] = {
   {&tb_gemm,   90, 90, TB_WGMMA, ANY_INPUT,                 64, 128, 128, {1, 1, 1}, 8, TB_STRIDED | TB_COLUMN_MAJOR, 0, 0},
   {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                 64, 192, 128, {1, 1, 1}, 0, TB_STRIDED | TB_COLUMN_MAJOR | TB_NO_HALF_D, 0, 0},
   {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                128, 160, 128, {1, 1, 1}, 0, TB_STRIDED | TB_COLUMN_MAJOR | TB_NO_HALF_D, 0, 0},
-  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES | TB_INT8,       64, 128, 128, {1, 1, 1}, 4, TB_STRIDED | TB_NO_HALF_D, 0, 0},
+  {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES | TB_INT8,       64, 128, 128, {1, 1, 1}, 4, TB_STRIDED, 0, 0},
   {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES | TB_INT8,       64,  96, 128, {1, 1, 1}, 8, TB_STRIDED | TB_COLUMN_MAJOR | TB_NO_HALF_D, 0, 0},
   {&tb_gemm,   90, 90, TB_WGMMA, TB_HALVES,                 64,  80, 128, {1, 1, 1}, 5, TB_STRIDED | TB_COLUMN_MAJOR | TB_NO_HALF_D, 0, 0},
   {&tb_gemm,   90, 90, TB_WGMMA, ANY_INPUT,                 64,  64, 256, {1, 1, 1}, 0, TB_STRIDED | TB_COLUMN_MAJOR, 0, 0},

@@ -12,10 +12,6 @@ static bool takes_general_epilogue(const tb_problem_key *key, int width) {
 
 void tb_dynamic_describe(const tb_launch_plan *plan, tb_block *block) {
   const tb_config *c = &plan->decision.config;
-  if (tb_dynamic_rasters_along_n(c))
-    block->loads[TB_A].sharers = plan->schedule.tiles_n;
-  else
-    block->loads[TB_B].sharers = plan->schedule.tiles_m;
   block->store_path = takes_general_epilogue(&plan->key, c->tile.n) ? TB_STORES_ROLLED : TB_STORES_BY_TMA;
   block->store_bytes = TB_MIN(plan->key.d.alignment, 16);
   block->store_run_bytes = 128;
