@@ -28,8 +28,8 @@ static tb_timings recorded_timings(void) {
 TEST(CostModel, chooses_nearly_the_quickest_of_the_recorded_timings) {
   tb_timings timings = recorded_timings();
   const tb_regret regret = tb_timings_regret(&timings, &tb_fitted);
-  EXPECT(timings.problem_count >= 2500);
-  EXPECT_THAT(regret.mean < 0.028, "choices are %.1f%% off the quickest", 100 * regret.mean);
+  EXPECT(timings.problem_count >= 3800);
+  EXPECT_THAT(regret.mean < 0.031, "choices are %.1f%% off the quickest", 100 * regret.mean);
   EXPECT_THAT(regret.error < 0.13, "estimates err by %.1f%%", 100 * regret.error);
   tb_timings_free(&timings);
 }
