@@ -66,8 +66,10 @@ static void add_flag(arguments *list, int value, const char *letters, const int 
                                                    : letters[value]);
 }
 
-static void add_transposition(arguments *list, tilebed_level3_input x, tilebed_layout order) {
-  add_flag(list, x.layout == order ? 0 : 1 + x.conjugate, "NTC", (const int[]){111, 112, 113});
+/* BLAS spells a real matrix's transpose in two ways. The parity of n picks one, so that both are tried. */
+static void add_transposition(arguments *list, const tilebed_level3_problem *p, tilebed_level3_input x) {
+  const bool conjugate = p->is_complex || list->convention == TB_CUBLAS ? x.conjugate : p->n % 2 == 0;
+  add_flag(list, x.layout == p->d.layout ? 0 : 1 + conjugate, "NTC", (const int[]){111, 112, 113});
 }
 
 static void add_scalar(arguments *list, bool is_beta, bool is_real, const tilebed_complex *value,
@@ -99,8 +101,8 @@ static void add_flags_and_sizes(arguments *list, const tilebed_level3_problem *p
   if (list->convention == TB_CBLAS) add_integer(list, order == TILEBED_ROW_MAJOR ? 101 : 102);
   if (tb_has_square_a(routine)) add_flag(list, (int)p->side, "LR", (const int[]){141, 142});
   if (routine != TILEBED_GEMM) add_flag(list, upper, "LU", (const int[]){122, 121});
-  if (routine != TILEBED_SYMM && routine != TILEBED_HEMM) add_transposition(list, p->a, order);
-  if (routine == TILEBED_GEMM) add_transposition(list, p->b, order);
+  if (routine != TILEBED_SYMM && routine != TILEBED_HEMM) add_transposition(list, p, p->a);
+  if (routine == TILEBED_GEMM) add_transposition(list, p, p->b);
   if (routine == TILEBED_TRMM) add_flag(list, p->unit_diagonal, "NU", (const int[]){131, 132});
   if (!tb_is_rank_update(routine)) add_integer(list, p->m);
   add_integer(list, p->n);

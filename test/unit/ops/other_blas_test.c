@@ -63,6 +63,24 @@ TEST(Cblas, the_other_routines_of_netlib_pass) {
               0, "\n9 passed, 0 failed");
 }
 
+/* The stand-in writes the flag that it is given, and leaves the product to Netlib. */
+TEST(Cblas, a_real_routine_gets_every_flag_of_transposition) {
+  if (tb_shell("test -r " NETLIB "/libblas.so.3").status != 0) SKIP("libblas3 is not installed");
+  const char *source =
+      "#include <stdio.h>\n"
+      "void cblas_ssyrk(int, int, int, int, int, float, float *, int, float, float *, int);\n"
+      "void my_cblas_ssyrk(int order, int triangle, int flag, int n, int k, float alpha, float *a, int lda,\n"
+      "                    float beta, float *c, int ldc) {\n"
+      "  FILE *flags = fopen(\"flags\", \"a\");\n"
+      "  fprintf(flags, \"%d\\n\", flag), fclose(flags);\n"
+      "  cblas_ssyrk(order, triangle, flag, n, k, alpha, a, lda, beta, c, ldc);\n"
+      "}\n";
+  tb_shell_write("spy.c", source);
+  EXPECT_EXIT(tb_shell("'" TB_CC "' -shared -fPIC spy.c " NETLIB "/libblas.so.3 -o spy.so"), 0, "");
+  EXPECT_EXIT(tb_shell(TILEBED "check --level quick --cblas ./spy.so my_cblas_ssyrk && sort -u flags"), 0,
+              "111\n112\n113\n");
+}
+
 /* ---- libtilebed_cublas.so ---- */
 
 #ifdef TB_CUBLAS_LIBRARY
