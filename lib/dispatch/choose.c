@@ -16,7 +16,7 @@ static const double SPARE_WORKSPACE_BYTES = 64 << 20;
 
 /* Weighing a plan takes a quarter of a microsecond, and a problem has hundreds. So they are screened first.
  * These limits keep the choice within about half a percent of the best of all, by the cost model. */
-enum { SHORTLISTED = 24, SHORTLISTED_OF_A_PROGRAM = 2, FINALISTS = 3 };
+enum { SHORTLISTED = 20, SHORTLISTED_OF_A_PROGRAM = 2, FINALISTS = 3 };
 static const double MOST_SCREENING_ERROR = 1.7;
 
 typedef struct {
@@ -83,13 +83,13 @@ static bool weigh(search *s, tb_decision *d, double *estimated_us) {
   return true;
 }
 
-/* Of the kernel that the sketch is of. */
-static void weigh_splits(search *s, tb_decision d) {
+/* Of the kernel that the sketch is of. `weighed`, which may be NULL, has the split that needs it no more. */
+static void weigh_splits(search *s, tb_decision d, const tb_decision *weighed) {
   tb_split_choices choices;
   tb_list_splits(s->key, &d.config, &d.geometry, s->sketch.tiles, s->device, &choices);
   for (int i = 0; i < choices.count; i++) {
     d.split = choices.items[i].split, d.splits = choices.items[i].splits;
-    weigh(s, &d, &(double){0});
+    if (!weighed || d.split != weighed->split || d.splits != weighed->splits) weigh(s, &d, &(double){0});
   }
 }
 
@@ -125,7 +125,7 @@ static void offer_kernel(const tb_config *config, void *context) {
   if (s->entry_shortlist)
     screen_splits(s, config, geometry);
   else
-    weigh_splits(s, decision_for(s, config, geometry, (tb_split_choice){TB_SPLIT_NONE, 1}));
+    weigh_splits(s, decision_for(s, config, geometry, (tb_split_choice){TB_SPLIT_NONE, 1}), NULL);
 }
 
 static void offer_kernels(search *s) {
@@ -234,7 +234,7 @@ static void weigh_finalist(search *s, const tb_decision *d) {
   const tb_problem_key seen = d->swapped ? tb_key_swapped(*s->key) : *s->key;
   tb_sketch_program(&s->sketch, &seen, &d->config, &d->geometry, 0, s->device);
   tb_sketch_kernel(&s->sketch, &d->config);
-  weigh_splits(s, *d);
+  weigh_splits(s, *d, d);
 }
 
 /* The screening passes on each promising kernel with its likeliest split. The cost model weighs those, and

@@ -68,8 +68,8 @@ static void compile_ahead(tilebed_handle *handle, const tb_loader *loader, const
   tb_program_set programs = {0};
   if (tb_program_set_add(&programs, plan) == TILEBED_OK &&
       tb_program_set_add_neighbours(&programs, &r->key, &loader->device->info) == TILEBED_OK) {
-    /* Most programs take a fraction of the slowest one's time, so each further thread can take two. */
-    tb_program_set_keep_uncompiled(&programs, loader, 1 + 2 * (size_t)handle->threads_ahead);
+    /* Most programs take a fraction of the slowest one's time, so each further thread can take three. */
+    tb_program_set_keep_uncompiled(&programs, loader, 1 + 3 * (size_t)handle->threads_ahead);
     tb_program_set_load(&programs, loader, 1 + handle->threads_ahead);
   }
   free(programs.items);

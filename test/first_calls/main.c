@@ -76,6 +76,7 @@ int main(int argc, char **argv) {
     const double start = now();
     check(tilebed_gemm(handle, &problem));
     seconds[call] = now() - start;
+    if (seconds[call] > STALL_SECONDS) printf("call %d stalled for %.2f s\n", call + 1, seconds[call]);
     check(tilebed_synchronize(handle, NULL));
   }
   report(seconds);

@@ -91,7 +91,7 @@ static int loaded_after_two_stalls(const char *threads_ahead, char kernel[TB_NAM
 TEST(Prepare, compiles_other_programs_beside_a_second_stall_and_chooses_the_same) {
   char cold[TB_NAME_BYTES], warm[TB_NAME_BYTES];
   ASSERT(setenv("TILEBED_CACHE_DIR", tb_scratch_folder(), 1) == 0);
-  EXPECT_EQ(loaded_after_two_stalls("1", cold), 4);
+  EXPECT_EQ(loaded_after_two_stalls("1", cold), 5);
   /* What is in the cache already makes no call wait, so nothing more is loaded. */
   EXPECT_EQ(loaded_after_two_stalls("1", warm), 2);
   EXPECT_THAT(strcmp(cold, warm) == 0, "the cache changed the choice from %s to %s", cold, warm);
