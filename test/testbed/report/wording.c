@@ -49,7 +49,7 @@ void tb_phrase_domain(const tb_settings *settings, const tb_outcome *outcome, ch
   text[0] = '\0';
   if (!tb_is_foreign(settings) || outcome->result != TB_RESULT_PASSED) return;
   tb_domain_describe(&outcome->profile.declared, domain);
-  ADD(" for %s", domain);
+  ADD(" for %s%s", outcome->profile.is_complex ? "complex " : "", domain);
   const tb_size largest = outcome->largest;
   if (settings->replay[0]) return;
   ADD("; reached %" PRId64 "x%" PRId64 "x%" PRId64 " and a longest m, n or k of %" PRId64, largest.m,

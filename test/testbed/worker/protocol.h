@@ -23,6 +23,7 @@ typedef struct {
   tb_ladder ladder;                  /* that follows those problems */
   char ignored_words[TB_NAME_BYTES]; /* of a kernel's name: those that select nothing, such as pingpong */
   tilebed_subject declared;          /* with its defaults; its pointers are the worker's */
+  bool is_complex;                   /* its types are those of each part */
 } tb_profile;
 
 typedef struct {

@@ -106,6 +106,7 @@ static tilebed_status open_subject(server *self, const tb_request *request, tb_p
   if (settings->epilogue[0]) TB_TRY(add_epilogue(self));
 
   profile->declared = self->subject.declared;
+  profile->is_complex = tb_op_of(&self->subject)->interleaves_parts;
   profile->problems = settings->replay[0] ? 1
                       : settings->count   ? (int64_t)settings->count
                                           : tb_sweep_length(&self->subject, settings->level);
