@@ -44,6 +44,16 @@ int64_t tb_linear_packed_tiles(const tb_linear_args *args) {
          tb_divide_up(p->k, PACKED_K);
 }
 
+uint32_t tb_linear_packing_checksum(const tb_linear_args *args) {
+  const tilebed_linear_problem *p = &args->problem;
+  const tb_linear_traits *t = &args->traits;
+  const int64_t values[] = {p->n,      p->k,      tb_linear_matrices(p), t->x, t->w,
+                            t->halves, t->groups, t->has_zeros};
+  uint32_t sum = 0;
+  for (size_t i = 0; i < TB_COUNT(values); i++) sum = sum * 0x9e3779b1u + (uint32_t)values[i];
+  return sum ? sum : 1;
+}
+
 /* ---- Scales ---- */
 
 static bool has_blocks(const tilebed_scales *s, int rows, int columns) {
@@ -222,6 +232,9 @@ tilebed_status tb_linear_weights_make(const tilebed_linear_problem *problem, tb_
   /* One scale serves 64 rows of a tile only if they all lie in one block. */
   t->w_scales_by_row = tb_linear_is_fp8(t) && scales->data && scales->block_rows &&
                        (scales->block_rows == 1 || (p->gating == TILEBED_GATE_STACKED && p->n % 64));
+  TB_REQUIRE(
+      !t->packed || !p->w.packed_for || p->w.packed_for == tb_linear_packing_checksum(args),
+      "w was packed for another n, k, x.type, w.type, w.format, block of scales, gating or experts.count");
   if (!t->packed) TB_TRY(take_weight_memory(args));
   args->w.data = p->w.data;
   args->w.half_rows = p->gating == TILEBED_GATE_INTERLEAVED ? 1 : (int)p->n;

@@ -47,5 +47,7 @@ static inline int64_t tb_linear_matrices(const tilebed_linear_problem *p) {
 int tb_linear_group_bytes(const tb_linear_traits *t);
 int tb_linear_packed_tile_bytes(const tb_linear_traits *t);
 int64_t tb_linear_packed_tiles(const tb_linear_args *args);
+/* Of all that the packed form depends on. It is never 0. */
+uint32_t tb_linear_packing_checksum(const tb_linear_args *args);
 
 #endif

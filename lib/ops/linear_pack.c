@@ -78,6 +78,7 @@ tilebed_status tilebed_linear_pack(tilebed_handle *handle, const tilebed_linear_
       .type = w->type,
       .format = args.traits.has_zeros ? TILEBED_WEIGHTS_PACKED_WITH_ZEROS : TILEBED_WEIGHTS_PACKED,
       .scales = {.block_rows = w->scales.block_rows, .block_columns = w->scales.block_columns},
-      .zero_point = w->zero_point};
+      .zero_point = w->zero_point,
+      .packed_for = tb_linear_packing_checksum(&args)};
   return TILEBED_OK;
 }

@@ -70,6 +70,9 @@ typedef struct tilebed_weights {
   tilebed_scales scales;
   const void *zeros;  /* for integers: a byte for each scale, laid out alike, and signed if the type is */
   int32_t zero_point; /* for all the weights, where `zeros` is NULL */
+  /* tilebed_linear_pack's checksum of the sizes and types that it packed for. Others are refused, unless it
+   * is 0. */
+  uint32_t packed_for;
 } tilebed_weights;
 
 /* A gated layer has 2 n rows of W and of the bias, and gives y = activation(gate) * up. */

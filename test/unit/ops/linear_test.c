@@ -105,6 +105,21 @@ TEST(Linear, packing_takes_the_codes_and_the_scales_and_no_more) {
   EXPECT_EQ(bytes, p.n * p.k / 2 + p.n * p.k / 128 * 2);
 }
 
+TEST(Linear, packed_weights_serve_only_the_layer_that_they_were_packed_for) {
+  tilebed_handle *handle;
+  ASSERT_OK(tilebed_create(&handle, &(tilebed_options){.device = "sim"}));
+  tilebed_linear_problem layer = narrow_layer();
+  layer.n = 0; /* so that nothing is read */
+  tilebed_weights packed;
+  ASSERT_OK(tilebed_linear_pack(handle, &layer, NULL, &packed));
+  layer.w = packed;
+  ASSERT_OK(tilebed_linear(handle, &layer));
+  tilebed_destroy(handle);
+  EXPECT_REFUSAL((p = layer, p.n = 64), "packed for another");
+  EXPECT_REFUSAL((p = layer, p.x.type = TILEBED_F16), "packed for another");
+  EXPECT_REFUSAL((p = layer, p.w.scales.block_columns = 64), "packed for another");
+}
+
 /* ---- A subject on the host: bf16 times s8, with a scale for each row ---- */
 
 static float widened(uint16_t bf16) {
