@@ -22,8 +22,10 @@ TEST(Gating, the_cases_in_ctest_are_those_that_the_command_lists) {
 }
 
 TEST(Gating, the_sample_is_small_and_has_every_word_of_the_cases) {
-  /* Less the tiles, the layouts' letters and the numbers of options. */
+  /* Less the tiles, the layouts' letters, the numbers of options, and the words that a canonical name drops.
+   */
   EXPECT_EXIT(ctest("", "words() { tr _ '\\n' | grep -v '[0-9]x[0-9]' | "
+                        "grep -vxE 'align[0-9]+|tensorop|warpspecialized|[lr]s|nu|un' | "
                         "sed -E '/^(stages|middle)/d; s/([0-9])[a-z]$/\\1/' | sort -u; }; "
                         "names -R '^SM[0-9]' >all; names -R '^SM[0-9]' -LE extended >sample; "
                         "words <all >expected; words <sample | diff expected - && "
