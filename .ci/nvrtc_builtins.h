@@ -19,6 +19,7 @@ extern const uint4 threadIdx, blockIdx, gridDim;
 
 extern "C" {
 void *memcpy(void *, const void *, size_t);
+float fminf(float, float);
 float expf(float), erff(float), __fdividef(float, float), __fmaf_rn(float, float, float);
 float __uint_as_float(unsigned);
 double exp(double), erf(double), rint(double), fma(double, double, double), __fma_rn(double, double, double);

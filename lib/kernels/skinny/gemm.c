@@ -48,7 +48,7 @@ DEVICE void gemm(const skinny_parameters *p) {
   const int k_left = p->has_device_alpha && scalar_value(&p->gemm.alpha) == 0 ? 0 : k_end - k;
   switch (quotient(m, 16) * 4 + quotient(n, 16)) { EACH_SKINNY_TILE(K_LOOP_CASE) }
 
-  f32 sums[4];
+  f32 sums[4] = {0, 0, 0, 0};
   if (!finish_plainly(p, sums)) return;
   /* Finding the tile again takes fewer registers than holding it. */
   const output_tile to =

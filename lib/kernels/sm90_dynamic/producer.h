@@ -58,7 +58,7 @@ DEVICE void produce(const dynamic_parameters *p, const block_role *role, block_w
   const dynamic_operand *x = &p->operands[side];
   operand_tile t = operand_tile_of(p, side, work.place);
   const u32 barriers = shared_base() + (u32)p->barriers_at;
-  const int sharers = 1 << (side ? p->log2_cluster_m : p->log2_cluster_n),
+  const int multicast_blocks = 1 << (side ? p->log2_cluster_m : p->log2_cluster_n),
             turn = side ? role->row : role->column;
   const u16 ranks = (u16)opaque(
       x->multicast_ranks << (role->first_peer + (side ? role->column << p->log2_cluster_m : role->row)));
@@ -74,11 +74,11 @@ DEVICE void produce(const dynamic_parameters *p, const block_role *role, block_w
                 to = shared_base() + (u32)(s.stage * p->stage_bytes + x->offset);
       mbarrier_wait(empty_barrier(barriers, s.stage), s.parity);
       mbarrier_arrive_expect_tx(full, t.bytes);
-      if ((k_tile & (sharers - 1)) != turn) continue;
+      if ((k_tile & (multicast_blocks - 1)) != turn) continue;
       ROLLED for (int box = 0; box < box_count(side, &t); box++) {
         const int k = k_tile * TILE_K, row = t.row + box * 64;
         const int contiguous = is_k_major(side) ? k : row, strided = is_k_major(side) ? row : k;
-        if (sharers > 1)
+        if (multicast_blocks > 1)
           tma_load_multicast(to + (u32)box * BOX_BYTES, t.map, contiguous, strided, t.matrix, full, ranks);
         else
           tma_load(to + (u32)box * BOX_BYTES, t.map, contiguous, strided, t.matrix, full, x->read_once);

@@ -10,7 +10,7 @@ static const tb_kernel_mutant mutants[] = {
     {"dynamic_stage_released_while_read", "simulator: early-reuse", DYNAMIC, "sm90_dynamic/gemm.c",
      "wgmma_wait_group(1);", "wgmma_wait_group(2);"},
     {"dynamic_blocks_load_out_of_turn", "simulator: deadlock", DYNAMIC, "sm90_dynamic/producer.h",
-     "(sharers - 1)) != turn", "(sharers - 1)) != 2 * turn"},
+     "(multicast_blocks - 1)) != turn", "(multicast_blocks - 1)) != 2 * turn"},
     {"dynamic_store_not_clipped_to_its_tile", "simulator: global-race", DYNAMIC,
      "sm90_dynamic/store_buffers.h", "must_clip = place.column", "must_clip = false && place.column"},
     {"stream_k_flag_set_before_all_have_written", "simulator: global-race", DYNAMIC,
