@@ -31,7 +31,7 @@ install_and_move() {
 is_installed_and_found() {
   install_and_move
   # The libraries define exactly what the header declares.
-  grep -oP '^TILEBED_API [^(]*\Ktilebed_\w+(?=\()' prefix/include/tilebed/tilebed.h | sort >declared
+  grep -ohP '^TILEBED_API [^(]*\Ktilebed_\w+(?=\()' prefix/include/tilebed/*.h | sort >declared
   nm --dynamic --defined-only --format=just-symbols "$lib/libtilebed.so" | sort | diff declared -
   nm --extern-only --defined-only --format=just-symbols "$lib/libtilebed.a" | sort | diff declared -
   # Nothing leads back to the source or the build.

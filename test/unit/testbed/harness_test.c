@@ -83,7 +83,7 @@ static const sabotage sabotages[] = {
     {"padding_far_away", "m=3,n=20,k=8,d.pad=3000000000", NULL, write_padding, TB_CHECK_GUARD,
      "padding of D"},
     {"the_bias", SMALL "bias=row", NULL, write_bias, TB_CHECK_INPUT, "the bias"},
-    {"past_the_workspace", "m=20,n=20,k=999,split_k=12,workspace=1", NULL, write_past_workspace,
+    {"past_the_workspace", "m=20,n=20,k=4999,split_k=24,workspace=1", NULL, write_past_workspace,
      TB_CHECK_GUARD, "after the workspace"},
     {"a_missing_group", SMALL "batching=grouped,count=1", drop_last_product, NULL, TB_CHECK_UNWRITTEN,
      "400 of 400"},
