@@ -7,6 +7,6 @@
 #include "families/sm90/sm90.h"
 #include "families/sm90_dynamic/dynamic.h"
 
-const tb_family *const tb_families[] = {
-    &tb_sm90,   &tb_sm90_emulated,         &tb_sm90_im2col,  &tb_multistage,
-    &tb_direct, &tb_sm90_dynamic_pingpong, &tb_sm90_dynamic, &tb_skinny, NULL};
+const tb_family *const tb_families[] = {&tb_sm90,         &tb_sm90_emulated, &tb_sm90_im2col,
+                                        &tb_multistage,   &tb_direct,        &tb_sm90_dynamic_pingpong,
+                                        &tb_sm90_dynamic, &tb_skinny,        NULL};

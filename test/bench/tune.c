@@ -184,7 +184,8 @@ static tilebed_status tune_one(tuner *self, const tb_benchmark *benchmark) {
   tb_benchmark_label(benchmark, label);
   fprintf(self->settings->table, "%s\n", label);
   if (!is_tunable(self, benchmark))
-    return TB_FAIL(TILEBED_UNSUPPORTED, "only the operation gemm is tuned, and a tuning file takes no split math");
+    return TB_FAIL(TILEBED_UNSUPPORTED,
+                   "only the operation gemm is tuned, and a tuning file takes no split math");
   TB_TRY(tb_context_load(self->context, benchmark));
   tb_candidate *list[TB_MOST_CANDIDATES];
   const int prepared = prepare_candidates(self, list);
