@@ -3,6 +3,9 @@
 import contextvars
 import functools
 import re
+import runpy
+import shutil
+from pathlib import Path
 from typing import Any
 
 import kernels
@@ -71,6 +74,15 @@ def test_without_a_gpu_only_triton_kernels_get_the_simulator(monkeypatch: pytest
 def test_a_fault_names_its_line(tilebed_simulator: Any) -> None:
     with pytest.raises(tilebed.DeviceError, match=r"(?s)out-of-range: kernels.py:\d+.*: tl.store\(d \+ rows"):
         matmul(*operands(5, 5, 5), "missing store mask")
+
+
+def test_a_fault_names_its_line_after_the_file_has_moved(tilebed_simulator: Any, tmp_path: Path) -> None:
+    """The second copy would find the first one's PTX in Triton's cache."""
+    for name in "before.py", "after.py":
+        copy = Path(shutil.copy(kernels.__file__, tmp_path / name))
+        with pytest.raises(tilebed.DeviceError, match=rf"{name}:\d+: tl.store\(d \+ rows"):
+            runpy.run_path(str(copy))["matmul"](*operands(5, 5, 5), "missing store mask")
+        copy.unlink()
 
 
 def test_each_configuration_is_a_subject() -> None:
