@@ -82,6 +82,9 @@ static void take_registers(tb_warp *warp, const tb_instruction *op) {
                "issues wgmma on registers that other code has touched; missing between them: a wgmma.fence");
     *user = warp->tensor.issued << TB_USER_SHIFT | (i < op->results ? 0 : TB_MAY_READ);
   }
+  /* The PTX manual does not say so, but an H100 reads the metadata as late as it reads A. */
+  if (op->shape.sparse)
+    warp->tensor.users[b_of(op)[1].slot] = warp->tensor.issued << TB_USER_SHIFT | TB_MAY_READ;
 }
 
 static tb_actor reader(tb_warp *warp, const tb_warp *warps) {

@@ -119,7 +119,7 @@ struct tb_instruction {
   tb_operand guard;
   uint8_t control, flow;
   bool is_copy : 1;      /* a mov */
-  bool is_wgmma : 1;     /* its data operands stay in use until a wait covers it */
+  bool is_wgmma : 1;     /* its data operands and sparse metadata stay in use until a wait covers it */
   bool near_wgmma : 1;   /* one of its registers is a wgmma's, or a copy of one */
   bool meets_others : 1; /* lanes may meet in different instances of it */
   uint16_t results, count;

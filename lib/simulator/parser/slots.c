@@ -40,7 +40,9 @@ static void find_mentions(const allocator *a) {
     mention(&a->lives[a->guards[pc]], pc, false);
     for (uint32_t i = op->count; i--;) {
       mention(&a->lives[operands[i]], pc, i < op->results && a->virtuals[a->guards[pc]].is_preset);
-      a->lives[operands[i]].near_wgmma |= op->is_wgmma && (i < op->results || op->operands[i].is_data);
+      const bool is_metadata = op->is_wgmma && op->shape.sparse && i == op->count - 2u;
+      a->lives[operands[i]].near_wgmma |=
+          op->is_wgmma && (i < op->results || op->operands[i].is_data || is_metadata);
     }
   }
 }

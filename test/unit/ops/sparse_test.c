@@ -127,6 +127,11 @@ static const tb_kernel_mutant mutants[] = {
      "return metadata >> 2;"},
     {"sparse_metadata_is_not_waited_for", "simulator: mbarrier", WGMMA, "sm90/tma_load.h",
      "{ return TILE_METADATA_BYTES; }", "{ return 0; }"},
+    {"sparse_metadata_is_reloaded_in_flight", "simulator: accumulator-in-flight", WGMMA, "sm90/mainloop.h",
+     "wgmma_wait_group(0);\n    const stage_metadata metadata = load_stage_metadata(stage_address(r), "
+     "self->row);",
+     "const stage_metadata metadata = load_stage_metadata(stage_address(r), self->row);\n    "
+     "wgmma_wait_group(0);"},
     {"bits_past_the_end_of_k_count", "exact", NIBBLES, "loader/loader.h",
      "keep_low_bits(&elements[i], spare_bits)", "(void)0"},
 };
