@@ -117,6 +117,8 @@ typedef struct {
    */
   tilebed_status (*load)(tb_device *device, const tb_program *program, tb_block_shape shape,
                          const tb_kernel **kernel);
+  /* Whether `load` would wait for the compiler to make machine code. */
+  bool (*needs_compiling)(tb_device *device, const tb_program *program, tb_block_shape shape);
   /* How many blocks the device runs at once, for the launch's kernel, cluster and shared memory. */
   tilebed_status (*resident_blocks)(tb_device *device, const tb_launch *launch, int *blocks);
   /* `map` is 128 bytes, aligned to 128. */

@@ -216,6 +216,7 @@ static const tb_device_calls calls = {
     .copy = copy,
     .synchronize = synchronize,
     .load = tb_gpu_load,
+    .needs_compiling = tb_gpu_needs_compiling,
     .resident_blocks = tb_gpu_resident_blocks,
     .encode_tensor_map = encode_tensor_map,
     .launch = tb_gpu_launch,

@@ -26,6 +26,12 @@ struct tb_kernel {
 
 /* ---- Loading ---- */
 
+static tb_digest digest_of(const tb_program *program, tb_block_shape shape) {
+  tb_digest digest = tb_program_digest(program);
+  tb_digest_add(&digest, &shape, sizeof shape);
+  return digest;
+}
+
 static const library *find_library(tb_gpu *gpu, tb_digest digest) {
   pthread_mutex_lock(&gpu->lock);
   const library *found = gpu->libraries;
@@ -99,8 +105,7 @@ static tilebed_status add_kernel(tb_context *context, const tb_program *program,
 tilebed_status tb_gpu_load(tb_device *device, const tb_program *program, tb_block_shape shape,
                            const tb_kernel **result) {
   tb_context *context = tb_context_of(device);
-  tb_kernel kernel = {.digest = tb_program_digest(program), .shape = shape};
-  tb_digest_add(&kernel.digest, &shape, sizeof shape);
+  const tb_kernel kernel = {.digest = digest_of(program, shape), .shape = shape};
   *result = find_kernel(context, kernel.digest);
   if (*result) return TILEBED_OK;
 
@@ -110,6 +115,11 @@ tilebed_status tb_gpu_load(tb_device *device, const tb_program *program, tb_bloc
   tb_driver_restore_capture(&context->gpu->driver, mode);
   tb_gpu_leave(device, previous);
   return status;
+}
+
+bool tb_gpu_needs_compiling(tb_device *device, const tb_program *program, tb_block_shape shape) {
+  return !find_library(tb_context_of(device)->gpu, digest_of(program, shape)) &&
+         !tb_is_compiled(program, device->info.arch);
 }
 
 void tb_gpu_unload_all(tb_gpu *gpu) {

@@ -6,6 +6,7 @@
 
 tilebed_status tb_gpu_load(tb_device *device, const tb_program *program, tb_block_shape shape,
                            const tb_kernel **result);
+bool tb_gpu_needs_compiling(tb_device *device, const tb_program *program, tb_block_shape shape);
 tilebed_status tb_gpu_resident_blocks(tb_device *device, const tb_launch *launch, int *blocks);
 tilebed_status tb_gpu_launch(tb_device *device, const tb_launch *launch);
 

@@ -1,7 +1,6 @@
 #include "dispatch/kernel_cache.h"
 
 #include "base/error.h"
-#include "compile/compile.h"
 #include "compile/user_epilogue.h"
 
 #include <stdlib.h>
@@ -81,23 +80,16 @@ tilebed_status tb_load_kernel(const tb_loader *loader, const tb_launch_plan *pla
   return status;
 }
 
-bool tb_needs_compiling(const tb_loader *loader, const tb_launch_plan *plan, tb_phase phase) {
-  tb_program program;
-  tb_block_shape block;
-  void *memory;
-  if (tb_recall_kernel(loader, plan, phase, &(const tb_kernel *){NULL}) ||
-      program_for(loader, plan, phase, &program, &block, &memory) != TILEBED_OK)
-    return false;
-  const bool is_compiled = tb_is_compiled(&program, loader->device->info.arch);
-  free(memory);
-  return !is_compiled;
-}
-
-tb_digest tb_phase_digest(const tb_launch_plan *plan, tb_phase phase) {
-  const tb_config config = config_for(plan, phase);
-  tb_program program;
-  tb_config_phase(&config, phase, &program, &(tb_block_shape){0});
-  return tb_program_digest(&program);
+tilebed_status tb_gather_programs(const tb_loader *loader, const tb_launch_plan *plan, tb_program_set *set) {
+  for (tb_phase phase = 0; phase < TB_PHASES; phase++) {
+    if (!plan->blocks[phase]) continue;
+    tb_program program;
+    tb_block_shape block;
+    void *memory;
+    TB_TRY(program_for(loader, plan, phase, &program, &block, &memory));
+    TB_TRY(tb_program_set_add(set, &program, block, memory));
+  }
+  return TILEBED_OK;
 }
 
 tilebed_status tb_resident_blocks(const tb_loader *loader, const tb_launch *launch, int *blocks) {

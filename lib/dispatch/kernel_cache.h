@@ -4,6 +4,7 @@
 #define TB_DISPATCH_KERNEL_CACHE_H
 
 #include "base/memo.h"
+#include "device/program_set.h"
 #include "plan/plan.h"
 
 typedef struct {
@@ -28,10 +29,8 @@ bool tb_recall_kernel(const tb_loader *loader, const tb_launch_plan *plan, tb_ph
 /* Compiles it first if need be. */
 tilebed_status tb_load_kernel(const tb_loader *loader, const tb_launch_plan *plan, tb_phase phase,
                               const tb_kernel **kernel);
-/* Whether loading it would run the compiler. Only for a GPU. */
-bool tb_needs_compiling(const tb_loader *loader, const tb_launch_plan *plan, tb_phase phase);
-/* Equal for phases that share a program. */
-tb_digest tb_phase_digest(const tb_launch_plan *plan, tb_phase phase);
+/* Adds the programs of all the plan's phases to the set. */
+tilebed_status tb_gather_programs(const tb_loader *loader, const tb_launch_plan *plan, tb_program_set *set);
 
 /* As tb_device_calls.resident_blocks. */
 tilebed_status tb_resident_blocks(const tb_loader *loader, const tb_launch *launch, int *blocks);

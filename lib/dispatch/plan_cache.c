@@ -2,10 +2,8 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "dispatch/ahead.h"
 #include "dispatch/choose.h"
-#include "dispatch/program_set.h"
-
-#include <stdlib.h>
 
 static const double SHORT_KERNEL_US = 12;
 
@@ -17,7 +15,7 @@ typedef struct {
 
 bool tb_plan_cache_create(tilebed_handle *handle) {
   handle->plans = tb_memo_create(sizeof(plan_key), sizeof(tb_loaded_plan));
-  handle->stalls = tb_memo_create(sizeof(tb_problem_key), 0);
+  handle->stalls = tb_memo_create(sizeof(tb_digest), 0);
   handle->own_plans = tb_memo_create(TB_OWN_KEY_BYTES, TB_OWN_PLAN_BYTES);
   return tb_kernel_cache_create(&handle->kernels) && handle->plans && handle->own_plans && handle->stalls;
 }
@@ -42,37 +40,36 @@ static tilebed_status choose(const request *r, const tb_device *device, const tb
   return tb_choose(&r->key, r->kernel ? &forced : NULL, &device->info, measured, winner);
 }
 
-/* Whether a problem with these types, layouts and epilogue has waited for the compiler before. It now has. */
-static bool has_stalled(tilebed_handle *handle, const tb_problem_key *key) {
+typedef struct {
+  const tb_loader *loader;
+  const tb_problem_key *key;
+} first_call;
+
+static tilebed_status gather_for_shape(const void *context, int64_t m, int64_t n, int64_t k,
+                                       tb_program_set *set) {
+  const first_call *call = context;
+  tb_problem_key key = *call->key;
+  tb_winner winner;
+  key.m = m, key.n = n, key.k = k;
+  TB_TRY(tb_choose(&key, NULL, &call->loader->device->info, NULL, &winner));
+  return tb_gather_programs(call->loader, &winner.plan, set);
+}
+
+/* The shorter side of D is taken to be the number of tokens. */
+static void compile_ahead(tilebed_handle *handle, const tb_loader *loader, const tb_problem_key *key,
+                          const tb_launch_plan *plan) {
   const tb_problem_key kind = {.operation = key->operation,
                                .user_epilogue = key->user_epilogue,
                                .types = key->types,
                                .batching = key->batching,
                                .inputs = {{key->inputs[TB_A].layout}, {key->inputs[TB_B].layout}},
                                .d = {key->d.layout}};
-  char nothing;
-  if (tb_memo_recall(handle->stalls, &kind, &nothing)) return true;
-  tb_memo_keep(handle->stalls, &kind, &nothing);
-  return false;
-}
-
-/* A program that waits for the compiler twice with the same kind of problem is going through shapes. So from
- * the second time on, the other cores compile what further shapes are likely to need. A lone call pays
- * nothing for this. Failures are left for the load that needs the kernel to report. */
-static void compile_ahead(tilebed_handle *handle, const tb_loader *loader, const request *r,
-                          const tb_launch_plan *plan) {
-  if (!handle->threads_ahead || r->kernel || !r->key.operation->is_tunable ||
-      loader->device->info.simulated || !tb_needs_compiling(loader, plan, TB_MAINLOOP) ||
-      !has_stalled(handle, &r->key))
-    return;
+  tb_first_call call = {
+      key->m, key->n, key->k, key->m <= key->n, .gather = gather_for_shape, &(first_call){loader, key}};
+  tb_digest_add(&call.kind, &kind, sizeof kind);
   tb_program_set programs = {0};
-  if (tb_program_set_add(&programs, plan) == TILEBED_OK &&
-      tb_program_set_add_neighbours(&programs, &r->key, &loader->device->info) == TILEBED_OK) {
-    /* Most programs take a fraction of the slowest one's time, so each further thread can take three. */
-    tb_program_set_keep_uncompiled(&programs, loader, 1 + 3 * (size_t)handle->threads_ahead);
-    tb_program_set_load(&programs, loader, 1 + handle->threads_ahead);
-  }
-  free(programs.items);
+  tb_gather_programs(loader, plan, &programs);
+  tb_compile_ahead(handle, loader->device, &call, &programs);
 }
 
 /* Only a loaded kernel tells how many of its blocks the device runs at once. Where that is fewer than the
@@ -86,7 +83,7 @@ static tilebed_status choose_and_load(tilebed_handle *handle, const tb_loader *l
     *loaded = (tb_loaded_plan){.estimated_us = winner.estimated_us, .weighed = winner.weighed};
     const tb_kernel **kernel = &loaded->kernels[TB_MAINLOOP];
     if (!tb_recall_kernel(loader, plan, TB_MAINLOOP, kernel)) {
-      compile_ahead(handle, loader, r, plan);
+      if (!r->kernel && r->key.operation->is_tunable) compile_ahead(handle, loader, &r->key, plan);
       TB_TRY(tb_load_kernel(loader, plan, TB_MAINLOOP, kernel));
     }
     int blocks;

@@ -291,7 +291,7 @@ static tilebed_status take_y(tb_linear_args *args) {
   return take_token_scales("y", p, &y->scales, p->m, p->n, &args->y_scales);
 }
 
-tilebed_status tb_linear_args_make(const tilebed_linear_problem *problem, tb_linear_args *args) {
+tilebed_status tb_linear_fields_make(const tilebed_linear_problem *problem, tb_linear_args *args) {
   TB_TRY(tb_linear_weights_make(problem, args));
   tilebed_linear_problem *p = &args->problem;
   tb_linear_traits *t = &args->traits;
@@ -311,5 +311,10 @@ tilebed_status tb_linear_args_make(const tilebed_linear_problem *problem, tb_lin
   t->y_takes_tma = is_among(t->y, TB_HALVES) && !p->y.layout &&
                    (((uintptr_t)p->y.data / 2 | (uint64_t)(p->y.ld | p->n)) & 7) == 0;
   t->writes_y_scales = p->y.scales.data && p->y.scales.block_rows;
-  return p->m && p->n ? tb_linear_check_memory(args) : TILEBED_OK;
+  return TILEBED_OK;
+}
+
+tilebed_status tb_linear_args_make(const tilebed_linear_problem *problem, tb_linear_args *args) {
+  TB_TRY(tb_linear_fields_make(problem, args));
+  return problem->m && problem->n ? tb_linear_check_memory(args) : TILEBED_OK;
 }

@@ -25,9 +25,10 @@ typedef struct {
   scale_parameters x_scales, y_scales;
 } tb_linear_args;
 
-/* These fail with the field, its value and the rule that it breaks. The second checks only what packing
- * reads, takes the formats of checkpoints too, and leaves memory to the first. */
+/* These fail with the field, its value and the rule that it breaks. The second leaves out where the operands
+ * lie. The third checks only what packing reads, and takes the formats of checkpoints too. */
 tilebed_status tb_linear_args_make(const tilebed_linear_problem *problem, tb_linear_args *args);
+tilebed_status tb_linear_fields_make(const tilebed_linear_problem *problem, tb_linear_args *args);
 tilebed_status tb_linear_weights_make(const tilebed_linear_problem *problem, tb_linear_args *args);
 tilebed_status tb_linear_check_types(tilebed_type x, tilebed_type w, tilebed_type y);
 tilebed_status tb_linear_check_memory(const tb_linear_args *args);

@@ -6,13 +6,26 @@
 
 enum { RASTER_TOKENS = 2048, STORE_BOX_TOKENS = 16 };
 
+static tb_block_shape program_of(tb_sources overlay, const tb_linear_traits *traits,
+                                 const tb_linear_plan *plan, tb_program *program) {
+  const tb_linear_geometry *g = &plan->geometry;
+  tb_linear_program(traits, &plan->tile, g, program);
+  program->overlay = overlay;
+  return (tb_block_shape){g->threads, g->shared_bytes};
+}
+
+tilebed_status tb_linear_gather_program(tb_sources overlay, const tb_linear_traits *traits,
+                                        const tb_linear_plan *plan, tb_program_set *set) {
+  tb_program program;
+  const tb_block_shape block = program_of(overlay, traits, plan, &program);
+  return tb_program_set_add(set, &program, block, NULL);
+}
+
 tilebed_status tb_linear_load(tb_device *device, tb_sources overlay, const tb_linear_traits *traits,
                               tb_linear_plan *plan) {
-  const tb_linear_geometry *g = &plan->geometry;
   tb_program program;
-  tb_linear_program(traits, &plan->tile, g, &program);
-  program.overlay = overlay;
-  TB_TRY(device->calls->load(device, &program, (tb_block_shape){g->threads, g->shared_bytes}, &plan->kernel));
+  const tb_block_shape block = program_of(overlay, traits, plan, &program);
+  TB_TRY(device->calls->load(device, &program, block, &plan->kernel));
   int resident;
   const tb_launch launch = {.kernel = plan->kernel, .cluster = tb_linear_cluster(plan)};
   TB_TRY(device->calls->resident_blocks(device, &launch, &resident));

@@ -2,6 +2,7 @@
 #ifndef TB_LINEAR_PLAN_H
 #define TB_LINEAR_PLAN_H
 
+#include "device/program_set.h"
 #include "linear/kernel.h"
 
 /* All that the choice depends on. It has no padding. */
@@ -36,6 +37,8 @@ tilebed_status tb_linear_choose(const tb_linear_key *key, const tb_linear_tile *
 double tb_linear_estimate_us(const tb_linear_key *key, const tb_linear_plan *plan,
                              const tb_device_info *device);
 
+tilebed_status tb_linear_gather_program(tb_sources overlay, const tb_linear_traits *traits,
+                                        const tb_linear_plan *plan, tb_program_set *set);
 /* Loads the plan's kernel, and makes sure that all its workers run at once. */
 tilebed_status tb_linear_load(tb_device *device, tb_sources overlay, const tb_linear_traits *traits,
                               tb_linear_plan *plan);

@@ -1,7 +1,9 @@
 /* The linear layers of language models. lib/linear checks, plans and launches them; the descriptor here only
  * gives their kernels names. */
+#include "api/shapes.h"
 #include "base/error.h"
 #include "config/operation.h"
+#include "dispatch/ahead.h"
 #include "dispatch/plan_cache.h"
 #include "linear/plan.h"
 
@@ -44,6 +46,31 @@ static tilebed_status choose(const tb_linear_args *args, const tb_device *device
   return tb_linear_choose(&key, args->problem.kernel ? &tile : NULL, &device->info, plan);
 }
 
+typedef struct {
+  tilebed_handle *handle;
+  tb_device *device;
+  const tb_linear_args *args;
+} first_call;
+
+static tilebed_status gather_for_shape(const void *context, int64_t m, int64_t n, int64_t k,
+                                       tb_program_set *set) {
+  const first_call *c = context;
+  tb_linear_args args = *c->args;
+  tb_linear_plan plan;
+  args.problem.m = m, args.problem.n = n, args.problem.k = k;
+  TB_TRY(choose(&args, c->device, &plan));
+  return tb_linear_gather_program(c->handle->overlay, &args.traits, &plan, set);
+}
+
+static void compile_ahead(const first_call *c, const tb_linear_plan *plan) {
+  const tilebed_linear_problem *p = &c->args->problem;
+  tb_first_call call = {p->m, p->n, p->k, true, .gather = gather_for_shape, c};
+  tb_digest_add(&call.kind, &c->args->traits, sizeof c->args->traits);
+  tb_program_set programs = {0};
+  tb_linear_gather_program(c->handle->overlay, &c->args->traits, plan, &programs);
+  tb_compile_ahead(c->handle, c->device, &call, &programs);
+}
+
 static tilebed_status plan_for(tilebed_handle *handle, tb_device *device, const tb_linear_args *args,
                                tb_linear_plan *plan) {
   union {
@@ -64,6 +91,7 @@ static tilebed_status plan_for(tilebed_handle *handle, tb_device *device, const 
   if (args->problem.kernel) tb_digest_add_text(&key.kernel, args->problem.kernel);
   if (!tb_memo_recall(handle->own_plans, &key, &kept)) {
     TB_TRY(choose(args, device, &kept.plan));
+    if (!args->problem.kernel) compile_ahead(&(first_call){handle, device, args}, &kept.plan);
     TB_TRY(tb_linear_load(device, handle->overlay, &args->traits, &kept.plan));
     tb_memo_keep(handle->own_plans, &key, &kept);
   }
@@ -106,4 +134,32 @@ tilebed_status tilebed_linear_describe(tilebed_handle *handle, const tilebed_lin
            plan.estimated_us, plan.workers * tb_linear_cluster(&plan), plan.geometry.stages, split);
   *info = (tilebed_plan_info){name, reason, tb_linear_workspace_bytes(&args.traits, &plan), 1};
   return TILEBED_OK;
+}
+
+typedef struct {
+  tilebed_handle *handle;
+  tb_device *device;
+  const tilebed_linear_problem *problem;
+} layer;
+
+static tilebed_status prepare_shape(const void *context, tb_sizes sizes, tb_program_set *programs) {
+  const layer *l = context;
+  tilebed_linear_problem p = *l->problem;
+  tb_linear_args args;
+  tb_linear_plan plan;
+  p.m = sizes.m, p.n = sizes.n, p.k = sizes.k, p.experts.count = sizes.count;
+  TB_TRY(tb_linear_fields_make(&p, &args));
+  if (!p.m || !p.n) return TILEBED_OK;
+  if (!programs) return plan_for(l->handle, l->device, &args, &plan);
+  TB_TRY(choose(&args, l->device, &plan));
+  return tb_linear_gather_program(l->handle->overlay, &args.traits, &plan, programs);
+}
+
+tilebed_status tilebed_linear_prepare(tilebed_handle *handle, const tilebed_linear_problem *problem,
+                                      const tilebed_shapes *shapes) {
+  TB_REQUIRE(handle && problem && shapes, "%s is NULL", !handle ? "handle" : !problem ? "problem" : "shapes");
+  tb_device *device;
+  TB_TRY(tb_device_for_stream(handle->device, problem->stream, &device));
+  const tb_sizes own = {problem->m, problem->n, problem->k, problem->experts.count};
+  return tb_prepare_shapes(device, shapes, own, prepare_shape, &(layer){handle, device, problem});
 }

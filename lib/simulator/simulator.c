@@ -221,6 +221,12 @@ static tilebed_status load(tb_device *device, const tb_program *program, tb_bloc
 }
 
 /* One block to a multiprocessor, however small, but always a whole cluster. */
+/* It runs PTX. */
+static bool needs_compiling(tb_device *device, const tb_program *program, tb_block_shape shape) {
+  (void)device, (void)program, (void)shape;
+  return false;
+}
+
 static tilebed_status resident_blocks(tb_device *device, const tb_launch *request, int *blocks) {
   const int size = TB_MAX(request->cluster, 1);
   TB_TRY(tb_simulator_check_cluster(device, (uint64_t)size));
@@ -287,6 +293,7 @@ static const tb_device_calls calls = {
     .copy = copy,
     .synchronize = synchronize,
     .load = load,
+    .needs_compiling = needs_compiling,
     .resident_blocks = resident_blocks,
     .encode_tensor_map = encode_tensor_map,
     .launch = launch,

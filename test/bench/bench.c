@@ -41,7 +41,7 @@ tb_tally tb_bench_run(const tb_bench_setup *setup, const tb_benchmarks *benchmar
   fflush(NULL);
   /* Compile everything first, because a compiler running on another core would disturb the timing. */
   const double start = tb_seconds();
-  if (gpu) tb_compile_ahead(gpu->handle, benchmarks, 0);
+  if (gpu) tb_compile_benchmarks(gpu->handle, benchmarks, 0);
   const double compiled = tb_seconds();
 
   for (bool alive = true; alive && results.count < benchmarks->count; results.count++) {

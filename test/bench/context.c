@@ -3,14 +3,12 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "compile/parallel.h"
 #include "config/config.h"
 #include "dispatch/catalogue.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { MOST_SLOWDOWN = 4 };
 
@@ -84,26 +82,22 @@ typedef struct {
   bool forced;
   tb_estimate *items; /* sorted by program */
   size_t count;
-  atomic_size_t next;
 } compile_queue;
 
 /* Makes two passes, of which the first takes each program only once. Otherwise similar problems would have
  * many threads compile the same one at the same time. */
-static void *plan_queue(void *argument) {
-  compile_queue *queue = argument;
-  for (size_t turn; (turn = queue->next++) < 2 * queue->count;) {
-    const tb_estimate *item = &queue->items[turn % queue->count];
-    const bool repeated =
-        item > queue->items && *item->program && strcmp(item->program, item[-1].program) == 0;
-    if (repeated != (turn >= queue->count)) continue;
-    tb_problem parts[TB_PARTS];
-    tb_call call = tb_planning_call(item->benchmark, parts);
-    tilebed_choice *choice = &call.parts[TB_MAIN].choice;
-    if (queue->forced) *choice = item->choice, choice->kernel = item->kernel;
-    tilebed_plan *plan;
-    if (tb_op_of(&call)->run(queue->handle, &call, &plan) == TILEBED_OK) tilebed_plan_destroy(plan);
-  }
-  return NULL;
+static tilebed_status plan_item(size_t turn, void *context) {
+  const compile_queue *queue = context;
+  const tb_estimate *item = &queue->items[turn % queue->count];
+  const bool repeated = item > queue->items && *item->program && strcmp(item->program, item[-1].program) == 0;
+  if (repeated != (turn >= queue->count)) return TILEBED_OK;
+  tb_problem parts[TB_PARTS];
+  tb_call call = tb_planning_call(item->benchmark, parts);
+  tilebed_choice *choice = &call.parts[TB_MAIN].choice;
+  if (queue->forced) *choice = item->choice, choice->kernel = item->kernel;
+  tilebed_plan *plan;
+  if (tb_op_of(&call)->run(queue->handle, &call, &plan) == TILEBED_OK) tilebed_plan_destroy(plan);
+  return TILEBED_OK;
 }
 
 static int by_program(const void *left, const void *right) {
@@ -117,7 +111,7 @@ static void name_program(tb_estimate *item) {
   tb_config_name(&config, item->program);
 }
 
-void tb_compile_ahead(tilebed_handle *handle, const tb_benchmarks *benchmarks, int candidates) {
+void tb_compile_benchmarks(tilebed_handle *handle, const tb_benchmarks *benchmarks, int candidates) {
   compile_queue queue = {handle, candidates > 0,
                          .items =
                              calloc(benchmarks->count * (size_t)TB_MAX(candidates, 1), sizeof(tb_estimate))};
@@ -133,11 +127,6 @@ void tb_compile_ahead(tilebed_handle *handle, const tb_benchmarks *benchmarks, i
   }
   for (size_t i = 0; i < queue.count; i++) name_program(&queue.items[i]);
   qsort(queue.items, queue.count, sizeof *queue.items, by_program);
-  pthread_t others[63];
-  const size_t wanted = TB_MIN((size_t)sysconf(_SC_NPROCESSORS_ONLN) - 1, TB_COUNT(others));
-  size_t started = 0;
-  while (started < wanted && pthread_create(&others[started], NULL, plan_queue, &queue) == 0) started++;
-  plan_queue(&queue);
-  while (started) pthread_join(others[--started], NULL);
+  tb_parallel_for(2 * queue.count, 0, plan_item, &queue);
   free(queue.items);
 }

@@ -30,6 +30,6 @@ int tb_estimate_candidates(tilebed_handle *handle, const tb_benchmark *benchmark
 
 /* Compiles and loads, on all the cores, each benchmark's first `candidates` candidates, or with 0 the kernels
  * that it runs as it is. A failure is left for the timed run to meet. */
-void tb_compile_ahead(tilebed_handle *handle, const tb_benchmarks *benchmarks, int candidates);
+void tb_compile_benchmarks(tilebed_handle *handle, const tb_benchmarks *benchmarks, int candidates);
 
 #endif

@@ -208,7 +208,7 @@ tb_tally tb_tune_run(tb_bench_context *context, const tb_benchmarks *benchmarks,
     tb_columns_write_header(settings->csv, self->columns);
     fputs(",kernel,split_k,stream_k,rank,estimated_us,us\n", settings->csv);
   }
-  tb_compile_ahead(context->handle, benchmarks, settings->candidates);
+  tb_compile_benchmarks(context->handle, benchmarks, settings->candidates);
   for (size_t at = 0; at < benchmarks->count && tb_context_is_alive(context, settings->table); at++) {
     const tilebed_status status = tune_one(self, &benchmarks->items[at]);
     if (status == TILEBED_OK)

@@ -12,6 +12,7 @@
 #ifndef TILEBED_LINEAR_H
 #define TILEBED_LINEAR_H
 
+#include <tilebed/prepare.h>
 #include <tilebed/tilebed.h>
 
 #ifdef __cplusplus
@@ -130,6 +131,13 @@ TILEBED_API tilebed_status tilebed_linear(tilebed_handle *handle, const tilebed_
 TILEBED_API tilebed_status tilebed_linear_describe(tilebed_handle *handle,
                                                    const tilebed_linear_problem *problem,
                                                    tilebed_plan_info *info);
+
+/* As tilebed_prepare, for the kernels that tilebed_linear would run. `shapes.count` is of the experts. No
+ * memory is touched: of y.data only the alignment counts, and of the other pointers only whether they are
+ * set. x.data, w.data and y.data may be NULL. */
+TILEBED_API tilebed_status tilebed_linear_prepare(tilebed_handle *handle,
+                                                  const tilebed_linear_problem *problem,
+                                                  const tilebed_shapes *shapes);
 
 /* Packing puts narrow weights for a 16-bit x, with their scales and zero points, into the form that is
  * quickest to multiply. It reads only the problem's n, k, x.type, w, gating, experts.count and stream, and

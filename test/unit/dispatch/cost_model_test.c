@@ -4,7 +4,7 @@
 #include "common/shim.h"
 #include "dispatch/catalogue.h"
 #include "dispatch/choose.h"
-#include "dispatch/program_set.h"
+#include "dispatch/kernel_cache.h"
 #include "fit/fit.h"
 
 #include <fnmatch.h>
@@ -105,12 +105,13 @@ TEST(CostModel, keeps_a_sweep_of_tokens_to_a_few_packaged_programs) {
         .d = {TILEBED_ROW_MAJOR, .alignment = 128}};
     tb_winner winner;
     ASSERT_OK(tb_choose(&key, NULL, &tb_timed_device, NULL, &winner));
-    ASSERT_OK(tb_program_set_add(&programs, &winner.plan));
+    const size_t known = programs.count;
+    ASSERT_OK(tb_gather_programs(&(tb_loader){0}, &winner.plan, &programs));
+    for (tb_phase phase = 0; phase < TB_PHASES && programs.count > known; phase++)
+      EXPECT_THAT(!winner.plan.blocks[phase] || is_packaged(&winner.plan, phase, patterns),
+                  "%lld tokens need a program that is not packaged", (long long)key.m);
   }
   EXPECT_THAT(programs.count <= 24, "the sweep needs %zu programs", programs.count);
-  for (const tb_needed_program *p = programs.items; p < programs.items + programs.count; p++)
-    EXPECT_THAT(is_packaged(&p->plan, p->phase, patterns), "%lld tokens need a program that is not packaged",
-                (long long)TB_MIN(p->plan.key.m, p->plan.key.n));
-  free(programs.items);
+  tb_program_set_free(&programs);
   free(presets);
 }

@@ -3,7 +3,7 @@
 #include "common/shim.h"
 #include "unit/dispatch/fake_handle.h"
 
-#include <tilebed/prepare.h>
+#include <tilebed/linear.h>
 
 #include <dirent.h>
 #include <stdio.h>
@@ -101,4 +101,42 @@ TEST(Prepare, compiles_other_programs_beside_a_second_stall_and_chooses_the_same
   EXPECT_ERROR(tilebed_create(&handle, &(tilebed_options){.device = "sim"}), TILEBED_INVALID_ARGUMENT,
                "TILEBED_COMPILE_AHEAD is \"all\"");
   setenv("TILEBED_COMPILE_AHEAD", "0", 1);
+}
+
+static tilebed_linear_problem layer_of(int64_t tokens) {
+  const tilebed_problem p = tb_fake_problem(tokens, 4096, 256);
+  return (tilebed_linear_problem){p.m, p.n, p.k, .x.data = p.a.data, .w.data = p.b.data, .y.data = p.d.data};
+}
+
+TEST(Prepare, leaves_a_layer_nothing_to_load) {
+  tb_fake_state *fake;
+  tilebed_handle *handle = tb_fake_handle(&fake);
+  const tilebed_shapes shapes = {.m = {.first = 0, .last = 24, .step = 4}};
+  ASSERT_OK(tilebed_linear_prepare(handle, &(tilebed_linear_problem){.n = 4096, .k = 256}, &shapes));
+  const int loaded = fake->modules_loaded;
+  EXPECT_THAT(loaded >= 2, "the range needs only %d kernel", loaded);
+  EXPECT_EQ(fake->launches, 0);
+  for (int64_t m = shapes.m.first; m <= shapes.m.last; m += shapes.m.step) {
+    const tilebed_linear_problem p = layer_of(m);
+    EXPECT_OK(tilebed_linear(handle, &p));
+  }
+  EXPECT_EQ(fake->modules_loaded, loaded);
+  const tilebed_linear_problem padded = {.n = 8, .k = 8, .experts = {8, .counts = &(int32_t){0}}};
+  EXPECT_ERROR(tilebed_linear_prepare(handle, &padded, &shapes), TILEBED_INVALID_ARGUMENT,
+               "multiple of experts.count, 8, in the shape 4x8x8");
+  tilebed_destroy(handle);
+}
+
+TEST(Prepare, compiles_other_layers_beside_a_second_stall) {
+  ASSERT(setenv("TILEBED_CACHE_DIR", tb_scratch_folder(), 1) == 0 &&
+         setenv("TILEBED_COMPILE_AHEAD", "1", 1) == 0);
+  tb_fake_state *fake;
+  tilebed_handle *handle = tb_fake_handle(&fake);
+  setenv("TILEBED_COMPILE_AHEAD", "0", 1);
+  const tilebed_linear_problem few = layer_of(1), more = layer_of(64);
+  EXPECT_OK(tilebed_linear(handle, &few));
+  EXPECT_EQ(fake->modules_loaded, 1);
+  EXPECT_OK(tilebed_linear(handle, &more));
+  EXPECT_EQ(fake->modules_loaded, 5);
+  tilebed_destroy(handle);
 }
