@@ -44,6 +44,16 @@ int64_t tb_linear_packed_tiles(const tb_linear_args *args) {
          tb_divide_up(p->k, PACKED_K);
 }
 
+int64_t tb_linear_packed_bytes(const tb_linear_args *args) {
+  return tb_linear_packed_tiles(args) * tb_linear_packed_tile_bytes(&args->traits);
+}
+
+int64_t tb_linear_checkpoint_zeros_bytes(const tb_linear_args *args) {
+  const tilebed_linear_problem *p = &args->problem;
+  const int64_t groups = p->w.scales.block_columns ? tb_divide_up(p->k, p->w.scales.block_columns) : 1;
+  return groups * tb_round_up(tb_bytes_of(p->w.type, p->n * args->traits.halves), 4);
+}
+
 uint32_t tb_linear_packing_checksum(const tb_linear_args *args) {
   const tilebed_linear_problem *p = &args->problem;
   const tb_linear_traits *t = &args->traits;
@@ -183,7 +193,7 @@ static tilebed_status take_plain_rows(tilebed_linear_problem *p, int64_t rows) {
   tilebed_weights *w = &p->w;
   if (!w->ld) w->ld = p->k;
   REQUIRE_RANGE(w.ld, p->k, MOST_STRIDE);
-  if (!w->expert_stride) w->expert_stride = rows * w->ld;
+  if (!w->expert_stride || p->experts.count <= 1) w->expert_stride = rows * w->ld;
   if (p->experts.count > 1) REQUIRE_RANGE(w.expert_stride, rows * w->ld, MOST_EXPERT_STRIDE);
   TB_REQUIRE(tb_type_bits(w->type) > 4 || ((p->k | w->ld | w->expert_stride) & 1) == 0,
              "k, w.ld and w.expert_stride must be even for %s, so that rows are whole bytes",

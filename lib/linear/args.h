@@ -32,6 +32,7 @@ tilebed_status tb_linear_fields_make(const tilebed_linear_problem *problem, tb_l
 tilebed_status tb_linear_weights_make(const tilebed_linear_problem *problem, tb_linear_args *args);
 tilebed_status tb_linear_check_types(tilebed_type x, tilebed_type w, tilebed_type y);
 tilebed_status tb_linear_check_memory(const tb_linear_args *args);
+tilebed_status tb_linear_check_packing_memory(const tb_linear_args *args, const void *memory);
 
 /* The scales of a matrix of `rows` by `columns`, as the contiguous runs that hold them. */
 tb_region tb_linear_scale_lines(const tilebed_scales *s, int64_t rows, int64_t columns);
@@ -44,10 +45,14 @@ static inline int64_t tb_linear_matrices(const tilebed_linear_problem *p) {
   return p->experts.count ? p->experts.count : 1;
 }
 
-/* Of the scales and zero points of one packed tile, of all of it, and of all the tiles. */
+/* Of the scales and zero points of one packed tile, and of all of it. Then the tiles' number, and their
+ * bytes. */
 int tb_linear_group_bytes(const tb_linear_traits *t);
 int tb_linear_packed_tile_bytes(const tb_linear_traits *t);
 int64_t tb_linear_packed_tiles(const tb_linear_args *args);
+int64_t tb_linear_packed_bytes(const tb_linear_args *args);
+/* Of one expert's zero points in a checkpoint. */
+int64_t tb_linear_checkpoint_zeros_bytes(const tb_linear_args *args);
 /* Of all that the packed form depends on. It is never 0. */
 uint32_t tb_linear_packing_checksum(const tb_linear_args *args);
 

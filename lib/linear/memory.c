@@ -44,15 +44,58 @@ static tilebed_status check_tensor(tensor *t) {
   return TILEBED_OK;
 }
 
+static tilebed_status check_tensors(tensor *all, size_t count) {
+  for (tensor *one = all; one < all + count; one++) TB_TRY(check_tensor(one));
+  for (const tensor *one = all; one < all + count; one++) {
+    if (!one->is_written || !one->data) continue;
+    TB_REQUIRE(!tb_region_overlaps_itself(&one->shape), "%s overlaps itself: its expert_stride is too short",
+               one->name);
+    for (const tensor *other = all; other < all + count; other++)
+      TB_REQUIRE(other == one || !other->data || !tb_regions_overlap(&one->shape, &other->shape),
+                 "%s overlaps %s, but may share memory with nothing else", one->name, other->name);
+  }
+  return TILEBED_OK;
+}
+
+static tensor codes_of(const tb_linear_args *args, int alignment) {
+  const tilebed_linear_problem *p = &args->problem;
+  const int64_t matrices = tb_linear_matrices(p);
+  const tb_region rows = {
+      0,        tb_bytes_of(p->w.type, p->k), p->n * args->traits.halves, args->w.row_bytes,
+      matrices, args->w.expert_bytes};
+  const int64_t bytes = args->traits.packed ? tb_linear_packed_bytes(args) : matrices * args->w.expert_bytes;
+  return (tensor){"w.data", p->w.data, 1, alignment, p->w.format ? run_of(bytes) : rows, true, false};
+}
+
+static tensor scales_of(const tb_linear_args *args) {
+  const tilebed_linear_problem *p = &args->problem;
+  const int bytes = tb_linear_is_fp8(&args->traits) ? 4 : p->w.type == TILEBED_E2M1 ? 1 : 2;
+  return (tensor){"w.scales.data", args->w.scales.data, bytes,
+                  .shape = scales_region(p, &p->w.scales, p->n * args->traits.halves, p->k)};
+}
+
+static tensor zeros_of(const tb_linear_args *args) {
+  const tilebed_linear_problem *p = &args->problem;
+  tilebed_scales alike = p->w.scales;
+  alike.data = args->w.zeros;
+  return (tensor){"w.zeros", args->w.zeros, 1,
+                  .shape = p->w.format
+                               ? run_of(tb_linear_matrices(p) * tb_linear_checkpoint_zeros_bytes(args))
+                               : scales_region(p, &alike, p->n * args->traits.halves, p->k)};
+}
+
+tilebed_status tb_linear_check_packing_memory(const tb_linear_args *args, const void *memory) {
+  tensor all[] = {{"memory", memory, 1, 16, run_of(tb_linear_packed_bytes(args)), true, true},
+                  codes_of(args, 1),
+                  scales_of(args),
+                  zeros_of(args)};
+  return check_tensors(all, TB_COUNT(all));
+}
+
 tilebed_status tb_linear_check_memory(const tb_linear_args *args) {
   const tilebed_linear_problem *p = &args->problem;
   const tb_linear_traits *t = &args->traits;
   const int64_t rows = p->n * t->halves, matrices = tb_linear_matrices(p);
-  const tb_region w = t->packed ? run_of(tb_linear_packed_tiles(args) * tb_linear_packed_tile_bytes(t))
-                                : (tb_region){0,        tb_bytes_of(t->w, p->k), rows, args->w.row_bytes,
-                                              matrices, args->w.expert_bytes};
-  tilebed_scales of_zeros = p->w.scales;
-  of_zeros.data = args->w.zeros;
   tensor all[] = {
       {"y.data", p->y.data, tb_type_bytes(t->y), 0,
        (tb_region){0, p->y.layout ? p->m : p->n, p->y.layout ? p->n : p->m, p->y.ld, 1, 0}, true, true},
@@ -65,24 +108,11 @@ tilebed_status tb_linear_check_memory(const tb_linear_args *args) {
       {"x.scales.data", p->x.scales.data, 4, 0,
        scales_region(p, &p->x.scales, tb_linear_scaled_rows(p, &p->x.scales, p->x.rows), p->k), false, false},
       {"x.indices", p->x.indices, 4, 0, run_of(p->m), false, false},
-      {"w.data", p->w.data, 1, 16, w, true, false},
-      {"w.scales.data", args->w.scales.data,
-       tb_linear_is_fp8(t)    ? 4
-       : t->w == TILEBED_E2M1 ? 1
-                              : 2,
-       0, scales_region(p, &p->w.scales, rows, p->k), false, false},
-      {"w.zeros", args->w.zeros, 1, 0, scales_region(p, &of_zeros, rows, p->k), false, false},
+      codes_of(args, 16),
+      scales_of(args),
+      zeros_of(args),
       {"bias", p->bias, tb_type_bytes(p->bias_type), 0, run_of(matrices * rows), false, false},
       {"experts.ends", p->experts.ends, 4, 0, run_of(matrices), false, false},
       {"experts.counts", p->experts.counts, 4, 0, run_of(matrices), false, false}};
-  for (tensor *one = all; one < all + TB_COUNT(all); one++) TB_TRY(check_tensor(one));
-  for (const tensor *one = all; one < all + TB_COUNT(all); one++) {
-    if (!one->is_written || !one->data) continue;
-    TB_REQUIRE(!tb_region_overlaps_itself(&one->shape), "%s overlaps itself: its expert_stride is too short",
-               one->name);
-    for (const tensor *other = all; other < all + TB_COUNT(all); other++)
-      TB_REQUIRE(other == one || !other->data || !tb_regions_overlap(&one->shape, &other->shape),
-                 "%s overlaps %s, but may share memory with nothing else", one->name, other->name);
-  }
-  return TILEBED_OK;
+  return check_tensors(all, TB_COUNT(all));
 }

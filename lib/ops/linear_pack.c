@@ -1,5 +1,4 @@
 /* Packing narrow weights for tilebed_linear. */
-#include "base/arithmetic.h"
 #include "base/error.h"
 #include "dispatch/plan_cache.h"
 #include "linear/kernel.h"
@@ -11,15 +10,11 @@ static tilebed_status make_args(const tilebed_linear_problem *problem, tb_linear
   return TILEBED_OK;
 }
 
-static size_t bytes_of(const tb_linear_args *args) {
-  return (size_t)tb_linear_packed_tiles(args) * (size_t)tb_linear_packed_tile_bytes(&args->traits);
-}
-
 tilebed_status tilebed_linear_packed_bytes(const tilebed_linear_problem *problem, size_t *bytes) {
   TB_REQUIRE(bytes, "bytes is NULL");
   tb_linear_args args;
   TB_TRY(make_args(problem, &args));
-  *bytes = bytes_of(&args);
+  *bytes = (size_t)tb_linear_packed_bytes(&args);
   return TILEBED_OK;
 }
 
@@ -30,7 +25,6 @@ static pack_parameters parameters_of(const tb_linear_args *args, void *memory) {
                                 [TILEBED_WEIGHTS_AWQ] = SOURCE_AWQ,
                                 [TILEBED_WEIGHTS_COMPRESSED_TENSORS] = SOURCE_COMPRESSED_TENSORS};
   const tilebed_linear_problem *p = &args->problem;
-  const int64_t groups = p->w.scales.block_columns ? tb_divide_up(p->k, p->w.scales.block_columns) : 1;
   return (pack_parameters){.w = args->w,
                            .packed = memory,
                            .n = (int)p->n,
@@ -38,20 +32,12 @@ static pack_parameters parameters_of(const tb_linear_args *args, void *memory) {
                            .halves = args->traits.halves,
                            .source = sources[p->w.format],
                            .zero_offset = p->w.format == TILEBED_WEIGHTS_GPTQ,
-                           .zeros_expert_bytes =
-                               groups * tb_round_up(tb_bytes_of(p->w.type, p->n * args->traits.halves), 4)};
+                           .zeros_expert_bytes = tb_linear_checkpoint_zeros_bytes(args)};
 }
 
 static tilebed_status launch_pack(tilebed_handle *handle, const tb_linear_args *args, void *memory) {
   const tilebed_linear_problem *p = &args->problem;
-  const uintptr_t to = (uintptr_t)memory, from = (uintptr_t)p->w.data;
-  TB_REQUIRE(to && to % 16 == 0, "memory is %p, but must be a device address and a multiple of 16", memory);
-  TB_REQUIRE(from, "w.data is NULL, but the problem needs it");
-  TB_REQUIRE(to + bytes_of(args) <= from ||
-                 from + (uint64_t)(tb_linear_matrices(p) * args->w.expert_bytes) <= to,
-             "memory overlaps w.data, but weights cannot be packed in place");
-  TB_REQUIRE(p->w.type == TILEBED_E2M1 || (uintptr_t)p->w.scales.data % 2 == 0,
-             "w.scales.data is %p, but must be a multiple of 2 bytes", p->w.scales.data);
+  TB_TRY(tb_linear_check_packing_memory(args, memory));
   tb_device *device;
   TB_TRY(tb_device_for_stream(handle->device, p->stream, &device));
   tb_program program;
@@ -71,7 +57,7 @@ tilebed_status tilebed_linear_pack(tilebed_handle *handle, const tilebed_linear_
   TB_REQUIRE(handle && packed, "%s is NULL", handle ? "packed" : "handle");
   tb_linear_args args;
   TB_TRY(make_args(problem, &args));
-  if (bytes_of(&args)) TB_TRY(launch_pack(handle, &args, memory));
+  if (tb_linear_packed_bytes(&args)) TB_TRY(launch_pack(handle, &args, memory));
   const tilebed_weights *w = &args.problem.w;
   *packed = (tilebed_weights){
       .data = memory,

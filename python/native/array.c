@@ -54,6 +54,22 @@ tilebed_status tb_py_require_type(const tb_py_value *array) {
   return TILEBED_OK;
 }
 
+int64_t tb_py_elements(const tb_py_value *array) {
+  int64_t elements = 1;
+  for (int i = 0; i < array->rank; i++) elements *= array->shape[i];
+  return elements;
+}
+
+size_t tb_py_span(const tb_py_value *array, const char **start) {
+  int64_t lowest = 0, highest = 0;
+  for (int i = 0; i < array->rank; i++) {
+    if (array->shape[i] == 0) return 0;
+    *(array->strides[i] < 0 ? &lowest : &highest) += (array->shape[i] - 1) * array->strides[i];
+  }
+  *start = (const char *)array->data + lowest * array->bits / 8;
+  return (size_t)(((highest - lowest + 1) * array->bits + 7) / 8);
+}
+
 bool tb_py_is_contiguous(const tb_py_value *array) {
   int64_t elements = 1;
   bool packed = true;

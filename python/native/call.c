@@ -43,7 +43,6 @@ static bool read_scalar(PyObject *object, const tb_py_parameter *parameter, tb_p
   if (parameter->kind == TB_PY_WORD) return read_word(object, parameter, value);
   if (parameter->kind == TB_PY_INTEGERS) return read_integers(object, value);
   if (parameter->kind == TB_PY_INTEGER) value->integer = PyLong_AsLongLong(object);
-  if (parameter->kind == TB_PY_REAL) value->real = PyFloat_AsDouble(object);
   return !PyErr_Occurred();
 }
 
@@ -92,17 +91,6 @@ static tilebed_status find_handle(int device, tilebed_handle **handle) {
   return TILEBED_OK;
 }
 
-/* From an array's lowest byte to past its highest. */
-static size_t span_of(const tb_py_value *array, const char **start) {
-  int64_t lowest = 0, highest = 0;
-  for (int i = 0; i < array->rank; i++) {
-    if (array->shape[i] == 0) return 0;
-    *(array->strides[i] < 0 ? &lowest : &highest) += (array->shape[i] - 1) * array->strides[i];
-  }
-  *start = (const char *)array->data + lowest * array->bits / 8;
-  return (size_t)(((highest - lowest + 1) * array->bits + 7) / 8);
-}
-
 /* Simulated kernels may touch the call's arrays, and no other memory of the host's. */
 static tilebed_status run_simulated(const tb_py_operation *operation, tb_py_call *call) {
   tb_device *device = tb_handle_device(call->handle);
@@ -112,7 +100,7 @@ static tilebed_status run_simulated(const tb_py_operation *operation, tb_py_call
   for (int i = 0; operation->parameters[i].name && status == TILEBED_OK; i++) {
     const tb_py_parameter *parameter = &operation->parameters[i];
     const size_t bytes =
-        is_array(parameter) && call->values[i].given ? span_of(&call->values[i], &exposed[count]) : 0;
+        is_array(parameter) && call->values[i].given ? tb_py_span(&call->values[i], &exposed[count]) : 0;
     if (bytes) status = tb_simulator_expose(device, exposed[count], bytes, parameter->kind == TB_PY_OUTPUT);
     count += bytes && status == TILEBED_OK;
   }

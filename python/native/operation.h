@@ -16,9 +16,7 @@ enum {
   TB_DL_BFLOAT = 4,
   TB_DL_COMPLEX = 5,
   TB_DL_E4M3 = 10,
-  TB_DL_E5M2 = 12,
-  TB_DL_E8M0 = 14,
-  TB_DL_E2M1 = 17
+  TB_DL_E5M2 = 12
 };
 
 typedef enum {
@@ -26,9 +24,8 @@ typedef enum {
   TB_PY_OUTPUT,   /* an array that is written */
   TB_PY_INTEGER,  /* an int or a bool */
   TB_PY_INTEGERS, /* a sequence of ints, in `shape` and `rank` */
-  TB_PY_REAL,
-  TB_PY_WORD,  /* one of the parameter's `words`, whose index is `integer` */
-  TB_PY_UNUSED /* only the Python side needs it, as with the result's dtype */
+  TB_PY_WORD,     /* one of the parameter's `words`, whose index is `integer` */
+  TB_PY_UNUSED    /* only the Python side needs it, as with the result's dtype */
 } tb_py_kind;
 
 typedef struct {
@@ -42,7 +39,6 @@ typedef struct {
   const char *name;
   bool given; /* it is not None */
   int64_t integer;
-  double real;
 
   /* Of an array. Strides count elements. */
   void *data;
@@ -85,6 +81,9 @@ extern const char *const tb_py_activations[];
 tilebed_status tb_py_refuse_strides(tb_py_call *call, const tb_py_value *array);
 /* Fails, naming the array, unless the library has its type. */
 tilebed_status tb_py_require_type(const tb_py_value *array);
+int64_t tb_py_elements(const tb_py_value *array);
+/* The bytes from its lowest, which is `*start`, to past its highest. */
+size_t tb_py_span(const tb_py_value *array, const char **start);
 bool tb_py_is_contiguous(const tb_py_value *array);
 
 /* The last two dimensions as a matrix, with no batch stride. It refuses strides that no layout has. */

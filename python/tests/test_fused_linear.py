@@ -113,6 +113,22 @@ def test_counts_take_a_padded_buffer_with_each_experts_own_scales() -> None:
     assert torch.equal(y[0], want[0]) and torch.equal(y[1, :2], want[1, :2])
 
 
+def test_scales_need_not_be_divided_as_the_experts_are() -> None:
+    x, scales, weight = whole(2, 8, 128, dtype=E4M3), powers(2, 8, 1), whole(4, 16, 128, dtype=E4M3)
+    counts = torch.full((4,), 4, dtype=torch.int32, device=DEVICE)
+    y = tilebed.fused_linear(x, weight, x_scales=scales, counts=counts, out_dtype=torch.float32)
+    assert torch.equal(y.view(4, 4, 16), (x.float() * scales).view(4, 4, 128) @ weight.float().mT)
+
+
+def test_amax_is_the_largest_magnitude_before_scaling() -> None:
+    weight, scale = whole(40, 64), torch.tensor(4.0, device=DEVICE)
+    for x in whole(5, 64), whole(5, 64) / 8, whole(0, 64):
+        y, amax = tilebed.fused_linear(x, weight, out_dtype=E4M3, out_scale=scale, return_amax=True)
+        want = x.float() @ weight.float().T
+        assert amax.item() == max(want.abs().flatten().tolist(), default=0)
+        assert torch.equal(y.float(), (want / scale).to(E4M3).float())
+
+
 @pytest.mark.parametrize("has_experts", [False, True])
 def test_gated_gradients_are_pytorchs(has_experts: bool) -> None:
     x, weight = torch.randn(6, 32, device=DEVICE), torch.randn(2, 16, 32, device=DEVICE) / 4

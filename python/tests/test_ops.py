@@ -120,7 +120,7 @@ def test_numpy_arrays_run_on_the_simulator() -> None:
 
 def test_bad_arguments_are_named() -> None:
     a, b = whole(5, 7), whole(7, 3)
-    square = whole(7, 7)
+    square, batches = whole(7, 7), whole(3, 3, 4, 4)
     refusals: list[tuple[str, Any]] = [
         (r"\(5, 7\) and b \(5, 7\)", lambda: tilebed.matmul(a, a)),
         (r"weight \(7, 3\)", lambda: tilebed.linear(a, b)),
@@ -134,6 +134,8 @@ def test_bad_arguments_are_named() -> None:
         ("out has the shape", lambda: tilebed.matmul(a, b, out=whole(3, 5))),
         ("out must have contiguous", lambda: tilebed.matmul(a, b, out=whole(10, 6)[::2, ::2])),
         ("overlap", lambda: tilebed.matmul(square, square, out=square)),
+        ("out overlaps a", lambda: tilebed.matmul(batches[:2], whole(3, 4, 4), out=batches[1:])),
+        ("out must have", lambda: tilebed.matmul(batches, batches[0], out=whole(3, 4, 4).expand(3, 3, 4, 4))),
     ]
     for message, call in refusals:
         with pytest.raises(ValueError, match=message):

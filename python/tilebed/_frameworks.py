@@ -21,6 +21,10 @@ class Framework:
     def empty(self, like: Any, shape: Sequence[int], dtype: Any) -> Any:
         return np.empty(shape, like.dtype if dtype is None else dtype)
 
+    def zeroed(self, array: Any) -> Any:
+        array[...] = 0
+        return array
+
     def contiguous(self, array: Any) -> Any:
         return array.copy(order="C")
 
@@ -49,6 +53,9 @@ class Jax(Framework):
         if isinstance(like, jax.core.Tracer):
             raise TypeError("tilebed takes JAX arrays only outside jit, grad and vmap")
         return jax.numpy.empty(shape, like.dtype if dtype is None else dtype, device=like.device)
+
+    def zeroed(self, array: Any) -> Any:
+        return array.at[...].set(0)
 
     def begin(self, values: list[Any]) -> int | None:
         sys.modules["jax"].block_until_ready(values)

@@ -15,6 +15,12 @@ Empty = _frameworks.Empty
 OPERATIONS: dict[str, "Operation"] = {}
 
 
+def result_dtype(out_dtype: Any, out: Array | None) -> Any:
+    if out is not None and out_dtype is not None and out.dtype != out_dtype:
+        raise ValueError(f"out_dtype is {out_dtype}, but out is {out.dtype}")
+    return out_dtype if out is None else out.dtype
+
+
 class Operation:
     """Runs on any framework's arrays. For PyTorch it is also the custom op `torch.ops.tilebed.NAME`.
 
@@ -26,6 +32,7 @@ class Operation:
         PyTorch's operations and ours. Trailing ones that are None may be left out.
     autocast: the indices of the arguments that torch.autocast converts.
     scratch(empty, *arguments): gives an array for the C side's own use, which it gets after the results.
+    accumulates: the C side adds to the last of several results, which therefore starts as zeros.
     """
 
     def __init__(
@@ -36,9 +43,15 @@ class Operation:
         backward: Callable[..., Sequence[Array | None]] | None = None,
         autocast: tuple[int, ...] = (),
         scratch: Callable[..., Array] | None = None,
+        accumulates: bool = False,
     ) -> None:
         self.name, self.schema, self.autocast = name, schema, autocast
-        self.allocate, self.backward, self.scratch = allocate, backward, scratch
+        self.allocate, self.backward, self.scratch, self.accumulates = (
+            allocate,
+            backward,
+            scratch,
+            accumulates,
+        )
         declared = re.findall(r"([\w?\[\]]+) (\w+)[,)=]", schema.partition("->")[0])
         self.parameters = [*((name, kind) for kind, name in declared), ("out", "Tensor?")]
         self.native = getattr(_native, name)
@@ -74,6 +87,8 @@ class Operation:
             out = self.allocate(framework.empty, *arguments)
         else:
             self.check_out(out, arguments)
+        if self.accumulates:
+            out = (*out[:-1], framework.zeroed(out[-1]))
         values = [*out, *arguments] if type(out) is tuple else [out, *arguments]
         if self.scratch:
             values.insert(-len(arguments), self.scratch(framework.empty, *arguments))

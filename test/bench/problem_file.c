@@ -13,7 +13,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { HEADER_WITHIN_LINES = 100, USUAL_COLUMNS = 10, MOST_COLUMNS = 96 };
+enum { HEADER_WITHIN_LINES = 100, USUAL_COLUMNS = 10, MOST_COLUMNS = 8 * sizeof(tb_columns) };
 
 static const char *const answers[] = {"no false 0 none", "yes true 1", NULL};
 static const char *const biases[] = {"no false 0 none", "tensor", "row", "column", "yes true 1", NULL};
@@ -62,7 +62,7 @@ static int column_count;
 __attribute__((constructor)) static void add_the_operations_sizes(void) {
   while (columns[column_count].titles) column_count++;
   for (const tb_op_module *const *op = tb_op_modules + 1; *op; op++) {
-    if ((*op)->fields == op[-1]->fields) continue;
+    if (!(*op)->step || (*op)->fields == op[-1]->fields) continue;
     for (const tb_field *field = (*op)->fields; field->name; field++) {
       if (!tb_field_is_size(field)) continue;
       assert(column_count < MOST_COLUMNS);
@@ -285,7 +285,9 @@ tb_columns tb_columns_for(const tb_benchmarks *list) {
     tb_benchmark_complete(&usual);
     for (int at = USUAL_COLUMNS; at < column_count; at++) {
       const tb_column *column = &columns[at];
-      if (column->kind == TB_CELL_LETTER || column->kind == TB_CELL_TEXT) continue;
+      if (column->kind == TB_CELL_LETTER || column->kind == TB_CELL_TEXT ||
+          !tb_has_column(&benchmark->problem, column))
+        continue;
       if (memcmp((const char *)benchmark + column->offset, (const char *)&usual + column->offset,
                  column->bytes) != 0)
         chosen |= UINT64_C(1) << at;

@@ -1,8 +1,8 @@
 /* The compressed form of a sparse matrix: its size, and the call that makes it. */
-#include "api/handle.h"
 #include "args/op_args.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "dispatch/plan_cache.h"
 #include "ops/sparse/layout.h"
 
 #include <inttypes.h>
@@ -51,9 +51,10 @@ static tilebed_status check_memory(int64_t m, int64_t k, tilebed_input *a, void 
 }
 
 /* Leaves what the kernel found in `*first_fault`. */
-static tilebed_status launch_and_wait(tb_device *device, tilebed_type type, const compress_parameters *p,
-                                      int64_t threads, void *stream, uint64_t *first_fault) {
-  tb_program program = {.file = "prepass/compress.c", .entry = "tilebed_compress"};
+static tilebed_status launch_and_wait(tb_device *device, tb_sources overlay, tilebed_type type,
+                                      const compress_parameters *p, int64_t threads, void *stream,
+                                      uint64_t *first_fault) {
+  tb_program program = {.file = "prepass/compress.c", .entry = "tilebed_compress", .overlay = overlay};
   tb_program_define(&program, "A_TYPE", tb_type_name(type));
   tb_program_define_number(&program, "A_BITS", tb_type_bits(type));
   tb_launch launch = {.blocks =
@@ -78,7 +79,7 @@ tilebed_status tilebed_sparse_compress(tilebed_handle *handle, int64_t m, int64_
   if (!layout.bytes) return TILEBED_OK;
   tb_device *device;
   void *memory;
-  TB_TRY(tb_device_for_stream(tb_handle_device(handle), stream, &device));
+  TB_TRY(tb_device_for_stream(handle->device, stream, &device));
   TB_TRY(device->calls->allocate(device, sizeof(uint64_t), &memory));
   const int64_t along = tb_type_bytes(a.type), across = tb_bytes_of(a.type, a.ld);
   const compress_parameters p = {a.data,
@@ -91,8 +92,9 @@ tilebed_status tilebed_sparse_compress(tilebed_handle *handle, int64_t m, int64_
                                  layout.steps,
                                  memory};
   uint64_t fault = UINT64_MAX;
-  const tilebed_status status = launch_and_wait(
-      device, a.type, &p, layout.blocks * SPARSE_BLOCK_ROWS * layout.steps * 2, stream, &fault);
+  const tilebed_status status =
+      launch_and_wait(device, handle->overlay, a.type, &p,
+                      layout.blocks * SPARSE_BLOCK_ROWS * layout.steps * 2, stream, &fault);
   device->calls->release(device, memory);
   TB_TRY(status);
   const int bits = tb_type_bits(a.type), group = bits == 32 ? 2 : bits == 4 ? 8 : 4;

@@ -25,9 +25,7 @@ static tilebed_input group_of(const tb_py_value *array, bool is_filters, int64_t
   const int64_t channels = array->shape[array->rank - 1];
   if (!is_filters)
     return (tilebed_input){array->data, array->type, .ld = channels, .batch_stride = channels / groups};
-  int64_t elements = 1;
-  for (int i = 0; i < array->rank; i++) elements *= array->shape[i];
-  return (tilebed_input){array->data, array->type, .batch_stride = elements / groups};
+  return (tilebed_input){array->data, array->type, .batch_stride = tb_py_elements(array) / groups};
 }
 
 static tilebed_status conv(tb_py_call *call) {

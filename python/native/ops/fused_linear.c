@@ -19,16 +19,10 @@ static tilebed_status require_type(const tb_py_value *array, tilebed_type type) 
   return TILEBED_OK;
 }
 
-static int64_t elements_of(const tb_py_value *array) {
-  int64_t elements = 1;
-  for (int i = 0; i < array->rank; i++) elements *= array->shape[i];
-  return elements;
-}
-
 /* An array that is None, or that has `count` contiguous elements. */
 static tilebed_status take_run(tb_py_call *call, const tb_py_value *array, int64_t count) {
   if (!array->given) return TILEBED_OK;
-  TB_REQUIRE(elements_of(array) == count, "%s has the shape %s, but must have %" PRId64 " elements",
+  TB_REQUIRE(tb_py_elements(array) == count, "%s has the shape %s, but must have %" PRId64 " elements",
              array->name, tb_py_shape(array).text, count);
   return tb_py_is_contiguous(array) ? TILEBED_OK : tb_py_refuse_strides(call, array);
 }
@@ -49,7 +43,7 @@ static tilebed_status take_rows(tb_py_call *call, const tb_py_value *array, int6
 static tilebed_status take_scales(tb_py_call *call, tb_py_value *array, tilebed_scales *scales) {
   scales->data = array->data;
   if (!array->given) return TILEBED_OK;
-  if (array->rank < 2) return take_run(call, array, elements_of(array));
+  if (array->rank < 2) return take_run(call, array, tb_py_elements(array));
   tilebed_input matrix;
   if (array->bits == 8) array->type = TILEBED_U8;
   TB_TRY(tb_py_matrix(call, array, &matrix));
@@ -77,12 +71,12 @@ static tilebed_status take_weights(tb_py_call *call, tb_py_value *v, tilebed_lin
   TB_REQUIRE(w->type != TILEBED_E2M1 || !scales->given || scales->bits == 8, "%s must be e8m0 bytes",
              scales->name);
   if (w->format) {
-    for (int i = 0; i < 3; i++) TB_TRY(take_run(call, &v[i], elements_of(&v[i])));
+    for (int i = 0; i < 3; i++) TB_TRY(take_run(call, &v[i], tb_py_elements(&v[i])));
     return TILEBED_OK;
   }
   TB_REQUIRE(!zeros->given || zeros->bits == 8, "%s must have a byte for each scale", zeros->name);
-  if (zeros->given) TB_TRY(take_run(call, zeros, elements_of(scales)));
-  if (zeros->given) TB_TRY(take_run(call, scales, elements_of(scales))); /* so that the two lie alike */
+  if (zeros->given) TB_TRY(take_run(call, zeros, tb_py_elements(scales)));
+  if (zeros->given) TB_TRY(take_run(call, scales, tb_py_elements(scales))); /* so that the two lie alike */
   int64_t ld_bytes;
   TB_TRY(take_rows(call, data, &ld_bytes));
   w->ld = tb_elements_in(w->type, ld_bytes);
@@ -101,7 +95,7 @@ static tilebed_status pack_weight(tb_py_call *call) {
   size_t bytes;
   TB_TRY(take_weights(call, &v[WEIGHT], &p));
   TB_TRY(tilebed_linear_packed_bytes(&p, &bytes));
-  TB_REQUIRE((int64_t)bytes == elements_of(&v[OUT]) * v[OUT].bits / 8, "the packed weights need %zu bytes",
+  TB_REQUIRE((int64_t)bytes == tb_py_elements(&v[OUT]) * v[OUT].bits / 8, "the packed weights need %zu bytes",
              bytes);
   return tilebed_linear_pack(call->handle, &p, v[OUT].data, &p.w);
 }
@@ -145,7 +139,9 @@ static tilebed_status take_tokens(tb_py_call *call, tb_py_value *v, tilebed_line
                        .indices = v[INDICES].data,
                        .rows = v[X].shape[0]};
   TB_TRY(require_type(&v[X_SCALES], TILEBED_F32));
-  if (v[X_SCALES].rank > 2 && (!v[COUNTS].given || v[INDICES].given) && !tb_py_merge_rows(&v[X_SCALES]))
+  const bool by_expert = v[COUNTS].given && !v[INDICES].given && v[X_SCALES].rank == 3 &&
+                         v[X_SCALES].shape[0] == p->experts.count;
+  if (v[X_SCALES].rank > 2 && !by_expert && !tb_py_merge_rows(&v[X_SCALES]))
     return tb_py_refuse_strides(call, &v[X_SCALES]);
   TB_TRY(take_scales(call, &v[X_SCALES], &p->x.scales));
   for (int i = OFFS; i <= INDICES; i++) {
@@ -179,12 +175,18 @@ static tilebed_status run_layer(tb_py_call *call, tb_py_value *out, tb_py_value 
   return tilebed_linear(call->handle, &p);
 }
 
-static tilebed_status fused_linear(tb_py_call *call) {
-  enum { OUT_SCALE = 1 + TYPICAL_ROWS + 2 };
-  const tb_py_value *scale = &call->values[OUT_SCALE];
+/* `v` are the values after the results. */
+static tilebed_status run_scaled(tb_py_call *call, tb_py_value *v, float *amax) {
+  const tb_py_value *scale = &v[TYPICAL_ROWS + 2];
   TB_TRY(require_type(scale, TILEBED_F32));
   TB_TRY(take_run(call, scale, 1));
-  return run_layer(call, call->values, call->values + 1, (tilebed_linear_output){.scales.data = scale->data});
+  return run_layer(call, call->values, v, (tilebed_linear_output){.scales.data = scale->data, .amax = amax});
+}
+
+static tilebed_status fused_linear(tb_py_call *call) { return run_scaled(call, call->values + 1, NULL); }
+
+static tilebed_status fused_linear_amax(tb_py_call *call) {
+  return run_scaled(call, call->values + 2, call->values[1].data);
 }
 
 /* Its second result is the transpose of y's scales. */
@@ -205,6 +207,13 @@ static tilebed_status fused_linear_blockwise(tb_py_call *call) {
 static const tb_py_parameter parameters[] = {
     {"out", .kind = TB_PY_OUTPUT}, LAYER_PARAMETERS, {"out_scale", TB_PY_INPUT, .optional = true}, {0}};
 TB_PY_OPERATION(fused_linear, parameters)
+
+static const tb_py_parameter amax_parameters[] = {{"the result", .kind = TB_PY_OUTPUT},
+                                                  {"its amax", .kind = TB_PY_OUTPUT},
+                                                  LAYER_PARAMETERS,
+                                                  {"out_scale", TB_PY_INPUT, .optional = true},
+                                                  {0}};
+TB_PY_OPERATION(fused_linear_amax, amax_parameters)
 
 static const tb_py_parameter blockwise_parameters[] = {
     {"the result", .kind = TB_PY_OUTPUT}, {"its scales", .kind = TB_PY_OUTPUT}, LAYER_PARAMETERS, {0}};

@@ -25,6 +25,21 @@ static int64_t batch_stride(const tb_py_value *array, const tb_py_value *out, in
   return own < 0 || array->shape[own] == 1 ? 0 : array->strides[own];
 }
 
+/* The library sees only one call's matrices, so it cannot tell that one call writes what another uses. */
+static tilebed_status check_calls_apart(tb_py_call *call, int outer) {
+  const tb_py_value *out = &call->values[OUT];
+  const char *first = NULL, *other = NULL;
+  const size_t bytes = tb_py_span(out, &first);
+  for (int at = 0; at < outer; at++)
+    if (out->shape[at] > 1 && !out->strides[at]) return tb_py_refuse_strides(call, out);
+  for (const tb_py_value *input = &call->values[A]; input <= &call->values[SCALE_B]; input++) {
+    const size_t length = input->data ? tb_py_span(input, &other) : 0;
+    TB_REQUIRE(!bytes || !length || other + length <= first || first + bytes <= other,
+               "%s overlaps %s, but may not", out->name, input->name);
+  }
+  return TILEBED_OK;
+}
+
 /* The batch is the result's trailing batch dimensions, as far as one stride each describes them. Each index
  * of the dimensions before them is a call. */
 static tilebed_status run_batches(tb_py_call *call, tilebed_problem *problem) {
@@ -41,6 +56,7 @@ static tilebed_status run_batches(tb_py_call *call, tilebed_problem *problem) {
   for (int at = 0; at < outer; at++) calls *= out->shape[at];
   for (int i = OUT; i <= B && count > 1; i++)
     if (strides[i] < 0) return tb_py_refuse_strides(call, &arrays[i]);
+  if (calls > 1) TB_TRY(check_calls_apart(call, outer));
   if (count != 1) {
     problem->batch = (tilebed_batch){.kind = TILEBED_STRIDED, .count = count};
     problem->d.batch_stride = strides[OUT];

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from tilebed._operation import Array, Empty, Operation
+from tilebed._operation import Array, Empty, Operation, result_dtype
 from tilebed.ops.grouped_mm import grouped_mm
 from tilebed.ops.matmul import Activation, activation_backward, linear
 
@@ -96,6 +96,7 @@ def fused_linear(
     typical_rows: int = 0,
     out_dtype: Any = None,
     out_scale: Array | Literal["blockwise"] | None = None,
+    return_amax: bool = False,
     out: Array | None = None,
 ) -> Any:
     """activation(x @ weight.T + bias) in one launch, with quantised operands, a gate and experts.
@@ -112,7 +113,8 @@ def fused_linear(
 
     The result has x's dtype, and an 8-bit x needs out_dtype. One of float8_e4m3fn is divided by out_scale.
     With out_scale="blockwise" the call gives (y, scales), with a scale for each 128 features, ready to be the
-    next layer's x and x_scales.
+    next layer's x and x_scales. With return_amax it gives (y, amax), where amax is the largest magnitude
+    before the division, for delayed scaling.
     """
     if isinstance(weight, PackedWeight):
         if weight_scales is not None or weight_zeros is not None or weight_type or zero_point:
@@ -122,8 +124,7 @@ def fused_linear(
         data, form, gating = weight.data, weight.form, weight.gating
     else:
         data, form = weight, _plain_form(weight, weight_scales, weight_zeros, weight_type, zero_point)
-    if out is not None:
-        out_dtype = out.dtype
+    out_dtype = result_dtype(out_dtype, out)
     if out_dtype is None and _bits(x) == 8:
         raise ValueError("an 8-bit x needs out_dtype")
     x_block = [0, 0] if x_scales is None else _blocks_of_tokens(x, x_scales)
@@ -140,6 +141,10 @@ def fused_linear(
         x_block,
     )
     rest = (offs, counts, indices, typical_rows, out_dtype)
+    if return_amax:
+        if out is not None or isinstance(out_scale, str):
+            raise ValueError('return_amax takes neither `out` nor out_scale="blockwise"')
+        return FUSED_LINEAR_AMAX(*arguments, *rest, out_scale)
     if not isinstance(out_scale, str):
         return FUSED_LINEAR(*arguments, *rest, out_scale, out=out)
     if out_scale != "blockwise" or out is not None:
@@ -283,10 +288,17 @@ def _allocate(empty: Empty, x: Array, weight: Array, *others: Any) -> Array:
     return empty(x, (*tokens, _features(form, gating)), out_dtype)
 
 
+def _float32(x: Array) -> Any:
+    return sys.modules["torch"].float32 if str(x.dtype).startswith("torch.") else "float32"
+
+
 def _allocate_blockwise(empty: Empty, x: Array, *others: Any) -> tuple[Array, Array]:
     y = _allocate(empty, x, *others)
-    float32 = sys.modules["torch"].float32 if str(x.dtype).startswith("torch.") else "float32"
-    return y, empty(x, (_parts(y.shape[-1], 128), math.prod(y.shape[:-1])), float32)
+    return y, empty(x, (_parts(y.shape[-1], 128), math.prod(y.shape[:-1])), _float32(x))
+
+
+def _allocate_with_amax(empty: Empty, x: Array, *others: Any) -> tuple[Array, Array]:
+    return _allocate(empty, x, *others), empty(x, (), _float32(x))
 
 
 # ---- Gradients ----
@@ -349,4 +361,10 @@ FUSED_LINEAR = Operation(
 )
 FUSED_LINEAR_BLOCKWISE = Operation(
     "fused_linear_blockwise", f"({_LAYER}) -> (Tensor, Tensor)", _allocate_blockwise
+)
+FUSED_LINEAR_AMAX = Operation(
+    "fused_linear_amax",
+    f"({_LAYER}, Tensor? out_scale) -> (Tensor, Tensor)",
+    _allocate_with_amax,
+    accumulates=True,
 )

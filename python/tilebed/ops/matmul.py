@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any, Literal
 
-from tilebed._operation import Array, Empty, Operation
+from tilebed._operation import Array, Empty, Operation, result_dtype
 
 Activation = Literal["identity", "relu", "gelu", "gelu_tanh", "silu"]
 
@@ -27,11 +27,7 @@ def matmul(
     math="tf32" rounds float32 inputs to tf32, and "split" uses tensor cores within float32's error bound.
     The result has a's dtype, unless out_dtype or out gives another.
     """
-    if out is not None:
-        if out_dtype is not None and out.dtype != out_dtype:
-            raise ValueError(f"out_dtype is {out_dtype}, but out is {out.dtype}")
-        out_dtype = out.dtype
-    return MATMUL(a, b, bias, activation, scale_a, scale_b, math, out_dtype, out=out)
+    return MATMUL(a, b, bias, activation, scale_a, scale_b, math, result_dtype(out_dtype, out), out=out)
 
 
 def linear(

@@ -42,6 +42,14 @@ static void expect_written_back(const char *text, const char *expected) {
 
 TEST(BenchProblems, every_column_is_read_and_written) { expect_written_back(every_column, every_column); }
 
+TEST(BenchProblems, only_the_columns_of_timed_operations_count) {
+  char *clean = written_back("m,n,k\n1,2,3"),
+       *fused = written_back("operation,m,n,k,middle\nfused,64,64,64,32");
+  expect_written_back("m,n,k,experts\n1,2,3,8", clean);
+  EXPECT_THAT(!strstr(fused, "images"), "a fused problem is written as %s", fused);
+  free(clean), free(fused);
+}
+
 TEST(BenchProblems, a_row_of_totals_is_no_problem) {
   char *clean = written_back("class,m,n,k\na,1,2,3\nb,4,5,6");
   expect_written_back("class,m,n,k\na,1,2,3\nb,4,5,6\nTotal,5,7,9", clean);

@@ -105,6 +105,19 @@ TEST(Linear, packing_takes_the_codes_and_the_scales_and_no_more) {
   EXPECT_EQ(bytes, p.n * p.k / 2 + p.n * p.k / 128 * 2);
 }
 
+TEST(Linear, packing_overwrites_nothing_that_it_reads) {
+  tilebed_handle *handle;
+  ASSERT_OK(tilebed_create(&handle, &(tilebed_options){.device = "sim"}));
+  tilebed_linear_problem p = narrow_layer();
+  p.w.zeros = address(5), p.w.expert_stride = 2; /* which one matrix ignores */
+  static const char *const names[] = {[2] = "w.data", [3] = "w.scales.data", [5] = "w.zeros"};
+  for (uintptr_t i = 0; i < sizeof names / sizeof *names; i++)
+    if (names[i])
+      EXPECT_ERROR(tilebed_linear_pack(handle, &p, (char *)address(i) + 64, &p.w), TILEBED_INVALID_ARGUMENT,
+                   names[i]);
+  tilebed_destroy(handle);
+}
+
 TEST(Linear, packed_weights_serve_only_the_layer_that_they_were_packed_for) {
   tilebed_handle *handle;
   ASSERT_OK(tilebed_create(&handle, &(tilebed_options){.device = "sim"}));

@@ -56,6 +56,10 @@ static const cudaDataType data_types[] = {
     [TILEBED_E5M2] = CUDA_R_8F_E5M2, [TILEBED_S8] = CUDA_R_8I,    [TILEBED_U8] = CUDA_R_8U,
     [TILEBED_S32] = CUDA_R_32I};
 
+static bool has_known_types(const tilebed_problem *p) {
+  return TB_MAX(TB_MAX(p->a.type, p->b.type), p->d.type) < TB_COUNT(data_types);
+}
+
 static cublasComputeType_t compute_type(const tilebed_problem *problem) {
   switch (problem->accumulator) {
   case TILEBED_F16: return CUBLAS_COMPUTE_16F;
@@ -122,6 +126,8 @@ static tilebed_status run_default(const tilebed_problem *problem, void *context)
   cublas *self = context;
   if (problem->activation || problem->bias.data || problem->d.layout == TILEBED_INTERLEAVED_32)
     return TB_FAIL(TILEBED_UNSUPPORTED, "cublasGemmEx has no bias, activation or interleaved layout");
+  if (!has_known_types(problem))
+    return TB_FAIL(TILEBED_UNSUPPORTED, "cuBLAS has no types of less than a byte");
   if (problem->stream != self->stream) TB_TRY(use_stream(self, problem->stream));
   if ((problem->device_alpha != NULL) != self->device_scalars) {
     self->device_scalars = !self->device_scalars;
@@ -229,7 +235,7 @@ static int search(tb_peer *peer, int step, const tilebed_problem *problem, uint3
   description *as = &self->searches[step];
   forget_search(self, as);
   if (problem->batch.kind > TILEBED_STRIDED || problem->d.layout == TILEBED_INTERLEAVED_32 ||
-      describe_problem(self, problem, as) || describe_memory(self, alignment))
+      !has_known_types(problem) || describe_problem(self, problem, as) || describe_memory(self, alignment))
     return 0;
   cublasLtMatmulHeuristicResult_t results[TB_PEER_ALGORITHMS];
   int count = suggest(self, as, problem->bias.data, problem->activation, results);
