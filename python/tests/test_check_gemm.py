@@ -133,6 +133,8 @@ def test_mistakes_in_the_call_are_named() -> None:
         check_gemm(short_k, device="tpu")
     with pytest.raises(TypeError, match="no value for `block`"):
         check_gemm(lambda a, b, out, block: None)
+    with pytest.raises(TypeError, match="must take both"):
+        check_gemm(lambda a, b, scale_a: a @ b)
     lock = threading.Lock()
     with pytest.raises(TypeError, match="cannot be sent"):
         check_gemm(lambda a, b: lock and a @ b)

@@ -54,6 +54,11 @@ def test_the_result_and_every_gradient_are_pytorchs(x_shape: Any, weight_shape: 
     torch.testing.assert_close(*second, rtol=0, atol=0)
 
 
+def test_one_image_needs_no_batch_and_one_size_serves_every_axis() -> None:
+    x, weight = whole(3, 6, 5), whole(4, 3, 3, 3)
+    assert torch.equal(tilebed.conv(x, weight, padding=[1]), torch.conv2d(x, weight, padding=[1]))
+
+
 def test_the_gradients_have_calls_of_their_own() -> None:
     x, weight, gradient = whole(1, 3, 8, 7), whole(4, 3, 3, 3), whole(1, 4, 4, 4)
     dx, dw = torch.autograd.grad(torch.nn.functional.conv2d(x, weight, None, 2, 1), (x, weight), gradient)

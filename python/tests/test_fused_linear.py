@@ -170,3 +170,26 @@ def test_a_bad_argument_is_named(keywords: dict[str, Any], message: str) -> None
     keywords = {name: x.to(DEVICE) if isinstance(x, torch.Tensor) else x for name, x in keywords.items()}
     with pytest.raises(ValueError, match=message):
         tilebed.fused_linear(whole(2, 64), whole(8, 64, dtype=torch.int8), **keywords)
+
+
+def test_autocast_cannot_give_packed_weights_an_x_of_the_other_type() -> None:
+    codes, scales = whole(8, 64, dtype=torch.uint8, low=0, high=256), powers(8, 1, dtype=torch.float16)
+    packed, x = tilebed.pack_weight(codes, scales, weight_type="u4"), whole(2, 128, dtype=torch.float16)
+    with (
+        torch.autocast(DEVICE, BF16),
+        pytest.raises(ValueError, match="for an x of float16, but x is bfloat16"),
+    ):
+        tilebed.fused_linear(x, packed)
+    with torch.autocast(DEVICE, torch.float16):
+        y = tilebed.fused_linear(x.float(), packed)
+    assert torch.equal(y, tilebed.fused_linear(x, packed))
+
+
+def test_the_size_of_groups_is_not_guessed() -> None:
+    x, weight, scales = whole(2, 192), whole(8, 192, dtype=torch.int8), powers(8, 2, dtype=BF16)
+    with pytest.raises(ValueError, match="groups of 96.*group_size=128"):
+        tilebed.pack_weight(weight, scales)
+    with pytest.raises(ValueError, match="they may be 1x64"):
+        tilebed.pack_weight(weight, scales, group_size=64)
+    want = x.float() @ (weight * spread(scales, 1, 128)[:, :192]).T
+    assert torch.equal(tilebed.fused_linear(x, weight, weight_scales=scales, group_size=128), want.to(BF16))

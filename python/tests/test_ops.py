@@ -231,3 +231,10 @@ def test_a_forward_derivative_is_refused_and_not_dropped() -> None:
     forward_ad: Any = torch.autograd.forward_ad
     with forward_ad.dual_level(), pytest.raises(NotImplementedError):
         tilebed.linear(forward_ad.make_dual(whole(5, 7), whole(5, 7)), whole(3, 7))
+    x, weight = whole(5, 7), whole(3, 7)
+    transforms: Any = torch.func
+    for layer in (tilebed.linear, lambda x, weight: torch.ops.tilebed.linear(x, weight, None, None)):
+        with pytest.raises(NotImplementedError, match="forward-mode"):
+            transforms.jvp(layer, (x, weight), (x, weight))
+        with pytest.raises(NotImplementedError, match="forward-mode"):
+            transforms.jacfwd(layer)(x, weight)

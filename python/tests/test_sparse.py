@@ -27,6 +27,10 @@ def test_a_sparse_layer_is_the_dense_one(dtype: torch.dtype) -> None:
     assert torch.equal(y, torch.nn.functional.linear(x, weight, bias).relu())
     with pytest.raises(ValueError, match="the weight's is"):
         tilebed.sparse_linear(x[..., 1:], compressed)
+    with pytest.raises(ValueError, match="x's dtype"):
+        tilebed.sparse_linear(x.half(), compressed)
+    with pytest.raises(TypeError, match="what tilebed.compress gives"):
+        tilebed.sparse_linear(x, weight)  # type: ignore[arg-type]
 
 
 def test_a_dense_weight_is_refused() -> None:

@@ -71,6 +71,13 @@ def test_without_a_gpu_only_triton_kernels_get_the_simulator(monkeypatch: pytest
         assert report.subjects[0]["device"] == device
 
 
+def test_a_new_tensor_never_holds_an_earlier_result() -> None:
+    with tilebed.simulate(as_cuda=True):
+        torch.ones(64, 64, device="cuda")
+        assert torch.empty(64, 64, device="cuda").isnan().all()
+    assert not torch.are_deterministic_algorithms_enabled()
+
+
 def test_a_fault_names_its_line(tilebed_simulator: Any) -> None:
     with pytest.raises(tilebed.DeviceError, match=r"(?s)out-of-range: kernels.py:\d+.*: tl.store\(d \+ rows"):
         matmul(*operands(5, 5, 5), "missing store mask")

@@ -5,7 +5,9 @@ import functools
 import importlib.util
 import os
 import re
+import sys
 from collections.abc import Iterator
+from typing import Any
 
 from tilebed import _native
 
@@ -33,11 +35,25 @@ def arch_of(device: str | None) -> int:
 
 
 @contextlib.contextmanager
+def _new_tensors_poisoned(torch: Any) -> Iterator[None]:
+    """In its deterministic mode PyTorch fills new tensors with NaN. Otherwise torch.empty may well return the
+    memory of an earlier, right result, which would hide what a kernel leaves unwritten."""
+    was_on = torch.are_deterministic_algorithms_enabled()
+    only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
+    torch._C._set_deterministic_algorithms(True, warn_only=only_warned or not was_on)
+    try:
+        yield
+    finally:
+        torch._C._set_deterministic_algorithms(was_on, warn_only=only_warned)
+
+
+@contextlib.contextmanager
 def simulate(arch: int | None = None, *, seed: int = 1, as_cuda: bool = False) -> Iterator[Simulator]:
     """Inside it, Triton kernels and tilebed's operations take CPU tensors, and run on the simulator.
 
     arch is a compute capability such as 80, 90 or 100; by default that of TILEBED_DEVICE=sim:ARCH, or 90.
     seed orders the warps. A kernel that breaks one of the simulator's rules raises tilebed.DeviceError.
+    New tensors hold NaN, so that what a kernel leaves unwritten shows.
     With as_cuda, PyTorch takes "cuda" to mean the CPU, so that code which was written for a GPU runs.
     """
     global current
@@ -52,6 +68,8 @@ def simulate(arch: int | None = None, *, seed: int = 1, as_cuda: bool = False) -
             from tilebed import _as_cuda
 
             stack.enter_context(_as_cuda.as_cuda(simulator))
+        if "torch" in sys.modules:
+            stack.enter_context(_new_tensors_poisoned(sys.modules["torch"]))
         outer, current = current, simulator
         _native.use_simulator(simulator.handle)
         try:

@@ -1,6 +1,5 @@
 """tilebed in PyTorch. Importing this registers the custom ops, which an operation's first call also does."""
 
-import functools
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any, TypeVar
@@ -106,7 +105,12 @@ class _CustomOp:
         is_tensor, is_other = self.is_tensor, self.is_other
 
         def run(*arguments: Any) -> Any:
+            self.refuse_forward_mode()
             return operation.run(_TORCH, arguments)
+
+        def trace(*arguments: Any) -> Any:
+            self.refuse_forward_mode()
+            return operation.allocate(_TORCH.empty, *arguments)
 
         def forward(ctx: Any, *arguments: Any) -> Any:
             # As `save`, without its two calls: this path competes with PyTorch's C++.
@@ -114,12 +118,17 @@ class _CustomOp:
             return operation.run(_TORCH, arguments)
 
         op = torch.library.custom_op(f"tilebed::{self.name}", run, mutates_args=(), schema=operation.schema)
-        op.register_fake(functools.partial(operation.allocate, _TORCH.empty))
+        op.register_fake(trace)
         op.register_autograd(self.backward, setup_context=self.save)
         methods = {"forward": staticmethod(forward), "backward": staticmethod(self.backward)}
         function: Any = type(f"Tilebed{self.name.title().replace('_', '')}", (Function,), methods)
         # Function.apply only adds checks for functorch, which `call` makes itself.
         self.run_recorded = super(Function, function).apply  # type: ignore[misc]
+
+    def refuse_forward_mode(self) -> None:
+        """PyTorch would take a custom op's tangent to be zero."""
+        if forward_ad._current_level >= 0:
+            raise NotImplementedError(f"tilebed.{self.name} has no forward-mode derivative")
 
     def save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         ctx.save_for_backward(*compress(inputs, self.is_tensor))

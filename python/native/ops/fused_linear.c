@@ -124,7 +124,8 @@ enum {
   OFFS,
   COUNTS,
   INDICES,
-  TYPICAL_ROWS
+  TYPICAL_ROWS,
+  OUT_SCALE = TYPICAL_ROWS + 3
 };
 
 static tilebed_status take_tokens(tb_py_call *call, tb_py_value *v, tilebed_linear_problem *p) {
@@ -177,7 +178,7 @@ static tilebed_status run_layer(tb_py_call *call, tb_py_value *out, tb_py_value 
 
 /* `v` are the values after the results. */
 static tilebed_status run_scaled(tb_py_call *call, tb_py_value *v, float *amax) {
-  const tb_py_value *scale = &v[TYPICAL_ROWS + 2];
+  const tb_py_value *scale = &v[OUT_SCALE];
   TB_TRY(require_type(scale, TILEBED_F32));
   TB_TRY(take_run(call, scale, 1));
   return run_layer(call, call->values, v, (tilebed_linear_output){.scales.data = scale->data, .amax = amax});
@@ -201,7 +202,8 @@ static tilebed_status fused_linear_blockwise(tb_py_call *call) {
   {"activation", TB_PY_WORD, .optional = true, tb_py_activations}, {"x_scales", TB_PY_INPUT, .optional = true}, \
   {"x_block", .kind = TB_PY_INTEGERS}, {"offs", TB_PY_INPUT, .optional = true}, \
   {"counts", TB_PY_INPUT, .optional = true}, {"indices", TB_PY_INPUT, .optional = true}, \
-  {"typical_rows", .kind = TB_PY_INTEGER}, {"out_dtype", .kind = TB_PY_UNUSED}
+  {"typical_rows", .kind = TB_PY_INTEGER}, {"out_dtype", .kind = TB_PY_UNUSED}, \
+  {"packed_for", .kind = TB_PY_UNUSED}
 /* clang-format on */
 
 static const tb_py_parameter parameters[] = {

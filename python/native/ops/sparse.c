@@ -47,7 +47,7 @@ static tilebed_status sparse_linear(tb_py_call *call) {
   TB_REQUIRE(v[BIAS].rank <= 1, "bias has the shape %s, but must be a vector", tb_py_shape(&v[BIAS]).text);
   TB_TRY(tb_py_vector(call, &v[BIAS], 1, problem.m, &problem.bias));
   if (problem.bias.axis == TILEBED_PER_COLUMN) problem.bias.axis = TILEBED_PER_ROW;
-  return tilebed_sparse_gemm(call->handle, &problem);
+  return tb_py_in_own_words(tilebed_sparse_gemm(call->handle, &problem), &v[COMPRESSED], &v[INPUT], &v[OUT]);
 }
 
 static const tb_py_parameter compress_parameters[] = {

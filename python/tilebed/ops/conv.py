@@ -28,8 +28,10 @@ def conv(
 
     The result's channels come last in memory. x and weight are copied first unless theirs do too.
     """
-    shape, geometry = _geometry(x.shape, weight.shape, stride, padding, dilation, groups)
-    return _run(x, weight, bias, activation, "forward", shape, *geometry, math, out_dtype)
+    images = x[None] if x.ndim == weight.ndim - 1 else x
+    shape, geometry = _geometry(images.shape, weight.shape, stride, padding, dilation, groups)
+    result = _run(images, weight, bias, activation, "forward", shape, *geometry, math, out_dtype)
+    return result if images is x else result[0]
 
 
 def conv_data_gradient(
@@ -67,7 +69,8 @@ def conv_weight_gradient(
 
 
 def _for_each_axis(name: str, given: Any, axes: int, least: int) -> list[int]:
-    values = [given] * axes if isinstance(given, int) else list(given)
+    values = [given] if isinstance(given, int) else list(given)
+    values *= axes if len(values) == 1 else 1
     if len(values) != axes or not all(isinstance(value, int) and value >= least for value in values):
         raise ValueError(f"{name} is {given!r}, but must be one or {axes} integers of at least {least}")
     return values

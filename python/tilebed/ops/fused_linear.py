@@ -19,6 +19,8 @@ _TYPES = {"s8": (8, 8), "u8": (9, 8), "s4": (11, 4), "u4": (12, 4), "e2m1": (14,
 _TYPES_OF_DTYPES = {"int8": 8, "uint8": 9, "float8_e4m3fn": 6}
 _FORMATS = {"plain": 0, "gptq": 3, "gptq_v2": 4, "awq": 5, "compressed-tensors": 6}
 _PACKED, _PACKED_WITH_ZEROS = 1, 2
+_GROUP_SIZES = 128, 64, 32
+_BLOCKS = (0, 0), (1, 0), *((1, size) for size in _GROUP_SIZES), (128, 128)
 
 
 class WeightForm(NamedTuple):
@@ -41,7 +43,7 @@ class PackedWeight:
     data: Array
     form: WeightForm
     gating: Gating | None
-    is_f16: bool
+    dtype: str  # of the x that it serves: "float16" or "bfloat16"
 
 
 def pack_weight(
@@ -52,6 +54,7 @@ def pack_weight(
     weight_type: WeightType | None = None,
     format: Format = "plain",
     zero_point: int = 0,
+    group_size: int | None = None,
     gating: Gating | None = None,
     dtype: Any = None,
 ) -> PackedWeight:
@@ -59,22 +62,25 @@ def pack_weight(
 
     With the format "plain" the arguments are as for fused_linear. The others take a checkpoint's tensors as
     they are saved, in u4 unless weight_type is "u8": qweight, scales and qzeros, or weight_packed,
-    weight_scale and any weight_zero_point. dtype is that of the x to come; by default it is that of the
-    scales, or else bfloat16.
+    weight_scale and any weight_zero_point. dtype is that of the x to come, float16 or bfloat16. The scales
+    must have it too, so it matters only for MXFP4 or where there are none; then it is bfloat16 by default.
     """
     if format not in _FORMATS:
         raise ValueError(f"format is {format!r}, but must be one of {', '.join(_FORMATS)}")
     if format == "plain":
-        form = _plain_form(weight, scales, zeros, weight_type, zero_point)
+        form = _plain_form(weight, scales, zeros, weight_type, zero_point, group_size)
     else:
-        form = _checkpoint_form(weight, scales, zeros, weight_type or "u4", format, zero_point)
+        form = _checkpoint_form(weight, scales, zeros, weight_type or "u4", format, zero_point, group_size)
     form = form._replace(type=form.type or _TYPES_OF_DTYPES.get(_name(weight.dtype), 0))
-    is_f16 = _name(scales.dtype if dtype is None and scales is not None else dtype) == "float16"
-    data = PACK_WEIGHT(weight, scales, zeros, list(form), gating, is_f16)
+    if dtype is None:
+        dtype = "bfloat16" if scales is None or weight_type == "e2m1" else scales.dtype
+    if _name(dtype) not in ("float16", "bfloat16"):
+        raise ValueError(f"the scales and the x to come must be float16 or bfloat16, not {_name(dtype)}")
+    data = PACK_WEIGHT(weight, scales, zeros, list(form), gating, _name(dtype) == "float16")
     if format == "compressed-tensors" and zeros is None:
         form = form._replace(zero_point=128 if weight_type == "u8" else 8)
     return PackedWeight(
-        data, form._replace(format=_PACKED if zeros is None else _PACKED_WITH_ZEROS), gating, is_f16
+        data, form._replace(format=_PACKED if zeros is None else _PACKED_WITH_ZEROS), gating, _name(dtype)
     )
 
 
@@ -87,6 +93,7 @@ def fused_linear(
     weight_zeros: Array | None = None,
     weight_type: WeightType | None = None,
     zero_point: int = 0,
+    group_size: int | None = None,
     x_scales: Array | None = None,
     activation: Activation | None = None,
     gating: Gating | None = None,
@@ -103,7 +110,8 @@ def fused_linear(
 
     x is (..., k), in bfloat16, float16 or float8_e4m3fn. weight is (n, k), or (experts, n, k). With a
     weight_type of 4 bits, each of its bytes holds two values of a row, the first in the low half. Scales have
-    one value for each block of their operand, so their shape says what the blocks are. weight_zeros has a
+    one value for each block of their operand, so their shape says what the blocks are. Where the last group
+    of a row is short and equal groups would have as many scales, group_size must say so. weight_zeros has a
     byte for each scale.
 
     With gating, weight and bias have 2 n rows, and the result is activation(gate) * up.
@@ -117,13 +125,14 @@ def fused_linear(
     before the division, for delayed scaling.
     """
     if isinstance(weight, PackedWeight):
-        if weight_scales is not None or weight_zeros is not None or weight_type or zero_point:
+        if weight_scales is not None or weight_zeros is not None or weight_type or zero_point or group_size:
             raise ValueError("a PackedWeight has its own scales, zero points and type")
-        if gating not in (None, weight.gating) or weight.is_f16 != (_name(x.dtype) == "float16"):
-            raise ValueError("the weight was packed for another gating, or for an x of another dtype")
-        data, form, gating = weight.data, weight.form, weight.gating
+        if gating not in (None, weight.gating):
+            raise ValueError(f"gating is {gating!r}, but the weight was packed for {weight.gating!r}")
+        data, form, gating, packed_for = weight.data, weight.form, weight.gating, weight.dtype
     else:
-        data, form = weight, _plain_form(weight, weight_scales, weight_zeros, weight_type, zero_point)
+        data, packed_for = weight, None
+        form = _plain_form(weight, weight_scales, weight_zeros, weight_type, zero_point, group_size)
     out_dtype = result_dtype(out_dtype, out)
     if out_dtype is None and _bits(x) == 8:
         raise ValueError("an 8-bit x needs out_dtype")
@@ -140,7 +149,7 @@ def fused_linear(
         x_scales,
         x_block,
     )
-    rest = (offs, counts, indices, typical_rows, out_dtype)
+    rest = (offs, counts, indices, typical_rows, out_dtype, packed_for)
     if return_amax:
         if out is not None or isinstance(out_scale, str):
             raise ValueError('return_amax takes neither `out` nor out_scale="blockwise"')
@@ -173,22 +182,43 @@ def _parts(size: int, part: int) -> int:
     return -(-size // part) if part else 1
 
 
-def _blocks(name: str, shape: Sequence[int], rows: int, columns: int, is_mx: bool = False) -> list[int]:
+def _blocks(
+    name: str, shape: Sequence[int], rows: int, columns: int, choices: Sequence[tuple[int, int]] = _BLOCKS
+) -> tuple[int, int]:
     """The blocks of a matrix that have scales of this shape."""
     down, across = (*shape, 1, 1)[:2]
-    for block in [[1, 32]] if is_mx else [[0, 0], [1, 0], [1, 128], [1, 64], [1, 32], [128, 128]]:
+    for block in choices:
         if len(shape) <= 2 and (_parts(rows, block[0]), _parts(columns, block[1])) == (down, across):
             return block
+    sizes = ", ".join(f"{height or rows}x{width or columns}" for height, width in choices)
     raise ValueError(
-        f"{name} has the shape {tuple(shape)}, which fits no blocks of a {rows} x {columns} matrix"
+        f"{name} has the shape {tuple(shape)}, which fits no blocks of a {rows} x {columns} matrix; "
+        f"they may be {sizes}"
     )
+
+
+def _blocks_of_weights(
+    name: str, shape: Sequence[int], rows: int, columns: int, group_size: int | None
+) -> tuple[int, int]:
+    """Checkpoints write -1 for one group in each row."""
+    if group_size is not None:
+        if group_size not in (*_GROUP_SIZES, -1):
+            raise ValueError(f"group_size is {group_size}, but must be 32, 64, 128, or -1 for whole rows")
+        return _blocks(name, shape, rows, columns, [(1, max(group_size, 0))])
+    height, width = _blocks(name, shape, rows, columns)
+    if height == 1 and width and columns % width and columns % shape[1] == 0:
+        raise ValueError(
+            f"{name} has the shape {tuple(shape)}, which suggests groups of {columns // shape[1]}, and those "
+            f"are not supported; for groups of {width} of which the last is short, pass group_size={width}"
+        )
+    return height, width
 
 
 def _blocks_of_tokens(x: Array, scales: Array) -> list[int]:
     shape = scales.shape
     if scales.ndim == x.ndim > 2 and shape[:-1] == x.shape[:-1]:
         shape = (math.prod(shape[:-1]), shape[-1])
-    return _blocks("x_scales", shape, math.prod(x.shape[:-1]), x.shape[-1])
+    return [*_blocks("x_scales", shape, math.prod(x.shape[:-1]), x.shape[-1])]
 
 
 def _type_and_bits(weight_type: str) -> tuple[int, int]:
@@ -210,21 +240,35 @@ def _experts_of(weight: Array, *others: Array | None) -> int:
 
 
 def _plain_form(
-    weight: Array, scales: Array | None, zeros: Array | None, weight_type: str | None, zero_point: int
+    weight: Array,
+    scales: Array | None,
+    zeros: Array | None,
+    weight_type: str | None,
+    zero_point: int,
+    group_size: int | None,
 ) -> WeightForm:
     experts = _experts_of(weight, scales, zeros)
     number, bits = _type_and_bits(weight_type) if weight_type else (0, _bits(weight))
     rows, columns = weight.shape[-2], weight.shape[-1] * _bits(weight) // bits
     if zeros is not None and (scales is None or zeros.shape != scales.shape):
         raise ValueError("the zero points must have the shape of the scales")
-    block = [0, 0]
+    if not weight_type and _name(weight.dtype) == "int32":
+        raise ValueError("an int32 weight needs its weight_type, or pack_weight with a checkpoint's format")
+    block = 0, 0
     if scales is not None:
-        block = _blocks("weight_scales", scales.shape[bool(experts) :], rows, columns, weight_type == "e2m1")
+        size = 32 if weight_type == "e2m1" and group_size is None else group_size
+        block = _blocks_of_weights("weight_scales", scales.shape[bool(experts) :], rows, columns, size)
     return WeightForm(number, 0, rows, columns, experts, block[0], block[1], zero_point)
 
 
 def _checkpoint_form(
-    weight: Array, scales: Array | None, zeros: Array | None, weight_type: str, format: str, zero_point: int
+    weight: Array,
+    scales: Array | None,
+    zeros: Array | None,
+    weight_type: str,
+    format: str,
+    zero_point: int,
+    group_size: int | None,
 ) -> WeightForm:
     experts = _experts_of(weight, scales, zeros)
     number, bits = _type_and_bits(weight_type)
@@ -243,7 +287,7 @@ def _checkpoint_form(
         else (second, first * per_word)
     )
     shape = scales.shape[-2:] if by_rows else scales.shape[-2:][::-1]
-    block = _blocks("scales", shape, rows, columns)
+    block = _blocks_of_weights("scales", shape, rows, columns, group_size)
     of_zeros = (_parts(rows, per_word), shape[1])[:: 1 if by_rows else -1]
     if zeros is not None and tuple(zeros.shape[zeros.ndim - 2 :]) != of_zeros:
         raise ValueError(f"zeros has the shape {tuple(zeros.shape)}, but its matrices must be {of_zeros}")
@@ -273,8 +317,12 @@ def _allocate_packed(
 
 
 def _allocate(empty: Empty, x: Array, weight: Array, *others: Any) -> Array:
-    _, _, numbers, gating, _, _, _, _, offs, counts, indices, _, out_dtype = others[:13]
+    _, _, numbers, gating, _, _, _, _, offs, counts, indices, _, out_dtype, packed_for = others[:14]
     form = WeightForm(*numbers)
+    if packed_for not in (None, _name(x.dtype)):
+        raise ValueError(
+            f"the weight was packed for an x of {packed_for}, but x is {_name(x.dtype)}, after any autocast"
+        )
     if x.ndim == 0 or x.shape[-1] != form.columns:
         raise ValueError(
             f"x has the shape {tuple(x.shape)}, but the weight's rows have {form.columns} values"
@@ -353,18 +401,19 @@ def _activate(x: Array, activation: Activation | None) -> Array:
 _WEIGHT = "Tensor weight, Tensor? weight_scales, Tensor? weight_zeros, int[] form, str? gating"
 _LAYER = (
     f"Tensor x, {_WEIGHT}, Tensor? bias, str? activation, Tensor? x_scales, int[] x_block, Tensor? offs,"
-    " Tensor? counts, Tensor? indices, int typical_rows, ScalarType? out_dtype"
+    " Tensor? counts, Tensor? indices, int typical_rows, ScalarType? out_dtype, str? packed_for"
 )
 PACK_WEIGHT = Operation("pack_weight", f"({_WEIGHT}, bool is_f16) -> Tensor", _allocate_packed)
 FUSED_LINEAR = Operation(
     "fused_linear", f"({_LAYER}, Tensor? out_scale) -> Tensor", _allocate, _backward, autocast=(0, 1)
 )
 FUSED_LINEAR_BLOCKWISE = Operation(
-    "fused_linear_blockwise", f"({_LAYER}) -> (Tensor, Tensor)", _allocate_blockwise
+    "fused_linear_blockwise", f"({_LAYER}) -> (Tensor, Tensor)", _allocate_blockwise, autocast=(0, 1)
 )
 FUSED_LINEAR_AMAX = Operation(
     "fused_linear_amax",
     f"({_LAYER}, Tensor? out_scale) -> (Tensor, Tensor)",
     _allocate_with_amax,
+    autocast=(0, 1),
     accumulates=True,
 )

@@ -31,6 +31,8 @@ def sparse_linear(
     out_dtype: Any = None,
 ) -> Array:
     """activation(x @ weight.T + bias), as tilebed.linear, for a weight that `compress` has made."""
+    if not isinstance(weight, SparseWeight):
+        raise TypeError(f"weight is {type(weight).__name__}, but must be what tilebed.compress gives")
     if not x.shape or x.shape[-1] != weight.shape[1]:
         raise ValueError(f"x has the shape {tuple(x.shape)}, but the weight's is {weight.shape}")
     return SPARSE_LINEAR(x, weight.data, weight.shape[0], bias, activation, out_dtype)

@@ -193,6 +193,8 @@ def _read_parameters(function: Callable[..., Any], activates: bool) -> tuple[dic
             raise TypeError(f"check_gemm has no value for `{parameter.name}`; it has {', '.join(_OPERANDS)}")
     if "beta" in parameters and not parameters.keys() & {"c", "out"}:
         raise TypeError("a function that takes beta must take c or out too")
+    if ("scale_a" in parameters) != ("scale_b" in parameters):
+        raise TypeError("a function that takes scale_a or scale_b must take both, or it cannot be checked")
     if activates and "activation" not in parameters:
         raise TypeError("features has activation, but the function has no parameter of that name")
     return parameters, frozenset(required)
@@ -209,7 +211,7 @@ def _declare(parameters: dict[str, str]) -> dict[str, str]:
     features = {
         "separate_c": parameters.keys() >= {"c", "out"},
         "bias": "bias" in parameters,
-        "scales": parameters.keys() >= {"scale_a", "scale_b"},
+        "scales": "scale_a" in parameters,
     }
     return {
         "limits": ",".join(name for name, holds in limits.items() if holds),

@@ -26,6 +26,8 @@ def check_conv(
     level: _check.Level | None = None,
     seed: int | None = None,
     count: int | None = None,
+    timeout: int | None = None,
+    jobs: int | None = None,
     replay: str | None = None,
 ) -> Report:
     """Runs the testbed's sweep of one pass of convolutions, and raises GemmFailure if the function is wrong.
@@ -48,6 +50,8 @@ def check_conv(
         "level": level,
         "seed": seed,
         "count": count,
+        "timeout": timeout,
+        "jobs": jobs,
         "replay": replay,
     }
     return _check.run_check(
@@ -67,9 +71,6 @@ def check_conv(
 
 class ConvSubjects(Subjects):
     """An autotuned kernel's configurations take turns."""
-
-    def try_sample(self) -> bool:
-        return False
 
     def wanted(self) -> tuple[str, ...]:
         return "x", "weight", "gradient", "out", "bias", "geometry"
@@ -94,9 +95,5 @@ class ConvSubjects(Subjects):
         arguments += [operands["gradient"]] if "gradient" in operands else []
         keywords = {name: operands.get(name) for name in self.job.parameters}
         result = self.function(*arguments, **keywords, **operands["geometry"])
-        if not self.arrays.is_array(result) or (result.dtype, tuple(result.shape)) != (
-            out.dtype,
-            tuple(out.shape),
-        ):
-            raise TypeError(f"it must return an array of {out.dtype} with the shape {tuple(out.shape)}")
+        self.check_result(result, out)
         return result

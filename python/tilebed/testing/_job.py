@@ -16,7 +16,7 @@ class Job:
     modules: list[str]  # that the fork server imports
     matmul_precision: str | None  # PyTorch's setting for float32
     required: frozenset[str] = frozenset()  # the operands that it has no default for
-    sample: tuple[int, str] = (0, "")  # a size and layouts that are inside the domain
+    sample: tuple[int, str] | None = None  # of check_gemm: a size and layouts that are inside the domain
     config: int | None = None
     layer: tuple[int, ...] | None = None  # of check_linear: the fields of tilebed_linear_subject after `run`
     conv: tuple[int, int] | None = None  # of check_conv: the pass, and the count of axes

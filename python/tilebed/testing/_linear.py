@@ -38,6 +38,8 @@ def check_linear(
     level: _check.Level | None = None,
     seed: int | None = None,
     count: int | None = None,
+    timeout: int | None = None,
+    jobs: int | None = None,
     replay: str | None = None,
 ) -> Report:
     """Runs the testbed's linear layers on `function(x, weight)`, and raises GemmFailure if it is wrong.
@@ -73,6 +75,8 @@ def check_linear(
         "level": level,
         "seed": seed,
         "count": count,
+        "timeout": timeout,
+        "jobs": jobs,
         "replay": replay,
     }
     return _check.run_check(
@@ -101,9 +105,6 @@ def check_linear(
 class LinearSubjects(Subjects):
     """Here "a" and "b" are x and the weight. An autotuned kernel's configurations take turns."""
 
-    def try_sample(self) -> bool:
-        return False
-
     def view(self, name: str, operand: Operand) -> Any:
         array = self.arrays.view(operand)
         return array[0] if name == "offs" or (name == "bias" and "offs" not in self.job.parameters) else array
@@ -117,11 +118,5 @@ class LinearSubjects(Subjects):
         )
         if "out_scale" in operands and "out_scale" not in self.job.parameters:
             result, operands["out_scale"][...] = result
-        out = operands["out"]
-        if (
-            not self.arrays.is_array(result)
-            or result.dtype != out.dtype
-            or tuple(result.shape) != tuple(out.shape)
-        ):
-            raise TypeError(f"it must return an array of {out.dtype} with the shape {tuple(out.shape)}")
+        self.check_result(result, operands["out"])
         return result

@@ -79,6 +79,8 @@ class Subjects:
 
     def try_sample(self) -> bool:
         """Calls the function on zeros, and returns whether it raised nothing."""
+        if not self.job.sample:
+            return False
         (size, layouts), types = self.job.sample, self.job.declaration["types"].split(":")
         operands = {}
         for name, type_name, layout in zip(("a", "b", "out"), types, layouts, strict=False):
@@ -134,7 +136,7 @@ class Subjects:
     ) -> tuple[int, str]:
         """With `launch_only` the simulator skips the kernels, and the operands are too large to touch."""
         if self.simulator and self.job.framework == "torch":
-            # This fills new tensors with NaN, so that what a kernel leaves unwritten shows.
+            # tilebed.simulate has new tensors filled with NaN this way, which is too slow for huge ones.
             sys.modules["torch"]._C._set_deterministic_algorithms(not launch_only, warn_only=True)
         if self.choice and not self.configs:
             self.choice.index += 1  # the sample showed no configurations, so any that there are take turns
@@ -191,15 +193,16 @@ class Subjects:
         result = self.function(values["a"], values["b"], **keywords)
         if "out" in job.parameters or ("c" in job.parameters and not self.arrays.is_array(result)):
             return None
+        self.check_result(result, out)
+        return None if result is values.get("c") else result
+
+    def check_result(self, result: Any, out: Any) -> None:
         if not self.arrays.is_array(result):
-            raise TypeError(
-                f"it returned {type(result).__name__}; return an array, or fill a parameter `out`"
-            )
+            raise TypeError(f"it returned {type(result).__name__}, not an array")
         if tuple(result.shape) != tuple(out.shape):
             raise TypeError(f"it returned the shape {tuple(result.shape)}, not {tuple(out.shape)}")
         if result.dtype != out.dtype:
             raise TypeError(f"it returned {result.dtype}, not {out.dtype}; out_dtype declares another")
-        return None if result is values.get("c") else result
 
 
 def _tile_of(settings: dict[str, Any]) -> dict[str, str]:
