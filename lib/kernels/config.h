@@ -22,9 +22,9 @@
  *   INTERMEDIATE_N           the most columns that a back-to-back kernel keeps on chip, otherwise 0
  *   PARAMETER_SETS           2 for two planes or two products, otherwise 1
  *   CONVOLUTION              which pass of a convolution it is, or 0: see conv_parameters.h
- *   SPARSE_A                 A is compressed: see sparse_layout.h. TILE_K and INSTRUCTION_K count the whole
- * k. XOR_POPCOUNT             b1 inputs are combined by exclusive or, and not by and USER_EPILOGUE defined
- * where the caller supplies epilogue source
+ *   SPARSE_A                 A is compressed: see sparse_layout.h. TILE_K and INSTRUCTION_K count all of k.
+ *   XOR_POPCOUNT             b1 inputs are combined by exclusive or, and not by and
+ *   USER_EPILOGUE            defined where the caller supplies epilogue source
  *
  * Shapes
  *   ARCH, TARGET_ARCH        the architecture in the name, and the one that is compiled for
@@ -66,8 +66,8 @@
  *   SPARE_REGISTERS          that can hold rounded outputs during the next tile's mainloop
  *   REGISTER_EPILOGUE_OPS    the register epilogue can apply scales, a bias and an activation,
  *   REGISTER_EPILOGUE_SOURCE and add C
- *   LIMBS                    narrow values whose weighted sum is one input of an emulated product, otherwise
- * 1 SCALED_LIMBS             each row was scaled before it was cut into limbs, which the epilogue undoes
+ *   LIMBS                    narrow values whose weighted sum is one input of an emulated product, or 1
+ *   SCALED_LIMBS             each row was scaled before it was cut into limbs, which the epilogue undoes
  *
  * SM90 with the width chosen at run time
  *   TILE_N, INSTRUCTION_N    here the greatest width

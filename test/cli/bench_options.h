@@ -33,13 +33,13 @@ typedef struct {
   {"csv", required_argument, NULL, 'C'}, {"help", no_argument, NULL, 'h'}
 // clang-format on
 
-#define TB_BENCH_HELP                                                                            \
-  "  --suite NAME      deepbench, layers, main, workloads, neighbours, split or sweep\n"         \
-  "  --problems FILE   a CSV file with the columns m, n and k, and others as in docs/bench.md\n" \
-  "  --size MxNxK      one problem; this and the two above may be repeated\n"                    \
-  "  --class PATTERNS  keep only these classes: large,'*-batch'\n"                               \
-  "  --set COLUMN=VALUE  for every problem: input=bf16, activation=gelu, timing=elementwise\n"   \
-  "  --quick           take short samples, for 1 ms unless --time says otherwise\n"              \
+#define TB_BENCH_HELP                                                                              \
+  "  --suite NAME      deepbench, layers, main, workloads, neighbours, resnet50, split or sweep\n" \
+  "  --problems FILE   a CSV file with the columns m, n and k, and others as in docs/bench.md\n"   \
+  "  --size MxNxK      one problem; this and the two above may be repeated\n"                      \
+  "  --class PATTERNS  keep only these classes: large,'*-batch'\n"                                 \
+  "  --set COLUMN=VALUE  for every problem: input=bf16, activation=gelu, timing=elementwise\n"     \
+  "  --quick           take short samples, for 1 ms unless --time says otherwise\n"                \
   "  --device DEVICE   gpu or gpu:N\n"
 
 /* Notes a file that the command will use. Fails if that file has been named already, so that no output can

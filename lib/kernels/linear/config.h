@@ -16,9 +16,10 @@
  *   TILE_TOKENS, TILE_ROWS, TILE_K    a block's rows of x and of W (of both halves), and a stage's depth
  *   TOKENS_ON_M         x is the instruction's operand A; usually W is, since N can be as small as 8
  *   CONSUMERS, BLOCKS_M warpgroups that multiply, and the blocks of 64 rows of operand A that each has
- *   TEAMS               2 for ping-pong: two consumers take every other tile, each by itself, so CONSUMERS is
- * 1 LOADS_BY_TMA        otherwise everything is loaded by cp.async LOADER_THREADS      that load what TMA
- * does not THREADS, BLOCKS_PER_SM, PRODUCER_REGISTERS, CONSUMER_REGISTERS    as in kernels/config.h
+ *   TEAMS               2 for ping-pong, where two teams of one consumer each take the tiles in turn
+ *   LOADS_BY_TMA        otherwise everything is loaded by cp.async
+ *   LOADER_THREADS      that load what TMA does not
+ *   THREADS, BLOCKS_PER_SM, PRODUCER_REGISTERS, CONSUMER_REGISTERS    as in kernels/config.h
  *
  * Shared memory, in bytes
  *   X_BYTES, W_BYTES, SCALE_BYTES    the three parts of a stage

@@ -33,7 +33,7 @@ DEVICE void consume(const linear_parameters *p, const schedule *s, int consumer)
   int buffers_used = 0;
   bool is_own = uniform(own_team()) == 0, has_skipped = false;
   if (HAS_EXPERTS && p->clears_rest) clear_rest(p);
-  const bool splits = p->cluster_splits > 1 || s->worker < s->sharers;
+  const bool splits = p->cluster_splits > 1 || s->worker < s->stream_k_workers;
   if (splits && team_thread() < SHARED_TURNS / TEAMS) note_split_tile(p, s, own_team() + team_thread());
   for (int turn = 0; find_work(p, s, &turn, &work); turn++, is_own = TEAMS == 1 || !is_own) {
     if (!is_own) {

@@ -174,9 +174,9 @@ DEVICE void note_split_tile(const linear_parameters *p, const schedule *s, int n
   const bool found = find_work(p, s, &turn, &tile.work);
   if (p->cluster_splits > 1 && number == 0) tile.sums.count = p->cluster_splits;
   if (found && turn == number) {
-    const int shared = tile.work.shared, first = sharer_of(s, shared * p->k_tiles);
+    const int shared = tile.work.shared, first = worker_of_k_tile(s, shared * p->k_tiles);
     tile.sums.first = slot_of(p, s, first, shared);
-    tile.sums.count = sharer_of(s, (shared + 1) * p->k_tiles - 1) - first + 1;
+    tile.sums.count = worker_of_k_tile(s, (shared + 1) * p->k_tiles - 1) - first + 1;
     tile.sums.own = s->worker - first;
   }
   UNROLL for (int at = 0; at < (int)sizeof tile; at += 16) {

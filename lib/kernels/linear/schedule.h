@@ -15,7 +15,7 @@
 typedef struct {
   int worker, rank;
   int whole_tiles;
-  int sharers, shared_k_tiles; /* the workers that share the other tiles, and all the k tiles of those */
+  int stream_k_workers, shared_k_tiles; /* those that share the other tiles, and all the k tiles of these */
 } schedule;
 
 enum { NOT_SHARED = -1, SHARED_TURNS = 2 };
@@ -111,7 +111,7 @@ DEVICE schedule schedule_of_block(const linear_parameters *p) {
   s.worker = quotient(block_index(), cluster);
   s.rank = block_index() - s.worker * cluster;
   s.whole_tiles = tiles - shared;
-  s.sharers = MIN(p->workers, shared * p->most_splits);
+  s.stream_k_workers = MIN(p->workers, shared * p->most_splits);
   s.shared_k_tiles = shared * p->k_tiles;
   return s;
 }
@@ -141,19 +141,19 @@ DEVICE void place_tile(const linear_parameters *p, const schedule *s, int tile, 
   work->feature = (column * p->peers + (p->peers > 1 ? s->rank : 0)) * TILE_FEATURES;
 }
 
-DEVICE int first_k_tile_of(const schedule *s, int sharer) {
-  return quotient(sharer * s->shared_k_tiles, s->sharers);
+DEVICE int first_k_tile_of(const schedule *s, int worker) {
+  return quotient(worker * s->shared_k_tiles, s->stream_k_workers);
 }
 
-DEVICE int sharer_of(const schedule *s, int k_tile) {
-  return quotient((k_tile + 1) * s->sharers - 1, s->shared_k_tiles);
+DEVICE int worker_of_k_tile(const schedule *s, int k_tile) {
+  return quotient((k_tile + 1) * s->stream_k_workers - 1, s->shared_k_tiles);
 }
 
 /* Finds the worker's tile for `*turn`, or for the next turn that has one. Turns start at 0, and the first
  * SHARED_TURNS are for the shared tiles. */
 DEVICE bool find_work(const linear_parameters *p, const schedule *s, int *turn, work_tile *work) {
   int tile = -1;
-  if (*turn < SHARED_TURNS && s->worker < s->sharers) {
+  if (*turn < SHARED_TURNS && s->worker < s->stream_k_workers) {
     const int begin = first_k_tile_of(s, s->worker), end = first_k_tile_of(s, s->worker + 1);
     work->shared = quotient(begin, p->k_tiles) + *turn;
     work->k_begin = MAX(begin - work->shared * p->k_tiles, 0);

@@ -2,8 +2,8 @@
  * gets a tile of the whole matrix, so the arithmetic is that of any product. A k tile is one of three kinds:
  *
  *     stored      wholly inside the triangle, so the usual loader takes it
- *     mirrored    wholly outside it: a second loader reads A in the other layout, and so do the fragment
- * loads diagonal    each element is found by itself; a triangular A gets zeros, and perhaps ones, here
+ *     mirrored    wholly outside it: a second loader, and the fragment loads, read A in the other layout
+ *     diagonal    each element is found by itself; a triangular A gets zeros, and perhaps ones, here
  *
  * The scheduler leaves out a triangular A's mirrored tiles. cp.async cannot negate, so a Hermitian A's
  * mirrored elements are conjugated later, in the fragments.

@@ -3,7 +3,8 @@
  *   integers   small whole numbers, every code of integer weights, and scales that are powers of two
  *   special    the same with a few NaNs
  *   wide_b     each token picks out one weight, and the weights and scales use all their bits: y is then
- * exactly what dequantization gave uniform    every bit of everything
+ *              exactly what dequantization gave
+ *   uniform    every bit of everything
  */
 #include "testbed/ops/linear/layer.h"
 

@@ -31,7 +31,7 @@ typedef struct {
   bool packed, zeros;
   int64_t zero_point; /* in two's complement for signed weights */
   tilebed_gating gating;
-  unsigned bias_type; /* 0 for the default, or one of layer_bias_types */
+  unsigned bias_type; /* 0 for the default, then f16, bf16 and f32 */
   int64_t experts;
   bool counts;     /* instead of ends */
   bool own_scales; /* each expert's scales of x and y are a matrix of their own */

@@ -135,7 +135,7 @@ static tilebed_status adopt(tb_subject *subject) {
   TB_REQUIRE(own->run, "linear->run is NULL");
   for (size_t i = 0; i < TB_COUNT(scalings); i++)
     TB_REQUIRE(scalings[i] <= TILEBED_SCALED_128X128,
-               "linear->%c_scaling is %u, which is none of its type's values", "xwy"[i], scalings[i]);
+               "linear->%c_scaling is %u, but must be a tilebed_scaling", "xwy"[i], scalings[i]);
   TB_TRY(tb_linear_check_types(declared->a, declared->b, declared->d));
   declared->layouts = TILEBED_LAYOUTS(TILEBED_ROW_MAJOR, TILEBED_COLUMN_MAJOR, TILEBED_ROW_MAJOR);
   const tb_problem first = tb_layer_sweep_problem(subject, 0, 1, 0);
