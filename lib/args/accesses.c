@@ -83,8 +83,8 @@ static tilebed_status take_vector(tb_accesses *all, const tilebed_problem *p, co
   TB_REQUIRE(v->type == usual || v->type == scalar, "%s.type is %s, but must be %s%s%s", name,
              (unsigned)v->type <= TB_LAST_TYPE ? tb_type_name(v->type) : "no type", tb_type_name(usual),
              usual == scalar ? "" : " or ", usual == scalar ? "" : tb_type_name(scalar));
-  TB_REQUIRE((unsigned)v->axis <= TILEBED_PER_COLUMN, "%s.axis is %d, which is none of its type's values",
-             name, (int)v->axis);
+  TB_REQUIRE((unsigned)v->axis <= TILEBED_PER_COLUMN, "%s.axis is %d, but must be a tilebed_axis", name,
+             (int)v->axis);
   TB_REQUIRE(v->batch_stride >= 0, "%s.batch_stride is %" PRId64 ", but must not be negative", name,
              v->batch_stride);
   int64_t length = v->axis == TILEBED_PER_TENSOR ? 1 : v->axis == TILEBED_PER_ROW ? p->m : p->n;

@@ -6,24 +6,21 @@
 #include <math.h>
 #include <string.h>
 
-#define REQUIRE_ENUM(field, last)                                                                         \
-  TB_REQUIRE((unsigned)p->field <= (unsigned)(last), #field " is %d, which is none of its type's values", \
-             (int)p->field)
 #define REQUIRE_NOT_NEGATIVE(field) \
   TB_REQUIRE(p->field >= 0, #field " is %" PRId64 ", but must not be negative", (int64_t)p->field)
 
 static tilebed_status check_enums(const tilebed_problem *p) {
-  REQUIRE_ENUM(a.type, TB_LAST_TYPE);
-  REQUIRE_ENUM(b.type, TB_LAST_TYPE);
-  REQUIRE_ENUM(d.type, TB_LAST_TYPE);
-  REQUIRE_ENUM(accumulator, TB_LAST_TYPE);
-  REQUIRE_ENUM(a.layout, TILEBED_INTERLEAVED_32);
-  REQUIRE_ENUM(b.layout, TILEBED_INTERLEAVED_32);
-  REQUIRE_ENUM(d.layout, TILEBED_INTERLEAVED_32);
-  REQUIRE_ENUM(activation, TILEBED_GELU_TANH);
-  REQUIRE_ENUM(math, TILEBED_MATH_SPLIT);
-  REQUIRE_ENUM(batch.kind, TILEBED_GROUPED);
-  REQUIRE_ENUM(choice.tiling, TILEBED_TILING_WIDE);
+  TB_REQUIRE_ENUM(p, a.type, TB_LAST_TYPE);
+  TB_REQUIRE_ENUM(p, b.type, TB_LAST_TYPE);
+  TB_REQUIRE_ENUM(p, d.type, TB_LAST_TYPE);
+  TB_REQUIRE_ENUM(p, accumulator, TB_LAST_TYPE);
+  TB_REQUIRE_ENUM(p, a.layout, TILEBED_INTERLEAVED_32);
+  TB_REQUIRE_ENUM(p, b.layout, TILEBED_INTERLEAVED_32);
+  TB_REQUIRE_ENUM(p, d.layout, TILEBED_INTERLEAVED_32);
+  TB_REQUIRE_ENUM(p, activation, TILEBED_GELU_TANH);
+  TB_REQUIRE_ENUM(p, math, TILEBED_MATH_SPLIT);
+  TB_REQUIRE_ENUM(p, batch.kind, TILEBED_GROUPED);
+  TB_REQUIRE_ENUM(p, choice.tiling, TILEBED_TILING_WIDE);
   return TILEBED_OK;
 }
 

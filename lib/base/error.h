@@ -20,6 +20,11 @@ void tb_set_error(const char *format, ...) TB_PRINTF(1, 2);
     if (!(condition)) return TB_FAIL(TILEBED_INVALID_ARGUMENT, __VA_ARGS__); \
   } while (0)
 
+/* The same for a field of an enum type, whose values run from 0 to `last`. */
+#define TB_REQUIRE_ENUM(problem, field, last)                \
+  TB_REQUIRE((unsigned)(problem)->field <= (unsigned)(last), \
+             #field " is %d, but must be a value from 0 to %d", (int)(problem)->field, (int)(last))
+
 /* Passes a failure on to the caller. */
 #define TB_TRY(call)                         \
   do {                                       \

@@ -55,4 +55,8 @@ tilebed_status tb_types_check(tb_types types);
 /* The same for what the interleaved layout asks besides. */
 tilebed_status tb_layouts_check(tb_types types, tilebed_layout a, tilebed_layout b, tilebed_layout d);
 
+static inline tilebed_layout tb_other_layout(tilebed_layout layout) {
+  return layout == TILEBED_ROW_MAJOR ? TILEBED_COLUMN_MAJOR : TILEBED_ROW_MAJOR;
+}
+
 #endif

@@ -1,5 +1,6 @@
 #include "dispatch/op_plan.h"
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 
 #include <stdio.h>
@@ -46,17 +47,28 @@ tilebed_status tb_op_call(tilebed_handle *handle, tilebed_status status, tb_op_p
   return tb_op_plan_run(plan);
 }
 
-tilebed_status tb_plan_whole(tilebed_handle *handle, tb_op_plan *plan) {
-  TB_TRY(tb_plan_for(handle, plan->device, &plan->args, plan->plans));
-  plan->plan_count = 1;
-  plan->workspace_bytes = plan->plans->plan.workspace_bytes;
+tilebed_status tb_add_plan(tilebed_handle *handle, tb_op_plan *plan, const tb_op_args *args) {
+  tb_loaded_plan *added = &plan->plans[plan->plan_count];
+  TB_TRY(tb_plan_for(handle, plan->device, args, added));
+  plan->plan_count++;
+  plan->workspace_bytes = TB_MAX(plan->workspace_bytes, plan->own_bytes + added->plan.workspace_bytes);
   return TILEBED_OK;
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): kernels write through `workspace`
+tilebed_status tb_lower_plan(const tb_op_plan *plan, int index, const tb_op_args *args,
+                             unsigned char *workspace, tb_launch_list *list) {
+  const tb_binding binding = {plan->device, &plan->plans[index], args,
+                              workspace ? workspace + plan->own_bytes : NULL};
+  return plan->plans[index].plan.decision.config.family->lower(&binding, list);
+}
+
+tilebed_status tb_plan_whole(tilebed_handle *handle, tb_op_plan *plan) {
+  return tb_add_plan(handle, plan, &plan->args);
+}
+
 tilebed_status tb_lower_whole(const tb_op_plan *plan, unsigned char *workspace, tb_launch_list *list) {
-  const tb_binding binding = {plan->device, plan->plans, &plan->args, workspace};
-  return plan->plans->plan.decision.config.family->lower(&binding, list);
+  return tb_lower_plan(plan, 0, &plan->args, workspace, list);
 }
 
 static const char *prepass_words(const tb_launch_plan *plan, tb_side callers_side) {

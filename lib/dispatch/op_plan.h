@@ -20,6 +20,12 @@ tilebed_status tb_op_plan_run(const tb_op_plan *plan);
 /* Both, for a public call. `status` is that of checking its arguments. */
 tilebed_status tb_op_call(tilebed_handle *handle, tilebed_status status, tb_op_plan *plan);
 
+/* Appends the launch plan for `args`. The plans run in turn, and share the workspace after `own_bytes`. */
+tilebed_status tb_add_plan(tilebed_handle *handle, tb_op_plan *plan, const tb_op_args *args);
+/* Appends the launches of plans[index], on the pointers of `args`. */
+tilebed_status tb_lower_plan(const tb_op_plan *plan, int index, const tb_op_args *args,
+                             unsigned char *workspace, tb_launch_list *list);
+
 /* tb_operation's functions, where one launch plan does it all. */
 tilebed_status tb_plan_whole(tilebed_handle *handle, tb_op_plan *plan);
 tilebed_status tb_lower_whole(const tb_op_plan *plan, unsigned char *workspace, tb_launch_list *list);

@@ -42,29 +42,32 @@ static int box_tokens_of(const tb_linear_key *key, int tokens) {
 typedef struct {
   const tb_linear_key *key;
   const tb_device_info *device;
-  void (*visit)(const tb_linear_plan *plan, void *context);
-  void *context;
-} visitor;
+  int wanted_splits;
+  tb_linear_plan *best;
+} search;
 
-static void offer(const visitor *v, tb_linear_plan plan) {
-  plan.estimated_us = tb_linear_estimate_us(v->key, &plan, v->device);
-  v->visit(&plan, v->context);
+/* Keeps the plan if it is the best so far. A caller who asks for a split gets the nearest that there is. */
+static void offer(const search *s, tb_linear_plan plan) {
+  plan.estimated_us = tb_linear_estimate_us(s->key, &plan, s->device);
+  const int gain = plan.most_splits * plan.cluster_splits - s->best->most_splits * s->best->cluster_splits;
+  if (!s->best->workers || (s->wanted_splits && gain ? gain > 0 : plan.estimated_us < s->best->estimated_us))
+    *s->best = plan;
 }
 
 /* The last wave's tiles are shared by all the workers, or by the same number each, which halves the partial
  * sums. With experts only the kernel knows how many those tiles are. */
-static void offer_shared_tiles(const visitor *v, tb_linear_plan plan, int64_t tiles, int most) {
+static void offer_shared_tiles(const search *s, tb_linear_plan plan, int64_t tiles, int most) {
   const int workers = plan.workers, left = (int)(tiles % workers);
-  if (v->key->experts) {
+  if (s->key->experts) {
     plan.most_splits = TB_MIN(most, 8), plan.most_shared_tiles = workers * 3 / 4;
-    offer(v, plan);
+    offer(s, plan);
     return;
   }
   plan.most_shared_tiles = left;
   for (int splits = 2; left && splits <= most && (splits - 1) * left < workers; splits++) {
     plan.most_splits = splits;
     plan.workers = (int)TB_MIN(workers, tiles * splits);
-    offer(v, plan);
+    offer(s, plan);
   }
 }
 
@@ -74,22 +77,21 @@ static int clusters_that_spread(const tb_device_info *device, int blocks) {
   return blocks == 2 ? device->multiprocessors / 2 : 16 / blocks * device->multiprocessors * 10 / 188;
 }
 
-static void offer_clusters(const visitor *v, tb_linear_plan plan, int64_t tiles, int most) {
-  const int limit = v->device->max_cluster_blocks ? v->device->max_cluster_blocks : MOST_CLUSTER_SPLITS;
-  if (v->key->experts || plan.tile.arch < 90 || plan.tile.peers > 1 ||
+static void offer_clusters(const search *s, tb_linear_plan plan, int64_t tiles, int most) {
+  const int limit = s->device->max_cluster_blocks ? s->device->max_cluster_blocks : MOST_CLUSTER_SPLITS;
+  if (s->key->experts || plan.tile.arch < 90 || plan.tile.peers > 1 ||
       plan.tile.tokens * (plan.tile.rows + 4) * 4 > plan.geometry.scales_at)
     return;
   for (int splits = 2; splits <= TB_MIN(TB_MIN(most, limit), MOST_CLUSTER_SPLITS); splits++) {
     plan.cluster_splits = splits, plan.workers = (int)tiles;
-    if (tiles <= clusters_that_spread(v->device, splits)) offer(v, plan);
+    if (tiles <= clusters_that_spread(s->device, splits)) offer(s, plan);
   }
 }
 
-tilebed_status tb_linear_visit_plans(const tb_linear_key *key, const tb_linear_tile *tile,
-                                     const tb_device_info *device,
-                                     void (*visit)(const tb_linear_plan *plan, void *context),
-                                     void *context) {
-  const visitor v = {key, device, visit, context};
+/* Offers every way to divide the problem's work for one tile. */
+static tilebed_status offer_plans(const search *s, const tb_linear_tile *tile) {
+  const tb_linear_key *key = s->key;
+  const tb_device_info *device = s->device;
   tb_linear_plan plan = {.tile = *tile, .most_splits = 1, .cluster_splits = 1};
   TB_TRY(tb_linear_geometry_of(&key->traits, tile, key->experts, device->shared_bytes_per_block,
                                &plan.geometry));
@@ -102,44 +104,29 @@ tilebed_status tb_linear_visit_plans(const tb_linear_key *key, const tb_linear_t
   if (tiles > INT32_MAX / 2) return TB_FAIL(TILEBED_UNSUPPORTED, "y has more than 2^30 tiles");
   const int most = TB_MIN(key->split_k ? key->split_k : MOST_SPLITS, TB_MIN(plan.k_tiles, MOST_SPLITS));
   plan.workers = TB_MAX(TB_MIN(device->multiprocessors / tile->peers, MOST_WORKERS), 1);
-  if (most > 1) offer_shared_tiles(&v, plan, tiles, most);
-  offer_clusters(&v, plan, tiles, most);
+  if (most > 1) offer_shared_tiles(s, plan, tiles, most);
+  offer_clusters(s, plan, tiles, most);
   plan.workers = (int)TB_MIN(plan.workers, tiles);
-  offer(&v, plan);
+  offer(s, plan);
   return TILEBED_OK;
 }
 
-/* ---- Choosing ---- */
-
-typedef struct {
-  tb_linear_plan *best;
-  int wanted_splits;
-} search;
-
-/* A caller who asks for a split gets the nearest that there is. */
-static void keep_better(const tb_linear_plan *plan, void *context) {
-  const search *s = context;
-  const int gain = plan->most_splits * plan->cluster_splits - s->best->most_splits * s->best->cluster_splits;
-  if (!s->best->workers || (s->wanted_splits && gain ? gain > 0 : plan->estimated_us < s->best->estimated_us))
-    *s->best = *plan;
-}
-
 /* A block that would leave room for another is also weighed with twice the stages, and none. */
-static void weigh_tile(const tb_linear_key *key, tb_linear_tile tile, const tb_device_info *device,
-                       search *s) {
+static void weigh_tile(const search *s, tb_linear_tile tile) {
   tb_linear_geometry g;
-  if (tb_linear_geometry_of(&key->traits, &tile, key->experts, device->shared_bytes_per_block, &g)) return;
-  tb_linear_visit_plans(key, &tile, device, keep_better, s);
+  if (tb_linear_geometry_of(&s->key->traits, &tile, s->key->experts, s->device->shared_bytes_per_block, &g))
+    return;
+  offer_plans(s, &tile);
   tile.stages = TB_MIN(2 * g.stages, TB_LINEAR_MOST_STAGES);
-  if (g.leaves_room) tb_linear_visit_plans(key, &tile, device, keep_better, s);
+  if (g.leaves_room) offer_plans(s, &tile);
 }
 
 tilebed_status tb_linear_choose(const tb_linear_key *key, const tb_linear_tile *forced,
                                 const tb_device_info *device, tb_linear_plan *plan) {
   static const int widths[] = {8, 16, 32, 48, 64, 96, 128, 160, 192, 256};
-  search s = {plan, forced ? key->split_k : 0};
+  const search s = {key, device, forced ? key->split_k : 0, plan};
   *plan = (tb_linear_plan){0};
-  if (forced) return tb_linear_visit_plans(key, forced, device, keep_better, &s);
+  if (forced) return offer_plans(&s, forced);
   const int oldest = tb_linear_is_fp8(&key->traits) ? 89 : 80;
   if (device->arch < oldest)
     return TB_FAIL(TILEBED_UNSUPPORTED, "tilebed_linear needs SM%d for this x.type, and %s is SM%d", oldest,
@@ -153,7 +140,7 @@ tilebed_status tb_linear_choose(const tb_linear_key *key, const tb_linear_tile *
     tile.kind = device->arch != 90 || (key->traits.packed && widths[i] == 8) ? TB_MMA : TB_WGMMA;
     const bool multicasts = tile.kind == TB_WGMMA && widths[i] >= 128 && device->multiprocessors > 1;
     for (tile.tokens = widths[i], tile.rows = 64; tile.rows <= 256; tile.rows += 64)
-      for (tile.peers = 1; tile.peers <= 1 + multicasts; tile.peers++) weigh_tile(key, tile, device, &s);
+      for (tile.peers = 1; tile.peers <= 1 + multicasts; tile.peers++) weigh_tile(&s, tile);
   }
   return plan->workers ? TILEBED_OK : TILEBED_UNSUPPORTED; /* with the last tile's reason */
 }

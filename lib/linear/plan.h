@@ -27,10 +27,6 @@ typedef struct {
 
 tb_linear_key tb_linear_key_of(const tb_linear_args *args);
 
-/* Visits every way to divide the problem's work for one tile, each with its estimate. */
-tilebed_status tb_linear_visit_plans(const tb_linear_key *key, const tb_linear_tile *tile,
-                                     const tb_device_info *device,
-                                     void (*visit)(const tb_linear_plan *plan, void *context), void *context);
 /* The quickest plan by the estimates, for the `forced` tile or with NULL for any. It has no kernel yet. */
 tilebed_status tb_linear_choose(const tb_linear_key *key, const tb_linear_tile *forced,
                                 const tb_device_info *device, tb_linear_plan *plan);

@@ -127,12 +127,9 @@ static tilebed_status plan_unfused(tilebed_handle *handle, tb_op_plan *plan) {
   if (bytes > 0x1p40)
     return TB_FAIL(TILEBED_OUT_OF_MEMORY, "the intermediate matrix would need more than 1 TiB of workspace");
   plan->own_bytes = (size_t)tb_round_up((int64_t)bytes, 256);
-  plan->plan_count = 2;
   for (int i = 0; i < 2; i++) {
     const tb_op_args plain = unfused_args(&plan->args, i, NULL);
-    TB_TRY(tb_plan_for(handle, plan->device, &plain, &plan->plans[i]));
-    plan->workspace_bytes =
-        TB_MAX(plan->workspace_bytes, plan->own_bytes + plan->plans[i].plan.workspace_bytes);
+    TB_TRY(tb_add_plan(handle, plan, &plain));
   }
   return TILEBED_OK;
 }
@@ -150,8 +147,7 @@ static tilebed_status lower(const tb_op_plan *plan, unsigned char *workspace, tb
   if (plan->plan_count == 1) return tb_lower_whole(plan, workspace, list);
   for (int i = 0; i < 2; i++) {
     const tb_op_args plain = unfused_args(&plan->args, i, workspace);
-    const tb_binding binding = {plan->device, &plan->plans[i], &plain, workspace + plan->own_bytes};
-    TB_TRY(plan->plans[i].plan.decision.config.family->lower(&binding, list));
+    TB_TRY(tb_lower_plan(plan, i, &plain, workspace, list));
   }
   return TILEBED_OK;
 }

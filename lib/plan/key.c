@@ -14,10 +14,6 @@ static_assert(sizeof(tb_problem_key) == 9 * sizeof(int64_t) + 26 * sizeof(int32_
     (y) = held;                     \
   } while (0)
 
-static tilebed_layout other(tilebed_layout layout) {
-  return layout == TILEBED_ROW_MAJOR ? TILEBED_COLUMN_MAJOR : TILEBED_ROW_MAJOR;
-}
-
 static tb_matrix_key matrix_of(const tilebed_problem *p, tilebed_input x, int64_t rows, int64_t columns) {
   const int64_t strided_extent = x.layout == TILEBED_ROW_MAJOR ? rows : columns,
                 length = x.layout == TILEBED_ROW_MAJOR ? columns : rows;
@@ -88,9 +84,9 @@ tb_problem_key tb_key_swapped(tb_problem_key key) {
   SWAP(key.m, key.n);
   SWAP(key.types.a, key.types.b);
   SWAP(key.inputs[TB_A], key.inputs[TB_B]);
-  key.inputs[TB_A].layout = other(key.inputs[TB_A].layout);
-  key.inputs[TB_B].layout = other(key.inputs[TB_B].layout);
-  key.d.layout = other(key.d.layout);
+  key.inputs[TB_A].layout = tb_other_layout(key.inputs[TB_A].layout);
+  key.inputs[TB_B].layout = tb_other_layout(key.inputs[TB_B].layout);
+  key.d.layout = tb_other_layout(key.d.layout);
   return key;
 }
 
@@ -117,7 +113,7 @@ double tb_key_output_bytes(const tb_problem_key *key) {
 }
 
 bool tb_key_fits_32_bits(const tb_problem_key *key) {
-  return TB_MAX(TB_MAX(key->m, key->n), TB_MAX(key->k, key->first_k)) <= INT32_MAX - 8192;
+  return TB_MAX(TB_MAX(key->m, key->n), TB_MAX(key->k, key->first_k)) <= TB_LONGEST_32_BIT_SIDE;
 }
 
 bool tb_key_is_small(const tb_problem_key *key) {

@@ -61,7 +61,8 @@ int64_t tb_key_matrices(const tb_problem_key *key, tb_side side);
 double tb_key_bytes(const tb_problem_key *key, tb_side side);
 double tb_key_output_bytes(const tb_problem_key *key);
 
-/* Whether every size leaves room for a tile's overshoot in 32 bits. */
+/* Whether no size is over this, which leaves room for a tile's overshoot in 32 bits. */
+enum { TB_LONGEST_32_BIT_SIDE = INT32_MAX - 8192 };
 bool tb_key_fits_32_bits(const tb_problem_key *key);
 
 /* Whether A and B are fetched to L2 whole, before the kernel needs them. More would hold up the first tiles

@@ -32,7 +32,8 @@ int tb_sm90_spare_rows(const tb_launch_plan *plan, tb_side side) {
 }
 
 /* TMA is slow where a box is cut, so the map of a repacked operand takes in its padding. */
-int64_t tb_sm90_mapped_rows(const tb_launch_plan *plan, tb_side side) {
+/* The rows of an MN-major operand as its tensor map has them. */
+static int64_t mapped_rows(const tb_launch_plan *plan, tb_side side) {
   const tb_copy *copy = &plan->copies[side];
   return copy->needed ? copy->stride_bytes / tb_type_bytes(tb_input_type(plan->key.types, side))
                       : tb_key_rows(&plan->key, side);
@@ -47,7 +48,7 @@ static tilebed_status encode_input(const tb_binding *binding, tb_side side, cons
   const bool streams_askew = read_once && tb_plan_alignment(plan, side) < 128;
   tb_tensor_shape shape = {.element_bytes = tb_type_bytes(tile->type),
                            .rounds_to_tf32 = tile->type == TILEBED_TF32,
-                           .line_length = tile->k_major ? gemm->k : tb_sm90_mapped_rows(plan, side),
+                           .line_length = tile->k_major ? gemm->k : mapped_rows(plan, side),
                            .lines = tile->k_major ? (side == TB_A ? gemm->m : gemm->n) : gemm->k,
                            .matrices = plan->key.count * tb_sm90_limbs(&plan->decision.config),
                            .swizzle_bytes = tile->pitch,

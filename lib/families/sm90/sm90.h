@@ -1,5 +1,5 @@
-/* The two families on the SM90 mainloop of kernels/sm90: ordinary products, and f32 or s32 emulated on
- * narrower tensor cores. The functions here are what they share. */
+/* What the families on the SM90 mainloop of kernels/sm90 share: ordinary products, convolutions that TMA
+ * loads, and f32 or s32 emulated on narrower tensor cores. */
 #ifndef TB_FAMILIES_SM90_SM90_H
 #define TB_FAMILIES_SM90_SM90_H
 
@@ -37,8 +37,6 @@ int tb_sm90_first_register_epilogue(const tb_launch_plan *plan);
 bool tb_sm90_maps_inputs(const tb_launch_plan *plan);
 /* As in sm90_parameters. */
 int tb_sm90_spare_rows(const tb_launch_plan *plan, tb_side side);
-/* The rows of an MN-major operand as its tensor map has them. */
-int64_t tb_sm90_mapped_rows(const tb_launch_plan *plan, tb_side side);
 /* Appends the mainloop's launch. p->gemm must be filled in; this adds the rest. */
 tilebed_status tb_sm90_add_mainloop(const tb_binding *binding, sm90_parameters *p, tb_launch_list *list);
 

@@ -52,7 +52,8 @@ static int stages_in(const tb_config *c, int bytes) {
   return TB_MIN((bytes - reserved_bytes(tb_dynamic_variant_of(c))) / stage_bytes, DYNAMIC_MOST_STAGES);
 }
 
-int tb_dynamic_stages_for_two_blocks(const tb_config *c) {
+/* The most stages with which two blocks share a multiprocessor; 0 if their registers forbid it. */
+static int stages_for_two_blocks(const tb_config *c) {
   return tb_dynamic_variant_of(c)->consumers == 1 ? stages_in(c, half_of_shared_memory()) : 0;
 }
 
@@ -63,7 +64,7 @@ tb_geometry tb_dynamic_geometry(const tb_config *c) {
   tb_geometry g = tb_start_geometry(c, operand_tile(c, TB_A), operand_tile(c, TB_B), 128, false);
   tb_set_epilogue_tile(c, &g, 16, 8, 32);
   g.threads = 128 * (v->consumers + 1);
-  g.blocks_per_sm = c->stages <= tb_dynamic_stages_for_two_blocks(c) ? 2 : 1;
+  g.blocks_per_sm = c->stages <= stages_for_two_blocks(c) ? 2 : 1;
   g.shared_bytes = g.blocks_per_sm == 2 ? half_of_shared_memory() : tb_arch_shared_bytes(90);
   g.loads_by_tma = g.is_persistent = true;
   g.can_split_k = v->splits_k;

@@ -23,8 +23,6 @@ typedef struct {
 const tb_dynamic_variant *tb_dynamic_variant_of(const tb_config *config);
 tilebed_status tb_dynamic_complete(tb_config *config);
 tb_geometry tb_dynamic_geometry(const tb_config *config);
-/* The most stages with which two blocks share a multiprocessor; 0 if their registers forbid it. */
-int tb_dynamic_stages_for_two_blocks(const tb_config *config);
 /* Of partial sums, that a cluster split-K keeps in shared memory. */
 int tb_dynamic_partial_bytes(const tb_config *config);
 /* Whether clusters that follow each other lie side by side along n. They then need the same tile of the

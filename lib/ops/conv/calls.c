@@ -12,7 +12,7 @@
 #include <string.h>
 
 /* Kernels work out coordinates, and number pixels and taps, in 32 bits. */
-static const int64_t LONGEST_AXIS = 1 << 30, MOST_COUNT = INT32_MAX - 8192;
+static const int64_t LONGEST_AXIS = 1 << 30, MOST_COUNT = TB_LONGEST_32_BIT_SIDE;
 
 static tilebed_conv_axis with_defaults(tilebed_conv_axis a) {
   return (tilebed_conv_axis){a.size ? a.size : 1,     a.filter ? a.filter : 1,     a.padding,
@@ -130,8 +130,7 @@ static tilebed_status add_accesses(tb_accesses *all, tb_gemm_args *args, conv_si
 
 static tilebed_status make_args(const tilebed_conv_problem *problem, tb_op_args *op) {
   TB_REQUIRE(problem, "problem is NULL");
-  TB_REQUIRE((unsigned)problem->pass < TB_COUNT(tb_conv_forms),
-             "pass is %d, which is none of its type's values", (int)problem->pass);
+  TB_REQUIRE_ENUM(problem, pass, TB_COUNT(tb_conv_forms) - 1);
   conv_parameters conv;
   conv_sizes sizes;
   TB_TRY(take_shape(problem, &conv, &sizes));

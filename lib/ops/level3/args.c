@@ -4,16 +4,12 @@
 
 #include <inttypes.h>
 
-#define REQUIRE_ENUM(field, last)                                                                         \
-  TB_REQUIRE((unsigned)p->field <= (unsigned)(last), #field " is %d, which is none of its type's values", \
-             (int)p->field)
-
 static tilebed_status check_enums(const tilebed_level3_problem *p) {
-  REQUIRE_ENUM(routine, TILEBED_TRMM);
-  REQUIRE_ENUM(type, TB_LAST_TYPE);
-  REQUIRE_ENUM(triangle, TILEBED_UPPER);
-  REQUIRE_ENUM(side, TILEBED_RIGHT);
-  REQUIRE_ENUM(batch.kind, TILEBED_GROUPED);
+  TB_REQUIRE_ENUM(p, routine, TILEBED_TRMM);
+  TB_REQUIRE_ENUM(p, type, TB_LAST_TYPE);
+  TB_REQUIRE_ENUM(p, triangle, TILEBED_UPPER);
+  TB_REQUIRE_ENUM(p, side, TILEBED_RIGHT);
+  TB_REQUIRE_ENUM(p, batch.kind, TILEBED_GROUPED);
   const tilebed_layout layouts[] = {p->a.layout, p->b.layout, p->d.layout};
   for (int i = 0; i < 3; i++)
     TB_REQUIRE((unsigned)layouts[i] <= TILEBED_COLUMN_MAJOR,

@@ -67,15 +67,6 @@ static void bind(const tb_binding *binding, void *own) {
   memcpy(own, &parameters, sizeof parameters);
 }
 
-// NOLINTBEGIN(readability-non-const-parameter): kernels write through `workspace`
-static tilebed_status lower_plan(const tb_op_plan *plan, int number, const tb_op_args *args,
-                                 unsigned char *workspace, tb_launch_list *list) {
-  const tb_binding binding = {plan->device, &plan->plans[number], args,
-                              workspace ? workspace + plan->own_bytes : NULL};
-  return plan->plans[number].plan.decision.config.family->lower(&binding, list);
-}
-// NOLINTEND(readability-non-const-parameter)
-
 /* ---- Rank 2k ---- */
 
 static tb_op_args second_pass(tb_op_args args) {
@@ -141,13 +132,8 @@ static tilebed_status plan_in_place(tilebed_handle *handle, tb_op_plan *plan) {
   const tb_op_args copy = copy_args(&plan->args, NULL), product = with_copied_b(plan->args, NULL);
   const tilebed_problem *p = &copy.products->problem;
   plan->own_bytes = (size_t)tb_round_up(p->m * p->n * p->batch.count * tb_type_bytes(p->d.type), 256);
-  plan->plan_count = 2;
-  for (int i = 0; i < 2; i++) {
-    TB_TRY(tb_plan_for(handle, plan->device, i ? &product : &copy, &plan->plans[i]));
-    plan->workspace_bytes =
-        TB_MAX(plan->workspace_bytes, plan->own_bytes + plan->plans[i].plan.workspace_bytes);
-  }
-  return TILEBED_OK;
+  TB_TRY(tb_add_plan(handle, plan, &copy));
+  return tb_add_plan(handle, plan, &product);
 }
 
 /* ---- The operations ---- */
@@ -170,8 +156,8 @@ static tilebed_status lower(const tb_op_plan *plan, unsigned char *workspace, tb
   const bool copies = routine_of(plan) == TILEBED_TRMM;
   const tb_op_args first = copies ? copy_args(&plan->args, workspace) : plan->args,
                    second = copies ? with_copied_b(plan->args, workspace) : second_pass(plan->args);
-  TB_TRY(lower_plan(plan, 0, &first, workspace, list));
-  return lower_plan(plan, 1, &second, workspace, list);
+  TB_TRY(tb_lower_plan(plan, 0, &first, workspace, list));
+  return tb_lower_plan(plan, 1, &second, workspace, list);
 }
 
 static void explain(const tb_op_plan *plan, char *reason, size_t bytes) {

@@ -27,10 +27,6 @@ static inline tb_level3_args tb_level3_args_of(const tb_op_args *args) {
   return own;
 }
 
-static inline tilebed_layout tb_other_layout(tilebed_layout layout) {
-  return layout == TILEBED_ROW_MAJOR ? TILEBED_COLUMN_MAJOR : TILEBED_ROW_MAJOR;
-}
-
 /* ---- args.c ---- */
 
 tilebed_status tb_level3_make_args(const tilebed_level3_problem *problem, tb_op_args *args);

@@ -141,11 +141,10 @@ tilebed_status tb_lower_split_complex(const tb_op_plan *plan, unsigned char *wor
   const real_form f = real_form_of(&plan->args);
   const tilebed_problem *p = &f.problem;
   const tb_op_args real = real_args(&f, workspace);
-  const tb_binding own = {plan->device, &plan->plans[0], &plan->args, workspace},
-                   product = {plan->device, &plan->plans[1], &real, workspace + plan->own_bytes};
+  const tb_binding own = {plan->device, &plan->plans[0], &plan->args, workspace};
   const expand_parameters expansion = expansion_of(&f, workspace);
   tb_add_launch(list, &own, TB_PREPASS, &expansion, sizeof expansion);
-  TB_TRY(plan->plans[1].plan.decision.config.family->lower(&product, list));
+  TB_TRY(tb_lower_plan(plan, 1, &real, workspace, list));
   const complex_scale_parameters scaling = {.product = (const f32 *)(workspace + f.product_at),
                                             .c = plan->args.products->reads_c ? p->c.data : NULL,
                                             .d = p->d.data,

@@ -130,6 +130,10 @@ enum { TB_PLAIN_GEMM = 0 };
 
 /* tb_op_module.step, where there is one. */
 tilebed_problem tb_only_step(const tb_call *call, int step, double scalars[2]);
+/* Those fields of tb_op_module that are the same wherever the operation is one real product. */
+#define TB_ONE_PRODUCT                                                              \
+  .parts = 1, .outputs = 1, .part_remarks = {""}, .steps = 1, .step = tb_only_step, \
+  .apply_linear_terms = tb_apply_real_terms
 
 /* The operation that claims a declaration as its own, or else the plain GEMM. */
 int tb_op_declared_by(const tilebed_subject *declared);

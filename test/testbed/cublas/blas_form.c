@@ -4,16 +4,16 @@
 #include "base/arithmetic.h"
 
 /* `input` is rows x columns in the product as BLAS will see it, whose D has the layout `order`. */
-static tb_blas_matrix matrix_of(tilebed_input input, tilebed_layout order, int64_t rows, int64_t columns) {
+static tb_blas_operand matrix_of(tilebed_input input, tilebed_layout order, int64_t rows, int64_t columns) {
   const bool transposed = input.layout != order;
   const int64_t stored_rows = transposed ? columns : rows;
-  return (tb_blas_matrix){.data = input.data,
-                          .type = input.type,
-                          .transposed = transposed,
-                          .rows = stored_rows,
-                          .columns = transposed ? rows : columns,
-                          .ld = input.ld ? input.ld : TB_MAX(stored_rows, 1),
-                          .batch_stride = input.batch_stride};
+  return (tb_blas_operand){.data = input.data,
+                           .type = input.type,
+                           .transposed = transposed,
+                           .rows = stored_rows,
+                           .columns = transposed ? rows : columns,
+                           .ld = input.ld ? input.ld : TB_MAX(stored_rows, 1),
+                           .batch_stride = input.batch_stride};
 }
 
 tb_blas_form tb_blas_form_of(const tilebed_problem *problem) {

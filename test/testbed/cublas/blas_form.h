@@ -11,11 +11,11 @@ typedef struct {
   bool transposed;
   int64_t rows, columns; /* as stored */
   int64_t ld, batch_stride;
-} tb_blas_matrix;
+} tb_blas_operand;
 
 typedef struct {
   int64_t m, n, k;
-  tb_blas_matrix a, b, d;
+  tb_blas_operand a, b, d;
 } tb_blas_form;
 
 tb_blas_form tb_blas_form_of(const tilebed_problem *problem);

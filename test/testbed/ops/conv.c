@@ -171,7 +171,7 @@ static tilebed_status encode(tb_device_reference *reference, const tb_call *call
 
 /* ---- Running ---- */
 
-tilebed_conv_problem tb_conv_arguments(const tb_call *call) {
+static tilebed_conv_problem arguments_of(const tb_call *call) {
   tilebed_conv_problem args = {tb_conv_pass_of(call->op), fields_of(call->op_fields).shape,
                                call->parts[TB_MAIN]};
   args.product.m = args.product.n = args.product.k = 0;
@@ -181,7 +181,7 @@ tilebed_conv_problem tb_conv_arguments(const tb_call *call) {
 }
 
 static tilebed_status run(tilebed_handle *handle, const tb_call *call, tilebed_plan **plan) {
-  const tilebed_conv_problem args = tb_conv_arguments(call);
+  const tilebed_conv_problem args = arguments_of(call);
   return plan ? tilebed_conv_plan_create(handle, &args, plan) : tilebed_conv(handle, &args);
 }
 
@@ -193,7 +193,7 @@ static bool declares(const tilebed_subject *declared, tilebed_conv_pass pass) {
 
 static tilebed_status run_declared(const tb_call *call, void *context) {
   const tilebed_conv_subject *conv = context;
-  const tilebed_conv_problem args = tb_conv_arguments(call);
+  const tilebed_conv_problem args = arguments_of(call);
   return conv->run(&args, conv->context);
 }
 
@@ -201,8 +201,8 @@ static tilebed_status adopt(tb_subject *subject) {
   tilebed_subject *declared = &subject->declared;
   const tilebed_conv_subject *conv = declared->conv;
   TB_REQUIRE(conv->run, "conv->run is NULL");
-  TB_REQUIRE(conv->pass == tb_conv_pass_of(subject->op),
-             "conv->pass is %d, which is none of its type's values", conv->pass);
+  TB_REQUIRE(conv->pass == tb_conv_pass_of(subject->op), "conv->pass is %d, but must be a tilebed_conv_pass",
+             conv->pass);
   TB_REQUIRE(conv->axes >= 1 && conv->axes <= 3, "conv->axes is %d, but must be 1, 2 or 3", conv->axes);
   TB_REQUIRE(declared->m_multiple == 1 && declared->n_multiple == 1 && declared->k_multiple == 1 &&
                  declared->max_size == INT64_MAX,
@@ -237,17 +237,12 @@ static void choose(tb_problem *problem, tb_random *random, int64_t run) {
                              .splits_k = true,                                                            \
                              .derive = derive,                                                            \
                              .check = check,                                                              \
-                             .parts = 1,                                                                  \
-                             .outputs = 1,                                                                \
-                             .part_remarks = {""},                                                        \
+                             TB_ONE_PRODUCT,                                                              \
                              .own_tensors = own_tensors,                                                  \
                              .encode = encode,                                                            \
                              .run = run,                                                                  \
-                             .steps = 1,                                                                  \
-                             .step = tb_only_step,                                                        \
                              .prepare = prepare,                                                          \
                              .sum = tb_sum_real,                                                          \
-                             .apply_linear_terms = tb_apply_real_terms,                                   \
                              .choose = choose,                                                            \
                              .recipes = tb_conv_recipes,                                                  \
                              .add_part = tb_conv_choose_shape,                                            \

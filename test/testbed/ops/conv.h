@@ -15,9 +15,6 @@ typedef struct {
 /* Whether it is a data gradient with a stride, whose kernels may skip the taps that miss a pixel. */
 bool tb_conv_has_phases(int op, const tilebed_conv_shape *shape);
 
-/* The public arguments of a call. */
-tilebed_conv_problem tb_conv_arguments(const tb_call *call);
-
 /* tb_op_module.add_part: turns the m, n and k that a recipe chose into a convolution of about that size. */
 void tb_conv_choose_shape(tb_builder *builder, tb_builder *spare);
 extern const tb_recipe tb_conv_recipes[];

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Where BLAS, and where tilebed.h, finds element (row, column). */
-static int64_t blas_offset(tb_blas_matrix matrix, int64_t row, int64_t column) {
+static int64_t blas_offset(tb_blas_operand matrix, int64_t row, int64_t column) {
   return matrix.transposed ? column + row * matrix.ld : row + column * matrix.ld;
 }
 

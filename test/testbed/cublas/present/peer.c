@@ -84,7 +84,7 @@ static const void *convert(scalar *latest, const tilebed_problem *problem, doubl
   return &latest->bits;
 }
 
-static cublasOperation_t operation_on(tb_blas_matrix matrix) {
+static cublasOperation_t operation_on(tb_blas_operand matrix) {
   return matrix.transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
 }
 
@@ -101,7 +101,7 @@ static tilebed_status use_stream(cublas *self, void *stream) {
 static tilebed_status call_gemm(const cublas *self, const tilebed_problem *problem, const void *alpha,
                                 const void *beta) {
   const tb_blas_form form = tb_blas_form_of(problem);
-  const tb_blas_matrix a = form.a, b = form.b, d = form.d;
+  const tb_blas_operand a = form.a, b = form.b, d = form.d;
   const int m = (int)form.m, n = (int)form.n, k = (int)form.k, count = (int)problem->batch.count;
   const cublasComputeType_t compute = compute_type(problem);
   switch (problem->batch.kind) {
@@ -163,7 +163,7 @@ static void forget_search(const cublas *self, description *as) {
   *as = (description){0};
 }
 
-static tilebed_status describe_matrix(const cublas *self, tb_blas_matrix matrix, tilebed_batch batch,
+static tilebed_status describe_matrix(const cublas *self, tb_blas_operand matrix, tilebed_batch batch,
                                       cublasLtMatrixLayout_t *layout) {
   TB_TRY(CALL(self, cublasLtMatrixLayoutCreate, layout, data_types[matrix.type], (uint64_t)matrix.rows,
               (uint64_t)matrix.columns, matrix.ld));
