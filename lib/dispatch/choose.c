@@ -213,7 +213,7 @@ static bool may_gain_from_transposing(const tb_problem_key *key, int sides) {
 
 /* Both ways round, and for kernels of any layout of A and B where the operands can be transposed first. */
 static void offer_catalogue(search *s) {
-  for (int i = 0; i < (can_swap(s->key) ? 8 : 1); i++) {
+  for (int i = 0; i < (can_swap(s->key) ? 8 : 4); i++) {
     s->swapped = i & 4;
     const tb_problem_key t = s->seen = s->swapped ? tb_key_swapped(*s->key) : *s->key;
     const tb_config pattern = {.operation = t.operation,

@@ -36,10 +36,13 @@ static tilebed_status check_tensor(tensor *t) {
                    r->matrix_stride * t->element_bytes};
   TB_REQUIRE(r->first % (unsigned)alignment == 0, "%s is %p, but must be a multiple of %d bytes", t->name,
              t->data, alignment);
-  TB_REQUIRE((r->stride | (r->matrices > 1 ? r->matrix_stride : 0)) % alignment == 0,
-             "%s has rows of %" PRId64 " bytes and matrices of %" PRId64
-             ", but both strides must be multiples of %d",
-             t->name, r->stride, r->matrix_stride, alignment);
+  TB_REQUIRE(r->stride % alignment == 0,
+             "%s has rows that are %" PRId64
+             " bytes apart, but that must be a multiple of %d: pad the rows, and give their ld",
+             t->name, r->stride, alignment);
+  TB_REQUIRE(r->matrices <= 1 || r->matrix_stride % alignment == 0,
+             "%s has an expert_stride of %" PRId64 " bytes, but that must be a multiple of %d", t->name,
+             r->matrix_stride, alignment);
   TB_REQUIRE(!r->lines || tb_region_span(r) >= 0, "%s would overflow the address space", t->name);
   return TILEBED_OK;
 }

@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "compile/compile.h"
 #include "simulator/instructions/tensor_map.h"
+#include "simulator/ptx.h"
 #include "simulator/state.h"
 
 #include <inttypes.h>
@@ -13,7 +14,8 @@
 #include <string.h>
 
 enum {
-  MULTIPROCESSORS = 4,
+  DEFAULT_MULTIPROCESSORS = 4,
+  MOST_MULTIPROCESSORS = 256,
   L2_BYTES = 4 << 20,
   ALLOCATION_ALIGNMENT = 256,
   PATIENCE = 1 << 30,
@@ -101,8 +103,19 @@ static void release(tb_device *device, void *memory) {
   free(memory);
 }
 
+/* Memory that kernels may not touch is the host's, whose size is unknown. */
+static tilebed_status check_extent(tb_device *device, const char *name, const void *address, size_t bytes) {
+  void *start;
+  size_t size;
+  if (!tb_ptx_find_buffer(device, address, &start, &size)) return TILEBED_OK;
+  const size_t left = size - (size_t)((const char *)address - (const char *)start);
+  TB_REQUIRE(bytes <= left, "bytes is %zu, but the allocation at `%s` has only %zu left", bytes, name, left);
+  return TILEBED_OK;
+}
+
 static tilebed_status copy(tb_device *device, void *to, const void *from, size_t bytes) {
-  (void)device;
+  TB_TRY(check_extent(device, "to", to, bytes));
+  TB_TRY(check_extent(device, "from", from, bytes));
   if (bytes) memmove(to, from, bytes);
   return TILEBED_OK;
 }
@@ -230,7 +243,7 @@ static bool needs_compiling(tb_device *device, const tb_program *program, tb_blo
 static tilebed_status resident_blocks(tb_device *device, const tb_launch *request, int *blocks) {
   const int size = TB_MAX(request->cluster, 1);
   TB_TRY(tb_simulator_check_cluster(device, (uint64_t)size));
-  *blocks = TB_MAX(MULTIPROCESSORS / size, 1) * size;
+  *blocks = TB_MAX(device->info.multiprocessors / size, 1) * size;
   return TILEBED_OK;
 }
 
@@ -301,6 +314,19 @@ static const tb_device_calls calls = {
     .return_workspace = return_workspace,
 };
 
+static tilebed_status count_multiprocessors(int *count) {
+  const char *text = secure_getenv("TILEBED_SIM_MULTIPROCESSORS");
+  *count = DEFAULT_MULTIPROCESSORS;
+  if (!text || !*text) return TILEBED_OK;
+  char *end;
+  const long value = strtol(text, &end, 10);
+  TB_REQUIRE(!*end && value >= 1 && value <= MOST_MULTIPROCESSORS,
+             "TILEBED_SIM_MULTIPROCESSORS is \"%.20s\", but must be from 1 to %d", text,
+             MOST_MULTIPROCESSORS);
+  *count = (int)value;
+  return TILEBED_OK;
+}
+
 tilebed_status tb_simulator_open(int arch, tb_device **device) {
   size_t known = 0;
   while (known < TB_COUNT(architectures) && architectures[known].arch != arch) known++;
@@ -308,6 +334,8 @@ tilebed_status tb_simulator_open(int arch, tb_device **device) {
     return TB_FAIL(TILEBED_NO_DEVICE,
                    "the simulator has no architecture %d; it has 70, 72, 75, 80, 86, 87, 89, 90, 100 and 120",
                    arch);
+  int multiprocessors;
+  TB_TRY(count_multiprocessors(&multiprocessors));
 
   tb_simulator *self = calloc(1, sizeof *self);
   if (self) self->machine = tb_machine_create();
@@ -320,7 +348,7 @@ tilebed_status tb_simulator_open(int arch, tb_device **device) {
   self->device = (tb_device){.calls = &calls,
                              .info = {.simulated = true,
                                       .arch = arch,
-                                      .multiprocessors = MULTIPROCESSORS,
+                                      .multiprocessors = multiprocessors,
                                       .shared_bytes_per_block = architectures[known].shared_kib << 10,
                                       .l2_bytes = L2_BYTES,
                                       TB_H100_RATES}};

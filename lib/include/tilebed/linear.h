@@ -49,7 +49,8 @@ typedef enum tilebed_weight_format {
   /* What tilebed_linear_pack writes. It holds the scales, and in the second form the zero points. */
   TILEBED_WEIGHTS_PACKED,
   TILEBED_WEIGHTS_PACKED_WITH_ZEROS,
-  /* The tensors of checkpoints, in u4 or u8, as they are saved. Only tilebed_linear_pack reads these. */
+  /* The tensors of checkpoints, as they are saved: in u4, or but for AWQ in u8. Only tilebed_linear_pack
+     reads these. */
   TILEBED_WEIGHTS_GPTQ, /* qweight, scales and qzeros, which are stored less 1 */
   TILEBED_WEIGHTS_GPTQ_V2,
   TILEBED_WEIGHTS_AWQ,               /* qweight, scales and qzeros */

@@ -110,6 +110,7 @@ static void atomic(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
 static void decode_atomic(tb_decoder *decoder, tb_instruction *op) {
   const bool returns = op->variant, has_policy = tb_take_cache_hints(decoder);
   op->flags = tb_take_ordering(decoder);
+  op->is_block_scoped = !(op->flags & TB_BEYOND_BLOCK);
   op->space = (uint8_t)tb_take_space(decoder);
   op->variant = tb_take_atomic(decoder);
   const uint32_t count = op->input_type = (uint8_t)(1u << (1 + tb_take_choice(decoder, "v2 v4 v8")));
@@ -121,7 +122,8 @@ static void decode_atomic(tb_decoder *decoder, tb_instruction *op) {
     tb_refuse(decoder, "its vector has the wrong length");
   op->space = (uint8_t)tb_take_address(decoder, op->space);
   if (tb_take_data(decoder, op->type) != count) tb_refuse(decoder, "its vector has the wrong length");
-  if (op->variant == TB_ATOMIC_CAS) tb_take_input(decoder, op->type);
+  op->is_compare_and_swap = op->variant == TB_ATOMIC_CAS;
+  if (op->is_compare_and_swap) tb_take_input(decoder, op->type);
   if (has_policy) tb_take_input(decoder, TB_B64);
   op->control = TB_MAY_WAIT;
   op->flow = TB_TRACKS;

@@ -5,13 +5,20 @@
 
 /* ---- Loads and stores ---- */
 
+/* A flag is compared. So a volatile load of what is only computed with is of data, and may not race. A plain
+ * load that only gives a compare-and-swap its first guess may. */
+static tb_access_kind kind_of_load(const tb_instruction *op) {
+  if (op->flags & TB_IS_STRONG) return op->uses == TB_COMPUTED_WITH ? TB_PLAIN : TB_STRONG;
+  return op->uses & TB_EXPECTED_BY_CAS ? TB_STRONG : TB_PLAIN;
+}
+
 static void load(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
+  const tb_access_kind kind = kind_of_load(op);
   tb_warp_access access;
   tb_access_start(&access, warp, op->operands[op->results], op->variant);
-  tb_load_lanes(tb_actor_now(warp, 0, op->flags & TB_IS_STRONG ? TB_STRONG : TB_PLAIN), op->space, lanes,
-                &access);
+  tb_load_lanes(tb_actor_now(warp, 0, kind), op->space, lanes, &access);
   tb_access_to_registers(warp, &access, lanes, op->operands, op->results, op->type);
-  if (!(op->flags & TB_IS_STRONG)) return;
+  if (!(op->flags & TB_IS_STRONG) || kind != TB_STRONG) return;
   const uint32_t first = tb_first_lane(lanes);
   TB_EACH_LANE(lane, lanes)
     tb_flags_read(warp, lane, tb_flag_at(warp, lane, op->space, access.addresses[lane]));
@@ -59,6 +66,7 @@ static void store(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
 /* Leaves the bytes of each lane's access in the variant, and returns the count of its registers. */
 static uint32_t take_shape(tb_decoder *decoder, tb_instruction *op) {
   op->flags = tb_take_ordering(decoder);
+  op->is_block_scoped = !(op->flags & TB_BEYOND_BLOCK);
   op->space = (uint8_t)tb_take_space(decoder);
   const uint32_t count = 1u << (1 + tb_take_choice(decoder, "v2 v4 v8"));
   op->type = (uint8_t)tb_take_type(decoder);

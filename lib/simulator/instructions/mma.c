@@ -186,6 +186,7 @@ void tb_take_mma_shape(tb_decoder *decoder, tb_instruction *op) {
   tb_take(decoder, "aligned");
   op->control = TB_WHOLE_WARP;
   op->flow = TB_TRACKS;
+  op->multiplies_matrices = true;
 }
 
 static bool types_agree(const tb_mma_shape *s) {

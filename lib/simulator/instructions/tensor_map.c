@@ -57,7 +57,8 @@ static tilebed_status check_map(const tb_tensor_map *map) {
   if (map->type >= TB_MAP_TYPES || map->interleave || map->swizzle > SWIZZLE_OF_WIDE_ATOMS)
     return TB_FAIL(TILEBED_UNSUPPORTED, "the simulator lacks tensor maps with interleaving, 4- or 6-bit "
                                         "types, or flipped or 64-byte swizzle atoms");
-  TB_TRY(check_field("base", map->base, 1, INT64_MAX, PIECE_BYTES));
+  /* CUTLASS's grouped GEMMs encode a null base, and replace it on the device. */
+  TB_TRY(check_field("base", map->base, 0, INT64_MAX, PIECE_BYTES));
   TB_TRY(check_field("rank", map->rank, 1, TB_MOST_RANK, 1));
   TB_TRY(check_field("fill", map->fill, 0, tb_is_float(tb_map_element(map)), 1));
   for (uint32_t i = 0; i < map->rank; i++) {

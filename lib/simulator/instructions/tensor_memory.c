@@ -228,6 +228,7 @@ bool tb_decode_tensor_memory(tb_decoder *decoder, tb_instruction *op) {
   }
   op->flags = form == STORE || form == WAIT_FOR_STORES ? STORES : 0;
   if (tb_take(decoder, "cta_group::2")) op->flags |= PAIRS;
+  op->loads_tensor_memory = form == LOAD;
   if (form <= STORE) decode_transfer(decoder, op);
   if (form == ALLOCATE) op->space = (uint8_t)tb_take_address(decoder, tb_take_space(decoder));
   if (form == DEALLOCATE) tb_take_input(decoder, TB_B32);

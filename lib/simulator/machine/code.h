@@ -110,6 +110,13 @@ typedef struct {
   bool sparse;                            /* A holds half of its k values, and metadata says which */
 } tb_mma_shape;
 
+/* What becomes of an instruction's results, directly or after further arithmetic. */
+enum {
+  TB_COMPUTED_WITH = 1, /* as floating-point numbers, or as matrices */
+  TB_COMPARED = 2,
+  TB_EXPECTED_BY_CAS = 4
+};
+
 typedef void tb_handler(tb_warp *warp, const tb_instruction *op, uint32_t lanes);
 typedef uint64_t tb_lane_function(const tb_instruction *op, uint64_t a, uint64_t b, uint64_t c, uint64_t d);
 
@@ -122,8 +129,12 @@ struct tb_instruction {
   bool is_wgmma : 1;     /* its data operands and sparse metadata stay in use until a wait covers it */
   bool near_wgmma : 1;   /* one of its registers is a wgmma's, or a copy of one */
   bool meets_others : 1; /* lanes may meet in different instances of it */
+  bool is_compare_and_swap : 1, multiplies_matrices : 1, loads_tensor_memory : 1;
+  bool is_block_scoped : 1; /* an atomic or strong access with .cta */
+  uint8_t uses;
   uint16_t results, count;
-  uint16_t site; /* numbers the instructions that have effects, from 1 */
+  uint16_t site;               /* numbers the instructions that have effects, from 1 */
+  uint16_t stored_tensor_load; /* the site of the latest tcgen05.ld whose result it stores, or 0 */
   uint32_t target;
   /* These mean what the instruction's group says. */
   uint8_t type, input_type, rounding, space;

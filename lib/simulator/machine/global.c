@@ -105,9 +105,21 @@ static void check_overlap(const tb_actor *actor, uint64_t address, uint32_t byte
 
 /* ---- Conflicts ---- */
 
+static bool are_both_strong(const tb_actor *actor, tb_deed other) {
+  return tb_stamp_kind(other.stamp) == TB_STRONG && tb_stamp_kind(actor->stamp) == TB_STRONG;
+}
+
+/* Whether each of two strong accesses has the other's thread in its scope. */
+static bool share_a_scope(const tb_actor *actor, tb_deed other) {
+  const tb_warp *warp = actor->warp;
+  return !(warp->op->is_block_scoped || tb_instruction_of(warp->machine, other.stamp)->is_block_scoped) ||
+         (other.cluster == warp->cluster->index &&
+          tb_stamp_agent(other.stamp) / warp->machine->warps_per_block == warp->block->rank);
+}
+
 TB_INLINE bool races(const tb_actor *actor, tb_deed other, uint32_t bytes, bool is_read) {
   if (!(other.stamp & bytes)) return false;
-  if (tb_stamp_kind(other.stamp) == TB_STRONG && tb_stamp_kind(actor->stamp) == TB_STRONG) return false;
+  if (are_both_strong(actor, other) && share_a_scope(actor, other)) return false;
   if (other.cluster == actor->warp->cluster->index) return !tb_follows(actor, other.stamp, is_read);
   return !tb_flags_order(actor->warp, other, is_read);
 }
@@ -120,7 +132,8 @@ static uint8_t conflict(const tb_actor *actor, const tb_buffer *region, uint64_t
   if (!fresh) return origin;
   const tb_warp *warp = actor->warp;
   const uint32_t agent = tb_stamp_agent(other.stamp);
-  const char *missing = other.cluster != warp->cluster->index
+  const char *missing = are_both_strong(actor, other) ? "a scope that is wider than the block"
+                        : other.cluster != warp->cluster->index
                             ? "atomics, or a __threadfence() and a flag that the other block waits for"
                         : agent == warp->agent ? "a __syncwarp() or a wider barrier"
                         : agent / machine->warps_per_block == warp->block->rank

@@ -139,8 +139,13 @@ static uint8_t check_read(const tb_actor *actor, const tb_memory *memory, uint32
     const tb_rule rule = in_flight        ? TB_RULE_MISSING_WAIT
                          : how == TB_BULK ? TB_RULE_STORE_BEFORE_SYNC
                                           : TB_RULE_RACE;
-    return conflict(actor, memory, offset, rule, "reads", "which is written by", write,
-                    missing_between(machine, write, actor->stamp));
+    /* A read that meets a copy in flight was meant either to follow it or to come first. */
+    const bool meets_copy = tb_stamp_kind(write) == TB_COPY && tb_stamp_time(write) == TB_UNFINISHED;
+    return conflict(
+        actor, memory, offset, rule, "reads", "which is written by", write,
+        meets_copy ? "a cp.async.wait_group that covers the copy, and then a barrier; or, if the read is "
+                     "meant to come first, a barrier before the copy"
+                   : missing_between(machine, write, actor->stamp));
   }
   if ((how == TB_BULK || how == TB_TENSOR) && !is_proxied(actor->warp, write))
     return conflict(actor, memory, offset, TB_RULE_PROXY_FENCE, "has the async proxy read",

@@ -33,6 +33,25 @@ static void check_wgmma_registers(tb_warp *warp, const tb_instruction *op, uint3
   }
 }
 
+/* ---- Loads from tensor memory ---- */
+
+/* A tcgen05.ld whose result the warp stores must have ended, as must those before it. CUTLASS's tutorials
+ * rely on that, and have no tcgen05.wait::ld. */
+static void finish_stored_load(tb_warp *warp, const tb_instruction *op) {
+  tb_list *pending = &warp->tensor_loads.pending;
+  tb_pending *all = pending->items;
+  uint32_t ended = 0;
+  while (ended < pending->count && tb_stamp_site(all[ended].stamp) != op->stored_tensor_load) ended++;
+  if (ended++ == pending->count) return;
+  for (const tb_pending *load = all; load < all + ended; load++)
+    TB_EACH_LANE(run, load->lanes)
+      tb_memory_finish_read(&warp->block->tensor_memory, load->offsets[run], load->bytes,
+                            load->stamp | run << TB_LANE_SHIFT, warp->time);
+  pending->count -= ended;
+  memmove(all, all + ended, pending->count * sizeof *all);
+  tb_clock_publish(warp, warp->live, warp->clock);
+}
+
 /* ---- Exits ---- */
 
 static void check_none_pending(const tb_warp *warp, const tb_async_groups *groups, uint32_t lanes,
@@ -164,6 +183,7 @@ TB_INLINE uint32_t run_lanes(tb_warp *warp, uint32_t active, uint32_t pc, uint32
     warp->op = op;
     if (__builtin_expect(warp->marks != NULL, 0)) tb_track_undefined(warp, op, active, lanes);
     if (__builtin_expect(op->near_wgmma, 0)) check_wgmma_registers(warp, op, lanes);
+    if (__builtin_expect(op->stored_tensor_load, 0) && lanes) finish_stored_load(warp, op);
     if (__builtin_expect(op->control == TB_STRAIGHT || !lanes, 1)) {
       if (lanes) op->run(warp, op, lanes);
       if (++op != stop) continue;

@@ -46,7 +46,7 @@ static void decode_declaration(tb_decoder *decoder, tb_name_kind kind, bool is_e
       tb_read_variable_name(lexer, &name);
     } else {
       name.token = tb_expect_name(lexer);
-      if (tb_skip(lexer, "<")) {
+      if (name.kind == TB_REGISTER && tb_skip(lexer, "<")) {
         name.kind = TB_REGISTER_RANGE;
         name.value = tb_expect_count(lexer, UINT32_MAX, "a count of registers");
         tb_expect_token(lexer, ">");

@@ -67,6 +67,7 @@ static tb_decoded_kernel *decode(tb_decoder *decoder, const tb_opcode *const *gr
                             .local_bytes = (uint32_t)tb_round_up(decoder->kernel.local_bytes, 16),
                             .entry_registers = entry_registers(&decoder->kernel)};
   link_operands_and_number_sites(decoder, &decoded->code);
+  tb_follow_dataflow(decoder);
   tb_allocate_slots(decoder, &decoded->code);
   return decoded;
 }

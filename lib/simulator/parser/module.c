@@ -42,8 +42,9 @@ tb_name tb_read_variable_type(tb_lexer *lexer, tb_name_kind kind) {
       if (!of_pointee) variable.alignment = alignment;
     } else if (tb_token_is(word, ".attribute")) {
       while (lexer->token.length && !tb_skip(lexer, ")")) tb_next_token(lexer);
-    } else if ((tb_token_is(word, ".v2") || tb_token_is(word, ".v4")) && kind != TB_REGISTER) {
+    } else if (tb_token_is(word, ".v2") || tb_token_is(word, ".v4")) {
       elements = (uint32_t)(word.text[2] - '0');
+      if (kind == TB_REGISTER) variable.kind = TB_VECTOR_REGISTER;
     } else if (tb_token_is(word, ".ptr")) {
       of_pointee = true;
     } else if (!of_pointee) {

@@ -25,6 +25,7 @@ typedef enum {
   TB_KERNEL_PARAMETER,
   TB_REGISTER,
   TB_REGISTER_RANGE,
+  TB_VECTOR_REGISTER, /* whose elements, such as v.x, may be used, and not the whole */
   TB_LABEL,
   TB_BRANCH_TARGETS,
   TB_FUNCTION,

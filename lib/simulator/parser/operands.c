@@ -119,12 +119,28 @@ tb_name *tb_declare_name(tb_decoder *decoder, const tb_name *name) {
   return declare_in(decoder, decoder->scope, name);
 }
 
+/* Declares an element such as v.x when it is first used. NULL if the scope has no such vector. */
+static tb_name *element_in(tb_decoder *decoder, uint32_t scope, tb_token token) {
+  static const char letters[] = "xyzw";
+  const char *letter = token.length > 2 && token.text[token.length - 2] == '.'
+                           ? memchr(letters, token.text[token.length - 1], sizeof letters - 1)
+                           : NULL;
+  if (!letter) return NULL;
+  const tb_name *vector = (tb_name *)(uintptr_t)tb_map_get(
+      &decoder->names, tb_token_hash((tb_token){token.text, token.length - 2}), key_of(scope, false));
+  if (!vector || vector->kind != TB_VECTOR_REGISTER) return NULL;
+  const uint32_t bytes = tb_scalar_bytes(vector->type);
+  if ((uint32_t)(letter - letters) * bytes >= vector->bytes) return NULL;
+  return declare_in(decoder, scope, &(tb_name){TB_REGISTER, token, .bytes = bytes});
+}
+
 tb_name *tb_find_name(tb_decoder *decoder, uint32_t scope, tb_token token) {
   tb_token stem = token;
   while (stem.length && stem.text[stem.length - 1] >= '0' && stem.text[stem.length - 1] <= '9') stem.length--;
   const uint64_t hash = tb_token_hash(token);
   for (; scope; scope = ((const uint32_t *)decoder->scope_parents.items)[scope]) {
     tb_name *name = (tb_name *)(uintptr_t)tb_map_get(&decoder->names, hash, key_of(scope, false));
+    if (!name) name = element_in(decoder, scope, token);
     if (name) return name;
     if (stem.length == token.length) continue;
     const tb_name *range =
@@ -200,6 +216,7 @@ static uint32_t special_register(tb_decoder *decoder, tb_token token, uint32_t b
 
 static uint32_t address_of(tb_decoder *decoder, const tb_name *name, uint64_t offset, uint32_t bytes) {
   if (name->kind == TB_SHARED_VARIABLE) return shared_address(decoder, name, offset, bytes);
+  if (name->kind == TB_VECTOR_REGISTER) tb_refuse(decoder, "it uses a vector register whole");
   if (name->kind > TB_KERNEL_PARAMETER) tb_refuse(decoder, "it takes the address of a function or a label");
   if (name->is_external) tb_refuse(decoder, "it names a variable of another module");
   return tb_preset_virtual(decoder, name->kind == TB_KERNEL_PARAMETER ? TB_PARAMETER_ADDRESS : TB_CONSTANT,
@@ -251,6 +268,7 @@ static tb_operand *add_sink(tb_decoder *decoder, tb_scalar type) {
 tb_operand *tb_take_result(tb_decoder *decoder, tb_scalar type) {
   const tb_name *name = tb_find_name(decoder, decoder->scope, decoder->lexer.token);
   const bool is_sink = tb_token_is(decoder->lexer.token, "_");
+  if (name && name->kind == TB_VECTOR_REGISTER) tb_refuse(decoder, "it uses a vector register whole");
   if (!is_sink && (!name || name->kind != TB_REGISTER)) tb_reject_token(&decoder->lexer, "a register");
   tb_next_token(&decoder->lexer);
   end_operand(decoder);

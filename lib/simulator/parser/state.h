@@ -54,6 +54,8 @@ uint32_t tb_take_guard(tb_decoder *decoder);
 
 /* Decodes the entry's parameters, directives and body. */
 void tb_decode_entry(tb_decoder *decoder);
+/* Fills in each instruction's `uses` and `stored_tensor_load`. It needs their operands and sites. */
+void tb_follow_dataflow(tb_decoder *decoder);
 /* Gives every operand its slot, and fills in the code's presets and slots. */
 void tb_allocate_slots(tb_decoder *decoder, tb_code *code);
 

@@ -213,7 +213,8 @@ static void compare_runs(const tb_buffers *buffers, char *first, char *again, tb
           tb_wrong_add(wrong, row, column);
     tb_read_matrix(tb_view_at(view_of(buffers, again, p), 0, wrong->row, wrong->column), 1, 1, &wrong->got);
     tb_read_matrix(tb_view_at(view_of(buffers, first, p), 0, wrong->row, wrong->column), 1, 1, &wrong->want);
-    report(buffers, TB_CHECK_REPEAT, " (as the same call first gave)", verdict);
+    report(buffers, TB_CHECK_REPEAT,
+           " (as the same call first gave; sums by atomics need the limit not_repeatable)", verdict);
     return;
   }
 }

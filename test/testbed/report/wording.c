@@ -119,7 +119,8 @@ void tb_phrase_discovery(const tb_settings *settings, const tb_outcome *outcome,
   tb_domain_as_c(&whole, fields);
   text[0] = '\0';
   if (outcome->result != TB_RESULT_PASSED)
-    ADD("No limit excuses this failure, and none is sought for a race.");
+    ADD("No limit excuses this failure, and none is sought for a race or for a read of unwritten shared "
+        "memory, which may be one.");
   else if (!*options)
     ADD("It needs no further limits.");
   else

@@ -120,6 +120,16 @@ static void huge_batch(tb_builder *builder) {
     builder->problem.count = 65536 + tb_between(builder, 1, 99);
 }
 
+/* A persistent kernel whose grid is written into it, as 132 for an H100 or 148 for a B200, takes a second
+ * tile only past that many. The simulator's ladder does not get so far, but one thin strip of tiles is cheap.
+ */
+static void many_tiles(tb_builder *builder) {
+  start_plain(builder);
+  tb_set_size_rotated(builder, builder->turn % 2, 149 * 128 + 1, 1, 1);
+  builder->problem.count = TB_MIN(builder->problem.count, 1);
+  builder->large = builder->problem.periodic = tb_least_products(builder->subject) <= 1 << 22;
+}
+
 /* The largest sizes that a GPU's gate poses. The simulator cannot run them, but can see whether a launch is
  * refused, as it is where a grid overflows in y or z, or shared memory grows with k. */
 static void launch_limits(tb_builder *builder) {
@@ -202,6 +212,7 @@ const tb_recipe tb_foreign_recipes[] = {
   {new_threads,  {   0,   0,   0},  {   2,   0,   0},  {0}},
   {neighbour,     {   0,   0,   0},  {   6,   0,   0},  {0}},
   {huge_batch,   {   0,   0,   0},  {   3,   0,   3},  {0, 1, 0}},
+  {many_tiles,   {   0,   0,   0},  {   0,   1,   0},  {0, 1, 0}},
   {launch_limits, {  0,   0,   0},  {   0,    8,   0},  {0}},
   {many_threads, {   0,   0,   0},  {   5,   0,   2},  {0}},
   {rounding_up,  {   1,   0,   0},  {   4,   0,   0},  {0}},

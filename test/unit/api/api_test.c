@@ -155,6 +155,18 @@ TEST(Api, never_exchanges_a_and_b_for_an_operation_that_cannot) {
   finish(&f);
 }
 
+TEST(Api, a_copy_stays_inside_a_simulated_allocation) {
+  fixture f = start("sim");
+  char host[2048] = {0}, *memory;
+  ASSERT_OK(tilebed_allocate(f.handle, (void **)&memory, 1024));
+  EXPECT_OK(tilebed_copy(f.handle, memory + 24, host, 1000));
+  EXPECT_ERROR(tilebed_copy(f.handle, memory + 24, host, 1001), TILEBED_INVALID_ARGUMENT,
+               "`to` has only 1000");
+  EXPECT_ERROR(tilebed_copy(f.handle, host, memory, 2048), TILEBED_INVALID_ARGUMENT, "`from` has only 1024");
+  tilebed_free(f.handle, memory);
+  finish(&f);
+}
+
 static void count_name(const char *name, void *count) {
   EXPECT_THAT(strncmp(name, "SM70", 4) == 0 || strncmp(name, "SM75", 4) == 0, "%s is listed for SM75", name);
   ++*(int *)count;

@@ -101,6 +101,68 @@ TEST(CheckCuda, a_grid_that_overflows_past_the_simulators_reach_fails_gate) {
   EXPECT_EXIT(tb_shell("%s --max-size 1048560", command), 0, "PASS  tiled");
 }
 
+/* Two blocks each add half of an element's products to C, by ADD. */
+TEST(CheckCuda, only_atomics_of_the_devices_scope_may_add_across_blocks) {
+  need_nvcc();
+  tb_shell_write(
+      "gemm.cu",
+      "__device__ void add_by_cas(float *to, float x) {\n"
+      "  for (int seen = *(int *)to, guess = ~seen; seen != guess;)\n"
+      "    guess = seen, seen = atomicCAS((int *)to, guess, __float_as_int(__int_as_float(guess) + x));\n"
+      "}\n"
+      "__device__ void add_volatile(volatile float *to, float x) { *to = *to + x; }\n"
+      "__global__ void halves(int n, int k, const float *a, const float *b, float *c) {\n"
+      "  float sum = 0;\n"
+      "  for (int l = blockIdx.y; l < k; l += 2) sum += a[blockIdx.x / n * k + l] * b[l * n + blockIdx.x % "
+      "n];\n"
+      "  ADD(c + blockIdx.x, sum);\n"
+      "}\n");
+  static const char command[] = CHECK_ON_SIMULATOR
+      "--cuda gemm.cu --replay m=2,n=3,k=9,layouts=ttt --call "
+      "'cudaMemset(c, 0, 4 * m * n); halves<<<dim3(m * n, 2), 1>>>(n, k, a, b, c)' -- -DADD=";
+  EXPECT_EXIT(tb_shell("%sadd_by_cas", command), 0, "PASS");
+  EXPECT_EXIT(tb_shell("%sadd_volatile", command), 1, "global-race: gemm.cu:5");
+  EXPECT_EXIT(tb_shell("%satomicAdd_block", command), 1, "a scope that is wider than the block");
+}
+
+/* Each block has two warps, which exchange sums through volatile shared memory. */
+TEST(CheckCuda, finds_a_race_that_needs_more_tiles_than_a_gpu_has_multiprocessors) {
+  need_nvcc();
+  tb_shell_write(
+      "gemm.cu",
+      "__global__ void persistent(size_t m, size_t n, size_t k, const float *a, const float *b, float *c) {\n"
+      "  __shared__ volatile float sums[64];\n"
+      "  for (size_t first = blockIdx.x * 64; first < m * n; first += gridDim.x * 64) {\n"
+      "    const size_t at = first + threadIdx.x, other = at ^ 32;\n"
+      "    float sum = 0;\n"
+      "    for (size_t l = 0; at < m * n && l < k; l++) sum += a[at / n * k + l] * b[l * n + at % n];\n"
+      "    sums[threadIdx.x] = 2 * sum;\n"
+      "    __syncthreads();\n"
+      "    if (other < m * n) c[other] = sums[threadIdx.x ^ 32] / 2;\n"
+      "    if (SYNCS || n > 1) __syncthreads();\n"
+      "  }\n"
+      "}\n");
+  static const char command[] = CHECK_ON_SIMULATOR "--cuda gemm.cu --budget 0 --limits normal,finite --call "
+                                                   "'persistent<<<148, 64>>>(m, n, k, a, b, c)' -- -DSYNCS=";
+  EXPECT_EXIT(tb_shell("%s1", command), 0, "PASS");
+  EXPECT_EXIT(tb_shell("%s0", command), 1, "race: gemm.cu:9");
+}
+
+TEST(CheckCuda, a_grid_of_large_clusters_can_have_more_multiprocessors) {
+  need_nvcc();
+  tb_shell_write("gemm.cu",
+                 "__global__ __cluster_dims__(8) void one(const float *a, const float *b, float *c) {\n"
+                 "  if (blockIdx.x == 7) *c = *a * *b;\n"
+                 "}\n");
+  static const char command[] =
+      CHECK_ON_SIMULATOR "--cuda gemm.cu --replay m=1,n=1,k=1,layouts=ttt --call "
+                         "'int sms; cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0); "
+                         "one<<<sms / 8 * 8, 1>>>(a, b, c)'";
+  EXPECT_EXIT(tb_shell("%s", command), 1, "TILEBED_SIM_MULTIPROCESSORS sets");
+  EXPECT_EXIT(tb_shell("TILEBED_SIM_MULTIPROCESSORS=8 %s", command), 0, "PASS");
+  EXPECT_CONTAINS(tb_shell("TILEBED_SIM_MULTIPROCESSORS=8x %s", command).output, "must be from 1 to 256");
+}
+
 /* The first kernel stores whole tiles, with junk from shared memory past the end of D. */
 TEST(CheckCuda, junk_in_a_workspace_is_a_fault_only_where_it_reaches_d) {
   need_nvcc();

@@ -101,6 +101,19 @@ TEST(Dispatcher, has_a_kernel_for_every_operation_and_type_on_every_architecture
   }
 }
 
+extern const tb_operation tb_sparse;
+
+TEST(Dispatcher, has_a_sparse_kernel_for_every_layout_of_b_and_d) {
+  const tilebed_type types[] = {TILEBED_BF16, TILEBED_TF32, TILEBED_U8, TILEBED_E5M2};
+  const int archs[] = {89, 90, 120};
+  for (size_t i = 0; i < TB_COUNT(archs) * TB_COUNT(types) * 4; i++) {
+    tb_problem_key key = key_of(types[i / 4 % TB_COUNT(types)], 300, 200, 128);
+    key.operation = &tb_sparse;
+    key.inputs[TB_A].layout = TILEBED_ROW_MAJOR, key.inputs[TB_B].layout = i & 1, key.d.layout = i >> 1 & 1;
+    plan_of(&key, archs[i / 4 / TB_COUNT(types)]);
+  }
+}
+
 TEST(Dispatcher, keeps_f32_off_slow_f64_units) {
   const tb_problem_key key = key_of(TILEBED_F32, 4096, 4096, 4096);
   tb_device_info device = device_of(90);

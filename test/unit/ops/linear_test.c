@@ -39,7 +39,7 @@ TEST(Linear, a_bad_argument_is_named) {
   EXPECT_REFUSAL(p.k = 0, "k is 0");
   EXPECT_REFUSAL(p.m = INT64_MAX, "m is");
   EXPECT_REFUSAL(p.k = 511, "must be even");
-  EXPECT_REFUSAL(p.k = 520, "both strides must be multiples of 16");
+  EXPECT_REFUSAL(p.k = 520, "must be a multiple of 16: pad the rows");
   EXPECT_REFUSAL(p.x.type = (tilebed_type)99, "x.type is no type");
   EXPECT_REFUSAL(p.x.type = TILEBED_E4M3, "w.type is u4, but must be x's");
   EXPECT_REFUSAL(p.x.data = (char *)address(1) + 2, "x.data is");

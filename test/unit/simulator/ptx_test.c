@@ -156,6 +156,28 @@ TEST(Blackwell, keeps_the_rules_of_tensor_memory) {
   device->calls->close(device);
 }
 
+/* With `fault`, the columns are freed before the loaded value is stored. */
+TEST(Blackwell, a_load_whose_result_is_stored_needs_no_wait) {
+  static const char text[] =
+      ".version 8.7\n.target sm_100a\n.address_size 64\n"
+      ".visible .entry k(.param .u64 out, .param .u32 fault) {\n"
+      "  .reg .b32 %r<4>; .reg .v2 .b32 v; .reg .b64 %rd0; .reg .pred %p<3>; .shared .b32 slot;\n"
+      "  ld.param.u64 %rd0, [out]; ld.param.u32 %r0, [fault]; mov.u32 %r1, %tid.x;\n"
+      "  setp.ne.u32 %p0, %r0, 0; setp.ge.u32 %p1, %r1, 32; @%p1 exit;\n"
+      "  tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [slot], 32; ld.shared.b32 %r2, [slot];\n"
+      "  tcgen05.st.sync.aligned.32x32b.x1.b32 [%r2], {%r1}; tcgen05.wait::st.sync.aligned;\n"
+      "  tcgen05.ld.sync.aligned.32x32b.x1.b32 {v.x}, [%r2]; add.u32 v.y, v.x, 100;\n"
+      "  @%p0 tcgen05.dealloc.cta_group::1.sync.aligned.b32 %r2, 32;\n"
+      "  mad.wide.u32 %rd0, %r1, 8, %rd0; st.global.v2.b32 [%rd0], {v.y, v.x};\n"
+      "  @!%p0 tcgen05.dealloc.cta_group::1.sync.aligned.b32 %r2, 32;\n"
+      "}\n";
+  tb_device *device = open_device(100);
+  EXPECT_OK(tb_run_sample(device, text, words, 0, one));
+  EXPECT(words[2 * 31] == 131 && words[2 * 31 + 1] == 31);
+  EXPECT_ERROR(tb_run_sample(device, text, words, 1, one), TILEBED_DEVICE_ERROR, "a tcgen05.wait");
+  device->calls->close(device);
+}
+
 /* ---- Fuzzing ---- */
 
 /* A run of letters and digits, or else one character, from a random place. */
