@@ -233,13 +233,13 @@ static tilebed_status load(tb_device *device, const tb_program *program, tb_bloc
   return TILEBED_OK;
 }
 
-/* One block to a multiprocessor, however small, but always a whole cluster. */
 /* It runs PTX. */
 static bool needs_compiling(tb_device *device, const tb_program *program, tb_block_shape shape) {
   (void)device, (void)program, (void)shape;
   return false;
 }
 
+/* One block to a multiprocessor, however small, but always a whole cluster. */
 static tilebed_status resident_blocks(tb_device *device, const tb_launch *request, int *blocks) {
   const int size = TB_MAX(request->cluster, 1);
   TB_TRY(tb_simulator_check_cluster(device, (uint64_t)size));

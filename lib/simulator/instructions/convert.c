@@ -149,7 +149,45 @@ static void decode_pack(tb_decoder *decoder, tb_instruction *op) {
   op->run = tb_compute_each_lane;
 }
 
+/* ue8m0, the type of MX scales, is an f32's exponent alone. 0 stands for 2^-127, and 255 for NaN. */
+static uint64_t to_scale(const tb_instruction *op, uint64_t f32_bits) {
+  const uint32_t magnitude = (uint32_t)f32_bits & INT32_MAX, least = 0x400000, infinity = 0x7f800000;
+  if (magnitude > infinity) return UINT8_MAX;
+  const uint32_t exponent = (magnitude + (op->rounding == TB_UP && magnitude > least ? 0x7fffff : 0)) >> 23;
+  return TB_MIN(exponent, op->flags & STAYS_FINITE ? UINT8_MAX - 1u : UINT8_MAX);
+}
+
+static uint64_t from_scale(uint64_t scale) { return scale == UINT8_MAX ? 0x7fff : scale ? scale << 7 : 0x40; }
+
+static uint64_t compute_scales(const tb_instruction *op, uint64_t a, uint64_t b, uint64_t c, uint64_t d) {
+  (void)c, (void)d;
+  if (op->rounding == TB_NEAREST) return from_scale(a & 0xff) | from_scale(a >> 8 & 0xff) << 16;
+  if (op->input_type == TB_BF16X2) b = a << 16, a &= 0xffff0000;
+  return to_scale(op, a) << 8 | to_scale(op, b);
+}
+
+/* Only the conversion from scales rounds to nearest. */
+static void decode_scales(tb_decoder *decoder, tb_instruction *op) {
+  tb_require_arch(decoder, 100);
+  const tb_scalar other = op->type = op->input_type = (uint8_t)tb_take_type(decoder);
+  const int rounding = tb_take_choice(decoder, "rn rz rm rp");
+  if (rounding < 0 || rounding == TB_DOWN ||
+      (other != TB_BF16X2 && (other != TB_F32 || rounding == TB_NEAREST)))
+    tb_refuse(decoder, "it has no form for these types");
+  op->rounding = (uint8_t)rounding;
+  op->flags = tb_take(decoder, "satfinite") ? STAYS_FINITE : 0;
+  tb_take_result(decoder, rounding == TB_NEAREST ? other : TB_B16);
+  tb_take_input(decoder, rounding == TB_NEAREST ? TB_B16 : other);
+  if (other == TB_F32) tb_take_input(decoder, other);
+  op->compute = compute_scales;
+  op->run = tb_compute_each_lane;
+}
+
 static void decode_cvt(tb_decoder *decoder, tb_instruction *op) {
+  if (tb_take(decoder, "ue8m0x2")) {
+    decode_scales(decoder, op);
+    return;
+  }
   const tb_scalar to = op->type = (uint8_t)tb_take_type(decoder),
                   from = op->input_type = (uint8_t)tb_take_type(decoder);
   if (tb_take(decoder, "pack")) {

@@ -12,6 +12,7 @@ typedef struct tb_mma_operands {
   uint32_t a[TB_SPARSE_WORDS][TB_MOST_M], b[TB_SPARSE_WORDS][TB_MOST_N];
   uint64_t dropped[TB_MOST_M]; /* a bit for each byte of a sparse A that the metadata leaves out */
   uint32_t sums[TB_MOST_M * TB_MOST_N];
+  uint32_t products[TB_MOST_M * TB_MOST_N]; /* of a block-scaled instruction, before their scales */
   uint8_t row_origins[TB_MOST_M], column_origins[TB_MOST_N]; /* of undefined values in A and in B */
   /* Room for tb_multiply to unpack A into. */
   float a_values[TB_MOST_K][TB_MOST_M];

@@ -117,15 +117,17 @@ static uint32_t word_of(const tb_instruction *op, const patch *p, uint32_t lane,
 
 /* Checks the runs, and notes them as in flight. */
 static const tb_pending *start_transfer(tb_warp *warp, const tb_instruction *op, patch *p) {
-  /* Kernels that work on a B200 count a pair's lanes up to 255, so the upper bits are ignored. */
-  const uint32_t address = (uint32_t)tb_address(warp, op->operands[op->results], 0) %
-                           (TB_TENSOR_LANES << LANE_SHIFT),
-                 first = address >> LANE_SHIFT;
+  /* Kernels that work on a B200 count a pair's lanes up to 255, so the upper bits are ignored. DeepGEMM's
+   * give every warp the first quarter's lanes, and get the warp's own. */
+  const uint32_t own = warp->index % TB_WARPGROUP_WARPS * TB_LANES;
+  uint32_t address =
+      (uint32_t)tb_address(warp, op->operands[op->results], 0) % (TB_TENSOR_LANES << LANE_SHIFT);
+  if (address >> LANE_SHIFT < TB_LANES) address += own << LANE_SHIFT;
+  const uint32_t first = address >> LANE_SHIFT;
   p->runs = op->variant <= SHAPE_16X32X2 ? 32 : 16;
   p->words = register_count(op) * TB_LANES / p->runs * (op->flags & IN_HALVES ? 2 : 1);
   p->undefined = 0;
-  const uint32_t rows = op->variant == SHAPE_32X32 ? 32 : 16,
-                 own = warp->index % TB_WARPGROUP_WARPS * TB_LANES;
+  const uint32_t rows = op->variant == SHAPE_32X32 ? 32 : 16;
   if (first < own || first + rows > own + TB_LANES)
     tb_fault(TB_RULE_TENSOR_MEMORY, warp, 0,
              "touches lanes %u to %u of tensor memory, but its warp may touch only %u to %u", first,

@@ -7,7 +7,7 @@ typedef struct tb_release release;
 typedef struct tb_acquisition acquisition;
 
 struct tb_release {
-  uint32_t cluster;
+  uint32_t cluster, site;   /* of the write */
   tb_clock *known, *fenced; /* what the writer followed; what fences had made visible */
   const acquisition *acquired;
   release *earlier; /* at the same flag, where an atomic has kept it */
@@ -40,6 +40,7 @@ static release snapshot(tb_warp *warp, uint32_t lanes) {
     tb_fault(TB_RULE_LIMIT, warp, tb_first_lane(lanes),
              "writes more flags after a fence than the simulator tracks");
   const release taken = {.cluster = cluster->index,
+                         .site = warp->op->site,
                          .known = tb_clock_create(machine, &machine->global.arena),
                          .fenced = tb_clock_create(machine, &machine->global.arena),
                          .acquired = cluster->acquired};
@@ -74,9 +75,11 @@ void tb_flags_read(tb_warp *warp, uint32_t lane, const void *flag) {
     if (own->cluster == cluster->index) tb_clock_merge(warp, warp->clock, own->known);
 }
 
+/* The write of the flag itself needs no fence: whoever has read it may reset the flag with a plain store. */
 static bool releases(const tb_machine *machine, const release *r, tb_deed deed, bool is_read) {
   return r->cluster == deed.cluster && tb_clock_covers(machine, r->known, deed.stamp, is_read) &&
-         (is_read || tb_clock_covers(machine, r->fenced, deed.stamp, false));
+         (is_read || tb_stamp_site(deed.stamp) == r->site ||
+          tb_clock_covers(machine, r->fenced, deed.stamp, false));
 }
 
 static void visit_later(release **stack, release *r, uint32_t search) {

@@ -288,8 +288,8 @@ static void write_carefully(const tb_actor *actor, tb_memory *memory, uint32_t o
                             const uint8_t *data, const uint8_t *origins) {
   tb_machine *machine = actor->warp->machine;
   const size_t word = offset / WORD;
-  const bool repeats = !is_asynchronous(actor->stamp) && !origins_of_word(memory, word) &&
-                       memcmp(memory->data + offset, data, bytes) == 0;
+  const bool is_same = !origins_of_word(memory, word) && memcmp(memory->data + offset, data, bytes) == 0,
+             repeats = is_same && !is_asynchronous(actor->stamp);
   for (tb_stamp *read = memory->reads[word]; read < memory->reads[word] + 2; read++) {
     if (!(*read & byte_set(offset, bytes)) || both_strong(actor->stamp, *read)) continue;
     if (!tb_follows(actor, *read, true)) {
@@ -316,7 +316,11 @@ static void write_carefully(const tb_actor *actor, tb_memory *memory, uint32_t o
   for (uint32_t i = 0; i < bytes; i++) {
     const tb_stamp earlier = is_split ? memory->byte_writes[offset + i] : memory->writes[word];
     uint8_t origin = origins ? origins[i] : 0;
-    if (earlier == passed || both_strong(stamp, earlier) || tb_follows(actor, earlier, false)) {
+    /* In CUTLASS several threads copy one scale. A reader must then wait for the last of them. */
+    const bool copies_again = is_same && !machine->job.strict && tb_stamp_kind(stamp) == TB_COPY &&
+                              tb_stamp_site(earlier) == tb_stamp_site(stamp);
+    if (earlier == passed || copies_again || both_strong(stamp, earlier) ||
+        tb_follows(actor, earlier, false)) {
       passed = earlier;
     } else if (repeats && !is_asynchronous(earlier)) {
       stamp = tb_stamp_with_kind(stamp, TB_REPEATED);

@@ -151,9 +151,11 @@ static tilebed_status check_storage(const tilebed_subject *declared, const tb_pr
     const int64_t unit = tb_alignment_in_elements(s.type, declared->alignment);
     TB_REQUIRE(TB_MAX(s.ld, s.lines) <= declared->max_size, "%c is past the subject's max_size",
                'a' + operand);
-    TB_REQUIRE(TB_MAX(place.align, tb_type_bytes(s.type)) >= declared->alignment &&
-                   (place.pad | place.gap | place.offset) % unit == 0,
-               "%c lacks the subject's alignment, or does not keep to whole bytes", 'a' + operand);
+    TB_REQUIRE(
+        TB_MAX(place.align, tb_type_bytes(s.type)) >= declared->alignment &&
+            (place.pad | place.gap | place.offset) % unit == 0,
+        "%c lacks the subject's alignment, or does not keep to whole bytes; the field %c.align gives it one",
+        'a' + operand, 'a' + operand);
     TB_REQUIRE(!(declared->limits & TILEBED_ONLY_PACKED) || s.ld == s.length || s.length == 0,
                "the subject takes only packed operands");
     TB_REQUIRE(!(declared->limits & TILEBED_ONLY_SMALL_OFFSETS) || tb_bytes_of(s.type, s.span) <= INT32_MAX,

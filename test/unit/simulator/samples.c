@@ -71,7 +71,7 @@ const char tb_blackwell_sample[] =
     "%r2, %r2};\n"
     "  @!%p2 fence.proxy.async;\n"
     "  bar.sync 0;\n"
-    "  ld.shared.b32 %r6, [slot]; and.b32 %r7, %r1, 96; setp.eq.u32 %p6, %r0, 4; selp.b32 %r7, 0, %r7, "
+    "  ld.shared.b32 %r6, [slot]; and.b32 %r7, %r1, 96; setp.eq.u32 %p6, %r0, 4; selp.b32 %r7, 32, %r7, "
     "%p6;\n"
     "  mad.lo.u32 %r7, %r7, 65536, %r6;\n"
     "  // The accumulator starts with ones in its first two columns, and is otherwise unwritten.\n"
