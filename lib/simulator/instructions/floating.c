@@ -17,7 +17,8 @@ enum {
   KEEPS_NAN = 8,
   XOR_SIGN = 16,
   APPROXIMATE = 32,
-  MAGNITUDES = 64
+  MAGNITUDES = 64,
+  MIXED = 128 /* all inputs but the last are of `input_type`, which is f16 or bf16 */
 };
 
 /* x y + z, where the product is exact. If the sum is not, its last bit is set, so that it rounds correctly to
@@ -62,7 +63,8 @@ static double evaluate(const tb_instruction *op, double x, double y, double z) {
 static uint64_t compute_element(const tb_instruction *op, tb_scalar type, const uint64_t *inputs, int shift) {
   double values[3] = {0};
   for (uint32_t i = 0; i < 3; i++) {
-    values[i] = tb_decode_float(inputs[i] >> shift, type);
+    const bool is_narrow = op->flags & MIXED && i + 2 < op->count;
+    values[i] = tb_decode_float(inputs[i] >> shift, is_narrow ? op->input_type : type);
     if (op->flags & FLUSHES) values[i] = tb_flush(values[i], type);
   }
   double result = evaluate(op, values[0], values[1], values[2]);
@@ -178,6 +180,19 @@ static tb_handler *common_form(const tb_decoder *decoder, const tb_instruction *
   return tb_compute_each_lane;
 }
 
+static void take_mixed_operands(tb_decoder *decoder, tb_instruction *op) {
+  tb_require_arch(decoder, 100);
+  op->input_type = (uint8_t)tb_take_type(decoder);
+  if (op->type != TB_F32 || (op->input_type != TB_F16 && op->input_type != TB_BF16) ||
+      (op->variant != TB_ADD && op->variant != TB_SUB && op->variant != TB_MAD))
+    tb_refuse(decoder, "it has no form for these types");
+  op->flags |= MIXED;
+  tb_take_result(decoder, TB_F32);
+  tb_take_input(decoder, op->input_type);
+  if (op->variant == TB_MAD) tb_take_input(decoder, op->input_type);
+  tb_take_input(decoder, TB_F32);
+}
+
 void tb_decode_floating(tb_decoder *decoder, tb_instruction *op) {
   static const struct {
     const char *word;
@@ -189,7 +204,10 @@ void tb_decode_floating(tb_decoder *decoder, tb_instruction *op) {
     if (tb_take(decoder, modifiers[i].word)) op->flags |= modifiers[i].flag;
   const int rounding = tb_take_choice(decoder, "rn rz rm rp");
   op->rounding = (uint8_t)TB_MAX(rounding, 0);
-  tb_take_operands(decoder, op->type, tb_input_count(op->variant));
+  if (tb_has_type(decoder))
+    take_mixed_operands(decoder, op);
+  else
+    tb_take_operands(decoder, op->type, tb_input_count(op->variant));
   if ((op->variant == TB_LESSER || op->variant == TB_GREATER) && tb_has_operand(decoder))
     tb_take_input(decoder, op->type);
   op->flow = tb_is_pair(op->type) ? TB_HALVES : TB_MIXES;

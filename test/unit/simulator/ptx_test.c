@@ -196,6 +196,22 @@ TEST(Blackwell, keeps_the_rules_of_tensor_memory) {
   device->calls->close(device);
 }
 
+TEST(Blackwell, adds_16_bit_floats_to_f32) {
+  static const char text[] =
+      ".version 8.7\n.target sm_100a\n.address_size 64\n"
+      ".visible .entry k(.param .u64 out, .param .u32 fault) {\n"
+      "  .reg .f32 %f<2>; .reg .b16 %h; .reg .b64 %rd0; ld.param.u64 %rd0, [out]; mov.b16 %h, 0x4200;\n"
+      "  fma.rn.f32.f16 %f0, %h, %h, 0f47800000; sub.f32.bf16 %f1, %h, %f0; st.global.v2.f32 [%rd0], {%f0, "
+      "%f1};\n"
+      "}\n";
+  tb_device *device = open_device(100);
+  EXPECT_OK(tb_run_sample(device, text, words, 0, one));
+  float values[2];
+  memcpy(values, words, sizeof values);
+  EXPECT(values[0] == 3 * 3 + 65536 && values[1] == 32 - values[0]); /* 0x4200 is 3 in f16, and 32 in bf16 */
+  device->calls->close(device);
+}
+
 /* With `fault`, the columns are freed before the loaded value is stored. */
 TEST(Blackwell, a_load_whose_result_is_stored_needs_no_wait) {
   static const char text[] =
