@@ -52,11 +52,8 @@ static tilebed_status take_matrix(tb_accesses *all, const tilebed_batch *batch, 
   const int64_t per_byte = tb_alignment_in_elements(x.type, 0);
   if (!*x.ld) *x.ld = tb_round_up(TB_MIN(length, INT64_MAX - per_byte + 1), per_byte);
   if (batch->kind != TILEBED_STRIDED || batch->count == 1) *x.batch_stride = 0;
-  TB_REQUIRE(*x.ld >= length, "%c.ld is %" PRId64 ", but must be at least %" PRId64 ", the length of a %s",
-             x.name[0], *x.ld, length,
-             interleaved ? "panel"
-             : row_major ? "row"
-                         : "column");
+  TB_REQUIRE(*x.ld >= length, "%c.ld is %" PRId64 ", but must be at least %" PRId64 ", the length of %s",
+             x.name[0], *x.ld, length, interleaved ? "a panel" : "its contiguous rows or columns");
   TB_REQUIRE(*x.batch_stride >= 0, "%c.batch_stride is %" PRId64 ", but must not be negative", x.name[0],
              *x.batch_stride);
   TB_REQUIRE((*x.ld | *x.batch_stride) % per_byte == 0,

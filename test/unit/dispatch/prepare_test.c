@@ -61,7 +61,7 @@ TEST(Prepare, names_what_is_wrong) {
   EXPECT_REFUSED("shapes.threads", .threads = -1);
   EXPECT_REFUSED("batch.kind is TILEBED_SINGLE", .count = {1, 2, 0});
   p.a.ld = 64;
-  EXPECT_REFUSED("at least 128, the length of a row, in the shape 16x512x128", .k = {64, 128, 64});
+  EXPECT_REFUSED("contiguous rows or columns, in the shape 16x512x128", .k = {64, 128, 64});
   EXPECT_EQ(fake->modules_loaded, 0);
   tilebed_destroy(handle);
 }
