@@ -155,6 +155,7 @@ tilebed_status tb_simulator_run(tb_simulator *self, const tb_ptx_launch *launch,
                            .multiprocessors = self->device.info.multiprocessors,
                            .programmatic =
                                launch->programmatic && self->device.info.arch >= TB_FIRST_CLUSTER_ARCH,
+                           .cooperative = launch->cooperative,
                            .strict = own != NULL,
                            .workspace = own ? (uintptr_t)own->workspace : 0,
                            .workspace_bytes = own ? own->workspace_bytes : 0,

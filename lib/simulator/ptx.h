@@ -49,6 +49,7 @@ typedef struct {
   tb_dim3 cluster; /* zeros for the kernel's .reqnctapercluster, or else for no cluster */
   uint32_t dynamic_shared_bytes;
   bool programmatic;      /* a programmatic dependent launch (PDL): it may start before the previous ends */
+  bool cooperative;       /* which cooperative groups need for a barrier of the grid */
   const void *parameters; /* kernel->parameter_bytes of them, laid out as kernel->parameters says */
 } tb_ptx_launch;
 

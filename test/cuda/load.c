@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <setjmp.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +15,13 @@
 #include <unistd.h>
 
 static const tb_cudart_checker *checker;
+
+/* Told that a call is missing, a launcher may well exit, which would count as its crash. So it is not told.
+ */
+static _Thread_local jmp_buf *way_out;
+static void leave_subject(void) {
+  if (way_out) longjmp(*way_out, 1);
+}
 
 bool tb_names_simulator(const char *device) {
   return strcasecmp(device, "sim") == 0 || strncasecmp(device, "sim:", 4) == 0;
@@ -35,7 +43,7 @@ static tilebed_status load_stand_in(const char *device) {
   void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
   checker = library ? dlsym(library, TB_CUDART_CHECKER_SYMBOL) : NULL;
   if (!checker) return TB_FAIL(TILEBED_NO_DEVICE, "cannot load %s", dlerror());
-  checker->begin(device);
+  checker->begin(device, leave_subject);
   return TILEBED_OK;
 }
 
@@ -72,8 +80,22 @@ static tilebed_status (*subject_run)(const tilebed_problem *problem, void *conte
 static atomic_bool beyond_simulator;
 static char lacking[TB_MESSAGE_BYTES];
 
+static tilebed_status run_or_leave(const tilebed_problem *problem, void *context) {
+  jmp_buf target;
+  way_out = &target;
+  if (setjmp(target)) {
+    way_out = NULL;
+    return TILEBED_UNSUPPORTED;
+  }
+  const tilebed_status status = subject_run(problem, context);
+  way_out = NULL;
+  return status;
+}
+
+/* A launcher that was left midway may hold locks, so it is not called again. */
 static tilebed_status run_and_collect(const tilebed_problem *problem, void *context) {
-  const tilebed_status own = subject_run(problem, context);
+  if (beyond_simulator) return TB_FAIL(TILEBED_UNSUPPORTED, "%s", lacking);
+  const tilebed_status own = run_or_leave(problem, context);
   const tilebed_status found = checker->finish(own != TILEBED_OK);
   /* A grid of no blocks is refused, which does no harm where there is nothing to compute. */
   const bool harmless =

@@ -60,11 +60,12 @@ static tilebed_status find_arch(const char *name, int *arch) {
   return TILEBED_OK;
 }
 
-/* `target` is as in sm_90a, less the prefix. The simulator needs no machine code, which saves assembling it.
- */
+/* `target` is as in sm_90a, less the prefix. The simulator runs the PTX, and counts the machine code's
+ * registers. */
 static void add_target(tb_nvcc_command *command, const char *target, int length, bool simulated) {
-  add(command, "--generate-code=arch=compute_%.*s,code=%s_%.*s", length, target, simulated ? "compute" : "sm",
-      length, target);
+  add(command, "--generate-code=arch=compute_%.*s,code=sm_%.*s", length, target, length, target);
+  if (simulated)
+    add(command, "--generate-code=arch=compute_%.*s,code=compute_%.*s", length, target, length, target);
 }
 
 /* The value of the -arch option at `word`, or NULL for any other. `last` is set to the option's last word. */

@@ -2,8 +2,8 @@
 
 #include "cudart/modules.h"
 
-static void begin(const char *device) {
-  tb_cudart_keep_reports();
+static void begin(const char *device, void (*leave)(void)) {
+  tb_cudart_keep_reports(leave);
   tb_cudart_name_device(device);
 }
 

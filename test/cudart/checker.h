@@ -6,8 +6,9 @@
 
 typedef struct {
   /* Call this before a subject is loaded. `device` is "sim" or "sim:ARCH". From then on a broken rule is kept
-   * for `finish`, and does not end the process. */
-  void (*begin)(const char *device);
+   * for `finish`, and does not end the process. `leave` is called where the stand-in lacks a call, and need
+   * not return. */
+  void (*begin)(const char *device, void (*leave)(void));
   /* Opens the simulator, for an architecture that suits the code loaded so far. Fails where that code has
    * kernels but no PTX. The device is the stand-in's, and lasts as long as the process. */
   tilebed_status (*open)(tb_device **device);

@@ -46,7 +46,7 @@ bool tb_cudart_is_halted(void);
 /* Halts for want of the named call, and gives cudaErrorNotSupported. */
 cudaError_t tb_cudart_lacks(const char *call);
 
-void tb_cudart_keep_reports(void);
+void tb_cudart_keep_reports(void (*leave)(void));
 bool tb_cudart_keeps_reports(void);
 /* As tb_cudart_checker.finish. */
 tilebed_status tb_cudart_collect(bool subject_failed);

@@ -36,6 +36,7 @@ static const struct {
     ERROR(cudaErrorInvalidResourceHandle, "invalid resource handle"),
     ERROR(cudaErrorSymbolNotFound, "named symbol not found"),
     ERROR(cudaErrorFileNotFound, "file not found"),
+    ERROR(cudaErrorLaunchOutOfResources, "too many resources requested for launch"),
     ERROR(cudaErrorNotSupported, "operation not supported"),
     ERROR(cudaErrorInvalidClusterSize, "invalid cluster size"),
 #undef ERROR
@@ -83,11 +84,12 @@ const char *cudaGetErrorString(cudaError_t error) {
 enum { EXIT_BROKEN_RULE = 1, EXIT_CANNOT_SIMULATE = 3 }; /* as the tilebed command's statuses */
 
 static atomic_bool keeping;
+static void (*leave_subject)(void);
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic tilebed_status kept_status;
 static char kept_text[TB_MESSAGE_BYTES];
 
-void tb_cudart_keep_reports(void) { keeping = true; }
+void tb_cudart_keep_reports(void (*leave)(void)) { leave_subject = leave, keeping = true; }
 bool tb_cudart_keeps_reports(void) { return keeping; }
 bool tb_cudart_is_halted(void) { return kept_status != TILEBED_OK; }
 
@@ -117,6 +119,7 @@ cudaError_t tb_cudart_lacks(const char *call) {
   const cudaError_t error = TB_REFUSE(cudaErrorNotSupported, "the simulator's CUDA %d runtime lacks %s",
                                       CUDART_VERSION / 1000, call);
   tb_cudart_halt(TILEBED_UNSUPPORTED);
+  leave_subject();
   return error;
 }
 

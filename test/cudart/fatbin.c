@@ -3,6 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "cudart/cubin.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -23,19 +24,19 @@ typedef struct {
   uint64_t flags, unknown_3, expanded_bytes;
 } entry;
 
-enum { KIND_PTX = 1 };
+enum { KIND_PTX = 1, KIND_CUBIN = 2 };
 enum { LZ4 = 0x2000, ZSTD = 0x8000, ARCH_SPECIFIC = 0x100000, FAMILY_SPECIFIC = 0x200000 };
 
 bool tb_is_fatbin(const void *image) { return strncmp(image, "\x50\xed\x55\xba", 4) == 0; }
 
-/* The PTX entry after `previous`, or the first one for NULL. */
-static const entry *next_ptx(const header *fatbin, const entry *previous) {
+/* The entry of this kind after `previous`, or the first one for NULL. */
+static const entry *next_entry(const header *fatbin, int kind, const entry *previous) {
   const char *start = (const char *)fatbin + fatbin->header_bytes;
   const char *at = previous ? (const char *)previous + previous->header_bytes + previous->bytes : start;
   while (at + sizeof(entry) <= start + fatbin->bytes) {
     const entry *found = (const entry *)at;
     if (found->header_bytes < sizeof(entry)) break;
-    if (found->kind == KIND_PTX) return found;
+    if (found->kind == kind) return found;
     at += found->header_bytes + found->bytes;
   }
   return NULL;
@@ -50,7 +51,7 @@ static bool runs_on(const entry *ptx, int arch) {
 
 int tb_fatbin_oldest_arch(const void *fatbin, int arch) {
   int oldest = 0;
-  for (const entry *ptx = NULL; (ptx = next_ptx(fatbin, ptx));) {
+  for (const entry *ptx = NULL; (ptx = next_entry(fatbin, KIND_PTX, ptx));) {
     const int candidate = TB_MAX(arch, (int)ptx->arch);
     if (runs_on(ptx, candidate) && (!oldest || candidate < oldest)) oldest = candidate;
   }
@@ -79,9 +80,22 @@ static tilebed_status decompress(const entry *ptx, const char *from, char *to) {
   return TB_FAIL(TILEBED_UNSUPPORTED, "cannot decompress the PTX; give nvcc --no-compress");
 }
 
+/* The caller frees them. A NUL follows. */
+static tilebed_status read_contents(const entry *chosen, char **contents, size_t *bytes) {
+  const char *stored = (const char *)chosen + chosen->header_bytes;
+  const bool compressed = chosen->flags & (LZ4 | ZSTD);
+  *bytes = compressed ? chosen->expanded_bytes : chosen->bytes;
+  *contents = calloc(*bytes + 1, 1);
+  if (!*contents) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory for the device code");
+  if (!compressed) memcpy(*contents, stored, *bytes);
+  const tilebed_status status = compressed ? decompress(chosen, stored, *contents) : TILEBED_OK;
+  if (status != TILEBED_OK) free(*contents);
+  return status;
+}
+
 tilebed_status tb_fatbin_read_ptx(const void *fatbin, int arch, char **text) {
   const entry *best = NULL;
-  for (const entry *ptx = NULL; (ptx = next_ptx(fatbin, ptx));)
+  for (const entry *ptx = NULL; (ptx = next_entry(fatbin, KIND_PTX, ptx));)
     if (runs_on(ptx, arch) && (!best || preference(ptx) > preference(best))) best = ptx;
   const char *suffix = arch >= 90 ? "a" : "";
   if (!best)
@@ -91,11 +105,21 @@ tilebed_status tb_fatbin_read_ptx(const void *fatbin, int arch, char **text) {
                    "CUDA_ARCHITECTURES",
                    arch, arch, suffix, arch, suffix, arch, suffix);
 
-  const char *contents = (const char *)best + best->header_bytes;
-  const bool compressed = best->flags & (LZ4 | ZSTD);
-  *text = compressed ? calloc(best->expanded_bytes + 1, 1) : strndup(contents, best->bytes);
-  if (!*text) return TB_FAIL(TILEBED_OUT_OF_MEMORY, "no memory for the PTX");
-  const tilebed_status status = compressed ? decompress(best, contents, *text) : TILEBED_OK;
-  if (status != TILEBED_OK) free(*text);
-  return status;
+  size_t bytes;
+  return read_contents(best, text, &bytes);
+}
+
+/* A cubin runs within its major version, from its own minor one on. */
+uint32_t tb_fatbin_registers(const void *fatbin, int arch, const char *kernel) {
+  const entry *best = NULL;
+  for (const entry *cubin = NULL; (cubin = next_entry(fatbin, KIND_CUBIN, cubin));)
+    if (runs_on(cubin, arch) && (int)cubin->arch / 10 == arch / 10 &&
+        (!best || preference(cubin) > preference(best)))
+      best = cubin;
+  char *contents;
+  size_t bytes;
+  if (!best || read_contents(best, &contents, &bytes) != TILEBED_OK) return 0;
+  const uint32_t registers = tb_cubin_registers(contents, bytes, kernel);
+  free(contents);
+  return registers;
 }

@@ -37,6 +37,7 @@ static void apply_attributes(const cudaLaunchConfig_t *config, tb_ptx_launch *la
     const cudaLaunchAttributeValue *value = &config->attrs[i].val;
     if (config->attrs[i].id == cudaLaunchAttributeClusterDimension)
       launch->cluster = (tb_dim3){value->clusterDim.x, value->clusterDim.y, value->clusterDim.z};
+    if (config->attrs[i].id == cudaLaunchAttributeCooperative) launch->cooperative = value->cooperative;
     if (config->attrs[i].id == cudaLaunchAttributeProgrammaticStreamSerialization)
       launch->programmatic = value->programmaticStreamSerializationAllowed;
   }
@@ -51,6 +52,12 @@ static cudaError_t check_opt_ins(const tb_cudart_kernel *kernel, size_t shared_b
   return TB_REFUSE(cudaErrorInvalidClusterSize,
                    "a cluster of more than %d blocks needs cudaFuncAttributeNonPortableClusterSizeAllowed",
                    PORTABLE_CLUSTER);
+}
+
+/* Each quarter of a multiprocessor has 16,384 registers, and a thread takes a multiple of 8. */
+static uint32_t threads_that_fit(const tb_cudart_kernel *kernel) {
+  const int64_t of_warp = 32 * tb_round_up(TB_MAX(kernel->registers, 1), 8);
+  return (uint32_t)TB_MIN(16384 / of_warp * 4 * 32, MOST_THREADS);
 }
 
 static cudaError_t run(const cudaLaunchConfig_t *config, const void *function, void *const *arguments) {
@@ -73,6 +80,11 @@ static cudaError_t run(const cudaLaunchConfig_t *config, const void *function, v
                           .parameters = parameters};
   apply_attributes(config, &launch);
   TB_CUDART_TRY(check_opt_ins(kernel, config->dynamicSmemBytes, launch.cluster));
+  if (volume(launch.block) > threads_that_fit(kernel) && volume(launch.block) <= MOST_THREADS)
+    return TB_REFUSE(
+        cudaErrorLaunchOutOfResources,
+        "each thread has %u registers, so a block may have %u threads; __launch_bounds__ makes room",
+        kernel->registers, threads_that_fit(kernel));
   launch.programmatic &= may_be_running && latest_stream == config->stream;
   may_be_running = true;
   latest_stream = config->stream;
@@ -107,10 +119,13 @@ TB_ALSO_PER_THREAD(cudaLaunchKernel);
 extern __typeof__(cudaLaunchKernel) __cudaLaunchKernel __attribute__((alias("cudaLaunchKernel")));
 extern __typeof__(cudaLaunchKernel) __cudaLaunchKernel_ptsz __attribute__((alias("cudaLaunchKernel")));
 
-/* Blocks that wait for each other make progress in any launch, so a cooperative one is no different. */
-extern __typeof__(cudaLaunchKernel) cudaLaunchCooperativeKernel __attribute__((alias("cudaLaunchKernel")));
-extern __typeof__(cudaLaunchKernel) cudaLaunchCooperativeKernel_ptsz
-    __attribute__((alias("cudaLaunchKernel")));
+cudaError_t cudaLaunchCooperativeKernel(const void *function, dim3 grid, dim3 block, void **arguments,
+                                        size_t shared_bytes, cudaStream_t stream) {
+  cudaLaunchAttribute attribute = {.id = cudaLaunchAttributeCooperative, .val.cooperative = 1};
+  const cudaLaunchConfig_t config = {grid, block, shared_bytes, stream, &attribute, 1};
+  return cudaLaunchKernelExC(&config, function, arguments);
+}
+TB_ALSO_PER_THREAD(cudaLaunchCooperativeKernel);
 
 /* `kernel<<<...>>>(arguments)` pushes its configuration, evaluates the arguments, which may launch kernels of
  * their own, and pops it. */
@@ -154,9 +169,9 @@ TB_ALSO_PER_THREAD(cuLaunchKernel);
 
 /* ---- Attributes ---- */
 
-static int most_threads(const tb_ptx_kernel *ptx) {
-  const int required = (int)volume(ptx->required_block);
-  return required ? required : ptx->max_threads ? (int)ptx->max_threads : MOST_THREADS;
+static int most_threads(const tb_cudart_kernel *kernel) {
+  const uint32_t required = (uint32_t)volume(kernel->ptx->required_block), bound = kernel->ptx->max_threads;
+  return (int)(required ? required : TB_MIN(bound ? bound : MOST_THREADS, threads_that_fit(kernel)));
 }
 
 static int most_dynamic_shared_bytes(const tb_ptx_kernel *ptx) {
@@ -187,7 +202,6 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
   return (CUresult)cudaFuncSetAttribute(function, (enum cudaFuncAttribute)attribute, value);
 }
 
-/* PTX has no count of registers, so `numRegs` is the kernel's own limit, or else 0. */
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *function) {
   tb_cudart_kernel *kernel;
   TB_CUDART_TRY(tb_cudart_find_kernel(function, &kernel));
@@ -196,8 +210,8 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const v
   attributes->sharedSizeBytes = ptx->static_shared_bytes;
   attributes->constSizeBytes = 0;
   attributes->localSizeBytes = ptx->local_bytes;
-  attributes->maxThreadsPerBlock = most_threads(ptx);
-  attributes->numRegs = (int)ptx->max_registers;
+  attributes->maxThreadsPerBlock = most_threads(kernel);
+  attributes->numRegs = (int)(kernel->registers ? kernel->registers : ptx->max_registers);
   attributes->ptxVersion = ptx->target_arch;
   attributes->binaryVersion = tb_cudart_device()->info.arch;
   attributes->cacheModeCA = 0;
@@ -219,7 +233,7 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const voi
                                                           size_t shared_bytes) {
   tb_cudart_kernel *kernel;
   TB_CUDART_TRY(tb_cudart_find_kernel(function, &kernel));
-  *blocks = threads <= most_threads(kernel->ptx) && shared_bytes <= kernel->max_dynamic_shared_bytes;
+  *blocks = threads <= most_threads(kernel) && shared_bytes <= kernel->max_dynamic_shared_bytes;
   return cudaSuccess;
 }
 
@@ -239,5 +253,14 @@ cudaError_t cudaOccupancyMaxActiveClusters(int *clusters, const void *function,
   TB_CUDART_TRY(check_opt_ins(kernel, config->dynamicSmemBytes, launch.cluster));
   const int size = (int)TB_MAX(volume(launch.cluster), 1);
   *clusters = TB_MAX(tb_cudart_device()->info.multiprocessors / size, 1);
+  return cudaSuccess;
+}
+
+cudaError_t cudaOccupancyMaxPotentialClusterSize(int *size, const void *function,
+                                                 const cudaLaunchConfig_t *config) {
+  (void)config;
+  tb_cudart_kernel *kernel;
+  TB_CUDART_TRY(tb_cudart_find_kernel(function, &kernel));
+  *size = kernel->allows_large_clusters ? 2 * PORTABLE_CLUSTER : PORTABLE_CLUSTER;
   return cudaSuccess;
 }

@@ -84,6 +84,14 @@ cudaError_t cudaMallocAsync(void **memory, size_t bytes, cudaStream_t stream) {
 }
 TB_ALSO_PER_THREAD(cudaMallocAsync);
 
+/* Programs ask for it to tune it, so any handle serves. */
+cudaError_t cudaDeviceGetDefaultMemPool(cudaMemPool_t *pool, int device) {
+  TB_CUDART_REQUIRE(pool && device == 0, "there is one device, and `pool` must not be NULL");
+  static char handle;
+  *pool = (cudaMemPool_t)&handle;
+  return cudaSuccess;
+}
+
 cudaError_t cudaFreeAsync(void *memory, cudaStream_t stream) {
   (void)stream;
   return cudaFree(memory);

@@ -127,6 +127,7 @@ static cudaError_t find_kernel(const void *function, tb_cudart_kernel **kernel) 
   TB_CUDART_TRY(load(owner));
   TB_CUDART_TRY(halt_unless_ok(tb_ptx_find_kernel(owner->ptx, found->name, &ptx)));
   adopt(*kernel, ptx);
+  (*kernel)->registers = tb_fatbin_registers(owner->fatbin, tb_cudart_device()->info.arch, found->name);
   return cudaSuccess;
 }
 

@@ -7,6 +7,7 @@
 /* A kernel. Its address is its cudaKernel_t and its CUfunction. */
 typedef struct {
   const tb_ptx_kernel *ptx;
+  uint32_t registers; /* of each thread, or 0 where the program has no machine code to tell */
   /* What cudaFuncSetAttribute sets. */
   _Atomic uint32_t max_dynamic_shared_bytes;
   _Atomic bool allows_large_clusters;

@@ -33,6 +33,7 @@ SUCCEEDS(cudaFuncSetSharedMemConfig);
 SUCCEEDS(cuFuncSetCacheConfig);
 SUCCEEDS(cudaStreamSetAttribute);
 SUCCEEDS(cudaCtxResetPersistingL2Cache);
+SUCCEEDS(cudaMemPoolSetAttribute);
 SUCCEEDS(cudaMemAdvise);
 SUCCEEDS(cudaMemPrefetchAsync);
 SUCCEEDS(cudaProfilerStart);

@@ -17,7 +17,7 @@ tb_state_space tb_take_space(tb_decoder *decoder) {
 
 bool tb_take_cache_hints(tb_decoder *decoder) {
   while (tb_take(
-      decoder, "ca cg cs lu cv wb wt nc L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last "
+      decoder, "ca cg cs lu wb wt L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last "
                "L1::no_allocate L2::evict_normal L2::evict_first L2::evict_last L2::64B L2::128B L2::256B")) {
   }
   return tb_take(decoder, "L2::cache_hint");

@@ -178,6 +178,7 @@ static void copy_between_blocks(tb_warp *warp, const tb_instruction *op, uint32_
       tb_shared_find(warp, lane, TB_SHARED, tb_address(warp, op->operands[1], lane), bytes, PIECE_BYTES);
   const tb_actor actor =
       tb_mbarrier_start_copy(warp, lane, tb_mbarrier_of(warp, lane, op->space, op->operands[3]), bytes);
+  warp->block->visits[warp->agent] = actor.stamp; /* the source must outlive the copy */
   for (uint32_t at = 0; at < bytes; at += PIECE_BYTES) {
     uint8_t data[PIECE_BYTES], origins[PIECE_BYTES];
     const bool undefined = tb_memory_read(&actor, from.memory, from.offset + at, PIECE_BYTES, origins);

@@ -15,8 +15,9 @@ static void wait_for_earlier_kernels(tb_warp *warp, const tb_instruction *op, ui
  * kernel, which is too little for a library that cannot know what its neighbours touch. */
 static void launch_dependents(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   (void)op;
-  const tb_machine *machine = warp->machine;
-  if (machine->job.strict && machine->job.programmatic && !warp->clock[tb_earlier_kernels_agent(machine)])
+  tb_machine *machine = warp->machine;
+  machine->triggered_early |= machine->job.programmatic && !warp->clock[tb_earlier_kernels_agent(machine)];
+  if (machine->job.strict && machine->triggered_early)
     tb_fault(TB_RULE_EARLY_TRIGGER, warp, tb_first_lane(lanes),
              "triggers its dependents, which could then overtake the previous kernel; missing before it: a "
              "griddepcontrol.wait");

@@ -77,8 +77,10 @@ static uint32_t take_shape(tb_decoder *decoder, tb_instruction *op) {
 }
 
 static void decode_load(tb_decoder *decoder, tb_instruction *op) {
-  const bool has_policy = tb_take_cache_hints(decoder);
+  op->is_non_coherent = tb_take(decoder, "nc");
+  const bool fetches_again = tb_take(decoder, "cv"), has_policy = tb_take_cache_hints(decoder);
   const uint32_t count = take_shape(decoder, op);
+  if (fetches_again) op->flags |= TB_IS_STRONG; /* so it serves to poll a flag */
   if (tb_take_results(decoder, op->type) != count) tb_refuse(decoder, "its vector has the wrong length");
   const bool is_parameter = tb_has_parameter_address(decoder);
   op->space = (uint8_t)tb_take_address(decoder, op->space);

@@ -48,7 +48,7 @@ static uint64_t preset_value(const tb_warp *warp, const tb_preset *preset, uint3
            (uint32_t)job->multiprocessors;
   case TB_NSMID: return (uint64_t)job->multiprocessors;
   case TB_LANEMASK: return (value & 1 ? own - 1 : 0) | (value & 2 ? own : 0) | (value & 4 ? -own << 1 : 0);
-  case TB_GRID_BARRIER: return (uintptr_t)machine->grid_barrier >> value;
+  case TB_GRID_BARRIER: return job->cooperative ? (uintptr_t)machine->grid_barrier >> value : 0;
   case TB_DYNAMIC_SMEM_SIZE: return job->dynamic_shared_bytes;
   case TB_TOTAL_SMEM_SIZE: return block->shared.bytes;
   }
@@ -117,6 +117,11 @@ void tb_cluster_start(tb_machine *machine, tb_cluster *cluster, uint32_t index) 
     block->visits = tb_arena_take(arena, machine->warp_count * sizeof *block->visits);
     tb_block_index(machine, index, rank, block->index);
     tb_memory_start(&block->shared, block, arena, "shared", shared_bytes);
+    const uint32_t scratch_end = machine->job.code->group_scratch_end;
+    if (scratch_end) {
+      memset(block->shared.data + scratch_end - TB_GROUP_SCRATCH_BYTES, 0, TB_GROUP_SCRATCH_BYTES);
+      memset(block->shared.origins + scratch_end - TB_GROUP_SCRATCH_BYTES, 0, TB_GROUP_SCRATCH_BYTES);
+    }
     for (uint32_t warp = 0; warp < machine->warps_per_block; warp++)
       start_warp(machine, cluster, block, warp);
   }

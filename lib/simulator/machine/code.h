@@ -131,6 +131,7 @@ struct tb_instruction {
   bool meets_others : 1; /* lanes may meet in different instances of it */
   bool is_compare_and_swap : 1, multiplies_matrices : 1, loads_tensor_memory : 1;
   bool is_block_scoped : 1; /* an atomic or strong access with .cta */
+  bool is_non_coherent : 1; /* ld.global.nc */
   uint8_t uses;
   uint16_t results, count;
   uint16_t site;               /* numbers the instructions that have effects, from 1 */
@@ -194,11 +195,13 @@ typedef struct {
   uint32_t preset_count;
   uint32_t slots;                /* the last TB_SCRATCH_SLOTS are free for the machine's own use */
   uint32_t dynamic_shared_start; /* after the static variables */
+  uint32_t group_scratch_end;    /* of the zeroed shared memory that cooperative groups use, or 0 */
   uint32_t local_bytes;
   int target_arch;
   uint32_t entry_registers; /* that each thread has to give to setmaxnreg; 0 where that is unknown */
 } tb_code;
 
+enum { TB_GROUP_SCRATCH_BYTES = 512 };
 enum { TB_MOST_PURE_OPERANDS = 6, TB_SCRATCH_SLOTS = 4 * TB_MOST_PURE_OPERANDS };
 
 #endif

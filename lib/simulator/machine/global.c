@@ -97,13 +97,23 @@ static void check_overlap(const tb_actor *actor, uint64_t address, uint32_t byte
     if ((word->written | (writes ? word->read : 0)) & byte_set(at, 1))
       tb_fault(
           TB_RULE_OVERLAP, actor->warp, actor->lane,
-          "%s global memory that the previous kernel %s, in a programmatic dependent launch; missing before "
+          "%s global memory that an earlier kernel %s, in a programmatic dependent launch; missing before "
           "it: a griddepcontrol.wait",
           verb, word->written ? "writes" : "reads");
   }
 }
 
 /* ---- Conflicts ---- */
+
+static bool is_own_blocks(const tb_warp *warp, tb_deed deed) {
+  return deed.cluster == warp->cluster->index &&
+         tb_stamp_agent(deed.stamp) / warp->machine->warps_per_block == warp->block->rank;
+}
+
+/* No fence makes the read-only cache see what another block has written. */
+static bool may_be_stale(const tb_warp *warp, tb_deed write, uint32_t bytes) {
+  return warp->op->is_non_coherent && write.stamp & bytes && !is_own_blocks(warp, write);
+}
 
 static bool are_both_strong(const tb_actor *actor, tb_deed other) {
   return tb_stamp_kind(other.stamp) == TB_STRONG && tb_stamp_kind(actor->stamp) == TB_STRONG;
@@ -113,8 +123,7 @@ static bool are_both_strong(const tb_actor *actor, tb_deed other) {
 static bool share_a_scope(const tb_actor *actor, tb_deed other) {
   const tb_warp *warp = actor->warp;
   return !(warp->op->is_block_scoped || tb_instruction_of(warp->machine, other.stamp)->is_block_scoped) ||
-         (other.cluster == warp->cluster->index &&
-          tb_stamp_agent(other.stamp) / warp->machine->warps_per_block == warp->block->rank);
+         is_own_blocks(warp, other);
 }
 
 TB_INLINE bool races(const tb_actor *actor, tb_deed other, uint32_t bytes, bool is_read) {
@@ -133,6 +142,8 @@ static uint8_t conflict(const tb_actor *actor, const tb_buffer *region, uint64_t
   const tb_warp *warp = actor->warp;
   const uint32_t agent = tb_stamp_agent(other.stamp);
   const char *missing = are_both_strong(actor, other) ? "a scope that is wider than the block"
+                        : may_be_stale(warp, other, TB_WHOLE_WORD)
+                            ? "a fence, a flag, and a coherent load in place of __ldg or const __restrict__"
                         : other.cluster != warp->cluster->index
                             ? "atomics, or a __threadfence() and a flag that the other block waits for"
                         : agent == warp->agent ? "a __syncwarp() or a wider barrier"
@@ -215,7 +226,8 @@ bool tb_global_read(const tb_actor *actor, uint64_t address, uint32_t bytes, voi
 
     const tb_deed write = {word->write, word->write_cluster}, *later;
     uint8_t racing = 0;
-    if (tb_stamp_kind(write.stamp) != TB_REPEATED && races(actor, write, set, false))
+    if (tb_stamp_kind(write.stamp) != TB_REPEATED &&
+        (may_be_stale(actor->warp, write, set) || races(actor, write, set, false)))
       racing = conflict(actor, region, at, "reads", "which is written by", write);
     else if (word->written & KEEPS_WRITE &&
              races(actor, (tb_deed){word->read, word->read_cluster}, set, false))
@@ -332,6 +344,16 @@ void tb_global_undo(tb_machine *machine) {
     for (uint32_t i = 0; i < PAGE_BYTES; i++)
       if (p->words[i / WORD].written & byte_set(i, 1))
         *(uint8_t *)(uintptr_t)(p->start + i) = p->words[i / WORD].original[i % WORD];
+}
+
+void tb_global_keep_earlier(tb_machine *machine) {
+  for (const page *earlier = machine->earlier.newest; earlier; earlier = earlier->older) {
+    word_shadow *words = find_page(&machine->global, earlier->start)->words;
+    for (uint32_t i = 0; i < PAGE_WORDS; i++) {
+      words[i].written |= earlier->words[i].written;
+      words[i].read |= earlier->words[i].read & TB_WHOLE_WORD;
+    }
+  }
 }
 
 void tb_global_check_stored(tb_machine *machine) {

@@ -21,6 +21,9 @@ uint32_t tb_global_read_lanes(const tb_actor *actor, const tb_buffer *region, ui
 void tb_global_start(tb_machine *machine);
 /* Gives every byte that the launch wrote its old value back. */
 void tb_global_undo(tb_machine *machine);
+/* Counts what the kernels before it touched as its own, for a next kernel that may overlap them all. The
+ * launch cannot be undone afterwards. */
+void tb_global_keep_earlier(tb_machine *machine);
 /* Reports an undefined value that the launch stored, unless it was read again: partial sums may hold junk. */
 void tb_global_check_stored(tb_machine *machine);
 

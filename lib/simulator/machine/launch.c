@@ -93,10 +93,12 @@ static tilebed_status run_grid(tb_machine *machine) {
     machine->instructions = machine->progress = 0;
     machine->flags = machine->origin_numbers = (tb_map){0};
     machine->unwritten_origins = machine->race_origins = machine->released_words = 0;
-    machine->is_final = false;
+    machine->is_final = machine->triggered_early = false;
     memset(machine->grid_barrier, 0, sizeof machine->grid_barrier);
     run_clusters(machine);
     tb_global_check_stored(machine);
+    if (machine->triggered_early && (machine->replaying || !machine->suspects.count))
+      tb_global_keep_earlier(machine);
   }
   while (machine->resident) retire(machine, &machine->resident);
   return machine->escape.status;
@@ -137,6 +139,8 @@ tilebed_status tb_machine_run(tb_machine *machine, const tb_grid_job *job) {
     machine->replaying = true;
     status = run_grid(machine);
   }
+  /* A lock or a counter that it left half way would spoil the launches that follow. */
+  if (status == TILEBED_DEVICE_ERROR && !job->strict) tb_global_undo(machine);
   fesetenv(&environment);
   tb_regions_remove(job->regions, machine->parameters);
   tb_regions_remove(job->regions, machine->grid_barrier);

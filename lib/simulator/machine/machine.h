@@ -155,7 +155,7 @@ struct tb_block {
   tb_barrier barriers[TB_NAMED_BARRIERS];
   tb_mbarrier *mbarriers[TB_MAX_MBARRIERS];
   uint32_t mbarrier_count;
-  tb_stamp *visits;           /* the latest access by each warp of another block */
+  tb_stamp *visits;           /* the latest access by each warp of another block, or by a copy to one */
   tb_memory tensor_memory;    /* empty until it is first allocated */
   uint32_t allocated_columns; /* of it, as a set of groups of 32 */
   uint32_t promised_columns;  /* those of them that its pair's other block took, and it has yet to ask for */
@@ -196,7 +196,7 @@ typedef struct {
   const void *parameters;
   uint32_t parameter_bytes;
   int multiprocessors;
-  bool programmatic;
+  bool programmatic, cooperative;
   bool strict; /* the kernel is one of ours, and keeps rules that other kernels need not */
   uint64_t workspace, workspace_bytes; /* where it may leave undefined values for a later kernel to drop */
   uint64_t seed;
@@ -235,7 +235,8 @@ struct tb_machine {
   uint64_t events;       /* counts whatever a waiting thread could be waiting for */
   bool polled;           /* a thread has begun to wait for a flag */
 
-  tb_global_shadow global, earlier; /* of this launch, and of the one before */
+  tb_global_shadow global, earlier; /* of this launch, and of those that it may overlap */
+  bool triggered_early;             /* it let its dependents start before its own wait */
   struct tb_page *recent_pages[512];
   tb_map flags;
   uint32_t searches, released_words;

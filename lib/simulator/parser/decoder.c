@@ -64,6 +64,7 @@ static tb_decoded_kernel *decode(tb_decoder *decoder, const tb_opcode *const *gr
                             .locations = decoder->locations.items,
                             .target_arch = decoder->module->target_arch,
                             .dynamic_shared_start = (uint32_t)dynamic_start,
+                            .group_scratch_end = decoder->group_scratch_end,
                             .local_bytes = (uint32_t)tb_round_up(decoder->kernel.local_bytes, 16),
                             .entry_registers = entry_registers(&decoder->kernel)};
   link_operands_and_number_sites(decoder, &decoded->code);

@@ -170,6 +170,15 @@ static uint32_t shared_address(tb_decoder *decoder, const tb_name *variable, uin
   return tb_preset_virtual(decoder, TB_SHARED_ADDRESS, place - TB_SHARED_START + offset, bytes);
 }
 
+/* Cooperative groups keep their scratch in the reserved KiB, which here has no memory of its own. */
+static uint32_t scratch_address(tb_decoder *decoder, uint32_t bytes) {
+  static const tb_name scratch = {
+      TB_SHARED_VARIABLE, {"", 0}, .bytes = TB_GROUP_SCRATCH_BYTES, .alignment = 16};
+  const uint32_t address = shared_address(decoder, &scratch, 0, bytes);
+  if (!decoder->group_scratch_end) decoder->group_scratch_end = decoder->shared_bytes;
+  return address;
+}
+
 static uint32_t special_register(tb_decoder *decoder, tb_token token, uint32_t bytes) {
   static const struct {
     const char *name;
@@ -200,6 +209,7 @@ static uint32_t special_register(tb_decoder *decoder, tb_token token, uint32_t b
                   {"%envreg2", TB_GRID_BARRIER, 0},
                   {"%dynamic_smem_size", TB_DYNAMIC_SMEM_SIZE, 0},
                   {"%total_smem_size", TB_TOTAL_SMEM_SIZE, 0}};
+  if (tb_token_is(token, "%reserved_smem_offset_1")) return scratch_address(decoder, bytes);
   const int axis =
       token.length > 2 && token.text[token.length - 2] == '.' ? token.text[token.length - 1] - 'x' : -1;
   for (size_t i = 0; i < TB_COUNT(specials); i++) {

@@ -33,7 +33,7 @@ struct tb_decoder {
   tb_list scope_parents;
   uint32_t scope, depth, statements;
   tb_map shared_offsets;
-  uint32_t shared_bytes, dynamic_alignment;
+  uint32_t shared_bytes, dynamic_alignment, group_scratch_end;
   uint32_t local_top;
   uint32_t location, call_location;
   tb_name *return_label; /* NULL in the kernel's own body */

@@ -208,6 +208,16 @@ TEST(CheckCuda, mistakes_get_their_causes) {
               "undefined symbol");
 }
 
+TEST(CheckCuda, a_missing_call_gets_no_verdict_although_the_launcher_would_abort) {
+  need_nvcc();
+  tb_shell_write("gemm.cu", "void gemm(const float *, const float *, float *) {\n"
+                            "  cudaGraph_t graph;\n"
+                            "  if (cudaGraphCreate(&graph, 0) != cudaSuccess) abort();\n"
+                            "}\n");
+  EXPECT_EXIT(tb_shell(CHECK_ON_SIMULATOR FEW "--cuda gemm.cu --call 'gemm(a, b, c)'"), 3,
+              "lacks cudaGraphCreate");
+}
+
 TEST(CheckCuda, a_library_that_cannot_be_simulated_is_told_the_flags) {
   need_nvcc();
   tb_shell_write("gemm.cu",

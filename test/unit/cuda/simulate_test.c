@@ -34,6 +34,25 @@ TEST(Simulate, runs_a_program_and_stops_it_at_what_it_must_not_overlook) {
   EXPECT_EXIT(tb_shell(NVCC "calls.o -o static && " SIMULATE "./static"), 3, "-cudart shared");
 }
 
+TEST(Simulate, finds_faults_that_lie_between_blocks_or_kernels) {
+  static const struct {
+    const char *test, *report;
+    int status;
+  } faults[] = {{"registers", "too many resources", 2},
+                {"grid", "simulator: trap", 1},
+                {"ldg", "a coherent load", 1},
+                {"peer", "wait for the bulk copy", 1},
+                {"chain", "simulator: overlap", 1}};
+  need_plain_build();
+  ASSERT(EXPECT_EXIT(tb_shell(NVCC WITH_SHARED_RUNTIME "-arch=sm_90 --no-device-link " CUDA_TEST_FILE(
+                         "programs/launches.cu") "-o launches"),
+                     0, ""));
+  for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
+    EXPECT_EXIT(tb_shell(SIMULATE "./launches %s", faults[i].test), 0, "broke no rule");
+    EXPECT_EXIT(tb_shell(SIMULATE "./launches %s fault", faults[i].test), faults[i].status, faults[i].report);
+  }
+}
+
 TEST(Simulate, takes_per_thread_streams_and_the_architecture_from_the_ptx) {
   need_plain_build();
   if (tb_shell(NVCC "--list-gpu-arch | grep -q compute_120").status != 0) SKIP("nvcc is older than 12.8");

@@ -141,6 +141,7 @@ TEST(Ptx, a_flag_may_be_reset_by_whoever_has_read_it) {
   EXPECT_EQ(words[0], 5);
   EXPECT_ERROR(tb_run_sample(device, text, words, 1, (tb_dim3){2, 1, 1}), TILEBED_DEVICE_ERROR,
                "global-race");
+  EXPECT_EQ(words[0], 5); /* a launch that fails is undone */
   device->calls->close(device);
 }
 
