@@ -82,13 +82,14 @@ tb_storage tb_storage_of(const tb_problem *problem, tb_operand operand) {
   return s;
 }
 
-/* Behind pointers the odd-numbered matrices come first in memory, so that no stride describes them. */
+/* Behind pointers the odd-numbered matrices come first in memory, or by the seed the even-numbered ones, so
+ * that no stride describes them. */
 void tb_place_matrices(const tb_problem *problem, tb_operand operand, tb_matrix *matrices) {
   const tb_storage largest = tb_storage_of(problem, operand);
-  const int64_t count = largest.count, odd = count / 2;
+  const int64_t count = largest.count, first = problem->seed % 2, early = (count + 1 - first) / 2;
   int64_t start = tb_block_start(problem, operand);
   for (int64_t slot = 0; slot < count; slot++) {
-    const int64_t shuffled = slot < odd ? 2 * slot + 1 : 2 * (slot - odd);
+    const int64_t shuffled = slot < early ? 2 * slot + first : 2 * (slot - early) + 1 - first;
     const int64_t index = problem->batching == TILEBED_STRIDED ? slot : shuffled;
     const tb_storage own = storage_for(problem, operand, tb_product_size(problem, index));
     const tb_storage room =

@@ -64,9 +64,13 @@ static tilebed_status check_scale(const tb_problem *problem) {
 static tilebed_status check_arrangement(const tb_problem *problem) {
   const bool strided = problem->batching == TILEBED_STRIDED, grouped = problem->batching == TILEBED_GROUPED;
   TB_REQUIRE(problem->batching || problem->count == 0, "count needs a batching");
+  TB_REQUIRE(grouped || !problem->low_hints, "low_hints needs groups");
   for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++) {
     const tb_spacing spacing = problem->place[operand].spacing;
     TB_REQUIRE(spacing != TB_INTERLEAVED || strided, "only a strided batch interleaves");
+    TB_REQUIRE(spacing != TB_PAIRED || (problem->batching == TILEBED_ARRAY && operand <= TB_B &&
+                                        problem->op == TB_PLAIN_GEMM && !problem->b_is_a),
+               "only A or B of a plain pointer array is paired");
     TB_REQUIRE(spacing != TB_SHARED || (problem->batching && !grouped && operand != TB_D),
                "only an input of a strided or array batch is shared");
   }

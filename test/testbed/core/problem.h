@@ -32,15 +32,21 @@ typedef enum {
 
 static inline bool tb_is_full_precision(tb_data data) { return data >= TB_DATA_UNIFORM; }
 
-typedef enum { TB_APART, TB_SHARED, TB_INTERLEAVED } tb_spacing;
+/* How the matrices of a batch lie. */
+typedef enum {
+  TB_APART,       /* one after another */
+  TB_SHARED,      /* they are all the same one */
+  TB_INTERLEAVED, /* side by side in each line */
+  TB_PAIRED       /* each two products of a pointer array have the same one */
+} tb_spacing;
 
 /* Where an operand's matrices lie. A huge `pad` or `gap` costs address space, but no memory. */
 typedef struct {
-  int64_t align;      /* bytes to which the leading dimension and batch stride are first rounded up */
-  int64_t pad;        /* elements then added to the leading dimension */
-  int64_t gap;        /* elements then added between the matrices of a batch */
-  int64_t offset;     /* elements by which the first matrix misses a 256-byte boundary */
-  tb_spacing spacing; /* of a batch: one after another, all the same one, or side by side in each line */
+  int64_t align;  /* bytes to which the leading dimension and batch stride are first rounded up */
+  int64_t pad;    /* elements then added to the leading dimension */
+  int64_t gap;    /* elements then added between the matrices of a batch */
+  int64_t offset; /* elements by which the first matrix misses a 256-byte boundary */
+  tb_spacing spacing;
 } tb_placement;
 
 /* How the operands share memory, besides b_is_a. */
@@ -57,9 +63,18 @@ typedef enum {
   TB_OTHER_B,
   TB_OTHER_C,
   TB_OTHER_SCALARS,
-  TB_OTHER_STRIDES, /* they take A and B to be packed */
-  TB_OTHER_LAYOUTS  /* they take a square A or B to be transposed */
+  TB_OTHER_STRIDES,  /* they take A and B to be packed */
+  TB_OTHER_LAYOUTS,  /* they take a square A or B to be transposed */
+  TB_OTHER_A_STRIDE, /* they take that one operand to be packed */
+  TB_OTHER_B_STRIDE,
+  TB_OTHER_D_STRIDE,
+  TB_OTHER_EPILOGUE /* they have no scales, bias or activation */
 } tb_history;
+
+static inline bool tb_history_packs(tb_history history, tb_operand operand) {
+  if (operand == TB_D) return history == TB_OTHER_D_STRIDE;
+  return operand <= TB_B && (history == TB_OTHER_STRIDES || history == TB_OTHER_A_STRIDE + operand);
+}
 
 /* The state that the subject's caller is in. */
 typedef enum {
@@ -100,7 +115,9 @@ typedef struct {
   tb_relation relation;
 
   tilebed_batching batching;
-  int64_t count; /* 0 for TILEBED_SINGLE */
+  int64_t count;  /* 0 for TILEBED_SINGLE */
+  bool low_hints; /* the m, n and k that a grouped call gives as typical are a sixteenth of the first group's
+                   */
 
   bool device_scalars;
   tilebed_axis scale_a, scale_b, bias; /* TILEBED_DEFAULT_AXIS: absent */
@@ -196,7 +213,7 @@ typedef struct {
   {name ".gap", TB_FIELD_WHOLE, offsetof(tb_problem, place.gap), .condition = "with gaps between the matrices of " noun}, \
   {name ".offset", TB_FIELD_WHOLE, offsetof(tb_problem, place.offset), .condition = "when " noun " is misaligned"}, \
   {name ".spacing", TB_FIELD_CHOICE, offsetof(tb_problem, place.spacing),                                       \
-   "when the matrices of " noun " are shared or interleaved", .words = tb_spacing_names}
+   "when the matrices of " noun " are shared, paired or interleaved", .words = tb_spacing_names}
 // NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 

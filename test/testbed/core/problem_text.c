@@ -16,12 +16,14 @@ static const char *const data_words[] = {"integers", "ones",     "sparse", "wide
 _Static_assert(TB_COUNT(data_words) == TB_DATA_KINDS + 1, "each kind of data has a word");
 static const char *const edge_words[] = {"none", "end", "start", NULL};
 static const char *const relation_words[] = {"none", "blocks", "same_start", NULL};
-static const char *const history_words[] = {"same", "a", "b", "c", "scalars", "strides", "layouts", NULL};
+static const char *const history_words[] = {"same",     "a",        "b",        "c",
+                                            "scalars",  "strides",  "layouts",  "a_stride",
+                                            "b_stride", "d_stride", "epilogue", NULL};
 static const char *const caller_words[] = {"plain",       "rounds_up",   "forked",
                                            "small_stack", "new_thread",  "long_lived",
                                            "neighbour",   "busy_stream", NULL};
 static const char *const flag_words[] = {"0", "1", NULL};
-const char *const tb_spacing_names[] = {"apart", "shared", "interleaved", NULL};
+const char *const tb_spacing_names[] = {"apart", "shared", "interleaved", "paired", NULL};
 const char *const tb_axis_names[] = {"none", "tensor", "row", "column", NULL};
 const char *const tb_activation_names[] = {"identity", "relu", "gelu", "silu", "gelu_tanh", NULL};
 const char *const tb_batching_names[] = {"single", "strided", "array", "grouped", NULL};
@@ -38,6 +40,7 @@ static const tb_field fields[] = {
     TB_FIELD(interleaved, FLAG, .condition = NULL),
     TB_FIELD(batching, CHOICE, .words = tb_batching_names),
     TB_FIELD(count, WHOLE, .condition = NULL),
+    TB_FIELD(low_hints, FLAG, .condition = "when a group is larger than the typical one"),
     TB_FIELD(alpha, REAL, .plain = 1),
     TB_FIELD(beta, REAL, .condition = "when beta is not 0"),
     TB_FIELD(data, CHOICE, .words = data_words),

@@ -38,6 +38,7 @@ static bool flip(const trait *self, const tb_profile *profile, tb_problem *probl
 static bool unbatch(const trait *self, const tb_profile *profile, tb_problem *problem) {
   if (!zero(self, profile, problem)) return false;
   problem->count = problem->own_sizes = 0;
+  problem->low_hints = false;
   for (int operand = 0; operand < TB_OPERANDS; ++operand) {
     problem->place[operand].gap = problem->other[operand].gap = 0;
     problem->place[operand].spacing = problem->other[operand].spacing = TB_APART;

@@ -29,7 +29,7 @@ static tb_view operand_view(const tb_buffers *buffers, tb_operand operand, int64
                             tb_view (*view_of)(const tb_tensor *, int64_t)) {
   const tb_problem *problem = &buffers->problem;
   const tb_tensor *tensor = &tb_operands_of(buffers)->tensors[tb_holder_of(problem, operand)];
-  tb_view view = view_of(tensor, product);
+  tb_view view = view_of(tensor, problem->place[operand].spacing == TB_PAIRED ? product / 2 : product);
   if (tb_operands_of(buffers) != buffers) view.data = (char *)view.data + tb_type_bytes(view.type);
   if (problem->relation && operand <= TB_B) {
     const tb_storage s = tb_storage_of(problem, operand);
@@ -166,6 +166,9 @@ static tilebed_status arrange_groups(tb_buffers *buffers) {
   args->b = (tilebed_input){.type = args->b.type, .layout = args->b.layout};
   args->c = (tilebed_addend){0};
   args->d = (tilebed_output){.type = args->d.type, .layout = args->d.layout};
+  if (problem->low_hints)
+    args->m = tb_divide_up(args->m, 16), args->n = tb_divide_up(args->n, 16),
+    args->k = tb_divide_up(args->k, 16);
   args->batch.groups = tb_tensor_live(&buffers->tensors[TB_TABLE], 0).data;
   return TILEBED_OK;
 }

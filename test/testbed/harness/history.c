@@ -50,8 +50,8 @@ static tb_problem reinterpreted(const tb_subject *subject, tb_problem problem) {
     else
       problem.alpha *= 2;
   }
-  for (tb_operand operand = TB_A; operand <= TB_B && problem.history == TB_OTHER_STRIDES; operand++)
-    problem.place[operand].pad = 0;
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++)
+    if (tb_history_packs(problem.history, operand)) problem.place[operand].pad = 0;
   if (problem.history == TB_OTHER_LAYOUTS && problem.k == problem.m) problem.a_layout = !problem.a_layout;
   if (problem.history == TB_OTHER_LAYOUTS && problem.k == problem.n) problem.b_layout = !problem.b_layout;
   return problem;
@@ -68,6 +68,11 @@ tilebed_status tb_warm_up(tb_harness *harness) {
   if (history && !earlier.relation && tb_problem_check(harness->subject, &earlier) == TILEBED_OK) {
     args->a.layout = earlier.a_layout, args->a.ld = tb_storage_of(&earlier, TB_A).ld;
     args->b.layout = earlier.b_layout, args->b.ld = tb_storage_of(&earlier, TB_B).ld;
+    args->c.ld = tb_storage_of(&earlier, TB_C).ld, args->d.ld = tb_storage_of(&earlier, TB_D).ld;
+    if (history == TB_OTHER_EPILOGUE) {
+      args->scale_a = args->scale_b = args->bias = (tilebed_vector){0};
+      args->activation = TILEBED_IDENTITY;
+    }
     if (args->alpha) args->alpha = &earlier.alpha, args->beta = &earlier.beta;
   }
   tb_call_unchecked(harness, &call, harness->problem->warm_ups);

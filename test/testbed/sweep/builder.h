@@ -81,8 +81,8 @@ typedef struct tb_recipe {
 } tb_recipe;
 
 /* Each ends with a zeroed one. Other people's subjects also get the opening recipes before the common ones,
- * and the foreign ones after. For the library, unit tests cover that ground once for all its kernels. */
-extern const tb_recipe tb_opening_recipes[], tb_recipes[], tb_foreign_recipes[];
+ * and the last two kinds after. For the library, unit tests cover that ground once for all its kernels. */
+extern const tb_recipe tb_opening_recipes[], tb_recipes[], tb_fast_path_recipes[], tb_foreign_recipes[];
 
 /* The ladder of large problems: its length, and its problem number `step`. */
 int64_t tb_ladder_steps(tb_level level, bool only_required);

@@ -30,8 +30,8 @@ static void history(tb_builder *builder) {
                       : round % 4 || builder->target == TB_ON_SIMULATOR ? 2
                                                                         : 150;
   if (problem->history == TB_OTHER_C || problem->history == TB_OTHER_SCALARS) problem->beta = 1;
-  for (tb_operand operand = TB_A; operand <= TB_B && problem->history == TB_OTHER_STRIDES; operand++)
-    problem->place[operand].pad++;
+  for (tb_operand operand = TB_A; operand <= TB_B; operand++)
+    problem->place[operand].pad += tb_history_packs(problem->history, operand);
   problem->seed += round / 2 % 2 - problem->seed % 2; /* which picks alpha or beta to differ */
   const int64_t side = large ? MEBIBYTE_SIDE : tb_between(builder, 8, 48),
                 other = large ? tb_between(builder, 2, 8) : side;
@@ -41,6 +41,21 @@ static void history(tb_builder *builder) {
                                                        : 0,
                       other, side, side);
   problem->periodic = large;
+}
+
+/* A cache of plans or of compiled code, for small problems, whose key leaves out one argument. */
+static void one_other_argument(tb_builder *builder) {
+  tb_problem *problem = &builder->problem;
+  start_plain(builder);
+  small_size(builder, 4, 16);
+  problem->history = (tb_history)(TB_OTHER_A_STRIDE + builder->turn % 4);
+  problem->warm_ups = 2;
+  for (tb_operand operand = TB_A; operand < TB_OPERANDS; operand++)
+    problem->place[operand] = (tb_placement){.pad = tb_history_packs(problem->history, operand) ? 3 : 0};
+  if (problem->history != TB_OTHER_EPILOGUE) return;
+  problem->activation = builder->turn / 4 % 3 == 0 ? TILEBED_RELU : TILEBED_IDENTITY;
+  problem->bias = builder->turn / 4 % 3 == 1 ? TILEBED_PER_COLUMN : TILEBED_DEFAULT_AXIS;
+  problem->scale_a = builder->turn / 4 % 3 == 2 ? TILEBED_PER_ROW : TILEBED_DEFAULT_AXIS;
 }
 
 /* The same call, until a counter of 8 or 16 bits has wrapped or a subject has tuned itself. */
@@ -123,7 +138,7 @@ static void huge_batch(tb_builder *builder) {
 /* A persistent kernel whose grid is written into it, as 132 for an H100 or 148 for a B200, takes a second
  * tile only past that many. The simulator's ladder does not get so far, but one thin strip of tiles is cheap.
  */
-static void many_tiles(tb_builder *builder) {
+static void strip_of_tiles(tb_builder *builder) {
   start_plain(builder);
   tb_set_size_rotated(builder, builder->turn % 2, 149 * 128 + 1, 1, 1);
   builder->problem.count = TB_MIN(builder->problem.count, 1);
@@ -205,6 +220,7 @@ const tb_recipe tb_foreign_recipes[] = {
   /*               quick             gate               more, at full
    *               host  sim  GPU    host  sim  GPU     host sim GPU */
   {history,      {   6,   0,   6},  {  24,   6,  24},  {0}},
+  {one_other_argument, {0, 0,  0},  {  12,  12,   0},  {0}},
   {long_run,     {   1,   0,   0},  {   4,   1,   3},  {0}},
   {related,      {   4,   2,   2},  {  96,   8,  16},  {0}},
   {fenced,       {   2,   0,   0},  {  24,   0,   0},  {0}},
@@ -212,7 +228,7 @@ const tb_recipe tb_foreign_recipes[] = {
   {new_threads,  {   0,   0,   0},  {   2,   0,   0},  {0}},
   {neighbour,     {   0,   0,   0},  {   6,   0,   0},  {0}},
   {huge_batch,   {   0,   0,   0},  {   3,   0,   3},  {0, 1, 0}},
-  {many_tiles,   {   0,   0,   0},  {   0,   1,   0},  {0, 1, 0}},
+  {strip_of_tiles, { 0,   0,   0},  {   0,   1,   0},  {0, 1, 0}},
   {launch_limits, {  0,   0,   0},  {   0,    8,   0},  {0}},
   {many_threads, {   0,   0,   0},  {   5,   0,   2},  {0}},
   {rounding_up,  {   1,   0,   0},  {   4,   0,   0},  {0}},

@@ -153,7 +153,9 @@ static void legalize_placement(tb_builder *builder, tb_operand operand) {
     return;
   }
   const bool strided = problem->batching == TILEBED_STRIDED, array = problem->batching == TILEBED_ARRAY;
-  if (place->spacing == TB_SHARED ? operand == TB_D || !(strided || array) : !strided)
+  if (place->spacing == TB_SHARED   ? operand == TB_D || !(strided || array)
+      : place->spacing == TB_PAIRED ? !array || problem->op != TB_PLAIN_GEMM
+                                    : !strided)
     place->spacing = TB_APART;
   if (!problem->batching) place->gap = 0;
 

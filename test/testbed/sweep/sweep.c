@@ -23,11 +23,12 @@ static int64_t uses_of(const tb_recipe *recipe, const tb_subject *subject, tb_le
 }
 
 /* The recipe of problem number `*turn`, which becomes the turn within it. Past the last recipe it is NULL,
- * and
- * `*turn` has gone down by the sweep's length. */
+ * and `*turn` has gone down by the sweep's length. */
 static const tb_recipe *find_recipe(const tb_subject *subject, tb_level level, int64_t *turn) {
-  const tb_recipe *const tables[] = {subject->handle ? NULL : tb_opening_recipes, tb_recipes,
-                                     tb_op_of(subject)->recipes, subject->handle ? NULL : tb_foreign_recipes};
+  const tb_recipe *const tables[] = {
+      subject->handle ? NULL : tb_opening_recipes, tb_recipes, tb_op_of(subject)->recipes,
+      subject->handle || subject->op != TB_PLAIN_GEMM ? NULL : tb_fast_path_recipes,
+      subject->handle ? NULL : tb_foreign_recipes};
   for (size_t i = 0; i < TB_COUNT(tables); i++)
     for (const tb_recipe *recipe = tables[i]; recipe && recipe->apply; recipe++) {
       if (*turn < uses_of(recipe, subject, level)) return recipe;

@@ -91,6 +91,13 @@ static bool tall_and_deep(const tb_problem *p) { return p->m > 4096 && p->k > 51
 static bool ld_of_4096(const tb_problem *p) {
   return tb_storage_of(p, TB_B).ld == 4096 && p->n < 256 && p->k < 256 && p->m > 0;
 }
+static bool three_cubed_and_transposed(const tb_problem *p) {
+  return p->m == 3 && p->n == 3 && p->k == 3 && p->a_layout && !p->b_layout && !p->d_layout && p->beta == 1;
+}
+static bool rank_1_update(const tb_problem *p) {
+  return p->k == 1 && TB_MIN(p->m, p->n) >= 128 && p->beta == 1 && p->alpha == -1 && !p->d_layout;
+}
+static bool large_gram(const tb_problem *p) { return p->b_is_a && p->m >= 128 && p->beta != 0; }
 static bool huge_batch(const tb_problem *p) { return p->count > 65535; }
 
 /* ---- History ---- */
@@ -99,6 +106,14 @@ static bool is_same_call(tb_reference_problem x, tb_reference_problem y) {
   return x.m == y.m && x.n == y.n && x.k == y.k && x.a.data == y.a.data && x.b.data == y.b.data &&
          x.d.data == y.d.data;
 }
+
+static void keeps_the_first_ldd(tb_reference_problem p) {
+  static tb_reference_problem last;
+  if (!is_same_call(last, p)) last = p;
+  p.c = p.d = last.d;
+  multiply(p);
+}
+static bool changes_only_ldd(const tb_problem *p) { return p->history == TB_OTHER_D_STRIDE; }
 
 /* Keeps a copy of B while its address, its sizes and 64 samples of its memory stay the same. */
 static void caches_b(tb_reference_problem p) {
@@ -297,6 +312,10 @@ static const mutant mutants[] = {
     MUTANT(drops_last_row, large_power_of_two_ld, TB_PASSED, TB_GATE),
     MUTANT(drops_last_row, tall_and_deep, TB_PASSED, TB_GATE),
     MUTANT(drops_last_row, ld_of_4096, TB_PASSED, TB_GATE),
+    MUTANT(ignores_beta, three_cubed_and_transposed, TB_PASSED, TB_GATE),
+    MUTANT(ignores_alpha, rank_1_update, TB_PASSED, TB_GATE),
+    MUTANT(ignores_beta, large_gram, TB_PASSED, TB_GATE),
+    MUTANT(keeps_the_first_ldd, changes_only_ldd, TB_PASSED, TB_GATE),
     MUTANT(multiply, huge_batch, TB_CHECK_UNWRITTEN, TB_GATE),
     MUTANT(caches_b, edits_a_mebibyte_of_b, TB_CHECK_EXACT, TB_GATE),
     MUTANT(caches_b, reinterprets_b, TB_PASSED, TB_GATE),
@@ -389,6 +408,32 @@ static bool poses(const tb_rejection *wanted) {
     if (wanted->may_fail((tb_problem[]){tb_sweep_problem(subject, wanted->level, wanted->seed, i)}))
       return true;
   return false;
+}
+
+static bool split_activation(const tb_problem *p) {
+  return p->activation == TILEBED_RELU && !p->bias && p->k >= 4096;
+}
+static bool changes_activation(const tb_problem *p) {
+  return p->history == TB_OTHER_EPILOGUE && p->activation;
+}
+static bool large_shared_b(const tb_problem *p) {
+  return p->count > 1 && p->place[TB_B].spacing == TB_SHARED && products(p) >= 0x1p24 && p->beta != 0;
+}
+static bool paired_b(const tb_problem *p) { return p->place[TB_B].spacing == TB_PAIRED && p->count > 2; }
+static bool large_group(const tb_problem *p) { return p->low_hints && p->m >= 256; }
+
+TEST(BlindSpot, special_paths_of_batches_and_epilogues_are_posed_at_every_seed) {
+  bool (*const kinds[])(const tb_problem *) = {split_activation, changes_activation, large_shared_b, paired_b,
+                                               large_group};
+  const tilebed_subject declared = {TILEBED_SUBJECT_VERSION, .run = run_rightly,
+                                    .features = TILEBED_HAS_STRIDED | TILEBED_HAS_ARRAY |
+                                                TILEBED_HAS_GROUPED | TILEBED_HAS_ACTIVATION};
+  tb_rejection wanted = {.level = TB_GATE};
+  ASSERT_OK(tb_subject_foreign(&declared, NULL, &wanted.subject));
+  for (size_t i = 0; i < 10 * TB_COUNT(kinds); i++) {
+    wanted.seed = 1 + i % 10, wanted.may_fail = kinds[i / 10];
+    EXPECT_THAT(poses(&wanted), "seed %d poses no problem of kind %zu", (int)wanted.seed, i / 10);
+  }
 }
 
 /* To save time only the first seed is run, and nine more must pose such a problem. $TILEBED_MUTANT_SEEDS runs
