@@ -55,13 +55,14 @@ tilebed_status tb_add_plan(tilebed_handle *handle, tb_op_plan *plan, const tb_op
   return TILEBED_OK;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): kernels write through `workspace`
+// NOLINTBEGIN(readability-non-const-parameter): kernels write through `workspace`
 tilebed_status tb_lower_plan(const tb_op_plan *plan, int index, const tb_op_args *args,
                              unsigned char *workspace, tb_launch_list *list) {
   const tb_binding binding = {plan->device, &plan->plans[index], args,
                               workspace ? workspace + plan->own_bytes : NULL};
   return plan->plans[index].plan.decision.config.family->lower(&binding, list);
 }
+// NOLINTEND(readability-non-const-parameter)
 
 tilebed_status tb_plan_whole(tilebed_handle *handle, tb_op_plan *plan) {
   return tb_add_plan(handle, plan, &plan->args);
