@@ -119,11 +119,11 @@ static tilebed_status check_launch(const tb_device *device, const tb_ptx_launch 
              "a block has %" PRIu64 " threads, but %s allows %u", threads, kernel->name, kernel->max_threads);
   TB_REQUIRE(!volume(required) || are_equal(block, required), "%s requires blocks of %u x %u x %u",
              kernel->name, required.x, required.y, required.z);
-  TB_REQUIRE(
-      volume(grid) >= 1 || volume(cluster) <= (uint64_t)device->info.multiprocessors,
-      "a grid has no blocks, perhaps because its cluster is larger than the simulator's %d multiprocessors; "
-      "TILEBED_SIM_MULTIPROCESSORS sets their number",
-      device->info.multiprocessors);
+  TB_REQUIRE(volume(grid) >= 1 || volume(cluster) == 1,
+             "a grid has no blocks, perhaps because its cluster, or the preferred one, is larger than the "
+             "simulator's %d multiprocessors; "
+             "TILEBED_SIM_MULTIPROCESSORS sets their number",
+             device->info.multiprocessors);
   TB_REQUIRE(volume(grid) >= 1 && volume(grid) <= INT32_MAX && grid.y <= UINT16_MAX && grid.z <= UINT16_MAX,
              "a grid is %u x %u x %u, but must have 1 to 2^31 - 1 blocks, and at most 65535 along y and z",
              grid.x, grid.y, grid.z);

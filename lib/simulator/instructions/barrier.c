@@ -96,6 +96,10 @@ static void mbarrier_init_fence(tb_warp *warp, const tb_instruction *op, uint32_
   }
 }
 
+static void acquire_tensor_map(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
+  TB_EACH_LANE(lane, lanes) tb_global_acquire_map(warp, lane, tb_address(warp, op->operands[0], lane));
+}
+
 static void unchecked_fence(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   (void)warp, (void)op, (void)lanes;
 }
@@ -112,11 +116,11 @@ static void decode_fence(tb_decoder *decoder, tb_instruction *op) {
   } else if (tb_take(decoder, "async async::generic")) {
     op->run = tb_take_space(decoder) == TB_GLOBAL ? unchecked_fence : proxy_fence;
   } else if (tb_take(decoder, "tensormap::generic alias")) {
-    if (tb_has_operand(decoder)) {
-      tb_take_address(decoder, TB_GENERIC);
-      tb_take_immediate(decoder);
-    }
     op->run = unchecked_fence;
+    if (!tb_has_operand(decoder)) return;
+    tb_take_address(decoder, TB_GENERIC);
+    tb_take_immediate(decoder);
+    op->run = acquire_tensor_map;
   } else {
     tb_refuse(decoder, NULL);
   }

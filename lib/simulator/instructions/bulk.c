@@ -7,7 +7,7 @@
 #include "base/arithmetic.h"
 
 enum { PIECE_BYTES = 16, SHARED_ALIGNMENT = 128, MOST_ROW_BYTES = 2048 };
-enum { MULTICASTS = 1, REDUCES = 2, PAIRS = 4, FROM_SHARED = 8, IM2COL = 16 };
+enum { MULTICASTS = 1, REDUCES = 2, PAIRS = 4, FROM_SHARED = 8, IM2COL = 16, FOUR_ROWS = 32 };
 
 /* ---- Boxes ---- */
 
@@ -20,6 +20,7 @@ typedef struct {
   tb_swizzling swizzle;
   tb_scalar type;
   bool is_tensor;
+  bool lists_rows; /* in a gather or a scatter, whose coordinates are a column and four rows */
 } box;
 
 /* The bytes `first` up to `end` of a row lie in the tensor, from `address` on. */
@@ -50,6 +51,7 @@ static void take_offsets(tb_warp *warp, const tb_instruction *op, uint32_t lane,
 
 /* Takes dimension i's share of `*row`, and leaves the rest for the next. */
 static int64_t take_coordinate(const box *b, uint32_t i, uint32_t *row) {
+  if (b->lists_rows) return b->start[1 + *row];
   const int64_t step = b->map.element_strides[i], steps = *row;
   if (!b->map.pixels) {
     *row /= b->map.box[i];
@@ -79,8 +81,12 @@ static box box_of(tb_warp *warp, const tb_instruction *op, uint32_t lane, const 
                  .swizzle.width = PIECE_BYTES,
                  .type = op->type};
   }
-  box b = {.map = tb_read_tensor_map(warp, lane, address), .is_tensor = true};
-  if (b.map.rank != op->input_type)
+  box b = {
+      .map = tb_read_tensor_map(warp, lane, address), .is_tensor = true, .lists_rows = op->flags & FOUR_ROWS};
+  if (b.lists_rows && (b.map.rank != 2 || b.map.box[1] != 1))
+    tb_fault(TB_RULE_BAD_OPERAND, warp, lane,
+             "lists four rows, which takes a map of rank 2 whose box has one row");
+  if (!b.lists_rows && b.map.rank != op->input_type)
     tb_fault(TB_RULE_BAD_OPERAND, warp, lane, "gives %u coordinates to a tensor map of rank %u",
              op->input_type, b.map.rank);
   if (!b.map.pixels != !(op->flags & IM2COL))
@@ -89,11 +95,10 @@ static box box_of(tb_warp *warp, const tb_instruction *op, uint32_t lane, const 
   b.type = tb_map_element(&b.map);
   b.swizzle = tb_map_swizzle(&b.map);
   b.row_bytes = b.map.box[0] * tb_scalar_bytes(b.type);
-  uint64_t rows = 1;
-  for (uint32_t i = 0; i < b.map.rank; i++) {
-    b.start[i] = (int32_t)tb_word(warp, global[1 + i], lane);
-    if (i) rows *= b.map.box[i] = (uint16_t)tb_divide_up(b.map.box[i], b.map.element_strides[i]);
-  }
+  for (uint32_t i = 0; i < op->input_type; i++) b.start[i] = (int32_t)tb_word(warp, global[1 + i], lane);
+  uint64_t rows = b.lists_rows ? 4 : 1;
+  for (uint32_t i = 1; i < b.map.rank; i++)
+    rows *= b.map.box[i] = (uint16_t)tb_divide_up(b.map.box[i], b.map.element_strides[i]);
   if (b.map.pixels) rows = b.map.pixels, take_offsets(warp, op, lane, &b);
   b.rows = (uint32_t)TB_MIN(rows, 1 << 20); /* which is more than shared memory holds */
   b.bytes = b.rows * b.row_bytes;
@@ -223,17 +228,16 @@ static void load(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
 
 /* ---- Stores ---- */
 
-/* In global memory the store counts as the thread's own, at the time that it is issued. */
-static void write_piece(tb_warp *warp, const tb_instruction *op, uint32_t lane, tb_scalar type,
-                        uint64_t address, const uint8_t *data, uint8_t *origins) {
-  const tb_actor actor = tb_actor_now(warp, lane, op->flags & REDUCES ? TB_STRONG : TB_PLAIN);
+static void write_piece(const tb_actor *actor, tb_scalar type, uint64_t address, const uint8_t *data,
+                        uint8_t *origins) {
+  const tb_instruction *op = actor->warp->op;
   uint8_t old[PIECE_BYTES], old_origins[PIECE_BYTES];
   if (op->flags & REDUCES) {
-    if (tb_global_read(&actor, address, PIECE_BYTES, old, old_origins) && !origins) origins = old_origins;
+    if (tb_global_read(actor, address, PIECE_BYTES, old, old_origins) && !origins) origins = old_origins;
     tb_apply_atomic(op->variant, type, true, PIECE_BYTES, old, data, NULL);
     data = old;
   }
-  tb_global_write(&actor, address, PIECE_BYTES, data, origins);
+  tb_global_write(actor, address, PIECE_BYTES, data, origins);
 }
 
 static void store(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
@@ -241,20 +245,23 @@ static void store(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   TB_EACH_LANE(lane, lanes) {
     const box b = box_of(warp, op, lane, op->operands, op->operands + 2);
     const tb_shared_place from = find_room(warp, lane, TB_SHARED, op->operands[1 + op->input_type], &b);
-    for (uint32_t i = 0; i < b.map.rank; i++)
+    for (uint32_t i = 0; i < op->input_type; i++)
       if (b.start[i] < 0)
         tb_fault(TB_RULE_BAD_OPERAND, warp, lane, "stores a box at the negative coordinate %d",
                  (int)b.start[i]);
     const tb_actor actor = {.warp = warp, .lane = lane, .stamp = stamp | lane << TB_LANE_SHIFT};
+    tb_actor writer = actor;
+    writer.stamp = tb_stamp_with_kind(actor.stamp, op->flags & REDUCES ? TB_STRONG : TB_PLAIN);
     for (uint32_t row = 0; row < b.rows; row++) {
       const span inside = span_of(&b, row, true);
       for (uint32_t at = 0; at < inside.end; at += PIECE_BYTES) {
         const uint32_t offset = tb_swizzle(from.offset + row * pitch_of(&b) + at, b.swizzle);
         uint8_t origins[PIECE_BYTES];
         const bool undefined = tb_memory_read(&actor, from.memory, offset, PIECE_BYTES, origins);
-        write_piece(warp, op, lane, b.type, inside.address + at, from.memory->data + offset,
+        write_piece(&writer, b.type, inside.address + at, from.memory->data + offset,
                     undefined ? origins : NULL);
       }
+      if (inside.end) tb_add_global_store(warp, inside.address, inside.end, writer.stamp);
     }
     const uint32_t room =
         (uint32_t)tb_round_up(room_of(&b), b.swizzle.width == PIECE_BYTES ? PIECE_BYTES : SHARED_ALIGNMENT);
@@ -269,7 +276,7 @@ static void prefetch(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   }
 }
 
-/* ---- Decoding. `input_type` holds the rank, which is 0 for a plain copy. ---- */
+/* ---- Decoding. `input_type` holds the number of coordinates, which is 0 for a plain copy. ---- */
 
 static void take_global_side(tb_decoder *decoder, const tb_instruction *op) {
   if (!op->input_type)
@@ -318,13 +325,18 @@ static void decode_store(tb_decoder *decoder, tb_instruction *op) {
 void tb_decode_bulk_copy(tb_decoder *decoder, tb_instruction *op) {
   tb_require_arch(decoder, 90);
   if (tb_decode_group_control(decoder, op, true)) return;
-  if (tb_take(decoder, "im2col::w im2col::w::128 im2col_no_offs tile::gather4 tile::scatter4"))
-    tb_refuse(decoder, "it has only the tile mode, and im2col loads");
+  if (tb_take(decoder, "im2col::w im2col::w::128 im2col_no_offs"))
+    tb_refuse(decoder, "of the im2col modes it has only the plain loads");
   if (tb_take(decoder, "reduce")) op->flags |= REDUCES;
   if (tb_take(decoder, "tensor")) {
     op->input_type = (uint8_t)(1 + tb_take_choice(decoder, "1d 2d 3d 4d 5d"));
     if (!op->input_type) tb_refuse(decoder, "it names no rank");
     if (tb_take_choice(decoder, "tile im2col") == 1) op->flags |= IM2COL;
+    if (op->input_type == 2 && !op->flags && tb_take(decoder, "tile::gather4 tile::scatter4")) {
+      tb_require_arch(decoder, 100);
+      op->flags = FOUR_ROWS;
+      op->input_type = 1 + 4;
+    }
   }
   const bool has_policy = tb_take_cache_hints(decoder);
   op->space = (uint8_t)tb_take_space(decoder);

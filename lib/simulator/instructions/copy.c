@@ -2,6 +2,7 @@
 #include "simulator/instructions/copy.h"
 
 enum { MOST_PENDING = 1 << 16 };
+enum { BULK = 1, WAITS_FOR_WRITES = 2 };
 
 /* ---- Groups ---- */
 
@@ -38,8 +39,32 @@ void tb_finish_groups(tb_warp *warp, tb_async_groups *groups, uint32_t lanes, in
   groups->pending.count = kept;
 }
 
+typedef struct {
+  uint64_t address;
+  tb_stamp stamp;
+  uint32_t bytes, group;
+} global_store;
+
+void tb_add_global_store(tb_warp *warp, uint64_t address, uint32_t bytes, tb_stamp stamp) {
+  *(global_store *)tb_list_add(&warp->cluster->arena, &warp->global_stores, sizeof(global_store)) =
+      (global_store){address, stamp, bytes, warp->bulk_stores.groups[tb_stamp_lane(stamp)]};
+}
+
+static void finish_global_stores(tb_warp *warp, uint32_t lanes, int32_t left) {
+  global_store *all = warp->global_stores.items;
+  uint32_t kept = 0;
+  for (uint32_t i = 0; i < warp->global_stores.count; i++) {
+    const uint32_t lane = tb_stamp_lane(all[i].stamp);
+    if (lanes >> lane & 1 && (int32_t)(warp->bulk_stores.groups[lane] - all[i].group) > left)
+      tb_global_finish_store(warp, all[i].address, all[i].bytes, all[i].stamp);
+    else
+      all[kept++] = all[i];
+  }
+  warp->global_stores.count = kept;
+}
+
 static tb_async_groups *groups_of(tb_warp *warp, const tb_instruction *op) {
-  return op->flags ? &warp->bulk_stores : &warp->copies;
+  return op->flags & BULK ? &warp->bulk_stores : &warp->copies;
 }
 
 static void commit_group(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
@@ -49,13 +74,13 @@ static void commit_group(tb_warp *warp, const tb_instruction *op, uint32_t lanes
 
 static void wait_group(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   tb_finish_groups(warp, groups_of(warp, op), lanes, (int32_t)op->variant);
+  if (op->flags & WAITS_FOR_WRITES) finish_global_stores(warp, lanes, (int32_t)op->variant);
 }
 
 bool tb_decode_group_control(tb_decoder *decoder, tb_instruction *op, bool bulk) {
   const int form = tb_take_choice(decoder, "commit_group wait_group wait_all");
   if (form < 0) return false;
-  if (bulk) tb_take(decoder, "read");
-  op->flags = bulk;
+  if (bulk) op->flags = tb_take(decoder, "read") ? BULK : BULK | WAITS_FOR_WRITES;
   op->variant = form == 1 ? (uint16_t)tb_take_immediate(decoder) : UINT32_MAX;
   op->run = form ? wait_group : commit_group;
   return true;

@@ -11,6 +11,8 @@ tb_pending *tb_add_pending(tb_warp *warp, tb_async_groups *groups, uint32_t lane
                            uint32_t bytes);
 /* Waits until the lanes have at most `left` committed groups in flight; -1 covers the open group too. */
 void tb_finish_groups(tb_warp *warp, tb_async_groups *groups, uint32_t lanes, int64_t left);
+/* Notes bytes of global memory that the open group of the stamp's lane writes, until a wait covers it. */
+void tb_add_global_store(tb_warp *warp, uint64_t address, uint32_t bytes, tb_stamp stamp);
 /* Decodes commit_group and wait_group, or returns false. */
 bool tb_decode_group_control(tb_decoder *decoder, tb_instruction *op, bool bulk);
 

@@ -106,6 +106,7 @@ tilebed_status tb_ptx_encode_tensor_map(const tb_ptx_tensor *tensor, void *memor
 tb_tensor_map tb_read_tensor_map(tb_warp *warp, uint32_t lane, uint64_t address) {
   tb_global_check_alignment(warp, lane, address, MAP_ALIGNMENT);
   tb_regions_require(warp, lane, address, MAP_BYTES, false);
+  tb_global_check_map(warp, lane, address);
   tb_tensor_map map;
   memcpy(&map, (const void *)(uintptr_t)address, sizeof map);
   if (map.signature != SIGNATURE)

@@ -114,15 +114,24 @@ static void decode_match(tb_decoder *decoder, tb_instruction *op) {
   take_members(decoder, op, match, TB_ACTS);
 }
 
+enum { OF_MAGNITUDES = 1, KEEPS_NAN = 2 };
+
 static void reduce(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
+  const uint32_t infinity = 0x7f800000, nan = INT32_MAX,
+                 kept_bits = op->flags & OF_MAGNITUDES ? INT32_MAX : UINT32_MAX;
   uint32_t results[TB_LANES] = {0};
   const tb_u32 *values = tb_words(warp, op->operands[1]);
   TB_EACH_LANE(lane, lanes) {
-    results[lane] = values[lane];
-    TB_ALL_LANES(other)
-      if (other != lane && members_of(warp, op, lanes, lane) >> other & 1)
-        tb_apply_atomic(op->variant, op->type, false, 4, (uint8_t *)&results[lane],
-                        (const uint8_t *)&values[other], NULL);
+    bool has_nan = false;
+    results[lane] = values[lane] & kept_bits;
+    TB_EACH_LANE(other, members_of(warp, op, lanes, lane)) {
+      const uint32_t value = values[other] & kept_bits;
+      has_nan |= (value & INT32_MAX) > infinity;
+      if (other != lane)
+        tb_apply_atomic(op->variant, op->type, false, 4, (uint8_t *)&results[lane], (const uint8_t *)&value,
+                        NULL);
+    }
+    if (has_nan && op->flags & KEEPS_NAN) results[lane] = nan;
   }
   tb_set_lanes(warp, op->operands[0], lanes, results, 4);
 }
@@ -131,6 +140,8 @@ static void decode_redux(tb_decoder *decoder, tb_instruction *op) {
   op->variant = tb_take_atomic(decoder);
   op->type = (uint8_t)tb_take_type(decoder);
   if (tb_scalars[op->type].bits != 32) tb_refuse(decoder, "it has no form for this type");
+  if (op->type == TB_F32 && tb_take(decoder, "abs")) op->flags |= OF_MAGNITUDES;
+  if (op->type == TB_F32 && tb_take(decoder, "NaN")) op->flags |= KEEPS_NAN;
   tb_take_result(decoder, op->type);
   tb_take_input(decoder, op->type);
   take_members(decoder, op, reduce, TB_ACTS);

@@ -171,11 +171,13 @@ static void commit_group(tb_warp *warp, const tb_instruction *op, uint32_t lanes
   (void)op, (void)lanes;
   const uint32_t earlier = warp->tensor.group_ends[(warp->tensor.groups - 1) % TB_WGMMA_GROUPS];
   warp->tensor.group_ends[warp->tensor.groups++ % TB_WGMMA_GROUPS] = warp->tensor.issued;
+  warp->tensor.settled = warp->tensor.issued;
   warp->tensor.fenced &= warp->tensor.issued == earlier;
 }
 
 static void wait_group(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
   (void)lanes;
+  warp->tensor.settled = warp->tensor.issued;
   if (warp->tensor.groups <= op->variant) return;
   const uint32_t end = warp->tensor.group_ends[(warp->tensor.groups - 1 - op->variant) % TB_WGMMA_GROUPS];
   tb_clock *known = &warp->clock[tb_tensor_agent(warpgroup_of(warp))];

@@ -20,12 +20,14 @@ enum {
 /* Atomics have followed a plain write, which each of them must be ordered after. `read` then holds that
  * write. */
 enum { KEEPS_WRITE = 16 };
+/* A fence has shown TMA the tensor map that starts at this word, since it was last written. */
+enum { IS_ACQUIRED = 32 };
 
 typedef struct {
   tb_stamp write, read;
   uint32_t write_cluster, read_cluster;
   uint8_t original[WORD];
-  uint8_t written, undefined; /* sets of bytes; `written` may also hold KEEPS_WRITE */
+  uint8_t written, undefined; /* sets of bytes; `written` may also hold the two flags above */
   uint8_t unread;             /* those of the undefined that must be reported if they stay unread */
   uint8_t origin;
 } word_shadow;
@@ -133,6 +135,20 @@ TB_INLINE bool races(const tb_actor *actor, tb_deed other, uint32_t bytes, bool 
   return !tb_flags_order(actor->warp, other, is_read);
 }
 
+static const char *what_is_missing(const tb_actor *actor, tb_deed other) {
+  const tb_warp *warp = actor->warp;
+  if (are_both_strong(actor, other)) return "a scope that is wider than the block";
+  if (tb_stamp_time(other.stamp) == TB_UNFINISHED)
+    return "a cp.async.bulk.wait_group without .read, which waits for global memory too";
+  if (may_be_stale(warp, other, TB_WHOLE_WORD))
+    return "a fence, a flag, and a coherent load in place of __ldg or const __restrict__";
+  if (other.cluster != warp->cluster->index)
+    return "atomics, or a __threadfence() and a flag that the other block waits for";
+  if (tb_stamp_agent(other.stamp) == warp->agent) return "a __syncwarp() or a wider barrier";
+  return is_own_blocks(warp, other) ? "a __syncthreads() or another barrier"
+                                    : "a cluster barrier or an mbarrier wait";
+}
+
 static uint8_t conflict(const tb_actor *actor, const tb_buffer *region, uint64_t address, const char *verb,
                         const char *relation, tb_deed other) {
   tb_machine *machine = actor->warp->machine;
@@ -140,21 +156,11 @@ static uint8_t conflict(const tb_actor *actor, const tb_buffer *region, uint64_t
   const uint8_t origin = tb_origin_for(machine, TB_RULE_GLOBAL_RACE, actor->stamp, other.stamp, &fresh);
   if (!fresh) return origin;
   const tb_warp *warp = actor->warp;
-  const uint32_t agent = tb_stamp_agent(other.stamp);
-  const char *missing = are_both_strong(actor, other) ? "a scope that is wider than the block"
-                        : may_be_stale(warp, other, TB_WHOLE_WORD)
-                            ? "a fence, a flag, and a coherent load in place of __ldg or const __restrict__"
-                        : other.cluster != warp->cluster->index
-                            ? "atomics, or a __threadfence() and a flag that the other block waits for"
-                        : agent == warp->agent ? "a __syncwarp() or a wider barrier"
-                        : agent / machine->warps_per_block == warp->block->rank
-                            ? "a __syncthreads() or another barrier"
-                            : "a cluster barrier or an mbarrier wait";
   snprintf(fresh->text, sizeof fresh->text,
            "%s %s offset %" PRIu64 " of a global buffer of %zu bytes, %s %s; missing between them: %s",
            tb_describe_author(machine, tb_own_deed(warp, tb_stamp_now(warp, actor->lane, TB_PLAIN))).text,
            verb, address - region->start, region->bytes, relation, tb_describe_deed(machine, other).text,
-           missing);
+           what_is_missing(actor, other));
   tb_report_if_strict(machine, origin);
   return origin;
 }
@@ -303,6 +309,7 @@ static void write_carefully(const tb_actor *actor, const tb_buffer *region, word
   word->write = check_write(actor, region, word, address, set, defined && memcmp(to, data, bytes) != 0);
   word->write_cluster = actor->warp->cluster->index;
   if (set & ~word->written) machine->progress = machine->instructions;
+  word->written &= (uint8_t)~IS_ACQUIRED;
   word->undefined &= (uint8_t)~set;
   word->unread &= (uint8_t)~set;
   for (uint32_t i = 0; i < bytes; i++) {
@@ -335,6 +342,50 @@ void tb_global_write(const tb_actor *actor, uint64_t address, uint32_t bytes, co
     memcpy((void *)(uintptr_t)at, from, WORD);
     machine->progress = machine->instructions;
   }
+}
+
+static void finish_access(tb_stamp *access, tb_stamp stamp, uint32_t time) {
+  if (*access >> TB_SITE_SHIFT == stamp >> TB_SITE_SHIFT && tb_stamp_lane(*access) == tb_stamp_lane(stamp))
+    *access = tb_stamp_with_time(*access, time);
+}
+
+void tb_global_finish_store(tb_warp *warp, uint64_t address, uint32_t bytes, tb_stamp stamp) {
+  for (uint64_t at = address; at < address + bytes; at += WORD) {
+    word_shadow *word = shadow_of(warp->machine, at);
+    if (word->write_cluster == warp->cluster->index) finish_access(&word->write, stamp, warp->time);
+    if (word->read_cluster == warp->cluster->index) finish_access(&word->read, stamp, warp->time);
+  }
+}
+
+/* ---- Tensor maps. A map's first word stands for all of it. ---- */
+
+/* NULL unless this launch has written the map. */
+static word_shadow *shadow_of_map(tb_warp *warp, uint64_t address) {
+  page *found =
+      (page *)(uintptr_t)tb_map_get(&warp->machine->global.pages, address & -(uint64_t)PAGE_BYTES, 0);
+  word_shadow *word = found ? &found->words[address % PAGE_BYTES / WORD] : NULL;
+  return word && word->written ? word : NULL;
+}
+
+static bool follows_write(tb_warp *warp, uint32_t lane, const word_shadow *word) {
+  const tb_actor actor = tb_actor_now(warp, lane, TB_COLLECTIVE);
+  return !races(&actor, (tb_deed){word->write, word->write_cluster}, TB_WHOLE_WORD, false);
+}
+
+void tb_global_acquire_map(tb_warp *warp, uint32_t lane, uint64_t address) {
+  word_shadow *word = shadow_of_map(warp, address);
+  if (word && follows_write(warp, lane, word)) word->written |= IS_ACQUIRED;
+}
+
+void tb_global_check_map(tb_warp *warp, uint32_t lane, uint64_t address) {
+  const word_shadow *word = shadow_of_map(warp, address);
+  if (!word) return;
+  const bool is_ordered = follows_write(warp, lane, word);
+  if (is_ordered && word->written & IS_ACQUIRED) return;
+  tb_fault(is_ordered ? TB_RULE_PROXY_FENCE : TB_RULE_GLOBAL_RACE, warp, lane,
+           "uses a tensor map that is written by %s; missing between them: %s",
+           tb_describe_deed(warp->machine, (tb_deed){word->write, word->write_cluster}).text,
+           is_ordered ? "a fence.proxy.tensormap::generic.acquire of that map" : "a barrier");
 }
 
 /* ---- After a run ---- */

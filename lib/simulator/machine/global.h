@@ -17,6 +17,13 @@ void tb_global_write(const tb_actor *actor, uint64_t address, uint32_t bytes, co
 uint32_t tb_global_read_lanes(const tb_actor *actor, const tb_buffer *region, uint32_t lanes,
                               const uint64_t *addresses, uint32_t bytes, uint8_t *data);
 
+/* Gives the accesses of a bulk store, whose stamp has the time TB_UNFINISHED, the warp's present time. */
+void tb_global_finish_store(tb_warp *warp, uint64_t address, uint32_t bytes, tb_stamp stamp);
+
+/* TMA caches tensor maps. One that this launch has written must be acquired by a fence before it is used. */
+void tb_global_acquire_map(tb_warp *warp, uint32_t lane, uint64_t address);
+void tb_global_check_map(tb_warp *warp, uint32_t lane, uint64_t address);
+
 /* Forgets all accesses. */
 void tb_global_start(tb_machine *machine);
 /* Gives every byte that the launch wrote its old value back. */

@@ -134,12 +134,14 @@ struct tb_warp {
   const struct tb_release *last_release; /* see flags.c */
 
   tb_async_groups copies, bulk_stores, tensor_loads, tensor_stores;
+  tb_list global_stores; /* what bulk_stores may still be writing: see copy.c */
   bool at_cluster_barrier;
   uint32_t cluster_phase;
   uint32_t register_count;
   struct {
     uint32_t *users; /* for each slot: see wgmma.c */
     uint32_t issued, finished, groups, group_ends[TB_WGMMA_GROUPS];
+    uint32_t settled; /* how many had been issued at the latest commit or wait */
     uint16_t last_site;
     bool fenced, waiting;
   } tensor;

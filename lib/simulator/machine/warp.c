@@ -10,6 +10,11 @@ enum { TURN = 1 << 16 }; /* instructions */
 
 /* ---- Registers of wgmmas in flight ---- */
 
+/* Triton promotes fp8 sums right after a wgmma, ahead of its commit, and leaves the wait to the assembler. */
+static bool may_read(const tb_warp *warp, uint32_t user) {
+  return user & TB_MAY_READ || (!warp->machine->job.strict && user >> TB_USER_SHIFT > warp->tensor.settled);
+}
+
 /* A compiler may copy registers that a wgmma is still writing, and the assembler then removes the copy. So a
  * mov only passes the wgmma on to its result, and lets both registers be overwritten. */
 static void check_wgmma_registers(tb_warp *warp, const tb_instruction *op, uint32_t lanes) {
@@ -22,7 +27,7 @@ static void check_wgmma_registers(tb_warp *warp, const tb_instruction *op, uint3
       *user |= *user ? TB_MAY_WRITE : 0;
       passed = TB_MAX(passed, *user);
     } else if (*user >> TB_USER_SHIFT > warp->tensor.finished &&
-               !(*user & (writes ? TB_MAY_WRITE : TB_MAY_READ)) && !passed) {
+               !(writes ? *user & TB_MAY_WRITE : may_read(warp, *user)) && !passed) {
       const tb_stamp wgmma = tb_make_stamp(TB_TENSOR, warp->agent, 0, warp->tensor.last_site);
       tb_fault(
           TB_RULE_ACCUMULATOR_IN_FLIGHT, warp, tb_first_lane(lanes),

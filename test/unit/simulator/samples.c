@@ -1,6 +1,8 @@
 #include "unit/simulator/samples.h"
 
 #include "base/error.h"
+#include "common/shim.h"
+#include "simulator/simulator.h"
 
 #include <string.h>
 
@@ -136,9 +138,17 @@ const char tb_hopper_sample[] =
     "  @%p0 tensormap.replace.tile.element_stride.shared::cta.b1024.b32 [map], 0, 1;\n"
     "  tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned "
     "[%rd0+12288], [map], 128;\n"
+    "  fence.proxy.tensormap::generic.acquire.gpu [%rd0+12288], 128;\n"
     "  @%p0 cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%rd0+12288, {256}], [tile];\n"
     "  cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;\n"
     "}\n";
+
+tb_device *tb_open_for_samples(int arch, uint32_t *words) {
+  tb_device *device = NULL;
+  ASSERT_OK(tb_simulator_open(arch, &device));
+  ASSERT_OK(tb_simulator_expose(device, words, TB_SAMPLE_WORDS * sizeof *words, true));
+  return device;
+}
 
 tilebed_status tb_run_sample(tb_device *device, const char *text, const uint32_t *words, uint32_t fault,
                              tb_dim3 grid) {

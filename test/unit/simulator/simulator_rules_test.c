@@ -65,6 +65,8 @@ static const breach breaches[] = {
     {"descriptor_with_a_base_offset", "products", 4, "bad-operand", "wgmma(d", OURS},
     {"sums_written_in_flight", "products", 5, "accumulator-in-flight", "FAULT(5)", ALWAYS},
     {"sums_read_in_flight", "products", 6, "accumulator-in-flight", "FAULT(6)", ALWAYS},
+    {"sums_read_before_the_commit", "products", 9, "accumulator-in-flight", "FAULT(9)", OURS},
+    {"wgmma_never_committed", "products", 10, "accumulator-in-flight", "d[0] += 1", ALWAYS},
     {"exit_during_a_wgmma", "products", 7, "exit-in-flight", "wgmma(d", ALWAYS},
     {"operand_overwritten_under_another_warp", "products", 8, "early-reuse", "wgmma(d", ALWAYS},
     {"register_count_not_in_eights", "registers", 1, "register-budget", "FAULT(1)", ALWAYS},
@@ -94,7 +96,8 @@ static const breach breaches[] = {
 };
 
 static tilebed_status launch(tb_device *device, const char *kernel, int fault, bool foreign) {
-  static u8 input[BUFFER_BYTES], output[BUFFER_BYTES];
+  static u8 input[BUFFER_BYTES], output[2 * BUFFER_BYTES];
+  const bool stores = strcmp(kernel, "stores") == 0; /* two boxes */
   const tb_probe probe = {.file = "rules.c",
                           .name = kernel,
                           .defines =
@@ -109,9 +112,9 @@ static tilebed_status launch(tb_device *device, const char *kernel, int fault, b
                           .arguments = {fault},
                           .input = input,
                           .input_bytes = sizeof input,
-                          .output_bytes = sizeof output,
-                          .tensor = {NULL, 4, false, 32, 8, 1, 128, 0, 128, 8},
-                          .tensor_is_output = strcmp(kernel, "stores") == 0};
+                          .output_bytes = stores ? sizeof output : BUFFER_BYTES,
+                          .tensor = {NULL, 4, false, 32, stores ? 16 : 8, 1, 128, 0, 128, 8},
+                          .tensor_is_output = stores};
   return tb_probe_launch(device, &probe, output);
 }
 

@@ -104,7 +104,7 @@ DEVICE void stores(const probe_parameters *p) {
     if (!FAULT(1) && (!FAULT(2) || thread_index() == 0)) fence_proxy_async();
     if (!FAULT(3)) warp_sync();
     if (elect_one()) {
-      tma_store(shared_base(), &p->map, 0, 0, 0);
+      tma_store(shared_base(), &p->map, 0, 8 * round, 0);
       bulk_commit_group();
       bulk_wait_group_read(1);
       if ((!FAULT(4) && !FAULT(5)) || round == FAULT(5)) bulk_wait_group_read(0);
@@ -123,7 +123,8 @@ DEVICE void products(const probe_parameters *p) {
   for (int round = 0; round < 2; round++) {
     if (!FAULT(2) || round == 0) wgmma_fence();
     wgmma(d, operand + (FAULT(3) ? thread_index() / 32 % 4 * 2 : 0), operand | (u64)FAULT(4) << 49, true);
-    wgmma_commit_group();
+    if (FAULT(9)) store_global(p->out, d, 4);
+    if (!FAULT(10)) wgmma_commit_group();
     if (FAULT(5)) asm volatile("add.f32 %0, %0, %0;" : "+f"(d[1]));
     if (FAULT(6)) store_global(p->out, d, 4);
     if (FAULT(7)) return;
