@@ -133,7 +133,7 @@ PyObject *tb_py_judge(PyObject *module, PyObject *arguments) {
   tb_verdict verdict = {.check = TB_PASSED};
   PyThreadState *thread = PyEval_SaveThread();
   tilebed_status status = set_up(types, activation, x, &subject, &problem);
-  subject.promotes_fp8 = !fast_accum;
+  if (fast_accum) subject.declared.limits |= TILEBED_FAST_ACCUM;
   if (status == TILEBED_OK) {
     tb_fixture_open(&fixture, &subject);
     status = judge(&fixture, &problem, x, &verdict);

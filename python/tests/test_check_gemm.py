@@ -22,7 +22,7 @@ from tilebed.testing import GemmFailure, check_gemm
 
 def failure_of(function: Any, *arguments: Any, **options: Any) -> GemmFailure:
     with pytest.raises(GemmFailure) as raised:
-        check_gemm(function, *arguments, level="quick", **options)
+        check_gemm(function, *arguments, **{"level": "quick", **options})
     return raised.value
 
 
@@ -92,6 +92,26 @@ def test_discovery_speaks_in_keywords() -> None:
         lambda a, b: a[:, : a.shape[1] // 4 * 4] @ b[: len(b) // 4 * 4], level="quick", discover=True
     )
     assert 'declare: multiples="1x1x4"' in report.text
+
+
+def test_a_bias_must_keep_its_range() -> None:
+    def through_half(a: Any, b: Any, bias: Any) -> Any:
+        return (a.double() @ b.double() + bias.half()).to(a.dtype)
+
+    failure = failure_of(through_half, torch.bfloat16, device="cpu")
+    assert "data=scaled,bias=column" in str(failure)
+
+
+def test_sums_in_a_16_bit_result_must_be_declared() -> None:
+    def split_k(a: Any, b: Any, skipped: int = 0) -> Any:
+        parts = zip(a.tensor_split(4, 1), b.tensor_split(4), strict=True)
+        return sum((x.double() @ y.double()).bfloat16() for x, y in [*parts][skipped:])
+
+    options: Any = {"device": "cpu", "level": "quick"}
+    failure_of(split_k, torch.bfloat16, **options)
+    options["accumulator"] = torch.bfloat16
+    check_gemm(split_k, torch.bfloat16, **options)
+    failure_of(lambda a, b: split_k(a, b, skipped=1), torch.bfloat16, **options)
 
 
 def test_a_write_past_out_is_found() -> None:

@@ -42,8 +42,9 @@ def test_scaled_mm_with_a_scale_for_each_row() -> None:
         return torch._scaled_mm(x, weight.T, x_scales, weight_scales.T, out_dtype=BF16)
 
     scales: Any = {"x_scales": "row", "weight_scales": "row"}
+    limits = "packed,fast_accum"  # cuBLASLt does not say how often it promotes its sums
     check_linear(
-        scaled_mm, E4M3, out_dtype=BF16, limits="packed", multiples=(1, 16, 16), level="quick", **scales
+        scaled_mm, E4M3, out_dtype=BF16, limits=limits, multiples=(1, 16, 16), level="quick", **scales
     )
 
 

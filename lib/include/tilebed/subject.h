@@ -38,7 +38,8 @@ typedef enum tilebed_limit {
   TILEBED_ONLY_DEFAULT_STREAM = 1 << 13, /* ignores problem->stream, and works on the default stream */
   TILEBED_NOT_FORK_SAFE = 1 << 14,       /* cannot be called after fork(), as with GNU OpenMP */
   TILEBED_NEEDS_LARGE_STACK = 1 << 15,   /* cannot be called on a thread whose stack is 64 KiB */
-  TILEBED_ONLY_COLUMN_BIAS = 1 << 16     /* a bias has one value for each column, in D's type */
+  TILEBED_ONLY_COLUMN_BIAS = 1 << 16,    /* a bias has one value for each column, in D's type */
+  TILEBED_FAST_ACCUM = 1 << 17 /* fp8 sums may stay in the tensor core, for more than 128 products */
 } tilebed_limit;
 
 typedef enum tilebed_feature {

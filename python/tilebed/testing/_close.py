@@ -42,7 +42,7 @@ def assert_gemm_close(
 
     The arrays are PyTorch's, NumPy's, CuPy's or JAX's, on any device, and batches broadcast as in matmul.
     beta is 1 where there is a c. bias is (n,) or (m, 1), scale_a (m, 1) and scale_b (n,), or each one value.
-    accumulator is float32 for 16-bit inputs, unless float16 is given. tf32 lets float32 inputs be rounded or
+    accumulator is float32 for 16-bit inputs, unless a 16-bit one is given. tf32 lets float32 be rounded or
     truncated to tf32. fast_accum lets float8 sums stay in the tensor core for all of k. rms=False leaves out
     the statistical test, which assumes data that looks random.
 

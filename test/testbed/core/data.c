@@ -66,9 +66,11 @@ static void plant_specials(sheet s) {
   }
 }
 
-/* The power of two that one value of m, n or k gets, the same in every operand. Half are extreme. */
+/* The power of two that one value of m, n or k gets, the same in every operand. Half are extreme. Rows that
+ * share a bias share their factor. */
 static double factor_of(const tb_problem *problem, const tb_data_plan *plan, char axis, int64_t index) {
-  tb_random random = tb_random_from((uint64_t)problem->seed + (uint64_t)axis, index);
+  tb_random random =
+      tb_random_from((uint64_t)problem->seed + (uint64_t)axis, axis == 'm' && problem->bias ? 0 : index);
   const int low = axis == 'k' ? plan->inner.low : plan->outer.low;
   const int high = axis == 'k' ? plan->inner.high : plan->outer.high;
   if (tb_random_chance(&random, 50)) return ldexp(1, tb_random_chance(&random, 50) ? low : high);
@@ -133,5 +135,12 @@ tilebed_status tb_make_data(const tb_problem *problem, const tb_data_plan *plan,
     break;
   default: break;
   }
+  return TILEBED_OK;
+}
+
+tilebed_status tb_make_bias(const tb_problem *problem, const tb_data_plan *plan, tb_random *random,
+                            int64_t count, double *values) {
+  TB_TRY(tb_random_fill(random, plan->bias, values, count));
+  if (tb_scales_its_bias(problem)) scale((sheet){values, 1, count, random}, problem, plan, TB_C);
   return TILEBED_OK;
 }

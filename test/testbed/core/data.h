@@ -31,5 +31,7 @@ double tb_lowest_bit(double value);
 /* Fills one matrix of A, B or C, row by row; but B as its transpose, so that A and B both have k columns. */
 tilebed_status tb_make_data(const tb_problem *problem, const tb_data_plan *plan, tb_operand operand,
                             tb_random *random, int64_t rows, int64_t columns, double *values);
+tilebed_status tb_make_bias(const tb_problem *problem, const tb_data_plan *plan, tb_random *random,
+                            int64_t count, double *values);
 
 #endif

@@ -33,6 +33,7 @@ static const flag limits[] = {{"ONLY_ALPHA_ONE", "alpha = 1"},
                               {"NOT_FORK_SAFE", "never called after fork()"},
                               {"NEEDS_LARGE_STACK", "never called on a 64 KiB stack"},
                               {"ONLY_COLUMN_BIAS", "a bias only by column"},
+                              {"FAST_ACCUM", "fp8 sums may keep 14 bits"},
                               {0}};
 static const flag features[] = {{"HAS_SEPARATE_C", "separate C"},
                                 {"HAS_STRIDED", "strided batches"},
@@ -55,6 +56,13 @@ int64_t tb_least_common_multiple(int64_t x, int64_t y) {
 
 tb_types tb_domain_types(const tilebed_subject *declared) {
   return tb_types_with_defaults((tb_types){declared->a, declared->b, declared->d, declared->accumulator});
+}
+
+tilebed_status tb_domain_check_types(tb_types types) {
+  if (tb_sums_in_16_bits(types) && types.accumulator == types.d && !tb_type_is_integer(types.a) &&
+      types.a != TILEBED_F64)
+    types.accumulator = TILEBED_F32;
+  return tb_types_check(types);
 }
 
 tilebed_status tb_domain_check(const tilebed_subject *declared) {
@@ -86,7 +94,7 @@ tilebed_status tb_domain_check(const tilebed_subject *declared) {
                fields[i].most);
   TB_REQUIRE((declared->alignment & (declared->alignment - 1)) == 0,
              "alignment is %d, but must be a power of two", declared->alignment);
-  return tb_op_declared_by(declared) ? TILEBED_OK : tb_types_check(tb_domain_types(declared));
+  return tb_op_declared_by(declared) ? TILEBED_OK : tb_domain_check_types(tb_domain_types(declared));
 }
 
 void tb_domain_apply(tilebed_subject *declared, const tilebed_subject *options) {

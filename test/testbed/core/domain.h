@@ -10,6 +10,10 @@ enum { TB_ALL_LAYOUTS = 0xff, TB_MOST_MULTIPLE = 1 << 14, TB_DOMAIN_TEXT_BYTES =
 
 /* Fails, naming the field, if a value is out of range. */
 tilebed_status tb_domain_check(const tilebed_subject *declared);
+/* Somebody else's kernel may have the library's types, or sum floats in a 16-bit D, as split-K by atomics
+ * does. */
+tilebed_status tb_domain_check_types(tb_types types);
+static inline bool tb_sums_in_16_bits(tb_types types) { return TB_HALVES >> types.accumulator & 1; }
 /* With their defaults. */
 tb_types tb_domain_types(const tilebed_subject *declared);
 

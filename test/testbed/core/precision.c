@@ -57,7 +57,7 @@ tb_precision tb_precision_of(const tb_subject *subject, tb_types types, int64_t 
   if (truncates && tb_type_is_fp8(types.a) && tb_type_is_fp8(types.b)) {
     precision.exact_sum = ldexp(1, FP8_BITS);
     add_truncation(&precision, truncation_unit(16, FP8_BITS, FP8_BITS),
-                   foreign && !subject->promotes_fp8 ? steps : fmin(steps, FP8_CHAIN));
+                   subject->declared.limits & TILEBED_FAST_ACCUM ? steps : fmin(steps, FP8_CHAIN));
   }
   return precision;
 }

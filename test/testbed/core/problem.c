@@ -123,9 +123,14 @@ static tilebed_status check_circumstances(const tb_subject *subject, const tb_pr
   return TILEBED_OK;
 }
 
+bool tb_scales_its_bias(const tb_problem *problem) {
+  return problem->data == TB_DATA_SCALED && problem->op == TB_PLAIN_GEMM &&
+         problem->bias == TILEBED_PER_COLUMN && !problem->scale_a && !problem->scale_b && !problem->projected;
+}
+
 static tilebed_status check_epilogue(const tb_problem *problem) {
-  const bool plain =
-      is_small_whole(problem->alpha) && is_small_whole(problem->beta) && !tb_has_vectors(problem);
+  const bool plain = is_small_whole(problem->alpha) && is_small_whole(problem->beta) &&
+                     (!tb_has_vectors(problem) || tb_scales_its_bias(problem));
   const double extreme = tb_scalar_type(problem->types) == TILEBED_F64 ? 0x1p300 : 0x1p60;
   const double scalars[] = {fabs(problem->alpha), fabs(problem->beta)};
   for (size_t i = 0; i < TB_COUNT(scalars); i++) {
@@ -140,7 +145,8 @@ static tilebed_status check_epilogue(const tb_problem *problem) {
              "where D is s32 there are no scales, GELU or SiLU");
   TB_REQUIRE(
       plain || (problem->data != TB_DATA_SCALED && problem->data != TB_DATA_SUBNORMAL && !problem->projected),
-      "scaled, subnormal and projected data need whole alpha and beta up to 4, and no scale or bias");
+      "scaled, subnormal and projected data need whole alpha and beta up to 4, and no scale; only scaled "
+      "data takes a bias, by column");
   TB_REQUIRE(!isnan(problem->alpha) || problem->k > 0, "alpha may be NaN only where there are products");
   TB_REQUIRE(!problem->projected || !(problem->activation || problem->device_scalars || problem->workspace ||
                                       problem->b_is_a || problem->contended),
@@ -250,7 +256,7 @@ tilebed_status tb_problem_check(const tb_subject *subject, const tb_problem *pro
   tb_problem_derive(&derived);
   TB_REQUIRE(derived.m == problem->m && derived.n == problem->n && derived.k == problem->k,
              "m, n and k must be those that the operation's other fields give");
-  TB_TRY(tb_types_check(problem->types));
+  TB_TRY((subject->handle ? tb_types_check : tb_domain_check_types)(problem->types));
   TB_TRY(check_interleaving(problem));
   if (tb_op_of(problem)->check) TB_TRY(tb_op_of(problem)->check(subject, problem));
   for (int part = 0; part < tb_op_of(problem)->parts; part++) {

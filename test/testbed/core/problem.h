@@ -174,6 +174,9 @@ static inline bool tb_has_vectors(const tb_problem *problem) {
   return problem->scale_a || problem->scale_b || problem->bias;
 }
 
+/* Scaled data can take a bias by column, which is then scaled as a row of C. */
+bool tb_scales_its_bias(const tb_problem *problem);
+
 /* The subject's features, less those that the problem's operation or layout rules out. */
 uint32_t tb_features_for(const tb_subject *subject, const tb_problem *problem);
 bool tb_may_split_k(const tb_subject *subject, const tb_problem *problem);

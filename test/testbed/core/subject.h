@@ -15,7 +15,6 @@ struct tb_subject {
   tilebed_handle *handle;
   bool is_dispatcher; /* then it takes any types; otherwise `name` is the kernel to force */
   bool is_simt;       /* then it rounds each sum, whatever its types */
-  bool promotes_fp8;  /* somebody else's, but it moves fp8 sums to f32 as often as ours do */
   int op;             /* as in tb_problem */
   /* The batches that a kernel is named for. TILEBED_SINGLE leaves it to the features. */
   tilebed_batching batching;

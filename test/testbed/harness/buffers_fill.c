@@ -63,9 +63,10 @@ static tilebed_status fill_matrix(tb_buffers *buffers, int which, tb_view view, 
   TB_TRY(tb_reserve(&buffers->values, rows * columns, sizeof(double)));
   double *values = buffers->values.data, poison;
 
-  if (which >= TB_OPERANDS)
-    TB_TRY(
-        tb_random_fill(random, which == TB_BIAS ? buffers->plan.bias : buffers->plan.scale, values, columns));
+  if (which == TB_BIAS)
+    TB_TRY(tb_make_bias(problem, &buffers->plan, random, columns, values));
+  else if (which >= TB_OPERANDS)
+    TB_TRY(tb_random_fill(random, buffers->plan.scale, values, columns));
   else if (tb_is_read(buffers, operand))
     TB_TRY(tb_make_data(problem, &buffers->plan, operand, random, rows, columns, values));
   else if (choose_poison(buffers, view.type, &poison))

@@ -207,7 +207,7 @@ static tilebed_status adopt(tb_subject *subject) {
   TB_REQUIRE(declared->m_multiple == 1 && declared->n_multiple == 1 && declared->k_multiple == 1 &&
                  declared->max_size == INT64_MAX,
              "a convolution has no multiples or max_size; `alignment` makes its channels multiples");
-  TB_TRY(tb_types_check(tb_domain_types(declared)));
+  TB_TRY(tb_domain_check_types(tb_domain_types(declared)));
   declared->layouts = 1u << tb_layouts_parse(layouts[conv->pass]);
   declared->features &= tb_op_of(subject)->features;
   /* To skip the padding is as right as to multiply it, and the two differ where w has an infinity. */

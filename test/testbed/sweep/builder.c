@@ -18,7 +18,7 @@ static double vary_scalar(tb_builder *builder, int zero_percent, int one_percent
   const int64_t lot = tb_between(builder, 0, 99) - zero_percent;
   if (lot < 0) return tb_chance(builder, 90) ? 0.0 : -0.0;
   if (lot < one_percent) return 1;
-  if (tb_chance(builder, 60) || (types.accumulator == TILEBED_F16 && !builder->subject->handle))
+  if (tb_chance(builder, 60) || (tb_sums_in_16_bits(types) && !builder->subject->handle))
     return TB_PICK(builder, simple);
   if (scalar->integer)
     return either_sign(builder, (double)tb_random_magnitude(&builder->random, 4, INT32_MAX));

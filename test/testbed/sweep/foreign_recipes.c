@@ -145,6 +145,22 @@ static void strip_of_tiles(tb_builder *builder) {
   builder->large = builder->problem.periodic = tb_least_products(builder->subject) <= 1 << 22;
 }
 
+/* Kernels visit their tiles in groups of 8 or 16 rows of tiles, or columns, to reuse L2. For any usual tile
+ * this has whole groups and then a short one, each more than one tile across. */
+static void groups_of_tiles(tb_builder *builder) {
+  strip_of_tiles(builder);
+  const int64_t sides[] = {18 * 128 + 16, 256 + 16};
+  tb_set_size(builder, sides[builder->turn % 2], sides[1 - builder->turn % 2], 16);
+}
+
+/* A bias that passes through a type of less range. */
+static void scaled_bias(tb_builder *builder) {
+  start_plain(builder);
+  small_size(builder, 8, 40);
+  builder->problem.data = TB_DATA_SCALED;
+  if (tb_has(builder, TILEBED_HAS_BIAS)) builder->problem.bias = TILEBED_PER_COLUMN;
+}
+
 /* The largest sizes that a GPU's gate poses. The simulator cannot run them, but can see whether a launch is
  * refused, as it is where a grid overflows in y or z, or shared memory grows with k. */
 static void launch_limits(tb_builder *builder) {
@@ -229,6 +245,8 @@ const tb_recipe tb_foreign_recipes[] = {
   {neighbour,     {   0,   0,   0},  {   6,   0,   0},  {0}},
   {huge_batch,   {   0,   0,   0},  {   3,   0,   3},  {0, 1, 0}},
   {strip_of_tiles, { 0,   0,   0},  {   0,   1,   0},  {0, 1, 0}},
+  {groups_of_tiles, {0,   0,   0},  {   0,   2,   0},  {0}},
+  {scaled_bias,  {   1,   0,   0},  {   2,   2,   2},  {0}},
   {launch_limits, {  0,   0,   0},  {   0,    8,   0},  {0}},
   {many_threads, {   0,   0,   0},  {   5,   0,   2},  {0}},
   {rounding_up,  {   1,   0,   0},  {   4,   0,   0},  {0}},

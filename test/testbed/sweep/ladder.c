@@ -185,7 +185,7 @@ static void show_most(tb_builder *builder, int64_t turn) {
   tb_problem *problem = &builder->problem;
   problem->alpha = scalars[turn % 4][0];
   problem->beta = scalars[turn % 4][1];
-  if (turn % 4 == 0 && problem->types.accumulator == problem->types.d && problem->types.d != TILEBED_F16)
+  if (turn % 4 == 0 && problem->types.accumulator == problem->types.d && !tb_sums_in_16_bits(problem->types))
     problem->data = TB_DATA_UNIFORM;
 }
 

@@ -54,7 +54,8 @@ static void legalize_data(tb_builder *builder) {
       tb_format_of(problem->types.d)->precision < tb_format_of(problem->types.accumulator)->precision;
   const bool requantised = tb_op_of(problem)->has_intermediate && tb_type_is_integer(problem->types.a);
   if (requantised && tb_is_full_precision(problem->data)) problem->data = TB_DATA_UNIFORM;
-  if (exponents && (has_any_vectors(problem) || requantised)) problem->data = TB_DATA_INTEGERS;
+  if (exponents && ((has_any_vectors(problem) && !tb_scales_its_bias(problem)) || requantised))
+    problem->data = TB_DATA_INTEGERS;
   limit_data(builder);
   if (problem->data == TB_DATA_RAMP && narrow_d && tb_chance(builder, 70)) problem->data = TB_DATA_CANCEL;
 }
