@@ -111,10 +111,18 @@ static tilebed_status run_simulated(const tb_py_operation *operation, tb_py_call
 
 /* ---- The call ---- */
 
-/* Returns None, or the index among the values of an input that must first be made contiguous. */
+/* Returns None, or the index among the values of an input that must first be copied, to be contiguous and
+ * aligned. */
 static PyObject *run(const tb_py_operation *operation, tb_py_call *call, int device) {
   tilebed_status status = find_handle(device, &call->handle);
   if (status != TILEBED_OK) return tb_py_raise(status);
+  /* An array that is mapped from a file may start at any byte. */
+  for (int i = 0; operation->parameters[i].name; i++) {
+    const tb_py_value *array = &call->values[i];
+    if (operation->parameters[i].kind == TB_PY_INPUT && array->given && array->bits > 8 &&
+        (uintptr_t)array->data & (uintptr_t)(array->bits / 8 - 1))
+      return PyLong_FromLong(i);
+  }
   call->strided = NULL;
   PyThreadState *thread = PyEval_SaveThread();
   status = device == TB_PY_HOST ? run_simulated(operation, call) : operation->run(call);

@@ -31,6 +31,8 @@ def kernel(a, b, d, m, n, k, lda, ldb, FAULT: tl.constexpr, TILE: tl.constexpr, 
         tl.program_id(0) % (GROUP * tiles_across),
     )
     height = GROUP if FAULT == "short last group" else min(tiles_down - first, GROUP)
+    if FAULT == "short group after a whole one":
+        height = min(tiles_down, GROUP)
     rows = ((first + place % height) * TILE + tl.arange(0, TILE))[:, None]
     columns = (place // height * TILE + tl.arange(0, TILE))[None, :]
     if FAULT != "32-bit offset":
@@ -46,20 +48,23 @@ def kernel(a, b, d, m, n, k, lda, ldb, FAULT: tl.constexpr, TILE: tl.constexpr, 
         inside = rows < m if FAULT == "missing load mask" else (rows < m) & (ks[None, :] < k)
         x = tl.load(a + ks[None, :], inside, 0.0)
         y = tl.load(b + ks[:, None], (ks[:, None] < k) & (columns < n), 0.0)
-        accumulator = tl.dot(x, y, accumulator, input_precision=precision, out_dtype=sums)
+        chain: tl.constexpr = TILE if x.dtype.is_fp8() and FAULT != "fast accumulation" else None
+        accumulator = tl.dot(
+            x, y, accumulator, input_precision=precision, max_num_imprecise_acc=chain, out_dtype=sums
+        )
     if FAULT == "truncated result":
         accumulator = accumulator.to(tl.float16, fp_downcast_rounding="rtz")
     inside = rows < m if FAULT == "missing store mask" else (rows < m) & (columns < n)
     tl.store(d + rows * n + columns, accumulator, inside)
 
 
-def matmul(a, b, fault=""):
+def matmul(a, b, fault="", tile=TILE, group=GROUP, dtype=None):
     """A is row-major and B column-major."""
     (m, k), n = a.shape, b.shape[1]
-    d = a.new_empty(m, n)
-    tiles_down = m // TILE if fault == "grid rounded down" else triton.cdiv(m, TILE)
-    kernel[(tiles_down * triton.cdiv(n, TILE),)](
-        a, b, d, m, n, k, a.stride(0), b.stride(1), fault, TILE, GROUP
+    d = a.new_empty(m, n, dtype=dtype)
+    tiles_down = m // tile if fault == "grid rounded down" else triton.cdiv(m, tile)
+    kernel[(tiles_down * triton.cdiv(n, tile),)](
+        a, b, d, m, n, k, a.stride(0), b.stride(1), fault, tile, group
     )
     return d
 
@@ -93,3 +98,10 @@ def scale_by_descriptor(x, factor, N: tl.constexpr):
     """Makes its descriptor on the device, which needs scratch memory."""
     descriptor = tl.make_tensor_descriptor(x, [N, N], [N, 1], [N, N])
     descriptor.store([0, 0], descriptor.load([0, 0]) * factor)
+
+
+@triton.jit
+def move_rows(source, target, rows, N: tl.constexpr):
+    """Copies the listed rows, through descriptors whose block is one row."""
+    listed = tl.load(rows + tl.arange(0, N))
+    target.scatter(source.gather(listed, 0), listed, 0)

@@ -6,6 +6,7 @@ gradients.
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -68,12 +69,14 @@ def test_each_checkpoint_format_gives_the_dequantized_product(format: Any, bits:
     assert torch.equal(tilebed.fused_linear(x, packed, offs=offs, out_dtype=torch.float32), want)
 
 
-def test_symmetric_weights_work_packed_or_as_they_are() -> None:
+def test_symmetric_weights_work_packed_or_as_they_are(tmp_path: Path) -> None:
     codes, scales = whole(40, 256, dtype=torch.uint8, low=0, high=16), powers(40, 2, dtype=BF16)
     x, bias = whole(2, 3, 256), whole(40, dtype=torch.float32)
     want = (x.float() @ ((codes - 8.0) * spread(scales, 1, 128)).T + bias).to(BF16)
     packed = tilebed.pack_weight(words(codes, -1), scales, format="compressed-tensors")
     assert torch.equal(tilebed.fused_linear(x, packed, bias), want)
+    torch.save(packed, tmp_path / "packed.pt")
+    assert torch.equal(tilebed.fused_linear(x, torch.load(tmp_path / "packed.pt"), bias), want)
     plain = tilebed.fused_linear(
         x, words(codes, -1), bias, weight_scales=scales, weight_type="u4", zero_point=8
     )

@@ -80,6 +80,14 @@ def test_any_strides_give_the_same_result() -> None:
         assert torch.equal(tilebed.linear(a, b.T), a @ b)
 
 
+def test_an_input_may_start_at_any_byte() -> None:
+    """As the tensors of a safetensors file may."""
+    a = torch.randint(-3, 4, (5, 5)).float()
+    mapped = torch.frombuffer(bytearray(b"xx" + a.numpy().tobytes()), dtype=a.dtype, offset=2).view(5, 5)
+    assert mapped.data_ptr() % 4 == 2
+    assert torch.equal(tilebed.linear(a, mapped), a @ a.T)
+
+
 def test_bias_and_scales_broadcast() -> None:
     a, b = whole(2, 5, 7), whole(7, 3)
     rows, columns, one = whole(5, 1), whole(6)[::2], whole()
@@ -216,6 +224,12 @@ def test_a_swapped_model_trains_under_torch_compile() -> None:
     compiled = torch.compile(tilebed.torch.swap_linear(model), backend=backend, fullgraph=True, dynamic=True)
     torch.testing.assert_close(torch.autograd.grad(compiled(x).square().sum(), parameters), expected)
     assert targets.count("tilebed.linear") == 2
+
+
+def test_a_swapped_model_can_be_traced_symbolically() -> None:
+    model = tilebed.torch.swap_linear(torch.nn.Sequential(torch.nn.Linear(7, 3)).to(DEVICE))
+    traced, x = torch.fx.symbolic_trace(model), whole(5, 7, dtype=torch.float32)
+    assert "tilebed" in traced.code and torch.equal(traced(x), model(x))
 
 
 def test_autocast_vmap_and_meta_tensors() -> None:

@@ -13,6 +13,7 @@ import pytest
 import torch
 import triton
 import triton_matmul
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 import tilebed
 from tilebed.testing import GemmFailure, assert_gemm_close, check_gemm, each_config
@@ -58,6 +59,30 @@ def test_a_planted_fault_is_rejected(fault: str) -> None:
     assert raised.value.report
     failures = raised.value.report.subjects[0]["failures"]
     assert any(re.search(kernels.FAULTS[fault], each["check"] + each["message"][:30]) for each in failures)
+
+
+def test_groups_of_large_tiles_are_met_with_no_budget() -> None:
+    function = functools.partial(matmul, fault="short group after a whole one", tile=128, group=8)
+    with pytest.raises(GemmFailure, match="Shrunk to 2049x129x16"):
+        check_gemm(
+            function,
+            torch.float16,
+            layouts="tnt",
+            multiples=(1, 1, 16),
+            limits="packed",
+            device="sim:80",
+            budget=0,
+        )
+
+
+def test_fast_accumulation_must_be_declared() -> None:
+    promoting = functools.partial(matmul, tile=64, dtype=torch.float32)
+    fast = functools.partial(promoting, fault="fast accumulation")
+    options: Any = {"out_dtype": torch.float32, "layouts": "tnt", "device": "sim:90", "budget": 0}
+    check_gemm(promoting, torch.float8_e4m3fn, **options)
+    with pytest.raises(GemmFailure, match='excused by: limits="fast_accum"'):
+        check_gemm(fast, torch.float8_e4m3fn, **options)
+    check_gemm(fast, torch.float8_e4m3fn, limits="fast_accum", **options)
 
 
 def test_without_a_gpu_only_triton_kernels_get_the_simulator(monkeypatch: pytest.MonkeyPatch) -> None:
@@ -119,7 +144,19 @@ def test_each_config_gives_each_result() -> None:
 def test_host_code_may_speak_of_a_gpu(tilebed_simulator: Any) -> None:
     a, b = torch.ones(5, 7, device="cuda").half().cuda(), torch.ones(3, 7).to("cuda:0", torch.half).T
     assert a.is_cuda and torch.cuda.get_device_properties("cuda").multi_processor_count == 4
-    assert torch.equal(matmul(a, b), a @ b)
+    assert torch.cuda.device_count() == 1 and torch.version.cuda
+    with torch.cuda.device(a.device):
+        assert torch.equal(matmul(a, b), a @ b)
+    assert triton.testing.do_bench(lambda: matmul(a, b), warmup=1, rep=1) > 0
+
+
+def test_blackwell_gathers_and_scatters_rows() -> None:
+    source, target, rows = torch.randn(100, 32), torch.zeros(100, 32), torch.randperm(100)[:32].int()
+    with tilebed.simulate(100):
+        kernels.move_rows[(1,)](
+            *(TensorDescriptor.from_tensor(x, [1, 32]) for x in (source, target)), rows, 32
+        )
+    assert torch.equal(target[rows], source[rows]) and target.count_nonzero() == 32 * 32
 
 
 def test_tables_of_pointers_reach_their_tensors(tilebed_simulator: Any) -> None:

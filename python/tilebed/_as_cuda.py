@@ -34,6 +34,11 @@ class _CudaIsCpu(TorchFunctionMode):
         return func(*args, **keywords)
 
 
+class _DeviceGuard(contextlib.nullcontext[None]):
+    def __init__(self, device: object) -> None:
+        super().__init__()
+
+
 @contextlib.contextmanager
 def as_cuda(simulator: Simulator) -> Iterator[None]:
     major, minor = divmod(simulator.arch, 10)
@@ -49,8 +54,13 @@ def as_cuda(simulator: Simulator) -> Iterator[None]:
         "get_device_properties": lambda device=None: properties,
         "get_device_capability": lambda device=None: (major, minor),
         "get_device_name": lambda device=None: properties.name,
+        "is_bf16_supported": lambda including_emulation=True: major >= 8 or including_emulation,
+        "device_count": lambda: 1,
         "current_device": lambda: 0,
+        "set_device": lambda device: None,
+        "device": _DeviceGuard,
         "synchronize": lambda device=None: None,
     }
-    with patch.multiple(torch.cuda, **answers), _CudaIsCpu():
+    version = patch.object(torch.version, "cuda", torch.version.cuda or "13.0")
+    with patch.multiple(torch.cuda, **answers), version, _CudaIsCpu():
         yield

@@ -16,20 +16,28 @@ from torch.nn import Parameter
 import tilebed
 from tilebed import _frameworks, _simulator
 from tilebed._operation import OPERATIONS, Operation
+from tilebed.ops.fused_linear import PackedWeight, WeightForm
 
 __all__ = ["Linear", "swap_linear"]
 
 # ---- Layers ----
 
 
+def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    if (x.is_cuda or (x.is_cpu and _simulator.current is not None)) and not x.is_nested:
+        result: Tensor = tilebed.linear(x, weight, bias)
+        return result
+    return torch.nn.functional.linear(x, weight, bias)
+
+
+torch.fx.wrap("_linear")  # symbolic tracing records the call, and leaves its branch to run time
+
+
 class Linear(torch.nn.Linear):
     """torch.nn.Linear on tilebed.linear. It leaves to PyTorch what is not on a GPU or the simulator."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if (input.is_cuda or (input.is_cpu and _simulator.current is not None)) and not input.is_nested:
-            result: Tensor = tilebed.linear(input, self.weight, self.bias)
-            return result
-        return super().forward(input)
+        return _linear(input, self.weight, self.bias)
 
 
 Model = TypeVar("Model", bound=torch.nn.Module)
@@ -58,7 +66,7 @@ class _Torch(_frameworks.Framework):
         return like.new_empty(shape, dtype=dtype)
 
     def contiguous(self, array: Any) -> Any:
-        return array.contiguous()
+        return array.clone(memory_format=torch.contiguous_format)
 
     def begin(self, values: list[Any]) -> int | None:
         device = values[0].get_device()
@@ -79,7 +87,7 @@ class _OlderTorch(_Torch):
     """Before 2.11, PyTorch lacks DLPack's C interface."""
 
     def contiguous(self, array: Any) -> Any:
-        return _Exported(array.tensor.contiguous())
+        return _Exported(super().contiguous(array.tensor))
 
     def begin(self, values: list[Any]) -> int | None:
         stream = super().begin(values)
@@ -186,3 +194,5 @@ class _CustomOp:
 
 
 CUSTOM_OPS = {name: _CustomOp(operation) for name, operation in OPERATIONS.items()}
+
+torch.serialization.add_safe_globals([PackedWeight, WeightForm])

@@ -7,6 +7,7 @@ import linecache
 import os
 import re
 import struct
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -37,8 +38,23 @@ def _load(simulator: Simulator, name: str, ptx: bytes) -> Kernel:
     return Kernel(simulator, *_native.load_kernel(simulator.device, text, name), sources)
 
 
+class _Event:
+    """For triton.testing.do_bench, which then times the simulator."""
+
+    def __init__(self, enable_timing: bool = False) -> None:
+        self.seconds = 0.0
+
+    def record(self) -> None:
+        self.seconds = time.perf_counter()
+
+    def elapsed_time(self, end: "_Event") -> float:
+        return 1e3 * (end.seconds - self.seconds)
+
+
 class Driver:
-    """What Triton asks of its driver, and of the driver's `utils`."""
+    """What Triton asks of its driver, and of the driver's `utils` and device interface."""
+
+    Event = _Event
 
     def __init__(self, simulator: Simulator) -> None:
         self.simulator, self.utils, self.launcher_cls = simulator, self, Launcher
@@ -60,6 +76,18 @@ class Driver:
         import torch
 
         return torch.device("cpu")
+
+    def get_device_interface(self) -> "Driver":
+        return self
+
+    def synchronize(self) -> None:
+        """A launch is over when it returns."""
+
+    def get_empty_cache_for_benchmark(self) -> None:
+        """The simulator has no cache."""
+
+    def clear_cache(self, cache: None) -> None:
+        pass
 
     def get_device_properties(self, device: object) -> dict[str, int]:
         return {
