@@ -15,6 +15,8 @@ __attribute__((constructor)) static void load(void) {
   const char *name = getenv("FAULT");
   if (name) fault = name;
   if (has("crash_on_load")) raise(SIGKILL);
+  /* This fault also reads long padding, which is not mapped. That crash is for the testbed to report. */
+  if (has("padding")) signal(SIGSEGV, SIG_DFL);
 }
 
 static void multiply(const tilebed_problem *p, int64_t rows, int64_t lda, bool reads_d) {

@@ -200,6 +200,7 @@ tilebed_status tb_worker_run(tb_worker *worker, const tb_problem *problem, tb_ve
   const tb_check loss = exchange(worker, &request, time_limit(worker, problem), &reply);
   if (loss != TB_PASSED) {
     worker->has_hung |= loss == TB_CHECK_HANG;
+    *verdict = (tb_verdict){0};
     tb_verdict_fail(verdict, loss, "%s", tilebed_last_error());
     return tb_worker_interrupted(worker) ? TB_FAIL(TILEBED_DEVICE_ERROR, "interrupted") : TILEBED_OK;
   }

@@ -93,6 +93,12 @@ TEST(Subjects, a_replay_line_keeps_the_domain) {
                   " --multiples 2x3x4 --alignment 8 ");
 }
 
+TEST(Subjects, a_crash_among_wrong_results_is_not_said_to_vary) {
+  const char *report = report_of("padding", "--multiples 2x3x4 --alignment 8");
+  EXPECT_CONTAINS(report, "The crash check rejected");
+  EXPECT_THAT(!strstr(report, "varies"), "%s", report);
+}
+
 TEST(Subjects, the_widest_domain_is_discovered) {
   const tb_shell_result result = tb_shell("FAULT=tutorial " CHECK_FAULTY "--discover");
   EXPECT_EXIT(result, 0, "declare: --limits packed,reads_c --multiples 16x1x1\n");
