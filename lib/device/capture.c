@@ -19,6 +19,28 @@ tilebed_status tb_capture_of(const tb_driver *driver, CUstream stream, tb_captur
   return TILEBED_OK;
 }
 
+/* A driver that knows no edge data leaves `edges` as it is. */
+static tilebed_status get_dependencies(const tb_driver *driver, CUgraphNode node, CUgraphNode *nodes,
+                                       tb_edge_data *edges, size_t *count) {
+  return driver->cuGraphNodeGetDependencies_v2
+             ? TB_CUDA(driver, cuGraphNodeGetDependencies_v2, node, nodes, edges, count)
+             : TB_CUDA(driver, cuGraphNodeGetDependencies_v1, node, nodes, count);
+}
+
+tb_captured_kernel tb_capture_last_kernel(const tb_driver *driver, const tb_capture *capture) {
+  CUgraphNodeType type;
+  CUDA_KERNEL_NODE_PARAMS parameters = {0};
+  CUgraphNode before;
+  tb_edge_data edge = {0};
+  if (capture->dependency_count != 1 || driver->cuGraphNodeGetType(*capture->dependencies, &type) ||
+      type != CU_GRAPH_NODE_TYPE_KERNEL)
+    return (tb_captured_kernel){0};
+  /* A question that fails leaves its zeros, which cost nothing but speed. */
+  driver->cuGraphKernelNodeGetParams(*capture->dependencies, &parameters);
+  get_dependencies(driver, *capture->dependencies, &before, &edge, &(size_t){1});
+  return (tb_captured_kernel){parameters.func, edge.type == TB_EDGE_PROGRAMMATIC};
+}
+
 /* ---- A breadth-first search against the direction of the edges ---- */
 
 typedef struct {
@@ -53,14 +75,6 @@ static tilebed_status enqueue(search *s, const CUgraphNode *nodes, const tb_edge
     s->queue[s->length++] = nodes[i];
   }
   return TILEBED_OK;
-}
-
-/* A driver that knows no edge data leaves `edges` as it is. */
-static tilebed_status get_dependencies(const tb_driver *driver, CUgraphNode node, CUgraphNode *nodes,
-                                       tb_edge_data *edges, size_t *count) {
-  return driver->cuGraphNodeGetDependencies_v2
-             ? TB_CUDA(driver, cuGraphNodeGetDependencies_v2, node, nodes, edges, count)
-             : TB_CUDA(driver, cuGraphNodeGetDependencies_v1, node, nodes, count);
 }
 
 static tilebed_status enqueue_dependencies(const tb_driver *driver, search *s, CUgraphNode node) {

@@ -16,6 +16,14 @@ typedef struct {
 
 tilebed_status tb_capture_of(const tb_driver *driver, CUstream stream, tb_capture *capture);
 
+/* The kernel that the stream's next node will follow. */
+typedef struct {
+  CUfunction function;        /* NULL if that node follows anything but one kernel */
+  bool has_programmatic_edge; /* from the kernel before it in turn */
+} tb_captured_kernel;
+
+tb_captured_kernel tb_capture_last_kernel(const tb_driver *driver, const tb_capture *capture);
+
 /* Looks among `nodes` for the nearest one that the graph orders before the stream's next node, and gives its
  * index, or `count` if there is none. */
 tilebed_status tb_capture_find_ancestor(const tb_driver *driver, const tb_capture *capture,

@@ -123,6 +123,8 @@ typedef struct {
   tilebed_status (*resident_blocks)(tb_device *device, const tb_launch *launch, int *blocks);
   /* `map` is 128 bytes, aligned to 128. */
   tilebed_status (*encode_tensor_map)(tb_device *device, const tb_tensor_shape *shape, void *map);
+  /* See tb_device_overlaps. NULL for a device on which every launch does. */
+  bool (*overlaps)(tb_device *device, void *stream);
   tilebed_status (*launch)(tb_device *device, const tb_launch *launch);
   /* A repeated request allocates nothing. Under capture, the memory lasts as long as the graph. */
   tilebed_status (*borrow_workspace)(tb_device *device, void *stream, size_t bytes, tb_workspace *workspace);
@@ -141,6 +143,12 @@ struct tb_device {
 static inline tilebed_status tb_device_for_stream(tb_device *device, void *stream, tb_device **result) {
   *result = device;
   return device->calls->for_stream ? device->calls->for_stream(device, stream, result) : TILEBED_OK;
+}
+
+/* Whether PDL is likely to start the stream's next kernel beside the one before it. If not, that launch is
+ * quicker without PDL, and has no time to spend on prefetching. */
+static inline bool tb_device_overlaps(tb_device *device, void *stream) {
+  return !device->calls->overlaps || device->calls->overlaps(device, stream);
 }
 
 #endif

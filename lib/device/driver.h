@@ -49,7 +49,7 @@ _Static_assert(sizeof(tb_edge_data) == sizeof(CUgraphEdgeData) &&
   X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuStreamGetCtx)                                            \
   X(cuThreadExchangeStreamCaptureMode) X(cuUserObjectCreate) X(cuUserObjectRelease)                          \
   X(cuGraphRetainUserObject) X(cuGraphInstantiateWithFlags) X(cuGraphLaunch)                                 \
-  X(cuGraphDestroy) X(cuGraphExecDestroy)
+  X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuGraphNodeGetType) X(cuGraphKernelNodeGetParams)
 // clang-format on
 
 typedef struct {

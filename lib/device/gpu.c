@@ -219,6 +219,7 @@ static const tb_device_calls calls = {
     .needs_compiling = tb_gpu_needs_compiling,
     .resident_blocks = tb_gpu_resident_blocks,
     .encode_tensor_map = encode_tensor_map,
+    .overlaps = tb_gpu_overlaps,
     .launch = tb_gpu_launch,
     .borrow_workspace = borrow_workspace,
     .return_workspace = return_workspace,

@@ -6,6 +6,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "compile/compile.h"
+#include "device/capture.h"
 #include "device/gpu.h"
 
 #include <inttypes.h>
@@ -137,13 +138,39 @@ void tb_gpu_unload_all(tb_gpu *gpu) {
 
 /* ---- Launching ---- */
 
+static bool has_pdl(const tb_device *device) {
+  return device->info.arch >= 90 && !tb_context_of(device)->gpu->primary->base.pdl_disabled;
+}
+
+static bool is_ours(tb_context *context, CUfunction function) {
+  pthread_mutex_lock(&context->gpu->lock);
+  const tb_kernel *found = context->kernels;
+  while (found && found->function != function) found = found->next;
+  pthread_mutex_unlock(&context->gpu->lock);
+  return found;
+}
+
+/* Only a graph shows what the kernel before is. Ours trigger their dependents early, and one that was itself
+ * launched with PDL probably does. After any other, a programmatic edge is slower than a plain one. */
+bool tb_gpu_overlaps(tb_device *device, void *stream) {
+  if (!has_pdl(device)) return false;
+  const tb_driver *driver = tb_gpu_driver(device);
+  tb_capture capture;
+  CUcontext previous = tb_gpu_enter(device);
+  const bool is_captured = tb_capture_of(driver, stream, &capture) == TILEBED_OK && capture.graph;
+  const tb_captured_kernel last =
+      is_captured ? tb_capture_last_kernel(driver, &capture) : (tb_captured_kernel){0};
+  tb_gpu_leave(device, previous);
+  return !is_captured || last.has_programmatic_edge || is_ours(tb_context_of(device), last.function);
+}
+
 static CUlaunchConfig configure(const tb_device *device, const tb_launch *launch,
                                 CUlaunchAttribute attributes[2]) {
   unsigned count = 0;
   if (launch->cluster > 1)
     attributes[count++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
                                               .value.clusterDim = {(unsigned)launch->cluster, 1, 1}};
-  if (launch->pdl && device->info.arch >= 90 && !tb_context_of(device)->gpu->primary->base.pdl_disabled)
+  if (launch->pdl && has_pdl(device))
     attributes[count++] = (CUlaunchAttribute){.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
                                               .value.programmaticStreamSerializationAllowed = 1};
   return (CUlaunchConfig){.gridDimX = (unsigned)launch->blocks,

@@ -8,6 +8,7 @@ tilebed_status tb_gpu_load(tb_device *device, const tb_program *program, tb_bloc
                            const tb_kernel **result);
 bool tb_gpu_needs_compiling(tb_device *device, const tb_program *program, tb_block_shape shape);
 tilebed_status tb_gpu_resident_blocks(tb_device *device, const tb_launch *launch, int *blocks);
+bool tb_gpu_overlaps(tb_device *device, void *stream);
 tilebed_status tb_gpu_launch(tb_device *device, const tb_launch *launch);
 
 /* Unloads every kernel from every context. */

@@ -10,7 +10,7 @@
 typedef struct {
   tilebed_problem problem;
   double alpha, beta;
-  int64_t has_alpha, has_beta;
+  int64_t has_alpha, has_beta, overlaps;
   tb_device *device; /* a default stream means another in each context */
 } call_key;
 
@@ -37,12 +37,13 @@ tilebed_status tb_run_cached(tilebed_handle *handle, const tilebed_problem *prob
   tb_launch_list list;
   make_key(problem, &key);
   TB_TRY(tb_device_for_stream(handle->device, problem->stream, &key.device));
+  key.overlaps = tb_device_overlaps(key.device, problem->stream);
   if (!tb_memo_recall(handle->launches, &key, list.items)) {
     tb_op_plan plan;
     TB_TRY(tb_plain_args(problem, &plan.args));
     TB_TRY(tb_op_plan_make(handle, &plan));
     if (!plan.plan_count || plan.workspace_bytes) return tb_op_plan_run(&plan);
-    list.count = 0;
+    list.count = 0, list.overlaps = key.overlaps;
     TB_TRY(tb_lower_whole(&plan, NULL, &list)); /* any second launch would need workspace */
     tb_memo_keep(handle->launches, &key, list.items);
   }

@@ -17,6 +17,7 @@ tilebed_status tb_op_plan_make(tilebed_handle *handle, tb_op_plan *plan) {
 static tilebed_status run_in(const tb_op_plan *plan, void *workspace, void *flags) {
   tb_launch_list list;
   list.count = 0, list.flags = flags;
+  list.overlaps = tb_device_overlaps(plan->device, tb_main_args(&plan->args)->problem.stream);
   TB_TRY(plan->args.operation->lower(plan, workspace, &list));
   return tb_queue_launches(plan->device, list.items, list.count);
 }

@@ -131,14 +131,15 @@ static linear_parameters parameters_of(const tb_linear_args *args, const tb_line
                              .buffers_at = g->buffers_at,
                              .barriers_at = g->barriers_at,
                              .split_tiles_at = g->split_tiles_at,
-                             .experts_at = g->experts_at,
-                             .prefetched_tiles = plan->prefetched_tiles};
+                             .experts_at = g->experts_at};
 }
 
 tilebed_status tb_linear_launch(tb_device *device, const tb_linear_args *args, const tb_linear_plan *plan) {
   linear_parameters p = parameters_of(args, plan);
   if (plan->tile.arch >= 90) TB_TRY(add_tensor_maps(device, args, plan, &p));
   void *stream = args->problem.stream;
+  const bool overlaps = tb_device_overlaps(device, stream);
+  if (overlaps) p.prefetched_tiles = plan->prefetched_tiles;
   const size_t bytes = tb_linear_workspace_bytes(&args->traits, plan);
   tb_workspace workspace = {0};
   if (bytes) {
@@ -149,7 +150,7 @@ tilebed_status tb_linear_launch(tb_device *device, const tb_linear_args *args, c
   const tb_launch launch = {.kernel = plan->kernel,
                             .blocks = plan->workers * tb_linear_cluster(plan),
                             .cluster = tb_linear_cluster(plan),
-                            .pdl = true,
+                            .pdl = overlaps,
                             .parameters = &p,
                             .parameter_bytes = sizeof p,
                             .stream = stream,

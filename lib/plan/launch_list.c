@@ -13,11 +13,12 @@ void tb_add_launch(tb_launch_list *list, const tb_binding *binding, tb_phase pha
                              .blocks = plan->blocks[phase],
                              .cluster = phase == TB_MAINLOOP ? plan->cluster : 1,
                              .extra_shared_bytes = phase == TB_MAINLOOP ? plan->extra_shared_bytes : 0,
-                             .pdl = true,
+                             .pdl = list->overlaps,
                              .parameter_bytes = bytes,
                              .stream = tb_main_args(binding->args)->problem.stream,
                              .workspace = binding->workspace,
                              .workspace_bytes = plan->workspace_bytes};
+  list->overlaps = true;
 }
 
 tilebed_status tb_queue_launches(tb_device *device, const tb_bound_launch *launches, int count) {

@@ -33,11 +33,12 @@ typedef struct {
   tb_launch launch;
 } tb_bound_launch;
 
-/* Start with a count of 0. */
+/* Start with a count of 0, and `overlaps` from tb_device_overlaps. */
 typedef struct tb_launch_list {
   tb_bound_launch items[TB_MOST_LAUNCHES];
   int count;
-  void *flags; /* for a plan that uses them: see tb_workspace */
+  bool overlaps; /* the next launch to be added may start beside the kernel before it */
+  void *flags;   /* for a plan that uses them: see tb_workspace */
 } tb_launch_list;
 
 void tb_add_launch(tb_launch_list *list, const tb_binding *binding, tb_phase phase, const void *parameters,

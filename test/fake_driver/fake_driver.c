@@ -46,7 +46,8 @@ typedef struct {
 struct CUgraphNode_st {
   CUgraphNode next; /* in its graph */
   node_set dependencies;
-  tb_edge_data edge; /* from each of them */
+  tb_edge_data edge;   /* from each of them */
+  CUfunction function; /* NULL for a user's kernel */
 };
 
 struct CUuserObject_st {
@@ -336,8 +337,10 @@ CUresult cuTensorMapEncodeIm2col(CUtensorMap *map, CUtensorMapDataType type, cuu
 static CUgraphNode capture_kernel(CUstream handle, int port) {
   CUstream stream = resolve(handle);
   CUgraphNode node = aligned_alloc(ALIGNMENT, ALIGNMENT); /* the tests make malloc fail */
-  *node = (struct CUgraphNode_st){
-      stream->capture->nodes, stream->dependencies, {.from_port = (unsigned char)port, .type = port == 1}};
+  *node = (struct CUgraphNode_st){stream->capture->nodes,
+                                  stream->dependencies,
+                                  {.from_port = (unsigned char)port, .type = port == 1},
+                                  NULL};
   stream->dependencies = (node_set){1, {node}};
   return stream->capture->nodes = node;
 }
@@ -355,7 +358,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
   }
   REQUIRE(current->multiprocessors == MULTIPROCESSORS || tb_fake.last_cluster <= GREEN_CLUSTER,
           INVALID_CLUSTER_SIZE);
-  if (stream->capture) capture_kernel(config->hStream, (int)tb_fake.last_overlap);
+  if (stream->capture) capture_kernel(config->hStream, (int)tb_fake.last_overlap)->function = function;
   tb_fake.last_context = current;
   tb_fake.last_blocks = config->gridDimX;
   tb_fake.last_shared_bytes = config->sharedMemBytes;
@@ -443,6 +446,14 @@ CUresult dependencies_v2(CUgraphNode node, CUgraphNode *nodes, tb_edge_data *edg
 
 CUresult dependencies_v1(CUgraphNode node, CUgraphNode *nodes, size_t *count) {
   return dependencies_v2(node, nodes, NULL, count);
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type) {
+  return SET(type, CU_GRAPH_NODE_TYPE_KERNEL);
+}
+
+CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *parameters) {
+  return SET(parameters, (CUDA_KERNEL_NODE_PARAMS){.func = node->function});
 }
 
 CUresult cuUserObjectCreate(CUuserObject *object, void *data, CUhostFn destroy, unsigned references,

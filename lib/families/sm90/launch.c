@@ -63,7 +63,7 @@ static tilebed_status encode_input(const tb_binding *binding, tb_side side, cons
   return tb_encode_matrix(binding->device, side == TB_A ? &gemm->a : &gemm->b, shape, map);
 }
 
-static tilebed_status map_inputs(const tb_binding *binding, sm90_parameters *p) {
+static tilebed_status map_inputs(const tb_binding *binding, bool overlaps, sm90_parameters *p) {
   const tb_launch_plan *plan = &binding->loaded->plan;
   const tb_config *config = &plan->decision.config;
   const gemm_parameters *first = p->gemm;
@@ -71,7 +71,7 @@ static tilebed_status map_inputs(const tb_binding *binding, sm90_parameters *p) 
   const int readers[] = {first->schedule.tiles_n, first->schedule.tiles_m};
   if (config->intermediate_n)
     TB_TRY(encode_input(binding, TB_B, &p->gemm[1], false, 0, &p->second_b_map));
-  else if (!plan->blocks[TB_PREPASS] && !first->alpha.on_device && !first->prefetched[TB_A].bytes)
+  else if (overlaps && !plan->blocks[TB_PREPASS] && !first->alpha.on_device && !first->prefetched[TB_A].bytes)
     p->prefetched_tiles = config->stages;
   for (tb_side side = TB_A; side <= TB_B; side++) {
     p->read_once[side] = readers[side] <= (one_wave ? 2 : 1) && !first->prefetched[side].bytes &&
@@ -106,7 +106,7 @@ tilebed_status tb_sm90_add_mainloop(const tb_binding *binding, sm90_parameters *
   p->prefetched_tiles = 0;
   for (tb_side side = TB_A; side <= TB_B; side++) p->spare_rows[side] = tb_sm90_spare_rows(plan, side);
   p->has_maps = tb_sm90_maps_inputs(plan);
-  if (p->has_maps) TB_TRY(map_inputs(binding, p));
+  if (p->has_maps) TB_TRY(map_inputs(binding, list->overlaps, p));
   if (store == STORE_BY_TMA) {
     const gemm_parameters *last = &p->gemm[sets - 1];
     const tb_tensor_shape shape = {.element_bytes = tb_type_bytes(config->types.d),

@@ -48,7 +48,8 @@ static int prefetched_k_tiles(const tb_launch_plan *plan) {
   return plan->decision.geometry.blocks_per_sm == 1 ? 4 : tb_key_is_small(&plan->key) ? 16 : 0;
 }
 
-static tilebed_status add_operand(const tb_binding *binding, tb_side side, dynamic_parameters *p) {
+static tilebed_status add_operand(const tb_binding *binding, tb_side side, bool overlaps,
+                                  dynamic_parameters *p) {
   const tb_launch_plan *plan = &binding->loaded->plan;
   const tb_config *c = &plan->decision.config;
   const tb_geometry *g = &plan->decision.geometry;
@@ -59,17 +60,18 @@ static tilebed_status add_operand(const tb_binding *binding, tb_side side, dynam
             last_rows = (int)rows - last_tile * extent;
   const int readers = side == TB_A ? plan->schedule.tiles_n : plan->schedule.tiles_m;
   dynamic_operand *x = &p->operands[side];
-  *x = (dynamic_operand){.extent = extent,
-                         .last_tile = last_tile,
-                         .bytes = g->operands[side].bytes,
-                         .last_bytes = (int)tb_round_up(last_rows, k_major ? 1 : 64) * 128,
-                         .last_map = k_major && last_rows < extent,
-                         .offset = side == TB_A ? 0 : g->operands[TB_A].bytes,
-                         .readers = readers * g->operands[side].multicast,
-                         .prefetched_k_tiles = p->has_device_alpha ? 0 : prefetched_k_tiles(plan),
-                         .is_batched = matrix->batch_stride != 0,
-                         .read_once = readers <= (one_wave ? 2 : 1) && !tb_key_is_small(&plan->key) &&
-                                      tb_key_matrices(&plan->key, side) == plan->key.count};
+  *x =
+      (dynamic_operand){.extent = extent,
+                        .last_tile = last_tile,
+                        .bytes = g->operands[side].bytes,
+                        .last_bytes = (int)tb_round_up(last_rows, k_major ? 1 : 64) * 128,
+                        .last_map = k_major && last_rows < extent,
+                        .offset = side == TB_A ? 0 : g->operands[TB_A].bytes,
+                        .readers = readers * g->operands[side].multicast,
+                        .prefetched_k_tiles = overlaps && !p->has_device_alpha ? prefetched_k_tiles(plan) : 0,
+                        .is_batched = matrix->batch_stride != 0,
+                        .read_once = readers <= (one_wave ? 2 : 1) && !tb_key_is_small(&plan->key) &&
+                                     tb_key_matrices(&plan->key, side) == plan->key.count};
   for (int i = 0; i < g->operands[side].multicast; i++)
     x->multicast_ranks |= 1 << i * (side == TB_A ? c->cluster.m : 1);
   for (int last = !last_tile && x->last_map; last <= x->last_map && p->k_tiles; last++) {
@@ -144,7 +146,7 @@ tilebed_status tb_dynamic_lower(const tb_binding *binding, tb_launch_list *list)
   add_schedule(plan, &p);
   add_operations(plan, &p);
   tb_dynamic_lay_out(plan, &p);
-  for (tb_side side = TB_A; side <= TB_B; side++) TB_TRY(add_operand(binding, side, &p));
+  for (tb_side side = TB_A; side <= TB_B; side++) TB_TRY(add_operand(binding, side, list->overlaps, &p));
   if (plan->uses_flags)
     p.flags = list->flags, p.gemm.partial_sums = binding->workspace + plan->partial_sums_at;
   TB_TRY(add_output(binding, &p));

@@ -83,3 +83,34 @@ TEST(Pdl, is_turned_off_by_the_option_or_the_environment) {
     tilebed_destroy(handle);
   }
 }
+
+TEST(Pdl, is_used_in_a_graph_only_after_a_kernel_that_takes_part_in_it) {
+  tb_fake_state *fake;
+  tilebed_handle *handle = tb_fake_handle(&fake);
+  const tb_fake_user_calls *user = dlsym(dlopen(TB_FAKE_DRIVER, RTLD_NOW), "tb_fake_user");
+  const tb_driver *driver = tb_gpu_driver(handle->device);
+  tilebed_problem problem = tb_fake_problem(64, 64, 64);
+  CUstream stream;
+  CUgraph graph;
+  driver->cuStreamCreate(&stream, 0);
+  problem.stream = stream;
+  driver->cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  enum { NO_KERNEL = -1, ORDINARY_KERNEL, KERNEL_WITH_PDL }; /* the ports of capture_kernel */
+  static const struct {
+    int before;
+    bool has_pdl;
+  } calls[] = {{NO_KERNEL, false},
+               {NO_KERNEL, true},
+               {ORDINARY_KERNEL, false},
+               {NO_KERNEL, true},
+               {KERNEL_WITH_PDL, true}};
+  for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+    if (calls[i].before != NO_KERNEL) user->capture_kernel(stream, calls[i].before);
+    EXPECT_OK(tilebed_gemm(handle, &problem));
+    EXPECT_THAT(fake->last_overlap == calls[i].has_pdl, "call %zu", i);
+  }
+  driver->cuStreamEndCapture(stream, &graph);
+  driver->cuGraphDestroy(graph);
+  driver->cuStreamDestroy(stream);
+  tilebed_destroy(handle);
+}
