@@ -43,9 +43,12 @@ def test_scaled_mm_with_a_scale_for_each_row() -> None:
 
     scales: Any = {"x_scales": "row", "weight_scales": "row"}
     limits = "packed,fast_accum"  # cuBLASLt does not say how often it promotes its sums
-    check_linear(
-        scaled_mm, E4M3, out_dtype=BF16, limits=limits, multiples=(1, 16, 16), level="quick", **scales
-    )
+    multiples = (
+        4 if torch.cuda.is_available() else 1,
+        16,
+        16,
+    )  # it refuses scales that are not 16-byte aligned
+    check_linear(scaled_mm, E4M3, out_dtype=BF16, limits=limits, multiples=multiples, level="quick", **scales)
 
 
 @pytest.mark.skipif(
