@@ -42,7 +42,6 @@ DEVICE void release_stage(const consumer *self, int stage) {
 DEVICE void k_loop(const dynamic_parameters *p, const consumer *self, pipeline_state *s, accumulators *acc,
                    int k_tiles, int next_turn, int width) {
   int previous = -1;
-  fence_accumulators(acc);
   ROLLED do {
     const u32 offset = (u32)(s->stage * p->stage_bytes);
     mbarrier_wait(full_barrier(self->barriers, s->stage), s->parity);
@@ -62,7 +61,6 @@ DEVICE void k_loop(const dynamic_parameters *p, const consumer *self, pipeline_s
     ;
   if (PINGPONG && next_turn) bar_arrive(next_turn, 256);
   wgmma_wait_group(0);
-  fence_accumulators(acc);
   release_stage(self, previous);
 }
 
@@ -100,6 +98,7 @@ DEVICE void consume(const dynamic_parameters *p, const block_role *role, block_w
     }
     const int next_turn = work.next_tile >= p->tiles ? 0 : FIRST_TURN_BARRIER + (warpgroup ^ 1);
     switch (k_tiles > 0 ? p->width / 8 : 0) { EACH_WIDTH(K_LOOP_CASE) }
+    fence_accumulators(&acc); /* only here: a fence in every k loop is slow to compile */
     epilogue(p, role, &e, work.tile, warpgroup, &acc);
     const int next = CAN_SPLIT_K ? work.next_tile : opaque(work.tile) + (PINGPONG ? 2 : 1) * p->workers;
     if (next >= p->tiles) break;
