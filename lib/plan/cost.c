@@ -91,13 +91,17 @@ typedef struct {
   double l2;      /* clocks of L2's, for each block on a multiprocessor */
 } k_tile;
 
-/* A multicast is read from L2 once for all its receivers. L2 also merges some reads of the smaller operand,
- * whose tiles many blocks want at once. */
+/* The blocks, or clusters, that need each tile of an operand. */
+static double readers_of(const tb_launch_plan *plan, tb_side side) {
+  return side == TB_A ? plan->schedule.tiles_n : plan->schedule.tiles_m;
+}
+
+/* A multicast is read from L2 once for all its receivers. L2 also merges some reads of a tile that many
+ * blocks want at once. */
 static double l2_bytes(const model *m, tb_side side) {
   const int multicast = m->plan->decision.geometry.operands[side].multicast;
-  const double own = (double)tb_key_rows(&m->plan->key, side),
-               both = (double)m->plan->key.m + (double)m->plan->key.n;
-  const double part = multicast > 1 ? 1.0 / multicast : 1 - m->k->merged_reads * (1 - own / TB_MAX(both, 1));
+  const double part =
+      multicast > 1 ? 1.0 / multicast : 1 - m->k->merged_reads * (1 - 1 / sqrt(readers_of(m->plan, side)));
   return m->block->loads[side].bytes * part * (1 + m->straddling[side] * m->k->straddled_l2);
 }
 
@@ -227,7 +231,7 @@ static double read_bytes(const model *m, tb_side side) {
   const tb_launch_plan *plan = m->plan;
   const tb_cost_constants *k = m->k;
   const tb_tile_geometry *tile = &plan->decision.geometry.operands[side];
-  const double readers = side == TB_A ? plan->schedule.tiles_n : plan->schedule.tiles_m;
+  const double readers = readers_of(plan, side);
   const bool has_long_rows = tb_bytes_of(tile->type, tb_key_contiguous_extent(&plan->key, side)) > PAGE_BYTES;
   double waste = (!tile->k_major * k->short_read + has_long_rows * k->straddled_read * m->straddling[side]) /
                      tile->contiguous_bytes +

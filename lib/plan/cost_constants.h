@@ -35,7 +35,7 @@
   f(first_loads)        /* the part of the first k tiles' latency that the block's start has already paid */ \
   f(l2_bandwidth)       /* bytes a clock that L2 delivers, for each multiprocessor of the device */ \
   f(l2_delay)           /* the part of L2's time that adds to a k tile even where L2 is not the limit */ \
-  f(merged_reads)       /* the part of the reads of a much smaller operand that L2 merges */ \
+  f(merged_reads)       /* the part of the reads of a tile with many readers that L2 merges */ \
   f(straddled_l2)       /* more traffic, as a part, for rows that start inside a cache line */ \
   /* ---- The epilogue ---- */ \
   f(element)            /* for an accumulator that is converted in registers */ \

@@ -28,6 +28,8 @@ void tb_sketch_program(tb_sketch *s, const tb_problem_key *key, const tb_config 
   s->product = tb_product_clocks(c, g, device, k);
   const double bytes = tb_type_bits(c->types.a) / 8.0;
   s->start = k->launch + k->block_start + (c->family->adapt != NULL) * k->run_time_shape;
+  s->box_columns = g->loads_by_tma && !g->operands[TB_B].k_major ? g->operands[TB_B].pitch / bytes : 1;
+  s->source = (c->family->adapt && key->epilogue.reads_c) * 2 * k->rolled_element;
   s->is_repacked = false;
   for (tb_side side = TB_A; side <= TB_B; side++) {
     const bool repacks = key->k > 0 && (realigned >> side & 1 || is_repacked(key, g, side));
@@ -45,13 +47,14 @@ void tb_sketch_program(tb_sketch *s, const tb_problem_key *key, const tb_config 
 /* A multicast counts as saving half of what it could. */
 void tb_sketch_kernel(tb_sketch *s, const tb_config *c) {
   const double m = c->tile.m, n = c->tile.n, cluster_m = c->cluster.m, cluster_n = c->cluster.n;
+  const double boxed_n = whole(n / s->box_columns) * s->box_columns;
   const double loaded = (TB_MIN(m, s->m) * s->loads[TB_A] * (1 + 1 / cluster_n) +
-                         TB_MIN(n, s->n) * s->loads[TB_B] * (1 + 1 / cluster_m)) /
+                         TB_MIN(boxed_n, s->n) * s->loads[TB_B] * (1 + 1 / cluster_m)) /
                         2;
   s->tiles = s->count * whole(s->m / (m * cluster_m)) * whole(s->n / (n * cluster_n)) * cluster_m * cluster_n;
   s->k_tiles = whole(s->k / c->tile.k);
   s->turns = s->tiles / (s->multiprocessors * (cluster_m * cluster_n > 2 ? QUAD_SHARE : 1));
-  s->k_tile = c->tile.k * (m * n * s->product + loaded);
+  s->k_tile = c->tile.k * (m * n * s->product + loaded) + m * n * s->source / TB_MAX(s->k_tiles, 1);
   s->epilogue = m * n * k->staged_element;
 }
 

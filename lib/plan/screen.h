@@ -10,6 +10,8 @@ typedef struct {
   double m, n, k, count, multiprocessors, places;
   double product, loads[2]; /* of one multiply-add, and of one element of A and of B */
   double start;             /* of the launch, and of any repack before it */
+  double box_columns;       /* of B, that TMA loads together */
+  double source; /* for each element of C, in a kernel of run-time shape, whose epilogue is then a loop */
   bool is_repacked;
   /* And the splits of one kernel. */
   double tiles, k_tiles;

@@ -12,6 +12,11 @@ static bool takes_general_epilogue(const tb_problem_key *key, int width) {
 
 void tb_dynamic_describe(const tb_launch_plan *plan, tb_block *block) {
   const tb_config *c = &plan->decision.config;
+  /* An MN-major B is loaded, and D is stored, in whole boxes of 64 columns. */
+  const double boxed = (double)tb_round_up(c->tile.n, 64) / c->tile.n;
+  if (!plan->decision.geometry.operands[TB_B].k_major)
+    block->loads[TB_B].bytes *= boxed, block->loads[TB_B].tma_rows *= boxed;
+  block->accumulators *= boxed;
   block->store_path = takes_general_epilogue(&plan->key, c->tile.n) ? TB_STORES_ROLLED : TB_STORES_BY_TMA;
   block->store_bytes = TB_MIN(plan->key.d.alignment, 16);
   block->store_run_bytes = 128;
