@@ -116,6 +116,8 @@ static void weigh_tile(const search *s, tb_linear_tile tile) {
   tb_linear_geometry g;
   if (tb_linear_geometry_of(&s->key->traits, &tile, s->key->experts, s->device->shared_bytes_per_block, &g))
     return;
+  /* wgmma takes 16-bit stages faster than three of them can be refilled. */
+  if (tile.kind == TB_WGMMA && g.k == 64 && !g.leaves_room && g.stages < 4) return;
   offer_plans(s, &tile);
   tile.stages = TB_MIN(2 * g.stages, TB_LINEAR_MOST_STAGES);
   if (g.leaves_room) offer_plans(s, &tile);
