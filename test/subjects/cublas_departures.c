@@ -1,11 +1,14 @@
-/* Four things that cuBLAS does and the reference BLAS does not, shown with nothing of tilebed's.
+/* Things that cuBLAS does and the reference BLAS does not, shown with nothing of tilebed's.
  *
  *     cublas_departures libcublas.so.13
  */
 #include <dlfcn.h>
+#include <math.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum {
   MOST = 160,
@@ -21,6 +24,9 @@ enum { BF16_NAN = 0x7fc0, BF16_ONE = 0x3f80, BF16_256 = 0x4380, BF16_258 = 0x438
 
 static int (*gemm_ex)(void *, int, int, int, int, int, const void *, const void *, int, int, const void *,
                       int, int, const void *, void *, int, int, int, int);
+typedef int rank_2k_update(void *, int, int, int, int, const void *, const void *, int, const void *, int,
+                           const void *, void *, int);
+static rank_2k_update *cher2k, *dsyr2k;
 static int (*synchronize)(void);
 static void *cublas, *a, *b, *c;
 
@@ -49,6 +55,7 @@ static void start(const char *library) {
        "allocating");
   must(((int (*)(void **))find(library, "cublasCreate_v2"))(&cublas), "cublasCreate");
   gemm_ex = find(library, "cublasGemmEx");
+  cher2k = find(library, "cublasCher2k_v2"), dsyr2k = find(library, "cublasDsyr2k_v2");
   synchronize = find(driver, "cuCtxSynchronize");
 }
 
@@ -85,16 +92,42 @@ static int rounds_before_adding_c(int side) {
   return *(uint16_t *)c != BF16_258;
 }
 
-/* A is 1 x 18, and its last element lies more than 2^32 elements from its first. This takes 17 GB, and comes
- * last because a fault ends the context. */
+/* BLAS says that the imaginary parts of C's diagonal need not be set. */
+static int reads_the_imaginary_part_of_the_diagonal(int side) {
+  for (int i = 0; i < 2 * MOST * MOST; i++) ((float *)a)[i] = ((float *)b)[i] = ((float *)c)[i] = 1;
+  ((float *)c)[1] = NAN;
+  must(cher2k(cublas, 0, 0, side, side, (float[]){1, 0}, a, side, b, side, &(float){1}, c, side) ||
+           synchronize(),
+       "cublasCher2k");
+  return isnan(*(float *)c);
+}
+
+/* Each of the next two takes 17 GB. */
+static void *huge_matrix(size_t bytes) {
+  void *matrix;
+  must(((int (*)(void **, size_t))find("libcuda.so.1", "cuMemAlloc_v2"))(&matrix, bytes), "allocating 17 GB");
+  must(((int (*)(void *, unsigned, size_t))find("libcuda.so.1", "cuMemsetD32_v2"))(matrix, 0, bytes / 4),
+       "clearing");
+  return matrix;
+}
+
+/* C is 3 x 3, and its last column starts 2^31 elements after its first. */
+static const char *outcome_of_a_huge_c(void) {
+  enum { N = 3, LDC = 1 << 30 };
+  double *wide = huge_matrix(((size_t)(N - 1) * LDC + N) * sizeof(double)), first[N];
+  for (int i = 0; i < N; i++) ((double *)a)[i] = ((double *)b)[i] = 1;
+  if (dsyr2k(cublas, 0, 1, N, 1, &(double){1}, a, 1, b, 1, &(double){0}, wide, LDC) || synchronize())
+    return "faults";
+  must(((int (*)(void *, void *, size_t))find("libcuda.so.1", "cuMemcpyDtoH_v2"))(first, wide, sizeof first),
+       "reading C");
+  return first[0] == 2 && first[1] == 2 && first[2] == 2 ? "is right" : "is wrong";
+}
+
+/* A is 1 x 18, and its last element lies more than 2^32 elements from its first. */
 static const char *outcome_of_a_huge_leading_dimension(void) {
   enum { N = 8, K = 18, LDA = 252702468, LDB = 20, LDC = 4, F32_ONE = 0x3f800000 };
-  const size_t elements = (size_t)(K - 1) * LDA + 1;
   int (*set)(void *, unsigned, size_t) = find("libcuda.so.1", "cuMemsetD32_v2");
-  float *wide;
-  if (((int (*)(float **, size_t))find("libcuda.so.1", "cuMemAlloc_v2"))(&wide, elements * sizeof *wide))
-    return "was not tried, for want of memory,";
-  must(set(wide, 0, elements), "clearing A");
+  float *wide = huge_matrix(((size_t)(K - 1) * LDA + 1) * sizeof(float));
   for (size_t k = 0; k < K; k++) must(set(wide + k * LDA, F32_ONE, 1), "filling A");
   must(set(b, F32_ONE, N * LDB) || set(c, 0, N * LDC), "filling B and C");
   must(gemm_ex(cublas, 0, 0, 1, N, K, &(float){1}, wide, R_32F, LDA, b, R_32F, LDB, &(float){1}, c, R_32F,
@@ -113,9 +146,15 @@ static void report(const char *what, int (*happens)(int side)) {
 
 int main(int argc, char **argv) {
   must(argc != 2, "finding cuBLAS's library among the arguments");
+  const pid_t child = fork(); /* a fault ends a context, so each test that may fault ends a process */
+  must(child < 0, "fork");
+  if (child) wait(NULL);
   start(argv[1]);
+  if (!child)
+    return printf("cublasDsyr2k %s where C spans more than 2^31 elements\n", outcome_of_a_huge_c()) < 0;
   report("reads A although alpha is 0", reads_a_although_alpha_is_zero);
   report("reads C although beta is -0", reads_c_although_beta_is_minus_zero);
   report("rounds to bf16 before it adds C", rounds_before_adding_c);
+  report("reads the imaginary part of CHER2K's diagonal", reads_the_imaginary_part_of_the_diagonal);
   printf("cuBLAS %s where A spans more than 2^32 elements\n", outcome_of_a_huge_leading_dimension());
 }

@@ -58,8 +58,9 @@ static void finish_update(const tb_buffers *buffers, tb_level3_fields own, int64
   fill_other_triangle(d, size.m, own.triangle, problem->seed % 4 ? UNTOUCHED : NAN);
   /* A call that has nothing to do may leave the diagonal as it is. The imaginary part has beta in beta_i. */
   const bool is_idle = (!tb_has_alpha(problem) || !size.k) && problem->beta_i == 1;
+  const double poison = buffers->subject->declared.limits & TILEBED_READS_C ? UNTOUCHED : NAN;
   if (buffers->part == TB_OTHER && tb_has_hermitian_d(own.routine))
-    fill_diagonal(c, size.m, is_idle ? 0 : NAN);
+    fill_diagonal(c, size.m, is_idle ? 0 : poison);
 }
 
 static void finish_square_a(const tb_buffers *buffers, tb_level3_fields own, int64_t index) {

@@ -1,4 +1,5 @@
-/* cuBLAS's complex GEMMs and level-3 routines, as subjects. */
+/* cuBLAS's complex GEMMs and level-3 routines, as subjects. test/subjects/cublas_departures.c shows why each
+ * limit is needed. */
 #include "base/error.h"
 #include "testbed/cublas/present/library.h"
 #include "testbed/cublas/subject.h"
@@ -7,6 +8,7 @@
 #include <ctype.h>
 #include <dlfcn.h>
 #include <stdio.h>
+#include <string.h>
 
 static tb_cublas_library library;
 
@@ -39,6 +41,8 @@ tilebed_status tb_cublas_routine_subject(int index, tilebed_subject *declared) {
   declared->name = names[index];
   declared->cuda = true;
   declared->limits = TILEBED_ONLY_NONZERO_ALPHA | TILEBED_ONLY_POSITIVE_ZERO;
+  if (strstr(routine, "2k")) declared->limits |= TILEBED_ONLY_SMALL_OFFSETS;
+  if (strcmp(routine, "cher2k") == 0) declared->limits |= TILEBED_READS_C;
   declared->features = TILEBED_HAS_DEVICE_SCALARS;
   return TILEBED_OK;
 }
