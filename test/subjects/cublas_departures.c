@@ -111,12 +111,12 @@ static void *huge_matrix(size_t bytes) {
   return matrix;
 }
 
-/* C is 3 x 3, and its last column starts 2^31 elements after its first. */
+/* C is 3 x 3, and its last column starts 2^31 elements after its first. B is padded, and A is not. */
 static const char *outcome_of_a_huge_c(void) {
   enum { N = 3, LDC = 1 << 30 };
   double *wide = huge_matrix(((size_t)(N - 1) * LDC + N) * sizeof(double)), first[N];
-  for (int i = 0; i < N; i++) ((double *)a)[i] = ((double *)b)[i] = 1;
-  if (dsyr2k(cublas, 0, 1, N, 1, &(double){1}, a, 1, b, 1, &(double){0}, wide, LDC) || synchronize())
+  for (int i = 0; i < N; i++) ((double *)a)[i] = ((double(*)[2])b)[i][0] = 1, ((double(*)[2])b)[i][1] = NAN;
+  if (dsyr2k(cublas, 0, 1, N, 1, &(double){1}, a, 1, b, 2, &(double){0}, wide, LDC) || synchronize())
     return "faults";
   must(((int (*)(void *, void *, size_t))find("libcuda.so.1", "cuMemcpyDtoH_v2"))(first, wide, sizeof first),
        "reading C");
